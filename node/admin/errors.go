@@ -1,0 +1,26 @@
+package admin
+
+// Code is the first word of an error reply.
+type Code string
+
+// The codes that Sluice adds to Redis's own.
+const (
+	Failed      Code = "ERR"
+	NotAllowed  Code = "NOTALLOWED"  // a member has not opted in; nothing happened
+	Unavailable Code = "UNAVAILABLE" // a quorum or a member is out of reach; nothing happened
+	Unconfirmed Code = "UNCONFIRMED" // it happened, or may have, but not every member has said so
+	RateLimited Code = "RATELIMITED" // too soon after the last one; nothing happened
+	Loading     Code = "LOADING"     // the node has not joined, or is reloading
+	Fenced      Code = "FENCED"      // the node keeps its data but may not serve it
+	DiskFull    Code = "DISKFULL"
+	OutOfMemory Code = "OOM"
+	IOError     Code = "IOERR" // stored data could not be read or written
+)
+
+// Error is a refusal or failure in the form a client sees.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"` // one line: the cause, then the way out
+}
+
+func (e *Error) Error() string { return string(e.Code) + " " + e.Message }

@@ -1,0 +1,104 @@
+// Package admin holds the JSON reports and the error codes that a node gives
+// its clients. It imports the standard library only.
+package admin
+
+import "time"
+
+// Status is one node's view of its cluster.
+type Status struct {
+	ClusterID string    `json:"cluster_id"` // empty until the node has joined
+	Epoch     uint64    `json:"epoch"`
+	Leader    string    `json:"leader"` // a member's name; empty when there is none
+	ReadOnly  bool      `json:"read_only"`
+	Name      string    `json:"name"`    // the node that answered
+	Settled   bool      `json:"settled"` // the leader has no voter left to add or drop
+	Members   []Member  `json:"members"`
+	Problems  []Problem `json:"problems"`
+}
+
+// Member is one row of a Status.
+type Member struct {
+	ID           string  `json:"id"`
+	Name         string  `json:"name"`
+	Addr         string  `json:"addr"` // host:port
+	Version      string  `json:"version"`
+	Voter        bool    `json:"voter"`
+	Reachable    bool    `json:"reachable"`
+	LagSeconds   float64 `json:"lag_seconds"` // age of the oldest write that the answering node has and this member lacks
+	AllowFlush   bool    `json:"allow_flush"`
+	AllowFlushDB bool    `json:"allow_flushdb"`
+	Disk         bool    `json:"disk"`
+	Fenced       bool    `json:"fenced"`
+	Keys         int64   `json:"keys"` // 0 when unreachable
+}
+
+// Problem is something an operator should act on.
+type Problem struct {
+	What string `json:"what"`
+	Next string `json:"next"`
+}
+
+// Flush is the outcome of a flush that took effect.
+type Flush struct {
+	Epoch       uint64   `json:"epoch"`
+	Confirmed   []string `json:"confirmed"`
+	Unconfirmed []string `json:"unconfirmed"` // empty unless forced
+}
+
+// Recovery is the outcome of starting a new cluster from one node.
+type Recovery struct {
+	ClusterID string   `json:"cluster_id"`
+	Epoch     uint64   `json:"epoch"`
+	Dropped   []string `json:"dropped"` // members of the old cluster that must rejoin
+}
+
+// History lists the most recent resets and removals, oldest first.
+type History struct {
+	Events []Event `json:"events"`
+}
+
+// Event is one entry of a History.
+type Event struct {
+	Time    time.Time `json:"time"`
+	Action  string    `json:"action"` // flush, flushdb, remove, replace or recover
+	User    string    `json:"user"`
+	Client  string    `json:"client"` // the caller's address
+	Node    string    `json:"node"`   // the member it called
+	Outcome string    `json:"outcome"`
+}
+
+// Verification is the outcome of comparing all replicas at one vector.
+type Verification struct {
+	Identical bool         `json:"identical"`
+	Replicas  []Replica    `json:"replicas"`
+	Differing []Difference `json:"differing"`
+	Truncated bool         `json:"truncated"` // more keys differ than are listed
+}
+
+// Replica sums up the data of one member.
+type Replica struct {
+	Name   string `json:"name"`
+	Keys   int64  `json:"keys"`
+	Digest string `json:"digest"`
+}
+
+// Difference names a key on which replicas disagree.
+type Difference struct {
+	DB     int        `json:"db"`
+	Type   string     `json:"type"`
+	Key    string     `json:"key"`    // Go-quoted unless it is printable text
+	Groups [][]string `json:"groups"` // members, grouped by the version they hold
+}
+
+// Caller says who asked for an admin action.
+type Caller struct {
+	User      string
+	Client    string // network address
+	RequestID string // a retry with the same id applies once; empty means a new request
+}
+
+// LogLine is one line of the system log.
+type LogLine struct {
+	Text   string `json:"text"`
+	UnixMs int64  `json:"unix_ms"`
+}

@@ -1,0 +1,63 @@
+package node
+
+import (
+	"io"
+	"time"
+)
+
+// Config is everything a node is started with. Begin with DefaultConfig.
+type Config struct {
+	Bind        string   // host of the client port
+	Port        int      // client port; 0 picks a free one
+	Addr        string   // advertised cluster address, host:port[:name]; port 0 picks a free one
+	ClusterBind string   // host of the cluster port; empty means the host of Addr
+	Seeds       []string // other nodes, in the form of Addr
+	Heartbeat   time.Duration
+	Rejoin      bool // join anew, keeping the data, after a removal or another node's recovery
+
+	DiskDir      string // empty means memory-only
+	FsyncAlways  bool
+	CacheSize    int64
+	LogRetention int64
+	MinFreeDisk  int64 // 0 means a tenth of the disk, at most 512 MiB
+
+	AllowFlush     bool
+	AllowFlushDB   bool
+	AllowForget    bool
+	ForgetInterval time.Duration // least time between two forgets of a node that has peers
+	MaxTransfers   int           // state transfers served at once
+	TransferRate   int64         // bytes a second, over all transfers served
+
+	PasswordFile      string
+	AdminPasswordFile string
+	ClusterSecretFile string
+	TLSCertFile       string
+	TLSKeyFile        string
+	Insecure          bool
+	MaxClients        int
+	MaxClientOutput   int64 // unread reply bytes held for one client
+
+	LogLevel      string // error, warn, info or debug
+	SystemLogTrim int
+	Stdout        io.Writer // ready lines; nil discards them
+	Stderr        io.Writer // logs; nil discards them
+}
+
+// DefaultConfig returns the settings of a node started with no flags.
+func DefaultConfig() Config {
+	return Config{
+		Bind:            "127.0.0.1",
+		Port:            6379,
+		Addr:            "127.0.0.1:9720",
+		Heartbeat:       time.Second,
+		CacheSize:       1 << 30,
+		LogRetention:    256 << 20,
+		ForgetInterval:  10 * time.Second,
+		MaxTransfers:    2,
+		TransferRate:    64 << 20,
+		MaxClients:      10000,
+		MaxClientOutput: 256 << 20,
+		LogLevel:        "info",
+		SystemLogTrim:   200,
+	}
+}
