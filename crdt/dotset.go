@@ -1,0 +1,57 @@
+package crdt
+
+import (
+	"encoding/binary"
+	"slices"
+	"sort"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// span is the dots of one origin from first to last.
+type span struct {
+	origin      Origin
+	first, last uint64
+}
+
+// dotSet is sorted spans. Encoded, it is a run-length bitmap for each origin:
+//
+//	origin, then (gap, length) for each span, then a zero gap
+type dotSet []span
+
+func (s dotSet) has(d Dot) bool {
+	i := sort.Search(len(s), func(i int) bool { return Dot{s[i].origin, s[i].last}.Compare(d) >= 0 })
+	return i < len(s) && s[i].origin == d.Origin && s[i].first <= d.Seq
+}
+
+// appendDotSet sorts dots, which are distinct, and encodes them.
+func appendDotSet(dst []byte, dots []Dot) []byte {
+	slices.SortFunc(dots, Dot.Compare)
+	for i := 0; i < len(dots); {
+		origin, last := dots[i].Origin, uint64(0)
+		dst = binary.BigEndian.AppendUint64(dst, uint64(origin))
+		for i < len(dots) && dots[i].Origin == origin {
+			first, n := dots[i].Seq, uint64(0)
+			for ; i < len(dots) && dots[i] == (Dot{origin, first + n}); i++ {
+				n++
+			}
+			dst = binary.AppendUvarint(binary.AppendUvarint(dst, first-last), n)
+			last = first + n - 1
+		}
+		dst = append(dst, 0)
+	}
+	return dst
+}
+
+// readDotSet appends the spans that b encodes to dst.
+func readDotSet(dst dotSet, b []byte) dotSet {
+	for r := codec.NewReader(b); r.More(); {
+		origin, last := Origin(r.Uint64()), uint64(0)
+		for gap := r.Uvarint(); gap != 0; gap = r.Uvarint() {
+			first := last + gap
+			last = first + r.Uvarint() - 1
+			dst = append(dst, span{origin, first, last})
+		}
+	}
+	return dst
+}

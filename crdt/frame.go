@@ -1,0 +1,112 @@
+package crdt
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// Edit is one origin's consecutive mutations of one key.
+type Edit struct {
+	Key   KeyID
+	First Dot
+	Count uint64
+	body  []byte
+}
+
+// Size is the length of the encoded mutations.
+func (e Edit) Size() int { return len(e.body) }
+
+// Growth bounds how many bytes e can add to a packed key.
+func (e Edit) Growth() int { return len(e.body) + int(e.Count)*24 }
+
+// Append encodes e as the next part of a frame's body.
+func (e Edit) Append(dst []byte) []byte {
+	return codec.AppendBytes(binary.AppendUvarint(e.Key.Append(dst), e.Count), e.body)
+}
+
+// Frame is one origin's consecutive edits. It applies whole or not at all, and
+// only on a replica whose vector covers Deps and the dot before First.
+type Frame struct {
+	Epoch uint64
+	First Dot
+	Count uint64 // mutations, over all edits
+	Time  Time
+	Deps  Vector // what the writer applied since its last frame; all it had, in its first
+	Body  []byte // edits, end to end
+}
+
+// Last returns the dot of the frame's last mutation.
+func (f *Frame) Last() Dot { return Dot{f.First.Origin, f.First.Seq + f.Count - 1} }
+
+// Ready reports whether f is the next frame of its origin for a replica at
+// vector v, and all that its writer had seen has been applied there.
+func (f *Frame) Ready(v Vector) bool {
+	return v.Get(f.First.Origin)+1 == f.First.Seq && v.Covers(f.Deps)
+}
+
+// Append encodes f.
+func (f *Frame) Append(dst []byte) []byte {
+	dst = f.First.append(binary.AppendUvarint(dst, f.Epoch))
+	dst = binary.BigEndian.AppendUint64(binary.AppendUvarint(dst, f.Count), uint64(f.Time))
+	return append(f.Deps.Append(dst), f.Body...)
+}
+
+// FrameEnd returns the last dot of an encoded frame without decoding the rest.
+func FrameEnd(b []byte) (Dot, error) {
+	r := codec.NewReader(b)
+	f := readFrameStart(&r)
+	return f.Last(), r.Err()
+}
+
+func readFrameStart(r *codec.Reader) Frame {
+	f := Frame{Epoch: r.Uvarint(), First: readDot(r), Count: r.Uvarint()}
+	if f.First.Origin == 0 || f.First.Seq == 0 || f.Count == 0 || f.Count > math.MaxUint64-f.First.Seq {
+		r.Fail()
+	}
+	return f
+}
+
+// DecodeFrame checks and decodes what Append wrote. The frame aliases b.
+func DecodeFrame(b []byte) (Frame, error) {
+	r := codec.NewReader(b)
+	f := readFrameStart(&r)
+	f.Time, f.Deps, f.Body = Time(r.Uint64()), ReadVector(&r), r.Rest()
+	if r.Err() != nil {
+		return Frame{}, r.Err()
+	}
+	var total uint64
+	for r = codec.NewReader(f.Body); r.More(); {
+		e, n := readEdit(&r), uint64(0)
+		mutations := codec.NewReader(e.body)
+		for ; mutations.More(); n++ {
+			readMutation(&mutations)
+		}
+		if n != e.Count || mutations.Err() != nil {
+			r.Fail()
+		}
+		total += n
+	}
+	if r.Err() != nil || total != f.Count {
+		return Frame{}, codec.ErrMalformed
+	}
+	return f, nil
+}
+
+func readEdit(r *codec.Reader) Edit {
+	return Edit{Key: ReadKeyID(r), Count: r.Uvarint(), body: r.Bytes()}
+}
+
+// Edits yields the frame's edits in order.
+func (f *Frame) Edits(yield func(Edit) bool) {
+	next := f.First
+	for r := codec.NewReader(f.Body); r.More(); {
+		e := readEdit(&r)
+		e.First = next
+		next.Seq += e.Count
+		if !yield(e) {
+			return
+		}
+	}
+}

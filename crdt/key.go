@@ -1,0 +1,162 @@
+package crdt
+
+import (
+	"bytes"
+	"sort"
+
+	"github.com/tidwall/btree"
+)
+
+// cellOverhead is about what the tree and the allocator add to one cell.
+const cellOverhead = 48
+
+// Key is the entries of one key, ordered by member. The zero Key is empty.
+//
+// It starts packed: its cells end to end in one buffer, which a cache can hold
+// with no pointers and an edit rewrites whole. After Expand it is a B-tree of
+// the same cells, where an edit costs the logarithm of its size.
+type Key struct {
+	packed []byte
+	tree   *btree.BTreeG[cell]
+	bytes  int // held by tree
+
+	buffers [2][]byte // a packed key is rewritten from one into the other
+	turn    int
+	removes dotSet
+}
+
+// Load makes k the packed key b. It reads b in place and never writes to it.
+func (k *Key) Load(b []byte) { k.packed, k.tree, k.bytes = b, nil, 0 }
+
+// Packed returns the bytes of a key that has not been expanded.
+func (k *Key) Packed() []byte { return k.packed }
+
+// Expand returns a copy of k in tree form. If k is a tree already, the copy
+// takes constant time, and may be read while k changes.
+func (k *Key) Expand() *Key {
+	if k.tree != nil {
+		return &Key{tree: k.tree.Copy(), bytes: k.bytes}
+	}
+	out := &Key{tree: btree.NewBTreeGOptions(cellLess, btree.Options{NoLocks: true})}
+	k.ascend(nil, func(c cell) bool {
+		out.tree.Load(bytes.Clone(c))
+		out.bytes += len(c) + cellOverhead
+		return true
+	})
+	return out
+}
+
+// Size estimates the memory that k's entries take.
+func (k *Key) Size() int { return len(k.packed) + k.bytes }
+
+// Empty reports whether k holds no entry at all.
+func (k *Key) Empty() bool { return k.Size() == 0 }
+
+// Exists reports whether k holds data, rather than only bookkeeping or nothing.
+func (k *Key) Exists() bool {
+	if k.Empty() {
+		return false
+	}
+	first := cell(k.packed)
+	if k.tree != nil {
+		first, _ = k.tree.Min()
+	}
+	member := first.member()
+	return len(member) == 0 || member[0] < bookkeeping
+}
+
+// Entries yields every entry, by member and then by dot.
+func (k *Key) Entries(yield func(Entry) bool) {
+	k.ascend(nil, func(c cell) bool {
+		for e := range c.entries {
+			if !yield(e) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// Lookup returns the entry of a member that has the given dot.
+func (k *Key) Lookup(member []byte, d Dot) (Entry, bool) {
+	for e := range k.cell(member).entries {
+		if e.Dot == d {
+			return e, true
+		}
+	}
+	return Entry{}, false
+}
+
+// locate returns where in a packed key the cell of member is or would go.
+func (k *Key) locate(member []byte) (offset int, found cell) {
+	for rest := k.packed; len(rest) > 0; {
+		c, m, after := cutCell(rest)
+		if order := bytes.Compare(m, member); order == 0 {
+			return offset, c
+		} else if order > 0 {
+			break
+		}
+		offset, rest = offset+len(c), after
+	}
+	return offset, nil
+}
+
+// cell returns the cell of member, or nil.
+func (k *Key) cell(member []byte) cell {
+	if k.tree != nil {
+		c, _ := k.tree.Get(probe(member))
+		return c
+	}
+	_, c := k.locate(member)
+	return c
+}
+
+// ascend visits the cells from member from on.
+func (k *Key) ascend(from []byte, visit func(cell) bool) {
+	if k.tree != nil {
+		k.tree.Ascend(probe(from), visit)
+		return
+	}
+	offset, _ := k.locate(from)
+	for rest := k.packed[offset:]; len(rest) > 0; {
+		var c cell
+		if c, _, rest = cutCell(rest); !visit(c) {
+			return
+		}
+	}
+}
+
+// descend visits all cells, last first.
+func (k *Key) descend(visit func(cell) bool) {
+	if k.tree != nil {
+		k.tree.Reverse(visit)
+		return
+	}
+	var cells []cell
+	k.ascend(nil, func(c cell) bool { cells = append(cells, c); return true })
+	for i := len(cells) - 1; i >= 0 && visit(cells[i]); i-- {
+	}
+}
+
+// countFrom returns how many cells there are from member from on.
+func (k *Key) countFrom(from []byte) int {
+	if k.tree == nil {
+		n := 0
+		k.ascend(from, func(cell) bool { n++; return true })
+		return n
+	}
+	return k.tree.Len() - sort.Search(k.tree.Len(), func(i int) bool {
+		c, _ := k.tree.GetAt(i)
+		return bytes.Compare(c.member(), from) >= 0
+	})
+}
+
+// at returns the i-th cell, which must exist.
+func (k *Key) at(i int) (found cell) {
+	if k.tree != nil {
+		found, _ = k.tree.GetAt(i)
+		return found
+	}
+	k.ascend(nil, func(c cell) bool { found, i = c, i-1; return i >= 0 })
+	return found
+}

@@ -1,0 +1,58 @@
+package crdt
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// Stamped is a value with the timestamp that a client gave it.
+type Stamped struct {
+	Value []byte
+	Time  uint64
+}
+
+// append puts the time first, so that encoded pairs sort by time, then value.
+func (s Stamped) append(dst []byte) []byte {
+	return append(binary.BigEndian.AppendUint64(dst, s.Time), s.Value...)
+}
+
+func readStamped(b []byte) Stamped {
+	r := codec.NewReader(b)
+	return Stamped{Time: r.Uint64(), Value: r.Rest()}
+}
+
+// greatest returns the greatest payload in a cell, or nil.
+func greatest(c cell) (payload []byte) {
+	for e := range c.entries {
+		if bytes.Compare(e.Payload, payload) > 0 {
+			payload = e.Payload
+		}
+	}
+	return payload
+}
+
+// TRegSet stores s, unless the register holds that pair or a greater one.
+func TRegSet(k *Key, c *Change, s Stamped) {
+	if c.scratch = s.append(c.scratch[:0]); bytes.Compare(c.scratch, greatest(k.cell(nil))) > 0 {
+		c.set(k, nil, c.scratch)
+	}
+}
+
+// TRegGet returns the pair with the highest time, ties going to the greater value.
+func TRegGet(k *Key) Stamped { return readStamped(greatest(k.cell(nil))) }
+
+// MVRegSet replaces the values that this replica has seen.
+func MVRegSet(k *Key, c *Change, value []byte) { c.set(k, nil, value) }
+
+// MVRegGet returns the distinct values in byte order.
+func MVRegGet(k *Key) [][]byte {
+	var values [][]byte
+	for e := range k.cell(nil).entries {
+		values = append(values, e.Payload)
+	}
+	slices.SortFunc(values, bytes.Compare)
+	return slices.CompactFunc(values, bytes.Equal)
+}
