@@ -1,0 +1,161 @@
+// Package credentials owns what clients prove themselves with and what the
+// node shows them: the users' passwords and the TLS certificate. It also reads
+// secret files for others. It imports the standard library only.
+package credentials
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync/atomic"
+)
+
+// The names of the two users.
+const (
+	DefaultUser = "default"
+	AdminUser   = "admin"
+)
+
+// ErrWrongPassword covers an unknown user too, so that the two look alike.
+var ErrWrongPassword = errors.New("wrong user or password")
+
+// Files names the sources of a Store. An empty name turns that feature off.
+type Files struct {
+	Password      string
+	AdminPassword string
+	TLSCert       string
+	TLSKey        string
+}
+
+// User is who a connection acts as.
+type User struct {
+	Name  string
+	Admin bool
+}
+
+// Store holds the current contents of Files. It is safe for concurrent use.
+type Store struct {
+	files    Files
+	current  atomic.Pointer[contents]
+	throttle throttle
+}
+
+type contents struct {
+	user, admin passwords
+	certificate tls.Certificate
+}
+
+// Load reads the files for the first time.
+func Load(files Files) (*Store, error) {
+	if (files.TLSCert == "") != (files.TLSKey == "") {
+		return nil, errors.New("TLS needs both --tls-cert-file and --tls-key-file")
+	}
+	s := &Store{files: files}
+	if err := s.Reload(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Reload reads the files again. If any of them fails, all old values stay.
+func (s *Store) Reload() error {
+	var next contents
+	var err error
+	if next.user, err = readPasswords(s.files.Password); err != nil {
+		return fmt.Errorf("--password-file: %w", err)
+	}
+	if next.admin, err = readPasswords(s.files.AdminPassword); err != nil {
+		return fmt.Errorf("--admin-password-file: %w", err)
+	}
+	if s.files.TLSCert != "" {
+		if next.certificate, err = readCertificate(s.files.TLSCert, s.files.TLSKey); err != nil {
+			return fmt.Errorf("--tls-cert-file %s with --tls-key-file %s: %w", s.files.TLSCert, s.files.TLSKey, err)
+		}
+	}
+	s.current.Store(&next)
+	return nil
+}
+
+func readCertificate(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := ReadText(certFile)
+	key, keyErr := ReadText(keyFile)
+	if certErr != nil {
+		return tls.Certificate{}, certErr
+	}
+	if keyErr != nil {
+		return tls.Certificate{}, keyErr
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
+// TLS returns settings that follow reloads, or nil if TLS is off.
+func (s *Store) TLS() *tls.Config {
+	if s.files.TLSCert == "" {
+		return nil
+	}
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return &s.current.Load().certificate, nil
+		},
+	}
+}
+
+// Anonymous returns the user that a new connection starts as. It reports
+// false if the connection has to authenticate first.
+func (s *Store) Anonymous() (User, bool) {
+	if s.files.Password != "" {
+		return User{}, false
+	}
+	return s.defaultUser(), true
+}
+
+func (s *Store) defaultUser() User {
+	return User{Name: DefaultUser, Admin: s.files.AdminPassword == ""}
+}
+
+// Authenticate checks a password sent from the given address. It blocks for a
+// while after a failure, and may fail with ErrTooManyAttempts.
+func (s *Store) Authenticate(ctx context.Context, from netip.Addr, name string, password []byte) (User, error) {
+	now := s.current.Load()
+	user, accepted := s.defaultUser(), now.user
+	switch {
+	case name == AdminUser && now.admin != nil:
+		user, accepted = User{Name: AdminUser, Admin: true}, now.admin
+	case name != DefaultUser && name != AdminUser: // without a password of its own, admin is default
+		accepted = passwords{}
+	case accepted == nil:
+		return user, nil
+	}
+	if err := s.throttle.attempt(ctx, from, func() bool { return accepted.contain(password) }); err != nil {
+		return User{}, err
+	}
+	return user, nil
+}
+
+// passwords are held as digests, so that a comparison does not reveal a length.
+type passwords [][sha256.Size]byte
+
+func readPasswords(path string) (passwords, error) {
+	if path == "" {
+		return nil, nil
+	}
+	lines, err := ReadLines(path)
+	var digests passwords
+	for _, line := range lines {
+		digests = append(digests, sha256.Sum256(line))
+	}
+	return digests, err
+}
+
+func (p passwords) contain(password []byte) bool {
+	digest, found := sha256.Sum256(password), 0
+	for i := range p {
+		found |= subtle.ConstantTimeCompare(p[i][:], digest[:])
+	}
+	return found == 1
+}

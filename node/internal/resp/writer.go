@@ -1,0 +1,137 @@
+package resp
+
+import (
+	"math"
+	"strconv"
+)
+
+const (
+	crlf = "\r\n"
+
+	maxExcerpt   = 128 // as in Redis
+	maxErrorLine = 4 << 10
+)
+
+// Writer collects replies. The zero value writes RESP2, in which each RESP3
+// type falls back as it does in Redis.
+type Writer struct {
+	RESP3 bool
+	buf   []byte
+}
+
+// Bytes returns the replies since the last Reset.
+func (w *Writer) Bytes() []byte { return w.buf }
+
+// Len returns the size of the replies since the last Reset.
+func (w *Writer) Len() int { return len(w.buf) }
+
+// Truncate takes back all but the first n bytes.
+func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
+
+// Reset empties the writer, and lets go of a buffer that a large reply grew.
+func (w *Writer) Reset() {
+	if w.buf = w.buf[:0]; cap(w.buf) > 2*keptBuffer {
+		w.buf = nil
+	}
+}
+
+// Raw appends bytes that are already encoded.
+func (w *Writer) Raw(encoded []byte) { w.buf = append(w.buf, encoded...) }
+
+// OK writes the status OK.
+func (w *Writer) OK() { w.buf = append(w.buf, "+OK\r\n"...) }
+
+// Status writes a simple string, which must not come from a client.
+func (w *Writer) Status(s string) { w.buf = append(append(append(w.buf, '+'), s...), crlf...) }
+
+// Error writes an error whose first word is its code. Whatever line holds, the
+// reply is one line of bounded length.
+func (w *Writer) Error(line string) {
+	w.buf = append(w.buf, '-')
+	for i := range min(len(line), maxErrorLine) {
+		c := line[i]
+		if c < ' ' || c == 0x7f {
+			c = ' '
+		}
+		w.buf = append(w.buf, c)
+	}
+	w.buf = append(w.buf, crlf...)
+}
+
+// Excerpt shortens a client's argument for use in an error or a log line.
+func Excerpt(arg []byte) string { return string(arg[:min(len(arg), maxExcerpt)]) }
+
+// Int writes an integer.
+func (w *Writer) Int(n int64) { w.header(':', n) }
+
+// Uint writes an integer, or a big number if it exceeds what RESP integers hold.
+func (w *Writer) Uint(n uint64) {
+	if n <= math.MaxInt64 {
+		w.Int(int64(n))
+		return
+	}
+	var scratch [20]byte
+	digits := strconv.AppendUint(scratch[:0], n, 10)
+	if !w.RESP3 {
+		w.Bulk(digits)
+		return
+	}
+	w.buf = append(append(append(w.buf, '('), digits...), crlf...)
+}
+
+// Bulk writes a binary-safe string.
+func (w *Writer) Bulk(b []byte) {
+	w.header('$', int64(len(b)))
+	w.buf = append(append(w.buf, b...), crlf...)
+}
+
+// BulkString is Bulk for a string.
+func (w *Writer) BulkString(s string) {
+	w.header('$', int64(len(s)))
+	w.buf = append(append(w.buf, s...), crlf...)
+}
+
+// Verbatim writes text that redis-cli prints without quoting.
+func (w *Writer) Verbatim(text string) {
+	if !w.RESP3 {
+		w.BulkString(text)
+		return
+	}
+	const format = "txt:"
+	w.header('=', int64(len(format)+len(text)))
+	w.buf = append(append(append(w.buf, format...), text...), crlf...)
+}
+
+// Null writes the absence of a value.
+func (w *Writer) Null() {
+	if w.RESP3 {
+		w.buf = append(w.buf, "_\r\n"...)
+	} else {
+		w.buf = append(w.buf, "$-1\r\n"...)
+	}
+}
+
+// Array opens a list of n replies.
+func (w *Writer) Array(n int) { w.header('*', int64(n)) }
+
+// Set opens an unordered list of n replies.
+func (w *Writer) Set(n int) {
+	if w.RESP3 {
+		w.header('~', int64(n))
+	} else {
+		w.Array(n)
+	}
+}
+
+// Map opens n pairs of replies.
+func (w *Writer) Map(n int) {
+	if w.RESP3 {
+		w.header('%', int64(n))
+	} else {
+		w.Array(2 * n)
+	}
+}
+
+func (w *Writer) header(kind byte, n int64) {
+	w.buf = append(strconv.AppendInt(append(w.buf, kind), n, 10), crlf...)
+}
