@@ -43,7 +43,7 @@ func TestReadLines(t *testing.T) {
 			t.Errorf("%q: got %s, %v", content, got, err)
 		}
 	}
-	for _, content := range []string{"", "\uFEFF \r\n", "\xff\xfehunter2", strings.Repeat("hunter2", maxFileBytes/4)} {
+	for _, content := range []string{"", "\uFEFF \r\n", "\xff\xfehunter2", strings.Repeat("hunter2", 1<<18)} {
 		path := file(t, content)
 		if _, err := ReadLines(path); err == nil || !strings.Contains(err.Error(), path) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.20q: got %v", content, err)

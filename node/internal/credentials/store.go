@@ -1,6 +1,6 @@
 // Package credentials owns what clients prove themselves with and what the
 // node shows them: the users' passwords and the TLS certificate. It also reads
-// secret files for others. It imports the standard library only.
+// secret files for others. It may import internal/textfile.
 package credentials
 
 import (
@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"net/netip"
 	"sync/atomic"
+
+	"github.com/sluicedb/sluice/internal/textfile"
 )
 
 // The names of the two users.
@@ -81,8 +83,8 @@ func (s *Store) Reload() error {
 }
 
 func readCertificate(certFile, keyFile string) (tls.Certificate, error) {
-	cert, certErr := ReadText(certFile)
-	key, keyErr := ReadText(keyFile)
+	cert, certErr := textfile.Read(certFile)
+	key, keyErr := textfile.Read(keyFile)
 	if certErr != nil {
 		return tls.Certificate{}, certErr
 	}

@@ -22,7 +22,8 @@ func (b *Batch) Command(i int) [][]byte {
 	return b.args[from:b.ends[i]:b.ends[i]]
 }
 
-func (b *Batch) reset() {
+// Reset empties the batch, and lets go of what a large command grew.
+func (b *Batch) Reset() {
 	if cap(b.args) > keptArgs {
 		b.args = nil
 	}

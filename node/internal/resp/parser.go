@@ -73,7 +73,7 @@ func (p *Parser) Received(n int) { p.buf = p.buf[:len(p.buf)+n] }
 // Parse replaces the contents of b by at most limit complete commands. After
 // an error, b holds the commands that came before it.
 func (p *Parser) Parse(b *Batch, limit int) error {
-	b.reset()
+	b.Reset()
 	for b.Len() < limit && p.pos < len(p.buf) {
 		var done bool
 		var err error
