@@ -129,24 +129,3 @@ func fixLength(dst []byte, body int) []byte {
 	copy(dst[body-1:], length[:n])
 	return dst
 }
-
-// CheckPacked reports whether b is well-formed input for Key.Load.
-func CheckPacked(b []byte) error {
-	r := codec.NewReader(b)
-	var previous []byte
-	for first := true; r.More(); first = false {
-		member, entries := r.Bytes(), codec.NewReader(r.Bytes())
-		if !entries.More() || !first && bytes.Compare(previous, member) >= 0 {
-			return codec.ErrMalformed
-		}
-		for entries.More() {
-			readDot(&entries)
-			entries.Bytes()
-		}
-		if entries.Err() != nil {
-			return codec.ErrMalformed
-		}
-		previous = member
-	}
-	return r.Err()
-}

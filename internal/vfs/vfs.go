@@ -1,0 +1,31 @@
+// Package vfs is the file system as storage sees it: the real one, memory for
+// a node with no disk, or a simulator's. It imports the standard library only.
+package vfs
+
+import "io"
+
+// FS is a tree of files. A name made or changed survives power loss only after
+// SyncDir on its parent.
+type FS interface {
+	// Open opens a file to read and write, and makes it if it is missing.
+	Open(name string) (File, error)
+	// List returns the sorted names in a directory, and none if it is missing.
+	List(dir string) ([]string, error)
+	// Mkdir makes a directory, unless it is there.
+	Mkdir(dir string) error
+	Rename(from, to string) error
+	RemoveAll(name string) error
+	SyncDir(dir string) error
+	// Space returns the free and total bytes of the device that holds dir.
+	Space(dir string) (free, total int64, err error)
+}
+
+// File is safe for concurrent use. Bytes survive power loss only after Sync.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Size() (int64, error)
+	Truncate(size int64) error
+	Sync() error
+}

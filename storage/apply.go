@@ -1,0 +1,75 @@
+package storage
+
+import (
+	"errors"
+
+	"github.com/sluicedb/sluice/crdt"
+)
+
+// Outcome is what became of a peer's frame.
+type Outcome int
+
+// The outcomes of Apply.
+const (
+	Applied  Outcome = iota
+	Obsolete         // it was applied before, or belongs to another epoch
+	Early            // it needs frames that are missing, or a transfer is being applied
+)
+
+// Apply applies a peer's frame, of which encoded is the encoding, and queues it
+// for the log. The next Flush or Commit writes it.
+func (db *DB) Apply(f *crdt.Frame, encoded []byte) (Outcome, error) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if outcome := db.judge(f); outcome != Applied {
+		return outcome, db.stopped
+	}
+	if err := errors.Join(db.logFailure(), db.roomFor(len(encoded))); err != nil {
+		return Early, err
+	}
+	if err := db.prepareFrame(f); err != nil {
+		return Early, err
+	}
+	if outcome := db.judge(f); outcome != Applied { // mu may have been released
+		return outcome, nil
+	}
+	db.sealFrame()
+	db.applyFrame(f)
+	db.pending.AddBytes(frameRecord, encoded)
+	db.applied++
+	return Applied, nil
+}
+
+func (db *DB) judge(f *crdt.Frame) Outcome {
+	switch {
+	case f.Epoch != db.epoch:
+		return Obsolete
+	case db.vector.Has(f.Last()):
+		return Obsolete
+	case db.merge != nil: // it could remove a dot that the transfer would then bring back
+		return Early
+	case !f.Ready(db.vector):
+		return Early
+	}
+	return Applied
+}
+
+func (db *DB) prepareFrame(f *crdt.Frame) error {
+	if err := db.makeRoom(); err != nil {
+		return err
+	}
+	if err := db.loadFrame(f); err != nil {
+		return err
+	}
+	return db.stopped
+}
+
+// applyFrame keeps mu throughout, so a frame is seen whole or not at all.
+func (db *DB) applyFrame(f *crdt.Frame) {
+	for e := range f.Edits {
+		p := db.cache.Find(e.Key)
+		db.edit(&p, e)
+	}
+	db.vector.Advance(f.Last())
+	db.clock, db.depsMoved = max(db.clock, f.Time), true
+}

@@ -1,0 +1,109 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/sluicedb/sluice/internal/vfs"
+)
+
+// A data directory holds:
+//
+//	FORMAT               the layout's version; also the file that is locked
+//	reserve              space to give back when the disk fills
+//	data/epoch-N/log/    the log
+//	data/epoch-N/rows/   badger, from the first checkpoint on
+//	data/epoch-N/spool-X a state transfer, until a checkpoint has passed it
+//
+// The highest N is the node's epoch, so making that directory is the flush.
+const (
+	formatName    = "sluice-data "
+	formatVersion = 1
+	epochPrefix   = "epoch-"
+)
+
+// Lock makes dir if need be, checks that this build can use it, and keeps other
+// processes out until the result is closed. Open does this itself.
+func Lock(dir string) (io.Closer, error) {
+	if jylis, _ := fs.Glob(os.DirFS(dir), "append.*.jylis"); len(jylis) > 0 {
+		return nil, fmt.Errorf("%s holds Jylis's data (%s), which Sluice cannot read: choose another --disk-dir", dir, jylis[0])
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the data directory: %w", err)
+	}
+	f, err := os.OpenFile(filepath.Join(dir, "FORMAT"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the data directory: %w", err)
+	}
+	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		err = fmt.Errorf("the data directory %s is locked by another process (%s): stop that node, or choose another --disk-dir", dir, f.Name())
+	} else if err != nil {
+		err = fmt.Errorf("lock %s: %w", f.Name(), err)
+	} else {
+		err = checkFormat(f)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func checkFormat(f *os.File) error {
+	text, err := io.ReadAll(io.LimitReader(f, 256))
+	if err != nil {
+		return err
+	}
+	if len(text) == 0 {
+		_, err := fmt.Fprintf(f, "%s%d\n", formatName, formatVersion)
+		dir := filepath.Dir(f.Name())
+		_ = vfs.OS{}.SyncDir(filepath.Dir(dir)) // the parent need not be ours to read
+		return errors.Join(err, f.Sync(), vfs.OS{}.SyncDir(dir))
+	}
+	number, ours := strings.CutPrefix(strings.TrimSpace(string(text)), formatName)
+	found, err := strconv.Atoi(number)
+	if !ours || err != nil || found < 1 {
+		return fmt.Errorf("%s is damaged or is not Sluice's: it should read %q", f.Name(), formatName+strconv.Itoa(formatVersion))
+	}
+	if found > formatVersion {
+		return fmt.Errorf("%s has format version %d, newer than this build's %d: run a newer Sluice", f.Name(), found, formatVersion)
+	}
+	return nil
+}
+
+// StoredEpoch returns the epoch of the data in a directory that the caller has locked.
+func StoredEpoch(dir string) (uint64, error) {
+	epoch, _, err := listEpochs(vfs.OS{}, dir)
+	return epoch, err
+}
+
+func dataDir(dir string) string { return filepath.Join(dir, "data") }
+
+func epochDir(dir string, epoch uint64) string {
+	return filepath.Join(dataDir(dir), fmt.Sprintf("%s%010d", epochPrefix, epoch))
+}
+
+// listEpochs returns the current epoch, and the directories left by others.
+func listEpochs(fsys vfs.FS, dir string) (current uint64, stale []string, err error) {
+	names, err := fsys.List(dataDir(dir))
+	for _, name := range names {
+		if number, ok := strings.CutPrefix(name, epochPrefix); ok {
+			stale = append(stale, filepath.Join(dataDir(dir), name))
+			if epoch, err := strconv.ParseUint(number, 10, 64); err == nil {
+				current = max(current, epoch)
+			}
+		}
+	}
+	for i, path := range stale {
+		if path == epochDir(dir, current) {
+			return current, append(stale[:i], stale[i+1:]...), err
+		}
+	}
+	return current, stale, err
+}

@@ -1,0 +1,210 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/kv"
+	"github.com/sluicedb/sluice/internal/vfs"
+	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/rows"
+	"github.com/sluicedb/sluice/storage/internal/wal"
+)
+
+// DB is the data of one epoch, from one start or reload to the next.
+type DB struct {
+	store    *Store
+	opts     *Options
+	epoch    uint64
+	origin   crdt.Origin // new for each DB: an old one's last dots may be on a peer and not here
+	fs       vfs.FS
+	dir      string
+	log      *wal.Log
+	rows     atomic.Pointer[rows.Store] // nil until the first checkpoint
+	replaced chan struct{}
+
+	mu       sync.Mutex
+	cache    *cache.Cache
+	vector   crdt.Vector // without the open frame
+	clock    crdt.Time
+	unlogged crdt.Vector // see rows.State
+	stopped  error       // why nothing more can be done: ErrEnded, or a failure to open
+	damage   error       // the first failed read
+	pauses   int
+	resumed  chan struct{}
+	loads    map[loadKey]chan struct{}
+	merge    *merge // the transfer being applied
+
+	frames
+	history
+	checkpoints
+
+	tidyMu     sync.Mutex // held to make or remove files in the background, so that none changes after release
+	openSpools map[*spool]bool
+}
+
+// newDB returns an empty database. It does no I/O, so a flush costs the same at any size.
+func newDB(s *Store, epoch uint64) *DB {
+	world := s.opts.World
+	db := &DB{
+		store: s, opts: &s.opts, epoch: epoch, origin: crdt.Origin(max(world.Random(), 1)),
+		fs: world.FS, dir: epochDir(s.opts.Dir, epoch), replaced: make(chan struct{}),
+	}
+	if !s.opts.durable() {
+		db.fs = new(vfs.Memory)
+	}
+	db.stored.Seed, db.lastCheckpoint = world.Random(), world.Now()
+	db.cache = cache.New(db.stored.Seed, s.opts.CacheSize, s.opts.durable())
+	db.log = wal.New(db.fs, db.path("log"), db.vector.Append(nil))
+	db.marks = []mark{{}}
+	return db
+}
+
+// failed makes a new DB refuse everything with err, unless that is nil.
+func (db *DB) failed(err error) *DB {
+	db.stopped, db.damage = err, err
+	return db
+}
+
+func (db *DB) path(name string) string { return filepath.Join(db.dir, name) }
+
+// Epoch is the flush epoch that the data belongs to.
+func (db *DB) Epoch() uint64 { return db.epoch }
+
+// Origin is the origin of this DB's own writes.
+func (db *DB) Origin() crdt.Origin { return db.origin }
+
+// Replaced is closed when the Store has moved on to another DB, or has closed.
+func (db *DB) Replaced() <-chan struct{} { return db.replaced }
+
+// Vector returns what has been applied. During a transfer it leaves the transfer out.
+func (db *DB) Vector() crdt.Vector {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.sealFrame()
+	return db.vector.Clone()
+}
+
+// Stats is the size and health of a DB.
+type Stats struct {
+	Epoch      uint64
+	Keys       int64
+	KeysByDB   [crdt.Databases]int64
+	CacheBytes int64
+	LogBytes   int64
+	RowBytes   int64
+	Merging    bool  // a state transfer is being applied
+	Damage     error // stored data could not be read; the node serves no transfer
+	Refusal    error // why writes are refused now, if they are
+}
+
+// Stats returns the current figures.
+func (db *DB) Stats() Stats {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	st := Stats{
+		Epoch: db.epoch, KeysByDB: db.cache.Keys(), CacheBytes: db.cache.Used(),
+		LogBytes: db.logSize(), RowBytes: db.rowBytes(),
+		Merging: db.merge != nil, Damage: db.damage, Refusal: db.admit(256),
+	}
+	for _, n := range st.KeysByDB {
+		st.Keys += n
+	}
+	return st
+}
+
+func (db *DB) logSize() int64 { start := db.log.Start(); return int64(db.log.Written() - start) }
+
+func (db *DB) rowBytes() int64 {
+	if r := db.rows.Load(); r != nil {
+		return r.Size()
+	}
+	return 0
+}
+
+// Pause holds clients' writes until resume is called. Reads and peers' frames go on.
+func (db *DB) Pause() (resume func()) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.pauses++; db.pauses == 1 {
+		db.resumed = make(chan struct{})
+	}
+	return func() {
+		db.mu.Lock()
+		defer db.mu.Unlock()
+		if db.pauses--; db.pauses == 0 {
+			close(db.resumed)
+		}
+	}
+}
+
+// readFailed turns a failure to read into the error for the request, and keeps
+// this DB from serving transfers: what it lacks would look deleted to a peer.
+func (db *DB) readFailed(what string, err error) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.stopped != nil {
+		return db.stopped
+	}
+	err = fmt.Errorf("cannot read %s: %w; replace this node's data directory with an empty one, and it refills from its peers", db.path(what), err)
+	if db.damage == nil {
+		db.damage = err
+		db.opts.Log.Error("stored data is damaged", "error", err)
+	}
+	return err
+}
+
+// end stops all use of db. If last is not nil, it runs when no more can be
+// applied and before writers learn of the end.
+func (db *DB) end(last func()) {
+	db.writeMu.Lock()
+	defer db.writeMu.Unlock()
+	db.mu.Lock()
+	usable := db.stopped == nil
+	db.stopped = ErrEnded
+	db.mu.Unlock()
+	if last == nil {
+		db.dropped = true
+	} else if usable {
+		last()
+	}
+	db.retired = true
+}
+
+// shut ends db and leaves its files whole for the next start.
+func (db *DB) shut() (err error) {
+	db.end(func() {
+		if db.opts.durable() && (db.log.Written() > 0 || db.applied > 0) {
+			db.mu.Lock()
+			db.sealFrame()
+			db.pending.AddBytes(wal.Closed, nil)
+			db.mu.Unlock()
+			if err = db.flush(nil); err == nil {
+				err = db.log.Sync(db.log.Written())
+			}
+		}
+	})
+	return errors.Join(err, db.release(func(store kv.Store) error {
+		if db.roomFor(0) != nil {
+			return nil // closing writes the memtable out; left open, it is recovered as after a kill
+		}
+		return store.Close()
+	}))
+}
+
+// release closes the files of an ended DB.
+func (db *DB) release(closeRows func(kv.Store) error) error {
+	db.tidyMu.Lock()
+	defer db.tidyMu.Unlock()
+	db.checkpointMu.Lock()
+	defer db.checkpointMu.Unlock()
+	err := errors.Join(db.log.Close(), db.closeSpools())
+	if r := db.rows.Load(); r != nil {
+		err = errors.Join(err, r.Close(closeRows))
+	}
+	return err
+}

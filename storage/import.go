@@ -1,0 +1,151 @@
+package storage
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/storage/internal/chunk"
+	"github.com/sluicedb/sluice/storage/internal/wal"
+)
+
+// ErrStaleTransfer refuses a transfer that was computed for another state.
+var ErrStaleTransfer = errors.New("the transfer was made for another epoch, or for data that this node no longer has")
+
+// Import is the receiving side of a state transfer, for one goroutine. It spools
+// the chunks, and changes no key until Accept.
+type Import struct {
+	db        *DB
+	transfer  Transfer
+	spool     *spool
+	live      chunk.Dots
+	liveStart uint64 // of the first Live chunk in the spool, or zero
+	midKey    bool
+	batch     wal.Batch
+}
+
+// Import starts to receive t. End it with Accept or Abort.
+func (db *DB) Import(t Transfer) (*Import, error) {
+	im := &Import{db: db, transfer: t, live: chunk.Dots{}}
+	return im, db.withFiles(func() error {
+		id := db.opts.World.Random()
+		im.spool = db.track(&spool{id, wal.New(db.fs, db.path(spoolName(id)), nil)})
+		return nil
+	})
+}
+
+// Add checks and spools the next chunk. What is spooled will be applied again
+// after a crash, so it must be known to decode.
+func (im *Import) Add(encoded []byte) error {
+	if err := im.check(encoded); err != nil {
+		return fmt.Errorf("a chunk of a state transfer: %w", err)
+	}
+	if err := im.db.roomFor(len(encoded)); err != nil {
+		return err
+	}
+	im.batch.AddBytes(chunkRecord, encoded)
+	return im.db.withFiles(func() error { return im.spool.log.Write(&im.batch) })
+}
+
+func (im *Import) check(encoded []byte) error {
+	kind, body, err := chunk.Decode(encoded)
+	switch {
+	case err != nil:
+		return err
+	case kind == chunk.Live:
+		if im.liveStart == 0 {
+			im.liveStart = im.spool.log.Next()
+		}
+		return im.live.Fill(body)
+	case im.liveStart != 0:
+		return codec.ErrMalformed
+	}
+	r := codec.NewReader(body)
+	for r.More() {
+		im.midKey = chunk.ReadPiece(&r).More
+	}
+	return r.Err()
+}
+
+// Abort drops what has been spooled.
+func (im *Import) Abort() {
+	_ = im.db.withFiles(func() error { return im.db.removeSpool(im.spool) }) // else the next start removes it
+}
+
+// Accept commits the DB to the transfer, which StepMerge then applies. If it
+// fails, the transfer is dropped.
+func (im *Import) Accept() error {
+	db, log := im.db, im.spool.log
+	err := db.withFiles(func() error {
+		if im.midKey {
+			return codec.ErrMalformed
+		}
+		if err := log.Write(new(wal.Batch)); err != nil {
+			return err
+		}
+		return log.Sync(log.Written())
+	})
+	if err == nil {
+		err = im.commit()
+	}
+	if err != nil {
+		im.Abort()
+	}
+	return err
+}
+
+// commit logs the transfer. The record follows every frame of the vector that it
+// was checked against, so no power loss can keep the one and lose the others.
+func (im *Import) commit() error {
+	db, t := im.db, im.transfer
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.sealFrame()
+	switch {
+	case db.stopped != nil:
+		return db.stopped
+	case db.merge != nil:
+		return ErrMerging
+	case t.Epoch != db.epoch:
+		return ErrStaleTransfer
+	case !db.vector.Covers(t.Base): // the entries left out would read as deleted
+		return ErrStaleTransfer
+	}
+	db.pending.Add(transferRecord, func(dst []byte) []byte {
+		dst = binary.BigEndian.AppendUint64(dst, im.spool.id)
+		return t.Append(binary.AppendUvarint(binary.AppendUvarint(dst, im.spool.log.Written()), im.liveStart))
+	})
+	db.applied++
+	db.beginMerge(t, im.spool, im.live)
+	return nil
+}
+
+// replayTransfer applies a logged transfer whole.
+func (db *DB) replayTransfer(record []byte) error {
+	r := codec.NewReader(record)
+	id, size, liveStart, t := r.Uint64(), r.Uvarint(), r.Uvarint(), ReadTransfer(&r)
+	if err := r.End(); err != nil {
+		return err
+	}
+	log, _, err := wal.Open(db.fs, db.path(spoolName(id)), nil, size)
+	if err != nil {
+		return err
+	}
+	im := Import{spool: db.track(&spool{id, log}), live: chunk.Dots{}}
+	for reader := log.Reader(liveStart); liveStart != 0 && reader.Position() < size; {
+		record, _, err := reader.Next()
+		if err == nil {
+			err = im.check(record.Body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	db.beginMerge(t, im.spool, im.live)
+	for {
+		if done, err := db.StepMerge(); done || err != nil {
+			return err
+		}
+	}
+}

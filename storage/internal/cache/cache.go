@@ -1,0 +1,193 @@
+// Package cache holds the keys of one database that are in memory: small ones
+// packed in slabs, large ones as trees. It decides what is dirty and what to
+// evict, and does no I/O. It may import crdt and storage's other parts, and is
+// not safe for concurrent use.
+package cache
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/rows"
+	"github.com/sluicedb/sluice/storage/internal/slab"
+	"github.com/sluicedb/sluice/storage/internal/table"
+)
+
+const (
+	spaces       = 256
+	largeRef     = 1 << 31 // in a slot's Ref: the rest is an index into Cache.large
+	slotOverhead = 32      // the table's memory for one key, at its average load
+)
+
+// A slot's Meta is the generation in which its key was last loaded or changed, above two flags.
+const (
+	referenced = 1 << iota // used since eviction last looked
+	changed                // changed since it was loaded
+	genShift   = iota
+)
+
+// small is a small key in its slab buffer:
+//
+//	length of packed (2), length of name (2), rows.HeadSum of the stored row (4), name, packed
+type small []byte
+
+const smallHeader = 8
+
+func (s small) nameEnd() int      { return smallHeader + int(binary.LittleEndian.Uint16(s[2:])) }
+func (s small) name() []byte      { return s[smallHeader:s.nameEnd()] }
+func (s small) sum() uint32       { return binary.LittleEndian.Uint32(s[4:]) }
+func (s small) setSum(sum uint32) { binary.LittleEndian.PutUint32(s[4:], sum) }
+
+func (s small) packed() []byte {
+	start := s.nameEnd()
+	return s[start : start+int(binary.LittleEndian.Uint16(s))]
+}
+
+func (s small) setPacked(packed []byte) {
+	binary.LittleEndian.PutUint16(s, uint16(len(packed)))
+	copy(s[s.nameEnd():], packed)
+}
+
+// Cache is the keys in memory. A dirty key is one whose rows are not up to date.
+type Cache struct {
+	seed    uint64
+	limit   int64
+	durable bool // there are rows behind it; otherwise nothing is dirty and nothing is evicted
+
+	tables    [spaces]table.Table
+	slab      slab.Slab
+	large     []*rows.Large
+	freeLarge []uint32
+	view      crdt.Key // the small key in use
+	used      int64
+	keys      [crdt.Databases]int64 // that exist, cached or not
+
+	gen      uint32 // raised by each Capture
+	frozen   uint32 // the generation of the last checkpoint begun
+	clean    uint32 // the generation of the last checkpoint finished
+	dirty    int64  // bytes of the keys changed since the last checkpoint began
+	writing  int64  // bytes of the keys in the running checkpoint
+	captures []*Capture
+
+	eviction
+}
+
+// New returns an empty cache of about limit bytes.
+func New(seed uint64, limit int64, durable bool) *Cache {
+	return &Cache{seed: seed, limit: limit, durable: durable, gen: 1}
+}
+
+// Used is the memory that the keys take.
+func (c *Cache) Used() int64 { return c.used }
+
+// Keys is the number of keys that exist in each database.
+func (c *Cache) Keys() [crdt.Databases]int64 { return c.keys }
+
+// Place is where a key is or would go. It lasts until the cache next changes.
+type Place struct {
+	ID   crdt.KeyID
+	Hash uint64
+	Cold bool // the key may have rows, and must be installed before use
+	slot *table.Slot
+}
+
+// Hash returns the hash that orders a key. The seed keeps users from choosing collisions.
+func (c *Cache) Hash(name []byte) uint64 { return xxh3.HashSeed(name, c.seed) }
+
+// Find looks a key up.
+func (c *Cache) Find(id crdt.KeyID) Place {
+	p := Place{ID: id, Hash: c.Hash(id.Name)}
+	p.slot = c.tables[id.Space].Find(p.Hash, func(ref uint32) bool { return bytes.Equal(c.name(ref), id.Name) })
+	if p.slot != nil {
+		p.slot.Meta |= referenced
+	} else {
+		p.Cold = c.evicted.has(p.Hash)
+	}
+	return p
+}
+
+// Key returns the key at a place that is not cold. The caller does not change it.
+func (c *Cache) Key(p *Place) *crdt.Key {
+	if p.slot == nil {
+		c.view.Load(nil)
+		return &c.view
+	}
+	if l := c.largeAt(p.slot.Ref); l != nil {
+		c.noteGiant(l)
+	}
+	return c.key(p.slot.Ref)
+}
+
+func (c *Cache) key(ref uint32) *crdt.Key {
+	if l := c.largeAt(ref); l != nil {
+		return l.Key
+	}
+	c.view.Load(c.smallAt(ref).packed())
+	return &c.view
+}
+
+func (c *Cache) smallAt(ref uint32) small { return c.slab.Bytes(slab.Ref(ref)) }
+
+func (c *Cache) largeAt(ref uint32) *rows.Large {
+	if ref&largeRef == 0 {
+		return nil
+	}
+	return c.large[ref&^largeRef]
+}
+
+func (c *Cache) name(ref uint32) []byte {
+	if l := c.largeAt(ref); l != nil {
+		return l.Name
+	}
+	return c.smallAt(ref).name()
+}
+
+func (c *Cache) size(ref uint32) int64 {
+	if l := c.largeAt(ref); l != nil {
+		return int64(l.Size())
+	}
+	return int64(len(c.smallAt(ref)) + slotOverhead)
+}
+
+func (c *Cache) newSmall(name, packed []byte, sum uint32) uint32 {
+	ref := uint32(c.slab.Alloc(smallHeader + len(name) + len(packed)))
+	s := c.smallAt(ref)
+	binary.LittleEndian.PutUint16(s[2:], uint16(len(name)))
+	copy(s[smallHeader:], name)
+	s.setSum(sum)
+	s.setPacked(packed)
+	c.used += c.size(ref)
+	return ref
+}
+
+func (c *Cache) newLarge(l *rows.Large) uint32 {
+	c.used += int64(l.Size())
+	if last := len(c.freeLarge) - 1; last >= 0 {
+		index := c.freeLarge[last]
+		c.freeLarge, c.large[index] = c.freeLarge[:last], l
+		return index | largeRef
+	}
+	c.large = append(c.large, l)
+	return uint32(len(c.large)-1) | largeRef
+}
+
+func (c *Cache) free(ref uint32) {
+	c.used -= c.size(ref)
+	l := c.largeAt(ref)
+	if l == nil {
+		c.slab.Free(slab.Ref(ref))
+		return
+	}
+	if c.giant == l {
+		c.giant = nil
+	}
+	c.large[ref&^largeRef], c.freeLarge = nil, append(c.freeLarge, ref&^largeRef)
+}
+
+func (c *Cache) remove(space crdt.Space, slot *table.Slot) {
+	c.free(slot.Ref)
+	c.tables[space].Delete(slot)
+}

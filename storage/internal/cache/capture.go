@@ -1,0 +1,127 @@
+package cache
+
+import (
+	"slices"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/rows"
+	"github.com/sluicedb/sluice/storage/internal/table"
+)
+
+// Capture copies keys out as they were at one instant, while the cache goes on
+// changing. Starting one takes constant time: it then walks the tables a few
+// segments a step, and a key that is about to change ahead of the walk is copied first.
+type Capture struct {
+	gen        uint32 // keys of this generation or earlier belong to it
+	checkpoint bool   // it takes only dirty keys
+	walk       cursor
+	taken      []Taken
+	arena      []byte
+	emptied    []cursor // keys whose rows the checkpoint deletes
+}
+
+// Taken is a captured key. Nothing else refers to it.
+type Taken struct {
+	rows.Record
+	OldSum uint32 // of the head that a checkpoint replaces, for a small key
+}
+
+// Snapshot starts a capture of every cached key. Release ends it.
+func (c *Cache) Snapshot() *Capture {
+	capture := &Capture{gen: c.gen}
+	c.captures = append(c.captures, capture)
+	c.gen++
+	return capture
+}
+
+// Checkpoint starts a capture of the dirty keys, which must be carried through
+// to Written before the next. From then on the keys' sums assume that it will be.
+func (c *Cache) Checkpoint() *Capture {
+	capture := c.Snapshot()
+	capture.checkpoint = true
+	c.frozen, c.writing, c.dirty = capture.gen, c.dirty, 0
+	return capture
+}
+
+// Release ends a capture.
+func (c *Cache) Release(capture *Capture) {
+	c.captures = slices.DeleteFunc(c.captures, func(other *Capture) bool { return other == capture })
+}
+
+// Step returns some more of a capture's keys, perhaps none, and whether they are the last.
+func (c *Cache) Step(capture *Capture) (taken []Taken, done bool) {
+	for step := 0; step < stepSegments && len(capture.taken) < 512 && !done; step++ {
+		from := capture.walk
+		space, slots, ok := c.advance(&capture.walk)
+		for i := range slots {
+			if slot := &slots[i]; slot.Ref != 0 && c.belongs(capture, slot) && !from.passed(space, slot.Hash) {
+				c.take(capture, space, slot)
+			}
+		}
+		done = !ok
+	}
+	taken, capture.taken = capture.taken, nil
+	return taken, done
+}
+
+func (c *Cache) belongs(capture *Capture, slot *table.Slot) bool {
+	return slot.Meta>>genShift <= capture.gen && (!capture.checkpoint || changedAfter(slot, c.clean))
+}
+
+// preserve must come before a key is changed or removed.
+func (c *Cache) preserve(space crdt.Space, slot *table.Slot) {
+	for _, capture := range c.captures {
+		if c.belongs(capture, slot) && !capture.walk.passed(space, slot.Hash) {
+			c.take(capture, space, slot)
+		}
+	}
+}
+
+func (c *Cache) take(capture *Capture, space crdt.Space, slot *table.Slot) {
+	t := Taken{Record: rows.Record{ID: crdt.KeyID{Space: space}, Hash: slot.Hash}}
+	switch l := c.largeAt(slot.Ref); {
+	case l == nil:
+		s := c.smallAt(slot.Ref)
+		t.ID.Name, t.Packed, t.OldSum = capture.copy(s.name()), capture.copy(s.packed()), s.sum()
+		if capture.checkpoint && len(t.Packed) == 0 {
+			s.setSum(0)
+		} else if capture.checkpoint {
+			s.setSum(rows.HeadSum(slot.Hash, t.Packed))
+		}
+	case capture.checkpoint:
+		c.used -= int64(l.Size())
+		t.ID.Name, t.Large = l.Name, l.Take(slot.Hash)
+		c.used += int64(l.Size())
+	default:
+		t.ID.Name, t.Large = l.Name, &rows.Large{Key: l.Key.Expand()}
+	}
+	if capture.checkpoint && !c.hasRows(slot.Ref) {
+		capture.emptied = append(capture.emptied, cursor{int(space), slot.Hash})
+	}
+	capture.taken = append(capture.taken, t)
+}
+
+func (capture *Capture) copy(b []byte) []byte {
+	if cap(capture.arena)-len(capture.arena) < len(b) {
+		capture.arena = make([]byte, 0, 32<<10)
+	}
+	start := len(capture.arena)
+	capture.arena = append(capture.arena, b...)
+	return slices.Clip(capture.arena[start:])
+}
+
+// Written records that a checkpoint's keys are on disk. It then drops those
+// that were deleted, some with each call, until it returns true.
+func (c *Cache) Written(capture *Capture) (done bool) {
+	c.Release(capture)
+	c.clean, c.writing = capture.gen, 0
+	n := min(len(capture.emptied), 2048)
+	for _, at := range capture.emptied[:n] {
+		slot := c.tables[at.space].Find(at.hash, func(ref uint32) bool { return c.key(ref).Empty() })
+		if slot != nil && !changedAfter(slot, c.clean) && c.pins[slot.Hash] == 0 {
+			c.remove(crdt.Space(at.space), slot)
+		}
+	}
+	capture.emptied = capture.emptied[n:]
+	return len(capture.emptied) == 0
+}

@@ -1,0 +1,157 @@
+// Package rows lays keys out as rows of an ordered store, and proves on the way
+// back that they are whole. It may import crdt, internal/codec and internal/kv.
+//
+// A lost row would read as a delete and spread to other replicas, so every row
+// has a checksum, and one row holds a sum over all the others.
+package rows
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// Rows, each with a checksum of its key and value at the end of the value:
+//
+//	state: 'a'                                            → version, sum, State
+//	head:  'k', space, hash (8), name length (2), name    → flags, packed cells
+//	part:  head's key, origin (8), seq (8), index (2)     → number of parts (2), bytes
+//
+// A small key is its head alone. A large key keeps in its head the entries it
+// had while small, and each later entry in parts of its own, which are written
+// once and never changed. Keys sort by hash so that SCAN's cursor is a number.
+const (
+	version  = 1
+	statePre = 'a'
+	keyPre   = 'k'
+
+	// MaxName is the longest name that a row's key holds. A longer one is
+	// replaced by its SHA-256, and stored as the parts of the zero dot.
+	MaxName    = 1024
+	hashedName = 0xffff
+
+	headFixed = 12
+	partFixed = 18
+	partSize  = 256 << 10
+)
+
+// The flags of a head.
+const (
+	flagLarge  = 1 << iota
+	flagExists // for SCAN, which reads no further
+)
+
+var (
+	stateKey    = []byte{statePre}
+	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
+	errChecksum = errors.New("a row fails its checksum")
+)
+
+// State is what the rows are a picture of. Rows may be ahead of it, never behind.
+type State struct {
+	Seed     uint64 // of the hash that orders keys
+	Position uint64 // in the log, from which recovery replays
+	Vector   crdt.Vector
+	Clock    crdt.Time
+	Unlogged crdt.Vector // covers every dot that came by state transfer, and so is in no log
+}
+
+func (s State) append(dst []byte, sum uint32) []byte {
+	dst = binary.AppendUvarint(append(dst, version), uint64(sum))
+	dst = binary.BigEndian.AppendUint64(dst, s.Seed)
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, s.Position), uint64(s.Clock))
+	return s.Unlogged.Append(s.Vector.Append(dst))
+}
+
+func readState(value []byte) (s State, sum uint32, err error) {
+	r := codec.NewReader(value)
+	if found := r.Byte(); found > version {
+		return s, 0, &NewerError{found}
+	}
+	sum = uint32(r.Uvarint())
+	s = State{Seed: r.Uint64(), Position: r.Uvarint(), Clock: crdt.Time(r.Uvarint())}
+	s.Vector, s.Unlogged = crdt.ReadVector(&r), crdt.ReadVector(&r)
+	return s, sum, r.End()
+}
+
+// NewerError reports rows that a later release wrote.
+type NewerError struct{ version byte }
+
+func (e *NewerError) Error() string {
+	return fmt.Sprintf("the rows have format version %d, newer than this build's %d: run a newer Sluice", e.version, version)
+}
+
+func appendHashPrefix(dst []byte, space crdt.Space, hash uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, keyPre, byte(space)), hash)
+}
+
+func appendHeadKey(dst []byte, id crdt.KeyID, hash uint64) []byte {
+	dst = appendHashPrefix(dst, id.Space, hash)
+	if len(id.Name) > MaxName {
+		digest := sha256.Sum256(id.Name)
+		return append(binary.BigEndian.AppendUint16(dst, hashedName), digest[:]...)
+	}
+	return append(binary.BigEndian.AppendUint16(dst, uint16(len(id.Name))), id.Name...)
+}
+
+// headKey is the decoded key of a head.
+type headKey struct {
+	id     crdt.KeyID // with no name if it is hashed
+	hash   uint64
+	hashed bool
+}
+
+func readHeadKey(key []byte) (headKey, error) {
+	r := codec.NewReader(key)
+	r.Byte()
+	h := headKey{id: crdt.KeyID{Space: crdt.Space(r.Byte())}, hash: r.Uint64()}
+	if n := r.Uint16(); n == hashedName {
+		h.hashed = len(r.Take(sha256.Size)) > 0
+	} else {
+		h.id.Name = r.Take(uint64(n))
+	}
+	if r.End() != nil {
+		return h, errors.New("a key's first row is missing")
+	}
+	return h, nil
+}
+
+// part names one row of a large key.
+type part struct {
+	dot   crdt.Dot
+	index uint16
+}
+
+func (p part) append(headKey []byte) []byte {
+	headKey = binary.BigEndian.AppendUint64(headKey, uint64(p.dot.Origin))
+	return binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(headKey, p.dot.Seq), p.index)
+}
+
+func partCount(size int) uint16 { return uint16((size + partSize - 1) / partSize) }
+
+// HeadSum is a head's share of the sum over all rows. It is never zero, which
+// stands for no row.
+func HeadSum(hash uint64, packed []byte) uint32 {
+	return crc32.Update(uint32(hash), castagnoli, packed) | 1
+}
+
+// partSum needs only the key: a part never changes, and its checksum covers the rest.
+func partSum(key []byte) uint32 { return crc32.Checksum(key, castagnoli) }
+
+func checksum(key, value []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
+}
+
+// unseal checks a row and returns its value without the checksum.
+func unseal(key, value []byte) ([]byte, error) {
+	n := len(value) - 4
+	if n < 1 || binary.BigEndian.Uint32(value[n:]) != checksum(key, value[:n]) {
+		return nil, errChecksum
+	}
+	return value[:n], nil
+}

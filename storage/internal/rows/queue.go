@@ -1,0 +1,127 @@
+package rows
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/internal/kv"
+)
+
+// Queue is row writes that wait their turn. A crash may cut it anywhere, so
+// they are ordered such that every prefix leaves readable keys: a head is
+// written before its parts and deleted after them, and an entry's first part,
+// which makes it exist, is written last and deleted first.
+type Queue struct {
+	ops   []kv.Op
+	sums  []uint32 // what each op adds to the sum over all rows
+	bytes int
+	arena []byte
+}
+
+// Bytes is the size of the waiting keys and values.
+func (q *Queue) Bytes() int { return q.bytes }
+
+// Len is the number of waiting rows.
+func (q *Queue) Len() int { return len(q.ops) }
+
+// room returns an empty slice that can take n bytes without allocating.
+func (q *Queue) room(n int) []byte {
+	if len(q.arena) < n {
+		q.arena = make([]byte, max(n, min(q.bytes, 256<<10)))
+	}
+	b := q.arena[:0:n]
+	q.arena = q.arena[n:]
+	return b
+}
+
+func (q *Queue) add(key, value []byte, sum uint32) {
+	if value != nil {
+		value = binary.BigEndian.AppendUint32(value, checksum(key, value))
+	}
+	q.ops, q.sums = append(q.ops, kv.Op{Key: key, Value: value}), append(q.sums, sum)
+	q.bytes += len(key) + len(value)
+}
+
+func (q *Queue) headKey(id crdt.KeyID, hash uint64) []byte {
+	return appendHeadKey(q.room(headFixed+min(len(id.Name), MaxName)), id, hash)
+}
+
+func (q *Queue) putHead(key []byte, hash uint64, flags byte, k *crdt.Key, packed []byte, oldSum uint32) {
+	if k.Exists() {
+		flags |= flagExists
+	}
+	q.add(key, append(append(q.room(len(packed)+5), flags), packed...), HeadSum(hash, packed)-oldSum)
+}
+
+// AddSmall queues a packed key whose stored head has the sum oldSum.
+func (q *Queue) AddSmall(id crdt.KeyID, hash uint64, packed []byte, oldSum uint32) {
+	var k crdt.Key
+	if k.Load(packed); !k.Empty() {
+		q.putHead(q.headKey(id, hash), hash, 0, &k, packed, oldSum)
+	} else if oldSum != 0 {
+		q.add(q.headKey(id, hash), nil, -oldSum)
+	}
+}
+
+// AddLarge queues what Large.Take returned.
+func (q *Queue) AddLarge(space crdt.Space, hash uint64, l *Large) {
+	head := q.headKey(crdt.KeyID{Space: space, Name: l.Name}, hash)
+	if !l.Key.Empty() {
+		q.putHead(head, hash, flagLarge, l.Key, l.inline, l.Sum)
+	}
+	for _, p := range l.removed {
+		q.deletePart(head, p)
+	}
+	if l.Key.Empty() {
+		for i := uint16(0); l.nameStored && i < partCount(len(l.Name)); i++ {
+			q.deletePart(head, part{index: i})
+		}
+		if l.Sum != 0 {
+			q.add(head, nil, -l.Sum)
+		}
+		return
+	}
+	if len(l.Name) > MaxName && !l.nameStored {
+		q.putParts(head, crdt.Dot{}, l.Name)
+	}
+	var encoded []byte
+	for _, dot := range slices.SortedFunc(maps.Keys(l.added), crdt.Dot.Compare) {
+		e, _ := l.Key.Lookup([]byte(l.added[dot]), dot)
+		encoded = append(codec.AppendBytes(encoded[:0], e.Member), e.Payload...)
+		q.putParts(head, dot, encoded)
+	}
+}
+
+func (q *Queue) partKey(head []byte, p part) []byte {
+	return p.append(append(q.room(len(head)+partFixed), head...))
+}
+
+func (q *Queue) deletePart(head []byte, p part) {
+	key := q.partKey(head, p)
+	q.add(key, nil, -partSum(key))
+}
+
+func (q *Queue) putParts(head []byte, dot crdt.Dot, b []byte) {
+	count := partCount(len(b))
+	for i := int(count) - 1; i >= 0; i-- {
+		key, piece := q.partKey(head, part{dot, uint16(i)}), b[i*partSize:min(len(b), (i+1)*partSize)]
+		q.add(key, append(binary.BigEndian.AppendUint16(q.room(len(piece)+6), count), piece...), partSum(key))
+	}
+}
+
+// prefix measures the next transaction: at least one row, if there is one.
+func (q *Queue) prefix(maxBytes int) (n, size int, sum uint32) {
+	for ; n < min(len(q.ops), kv.MaxOps-1) && (n == 0 || size < maxBytes); n++ {
+		size += len(q.ops[n].Key) + len(q.ops[n].Value)
+		sum += q.sums[n]
+	}
+	return n, size, sum
+}
+
+func (q *Queue) drop(n, size int) {
+	clear(q.ops[:n])
+	q.ops, q.sums, q.bytes = q.ops[n:], q.sums[n:], q.bytes-size
+}

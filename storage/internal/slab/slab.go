@@ -1,0 +1,120 @@
+// Package slab hands out small byte buffers by number, so that the garbage
+// collector has one pointer to trace for each page rather than for each key.
+// It imports the standard library only, and is not safe for concurrent use.
+package slab
+
+import "encoding/binary"
+
+const (
+	// MaxSize is the largest buffer that Alloc gives.
+	MaxSize = 4096
+
+	pageSize  = 64 << 10
+	minSize   = 32
+	indexBits = 11 // pageSize / minSize buffers in a page
+	none      = 0xffff
+)
+
+// Ref names a buffer. It is never zero, and its top bit is never set.
+type Ref uint32
+
+// Size returns the length of the buffer that Alloc gives for n bytes: at most a quarter more.
+func Size(n int) int {
+	step := 8
+	for step*8 < n {
+		step *= 2
+	}
+	return max(minSize, (n+step-1)&^(step-1))
+}
+
+type page struct {
+	bytes []byte
+	size  int    // of each buffer
+	live  int    // buffers in use
+	fresh int    // index of the first buffer never used
+	free  uint16 // index of the first freed buffer, whose first bytes hold the next
+	at    int    // place in its size's open list, if it has room
+}
+
+func (p *page) full() bool { return p.live == pageSize/p.size }
+
+// Slab is the allocator. The zero value is empty.
+type Slab struct {
+	pages  []page   // page 0 is unused, so that no Ref is zero
+	unused []uint32 // numbers of released pages
+	open   map[int][]uint32
+}
+
+// Alloc returns a buffer of Size(n) bytes, with unspecified content.
+func (s *Slab) Alloc(n int) Ref {
+	size := Size(n)
+	open := s.open[size]
+	if len(open) == 0 {
+		s.list(s.newPage(size))
+		open = s.open[size]
+	}
+	number := open[len(open)-1]
+	p := &s.pages[number]
+	index := int(p.free)
+	if p.free == none {
+		index = p.fresh
+		p.fresh++
+	} else {
+		p.free = binary.LittleEndian.Uint16(p.bytes[index*size:])
+	}
+	if p.live++; p.full() {
+		s.unlist(number)
+	}
+	return Ref(number<<indexBits | uint32(index))
+}
+
+// Bytes returns a buffer.
+func (s *Slab) Bytes(r Ref) []byte {
+	p := &s.pages[r>>indexBits]
+	start := int(r&(1<<indexBits-1)) * p.size
+	return p.bytes[start : start+p.size : start+p.size]
+}
+
+// Free gives a buffer back. An empty page is released, unless it is the only
+// one of its size with room.
+func (s *Slab) Free(r Ref) {
+	number := uint32(r >> indexBits)
+	p := &s.pages[number]
+	if p.full() {
+		s.list(number)
+	}
+	binary.LittleEndian.PutUint16(s.Bytes(r), p.free)
+	p.free = uint16(r & (1<<indexBits - 1))
+	if p.live--; p.live == 0 && len(s.open[p.size]) > 1 {
+		s.unlist(number)
+		*p, s.unused = page{}, append(s.unused, number)
+	}
+}
+
+func (s *Slab) newPage(size int) uint32 {
+	if s.open == nil {
+		s.pages, s.open = make([]page, 1), map[int][]uint32{}
+	}
+	number := uint32(len(s.pages))
+	if last := len(s.unused) - 1; last >= 0 {
+		number, s.unused = s.unused[last], s.unused[:last]
+	} else {
+		s.pages = append(s.pages, page{})
+	}
+	s.pages[number] = page{bytes: make([]byte, pageSize), size: size, free: none}
+	return number
+}
+
+func (s *Slab) list(number uint32) {
+	p := &s.pages[number]
+	p.at = len(s.open[p.size])
+	s.open[p.size] = append(s.open[p.size], number)
+}
+
+func (s *Slab) unlist(number uint32) {
+	p := &s.pages[number]
+	open := s.open[p.size]
+	last := open[len(open)-1]
+	open[p.at], s.pages[last].at = last, p.at
+	s.open[p.size] = open[:len(open)-1]
+}

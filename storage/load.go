@@ -1,0 +1,146 @@
+package storage
+
+import (
+	"fmt"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/cache"
+)
+
+// The functions here are called with DB.mu held, and let go of it while they wait.
+
+type loadKey struct {
+	space crdt.Space
+	hash  uint64
+}
+
+// find returns a key's place, loading the key if it is cold.
+func (db *DB) find(id crdt.KeyID) (cache.Place, error) {
+	for {
+		if db.stopped != nil {
+			return cache.Place{}, db.stopped
+		}
+		p := db.cache.Find(id)
+		if !p.Cold {
+			return p, nil
+		}
+		if err := db.load(p); err != nil {
+			return p, err
+		}
+	}
+}
+
+// load brings a cold key into the cache, or waits for whoever is doing so. With
+// one loader for each key, nobody can change its rows between the read and the install.
+func (db *DB) load(p cache.Place) error {
+	key := loadKey{p.ID.Space, p.Hash}
+	if done := db.loads[key]; done != nil {
+		db.mu.Unlock()
+		<-done
+		db.mu.Lock()
+		return nil
+	}
+	if db.loads == nil {
+		db.loads = map[loadKey]chan struct{}{}
+	}
+	done := make(chan struct{})
+	db.loads[key] = done
+	db.mu.Unlock()
+	record, err := db.rows.Load().Load(p.ID, p.Hash)
+	if err != nil {
+		err = db.readFailed("rows", err)
+	}
+	db.mu.Lock()
+	delete(db.loads, key)
+	close(done)
+	if err == nil {
+		db.cache.Evict()
+		db.cache.Install(record)
+	}
+	return err
+}
+
+// loadFrame loads every key of a frame. They stay until mu is next released.
+func (db *DB) loadFrame(f *crdt.Frame) error {
+	if db.cache.Complete() {
+		return nil
+	}
+	var pinned []uint64
+	defer func() {
+		for _, hash := range pinned {
+			db.cache.Unpin(hash)
+		}
+	}()
+	for loaded := true; loaded; { // an absent key can turn cold while another loads
+		loaded = false
+		for e := range f.Edits {
+			p := db.cache.Find(e.Key)
+			if !p.Cold {
+				continue
+			}
+			if pinned == nil {
+				for e := range f.Edits {
+					pinned = append(pinned, db.cache.Hash(e.Key.Name))
+					db.cache.Pin(pinned[len(pinned)-1])
+				}
+			}
+			if err := db.load(p); err != nil {
+				return err
+			}
+			loaded = true
+		}
+	}
+	return nil
+}
+
+// makeRoom comes before a write. When dirty keys fill the cache, the writer
+// finishes a checkpoint itself, which is both the wait and the cure.
+func (db *DB) makeRoom() error {
+	if db.cache.Pressed() && !db.checkpointWanted {
+		db.wantCheckpoint()
+	}
+	if db.cache.Evict(); !db.cache.Choked() {
+		return nil
+	}
+	db.mu.Unlock()
+	err := db.relieve()
+	db.mu.Lock()
+	db.cache.Evict()
+	return err
+}
+
+// admit says whether a client may add size bytes of data. It keeps mu.
+func (db *DB) admit(size int) error {
+	if err := db.logFailure(); err != nil {
+		return err
+	}
+	if db.opts.durable() {
+		unlogged := size + len(db.open.Body) + db.pending.Len()
+		return db.store.disk.require(int64(unlogged), max(db.store.disk.floor, headroom(db.rowBytes())))
+	}
+	if db.cache.Over(size) {
+		return fmt.Errorf("%w, and a memory-only node evicts nothing: delete keys, raise the flag or give the node a --disk-dir", ErrOutOfMemory)
+	}
+	return nil
+}
+
+func (db *DB) logFailure() error {
+	if db.syncErr != nil {
+		return db.syncErr
+	}
+	return db.logErr
+}
+
+// roomFor says whether size bytes can be written without endangering badger.
+func (db *DB) roomFor(size int) error {
+	if !db.opts.durable() {
+		return nil
+	}
+	db.store.disk.refresh(db.opts.World.Now())
+	return db.store.disk.require(int64(size), headroom(db.rowBytes()))
+}
+
+// edit applies e to its key, which is not cold.
+func (db *DB) edit(p *cache.Place, e crdt.Edit) {
+	db.cache.Edit(p, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(e, journal) })
+}

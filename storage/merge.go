@@ -1,0 +1,164 @@
+package storage
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/storage/internal/chunk"
+	"github.com/sluicedb/sluice/storage/internal/wal"
+)
+
+// merge joins a spooled transfer into the DB, one whole key at a time: first the
+// keys that the transfer adds to, then those of ours that it only takes from.
+// Local writes go on meanwhile. They touch only dots that were there before the
+// merge reached their key, or that it has added, so their order does not matter.
+type merge struct {
+	old    crdt.Vector // ours, when the transfer was accepted
+	vector crdt.Vector // the sender's
+	live   chunk.Dots
+	spool  *spool
+
+	chunks  *wal.Reader
+	body    []byte        // what is left of the current chunk
+	partial []chunk.Piece // the earlier pieces of the current key
+	added   bool          // all chunks have been applied
+	own     *Snapshot
+	stale   *crdt.KeyID // a key of ours that has yet to lose its doomed entries
+}
+
+// doomed says whether the sender had seen d and no longer holds it.
+func (m *merge) doomed(d crdt.Dot) bool { return m.vector.Has(d) && !m.live.Has(d) }
+
+func (db *DB) beginMerge(t Transfer, s *spool, live chunk.Dots) {
+	db.merge = &merge{old: db.vector.Clone(), vector: t.Vector, live: live, spool: s, chunks: s.log.Reader(0)}
+	db.clock, db.depsMoved = max(db.clock, t.Clock), true
+}
+
+// StepMerge applies some more of the accepted transfer, if there is one, and
+// reports whether none is left. After an error it can be called again. It may
+// not run beside itself.
+func (db *DB) StepMerge() (done bool, err error) {
+	db.mu.Lock()
+	m := db.merge
+	db.mu.Unlock()
+	switch {
+	case m == nil:
+		return true, nil
+	case !m.added:
+		return false, db.mergeChunk(m)
+	case len(m.old) > 0: // an empty replica has nothing to lose
+		if done, err = db.mergeOwn(m); !done {
+			return false, err
+		}
+	}
+	return true, db.endMerge(m)
+}
+
+func (db *DB) mergeChunk(m *merge) error {
+	if len(m.body) == 0 {
+		position := m.chunks.Position()
+		record, ok, err := m.chunks.Next()
+		kind := chunk.Keys
+		if ok && record.Kind == chunkRecord {
+			kind, m.body, err = chunk.Decode(record.Body)
+		}
+		if err != nil {
+			m.chunks.MoveTo(position)
+			return db.readFailed(spoolName(m.spool.id), err)
+		}
+		if !ok || kind == chunk.Live {
+			m.added, m.body = true, nil
+		}
+	}
+	for len(m.body) > 0 {
+		r := codec.NewReader(m.body)
+		if piece := chunk.ReadPiece(&r); piece.More {
+			m.partial = append(m.partial, chunk.Piece{Entries: bytes.Clone(piece.Entries)})
+		} else if err := db.mergeKey(m, piece.Key, append(m.partial, piece)); err != nil {
+			return err
+		} else {
+			clear(m.partial)
+			m.partial = m.partial[:0]
+		}
+		m.body = r.Rest()
+	}
+	return nil
+}
+
+// mergeOwn looks through some of our keys for doomed entries.
+func (db *DB) mergeOwn(m *merge) (done bool, err error) {
+	if m.own == nil {
+		own, err := db.snapshot()
+		if err != nil {
+			return false, err
+		}
+		m.own = own
+	}
+	for read := 0; read < db.opts.World.StepBytes; {
+		if m.stale != nil {
+			if err := db.mergeKey(m, *m.stale, nil); err != nil {
+				return false, err
+			}
+			m.stale = nil
+		}
+		id, k, err := m.own.Next()
+		if k == nil { // after an error, the next step starts over
+			m.own.Close()
+			m.own = nil
+			return err == nil, err
+		}
+		read += k.Size()
+		for e := range k.Entries {
+			if m.doomed(e.Dot) {
+				m.stale = &crdt.KeyID{Space: id.Space, Name: id.Name}
+				break
+			}
+		}
+	}
+	return false, nil
+}
+
+func (db *DB) mergeKey(m *merge, id crdt.KeyID, pieces []chunk.Piece) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if err := db.makeRoom(); err != nil && (!db.replaying || !errors.Is(err, ErrDiskFull)) {
+		return err
+	}
+	p, err := db.find(id)
+	if err != nil {
+		return err
+	}
+	growth := 0
+	for _, piece := range pieces {
+		growth += len(piece.Entries) + len(piece.Entries)/8 + 2 // a cell adds a length to an entry of 11 bytes or more
+	}
+	db.cache.Edit(&p, growth, func(k *crdt.Key, journal crdt.Journal) {
+		k.Drop(m.doomed, journal)
+		for _, piece := range pieces {
+			for r := codec.NewReader(piece.Entries); r.More(); {
+				// An entry that our old vector covers is here already, or was deleted.
+				if e := crdt.ReadEntry(&r); !m.old.Has(e.Dot) {
+					k.Add(e, journal)
+				}
+			}
+		}
+	})
+	return nil
+}
+
+func (db *DB) endMerge(m *merge) error {
+	db.writeMu.Lock()
+	defer db.writeMu.Unlock()
+	if db.retired {
+		return ErrEnded
+	}
+	return db.flush(func(position uint64) {
+		db.unlogged.Join(m.vector.Beyond(m.old))
+		db.vector.Join(m.vector)
+		db.merge, db.depsMoved = nil, true
+		db.spent = append(db.spent, spentSpool{m.spool, position})
+		db.wantCheckpoint()
+	})
+}

@@ -1,0 +1,91 @@
+// Package storage keeps a node's data: a log of frames, a cache of keys, and
+// checkpoints of that cache in badger. It never looks inside a payload. It may
+// import crdt and the packages under internal.
+//
+// A Store holds the DB of the current epoch. Clients use a Session, which
+// follows the Store from one DB to the next. Everything else is bound to one
+// DB, and fails with ErrEnded once a flush or a reload has replaced it.
+//
+// Locks are taken in this order: Store.swapMu, DB.tidyMu, DB.checkpointMu,
+// DB.writeMu, DB.mu. No read or write of a file happens under DB.mu.
+package storage
+
+import (
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sluicedb/sluice/internal/kv"
+	"github.com/sluicedb/sluice/internal/vfs"
+	"github.com/sluicedb/sluice/storage/internal/badgerkv"
+	"github.com/sluicedb/sluice/storage/internal/rows"
+	"github.com/sluicedb/sluice/storage/internal/wal"
+)
+
+// The errors that callers act on. They come wrapped with the cause and the way
+// out; any other error is a failure to read or write.
+var (
+	ErrOutOfMemory = errors.New("the data has outgrown --cache-size")
+	ErrDiskFull    = errors.New("the disk is nearly full")
+	ErrTooLarge    = errors.New("the write is too large to log")
+	ErrLoading     = errors.New("the node is reloading its data; try again shortly")
+	ErrClosed      = errors.New("the node is stopping")
+	ErrEnded       = errors.New("the database was replaced by a flush or a reload")
+	ErrTrimmed     = wal.ErrTrimmed
+)
+
+const (
+	// MaxCacheSize is the most that the cache can address.
+	MaxCacheSize = 48 << 30
+	// MaxFrameSize bounds an encoded frame, and a chunk of a transfer.
+	MaxFrameSize = maxEditSize + 16<<20
+
+	maxEditSize = 384 << 20
+	// A client waits this long for a reload or a pause before it gets ErrLoading.
+	patience = 5 * time.Second
+)
+
+// Options configures a Store.
+type Options struct {
+	Dir          string // empty means memory-only
+	FsyncAlways  bool   // otherwise the log is synced every second
+	CacheSize    int64
+	LogRetention int64 // log kept for peers that lack it
+	MinFreeDisk  int64 // 0 means a tenth of the disk, at most 512 MiB
+	Log          *slog.Logger
+
+	// World replaces the real one in a simulation. The Store then starts no
+	// goroutine, and its caller runs Tidy, Sync and StepCheckpoint.
+	World *World
+}
+
+// World is all that storage takes from outside itself.
+type World struct {
+	FS        vfs.FS
+	OpenRows  func(dir string) (kv.Store, error)
+	Now       func() time.Time
+	Random    func() uint64
+	StepBytes int // of rows in one transaction, and of keys in one chunk of a transfer
+
+	real bool
+}
+
+func realWorld(log *slog.Logger) *World {
+	return &World{
+		FS:        vfs.OS{},
+		OpenRows:  func(dir string) (kv.Store, error) { return badgerkv.Open(dir, log) },
+		Now:       time.Now,
+		Random:    rand.Uint64, // ChaCha8, seeded by the system
+		StepBytes: rows.MaxBatch,
+		real:      true,
+	}
+}
+
+func (o *Options) durable() bool { return o.Dir != "" }
+
+// segmentSize keeps trimming fine enough to honour LogRetention.
+func (o *Options) segmentSize() int64 { return min(max(o.LogRetention/8, 256), 16<<20) }
+
+// checkpointEvery is how much log may pile up for recovery to replay.
+func (o *Options) checkpointEvery() int64 { return min(max(o.LogRetention/2, 1024), 128<<20) }

@@ -1,0 +1,143 @@
+package storage
+
+import (
+	"errors"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/rows"
+)
+
+// ErrMerging refuses a snapshot or a second transfer while one is being applied.
+var ErrMerging = errors.New("the node is applying a state transfer")
+
+// Snapshot is every key as it was at one vector, to be read once by one goroutine.
+type Snapshot struct {
+	Vector crdt.Vector
+	clock  crdt.Time
+
+	db       *DB
+	position uint64 // of the log at that instant
+	merging  bool
+	key      crdt.Key
+
+	// It reads the cache if that holds every key, and else the rows of a checkpoint.
+	capture *cache.Capture
+	taken   []cache.Taken
+	walked  bool
+	reader  *rows.Reader
+}
+
+// Snapshot opens a Snapshot. Close it.
+func (db *DB) Snapshot() (*Snapshot, error) {
+	if st := db.Stats(); st.Damage != nil {
+		return nil, st.Damage
+	}
+	s, err := db.snapshot()
+	// Mid-transfer the keys are ahead of the vector, and a peer would take them for the whole truth.
+	if err == nil && s.merging {
+		s.Close()
+		return nil, ErrMerging
+	}
+	return s, err
+}
+
+func (db *DB) snapshot() (*Snapshot, error) {
+	s := &Snapshot{db: db}
+	if err := s.openCache(); err != nil {
+		s.Close()
+		return nil, err
+	} else if s.capture != nil {
+		return s, nil
+	}
+	db.checkpointMu.Lock()
+	defer db.checkpointMu.Unlock()
+	var err error
+	if db.job != nil {
+		err = db.finishCheckpoint()
+	}
+	if err == nil {
+		err = db.freeze(s.stamp)
+	}
+	if err == nil {
+		err = db.finishCheckpoint()
+	}
+	if err == nil {
+		s.reader, err = db.rows.Load().ReadAll()
+	}
+	return s, err
+}
+
+func (s *Snapshot) openCache() error {
+	db := s.db
+	db.writeMu.Lock()
+	defer db.writeMu.Unlock()
+	if db.retired {
+		return ErrEnded
+	}
+	var stopped error
+	err := db.flush(func(position uint64) {
+		if stopped = db.stopped; stopped == nil && db.cache.Complete() {
+			s.capture = db.cache.Snapshot()
+			s.stamp(position)
+		}
+	})
+	return errors.Join(stopped, err)
+}
+
+func (s *Snapshot) stamp(position uint64) {
+	s.Vector, s.clock, s.position, s.merging = s.db.vector.Clone(), s.db.clock, position, s.db.merge != nil
+}
+
+// Next returns a key that holds entries, or a nil key at the end. Both results
+// last until the next call. The keys are the whole truth only once the end has
+// been reached with no error.
+func (s *Snapshot) Next() (crdt.KeyID, *crdt.Key, error) {
+	for {
+		record, ok, err := s.nextRecord()
+		if !ok {
+			return crdt.KeyID{}, nil, err
+		}
+		k := &s.key
+		if k.Load(record.Packed); record.Large != nil {
+			k = record.Large.Key
+		}
+		if !k.Empty() {
+			return record.ID, k, nil
+		}
+	}
+}
+
+func (s *Snapshot) nextRecord() (record rows.Record, ok bool, err error) {
+	db := s.db
+	if s.reader != nil {
+		if record, ok, err = s.reader.Next(); err != nil {
+			err = db.readFailed("rows", err)
+		}
+		return record, ok, err
+	}
+	for len(s.taken) == 0 {
+		if s.walked || err != nil {
+			return record, false, err
+		}
+		db.mu.Lock()
+		if err = db.stopped; err == nil {
+			s.taken, s.walked = db.cache.Step(s.capture)
+		}
+		db.mu.Unlock()
+	}
+	record, s.taken = s.taken[0].Record, s.taken[1:]
+	return record, true, nil
+}
+
+// Close releases the Snapshot.
+func (s *Snapshot) Close() {
+	if s.reader != nil {
+		s.reader.Close()
+	}
+	if s.capture != nil {
+		s.db.mu.Lock()
+		defer s.db.mu.Unlock()
+		s.db.cache.Release(s.capture)
+	}
+}

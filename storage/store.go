@@ -1,0 +1,198 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluicedb/sluice/internal/kv"
+)
+
+// Store is a node's data, from one epoch to the next.
+type Store struct {
+	opts    Options
+	lock    io.Closer // of the data directory, if there is one
+	disk    disk
+	current atomic.Pointer[DB]
+
+	swapMu sync.Mutex // held to replace current
+	closed bool
+
+	upkeep
+}
+
+// Open locks the data directory and recovers what it holds.
+func Open(opts Options) (_ *Store, err error) {
+	if opts.Log == nil {
+		opts.Log = slog.New(slog.DiscardHandler)
+	}
+	if opts.World == nil {
+		opts.World = realWorld(opts.Log)
+	}
+	s := &Store{opts: opts, upkeep: newUpkeep()}
+	s.disk.opts = &s.opts
+	var db *DB
+	if !opts.durable() {
+		db = newDB(s, 0)
+	} else if db, err = s.openDir(); err != nil {
+		return nil, errors.Join(err, s.unlock())
+	}
+	s.current.Store(db)
+	if opts.World.real {
+		s.startUpkeep()
+	}
+	return s, nil
+}
+
+func (s *Store) openDir() (_ *DB, err error) {
+	fsys, dir := s.opts.World.FS, s.opts.Dir
+	if s.opts.World.real {
+		if s.lock, err = Lock(dir); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(s.disk.open(), fsys.Mkdir(dataDir(dir)), fsys.SyncDir(dir)); err != nil {
+		return nil, err
+	}
+	epoch, stale, err := listEpochs(fsys, dir)
+	if err == nil {
+		err = s.makeEpoch(epoch) // a kill may have come before its sync
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range stale {
+		s.garbage = append(s.garbage, garbage{dir: path})
+	}
+	return recoverDB(s, epoch)
+}
+
+func (s *Store) unlock() error {
+	if s.lock == nil {
+		return nil
+	}
+	return s.lock.Close()
+}
+
+// DB returns the database of the current epoch.
+func (s *Store) DB() *DB { return s.current.Load() }
+
+func (s *Store) makeEpoch(epoch uint64) error {
+	if !s.opts.durable() {
+		return nil
+	}
+	fsys := s.opts.World.FS
+	return s.disk.retry(func() error {
+		if err := fsys.Mkdir(epochDir(s.opts.Dir, epoch)); err != nil {
+			return err
+		}
+		return fsys.SyncDir(dataDir(s.opts.Dir))
+	})
+}
+
+// swap runs replace with the current DB, unless the Store is closed.
+func (s *Store) swap(replace func(old *DB) error) error {
+	s.swapMu.Lock()
+	defer s.swapMu.Unlock()
+	if s.closed {
+		return ErrClosed
+	}
+	return replace(s.DB())
+}
+
+func (s *Store) install(old, next *DB) {
+	s.current.Store(next)
+	close(old.replaced)
+}
+
+// Advance durably replaces the database with an empty one of a later epoch, and
+// returns how many keys went. It does nothing if the Store has reached that
+// epoch. With onlyIfEmpty it does nothing, and returns false, if there are keys.
+func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool, err error) {
+	err = s.swap(func(old *DB) error {
+		if ok = epoch <= old.epoch; ok {
+			return nil
+		}
+		if onlyIfEmpty {
+			defer old.Pause()()
+			if old.Stats().Keys > 0 {
+				return nil
+			}
+		}
+		if err := s.makeEpoch(epoch); err != nil {
+			return err
+		}
+		old.end(nil)
+		dropped, ok = old.Stats().Keys, true
+		s.install(old, newDB(s, epoch))
+		s.discard(old)
+		return nil
+	})
+	return dropped, ok, err
+}
+
+// Discard moves a Store that holds no keys to an empty database of any epoch,
+// even an earlier one. It returns false if there are keys.
+func (s *Store) Discard(epoch uint64) (ok bool, err error) {
+	err = s.swap(func(old *DB) error {
+		defer old.Pause()()
+		if old.Stats().Keys > 0 {
+			return nil
+		}
+		old.end(nil)
+		err := errors.Join(s.collect(), old.release(kv.Store.Destroy))
+		if fsys, gone := s.opts.World.FS, old.dir+"-gone"; err == nil && s.opts.durable() {
+			// Renaming is atomic, where a crash during removal would leave half an epoch.
+			err = errors.Join(fsys.Rename(old.dir, gone), s.makeEpoch(epoch), fsys.RemoveAll(gone))
+		}
+		ok = err == nil
+		s.install(old, newDB(s, epoch).failed(err))
+		return err
+	})
+	return ok, err
+}
+
+// Reload is a clean boot of the current epoch: memory is dropped, and what is on
+// disk is read again. Sessions wait for it. If the data cannot be read back, the
+// Store answers everything with that error.
+func (s *Store) Reload() error {
+	return s.swap(func(old *DB) error {
+		if !s.opts.durable() {
+			old.end(nil)
+			s.install(old, newDB(s, old.epoch))
+			return nil
+		}
+		if err := old.roomFor(0); err != nil && old.rows.Load() != nil {
+			return err // badger writes as it closes and opens
+		}
+		if err := old.Sync(); errors.Is(err, ErrDiskFull) {
+			return err
+		}
+		err := old.shut()
+		next, recoverErr := recoverDB(s, old.epoch)
+		if recoverErr != nil {
+			next = newDB(s, old.epoch).failed(fmt.Errorf("the reload failed: %w", recoverErr))
+		}
+		s.install(old, next)
+		return errors.Join(err, recoverErr)
+	})
+}
+
+// Close syncs the log and releases the directory. It takes no checkpoint, so it
+// is quick; the next start replays the log as it would after a crash.
+func (s *Store) Close() error {
+	err := s.swap(func(db *DB) error {
+		s.closed = true
+		err := db.shut()
+		s.stopUpkeep()
+		close(db.replaced)
+		return errors.Join(err, s.collect(), s.unlock())
+	})
+	if errors.Is(err, ErrClosed) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package storage
+
+import (
+	"errors"
+	"sort"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/wal"
+)
+
+// Tail reads frames from the log as it grows, for one goroutine at a time. The
+// log is in the order of application, so each frame follows those it depends on.
+type Tail struct {
+	db     *DB
+	reader *wal.Reader
+}
+
+// Tail returns a Tail at the end of the log. Close it.
+func (db *DB) Tail() *Tail { return &Tail{db, db.log.Reader(db.log.Written())} }
+
+// Position is where the next frame starts.
+func (t *Tail) Position() uint64 { return t.reader.Position() }
+
+// End is the position past the last frame that has been written.
+func (t *Tail) End() uint64 { return t.db.log.Written() }
+
+// Rewind moves to a place past which lies every frame that have lacks, or
+// returns false if the log does not hold them all.
+func (t *Tail) Rewind(have crdt.Vector) bool {
+	db := t.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	position, ok := db.seek(have)
+	if ok = ok && have.Covers(db.unlogged); ok {
+		t.reader.MoveTo(position)
+	}
+	return ok
+}
+
+// seek returns the last marked position before which have covers every frame.
+func (db *DB) seek(have crdt.Vector) (position uint64, ok bool) {
+	i := sort.Search(len(db.marks), func(i int) bool { return !have.Covers(db.marks[i].vector) })
+	if i == 0 {
+		return 0, false
+	}
+	return db.marks[i-1].position, true
+}
+
+// SkipToEnd passes over all that has been written.
+func (t *Tail) SkipToEnd() { t.reader.MoveTo(t.End()) }
+
+// SkipToOwn passes over frames of other origins if no local one follows them,
+// and then returns a channel that is closed when one does. Otherwise it returns nil.
+func (t *Tail) SkipToOwn() <-chan struct{} {
+	db := t.db
+	// Under writeMu no local frame is between being written and being announced.
+	db.writeMu.Lock()
+	defer db.writeMu.Unlock()
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if t.Position() < db.ownEnd {
+		return nil
+	}
+	t.reader.MoveTo(max(t.Position(), t.End()))
+	if db.ownWrite == nil {
+		db.ownWrite = make(chan struct{})
+	}
+	return db.ownWrite
+}
+
+// Next returns an encoded frame, valid until the next call, and its last dot.
+// The frame is nil at the end of the log. If the log has been trimmed past the
+// Tail, the error is ErrTrimmed.
+func (t *Tail) Next() (frame []byte, last crdt.Dot, err error) {
+	for {
+		record, ok, err := t.reader.Next()
+		if ok && record.Kind != frameRecord {
+			continue
+		}
+		if ok {
+			last, err = crdt.FrameEnd(record.Body)
+		}
+		if err != nil && !errors.Is(err, ErrTrimmed) {
+			return nil, last, t.db.readFailed("log", err)
+		}
+		return record.Body, last, err
+	}
+}
+
+// Hold keeps the log that have lacks from being trimmed, for up to maxHeld past
+// --log-retention, until the next Hold or Close.
+func (t *Tail) Hold(have crdt.Vector) {
+	db := t.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.holds == nil {
+		db.holds = map[*Tail]crdt.Vector{}
+	}
+	db.holds[t] = have.Clone()
+}
+
+// Close ends any Hold. The Tail can still be used.
+func (t *Tail) Close() {
+	t.db.mu.Lock()
+	defer t.db.mu.Unlock()
+	delete(t.db.holds, t)
+}

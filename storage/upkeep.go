@@ -1,0 +1,165 @@
+package storage
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/internal/kv"
+)
+
+// maxGarbage bounds the old epochs that wait for removal. Past it, a flush does the removing.
+const maxGarbage = 64
+
+// upkeep is the Store's background work.
+type upkeep struct {
+	wakeTidy       chan struct{}
+	wakeCheckpoint chan struct{}
+	stop           chan struct{}
+	running        sync.WaitGroup
+
+	collectMu sync.Mutex // held to remove old epochs
+	garbageMu sync.Mutex
+	garbage   []garbage
+}
+
+// garbage is an old epoch.
+type garbage struct {
+	dir string
+	db  *DB // nil if an earlier process left it
+}
+
+func newUpkeep() upkeep {
+	return upkeep{wakeTidy: make(chan struct{}, 1), wakeCheckpoint: make(chan struct{}, 1), stop: make(chan struct{})}
+}
+
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// startUpkeep gives each job its own goroutine, so that a long checkpoint delays no sync.
+func (s *Store) startUpkeep() {
+	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.Tidy)
+	if s.opts.durable() {
+		s.every(time.Second, nil, "cannot sync the log", func() error { return s.DB().Sync() })
+		s.every(250*time.Millisecond, s.wakeCheckpoint, "a checkpoint is stalled", s.checkpointIfDue)
+	}
+}
+
+func (s *Store) stopUpkeep() {
+	close(s.stop)
+	s.running.Wait()
+}
+
+// every runs a job each period and when woken. It logs the first of a run of failures.
+func (s *Store) every(period time.Duration, wake chan struct{}, failure string, job func() error) {
+	s.running.Go(func() {
+		tick := time.NewTicker(period)
+		defer tick.Stop()
+		for failing, woken := false, wake; ; {
+			select {
+			case <-s.stop:
+				return
+			case <-tick.C:
+			case <-woken:
+			}
+			db, err := s.DB(), job()
+			if err != nil && db.ended() {
+				err = nil
+			}
+			if err != nil && !failing {
+				s.opts.Log.Error(failure, "error", err)
+			}
+			if failing, woken = err != nil, wake; failing {
+				woken = nil // retry on the tick alone, not on each write
+			}
+		}
+	})
+}
+
+func (db *DB) ended() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.stopped != nil
+}
+
+func (s *Store) checkpointIfDue() error {
+	db := s.DB()
+	db.checkpointMu.Lock()
+	running := db.job != nil
+	db.checkpointMu.Unlock()
+	for done := !running && !db.checkpointDue(); !done; {
+		var err error
+		if done, err = db.StepCheckpoint(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Tidy removes old epochs and the log that nobody needs.
+func (s *Store) Tidy() error {
+	err := s.collect()
+	if s.opts.durable() {
+		s.disk.tend()
+	}
+	db := s.DB()
+	db.tidyMu.Lock()
+	defer db.tidyMu.Unlock()
+	return errors.Join(err, db.retryLog(), db.tidy())
+}
+
+// retryLog writes what a failed write left behind.
+func (db *DB) retryLog() error {
+	db.mu.Lock()
+	failing := db.logErr != nil
+	db.mu.Unlock()
+	if !failing {
+		return nil
+	}
+	db.writeMu.Lock()
+	defer db.writeMu.Unlock()
+	if db.retired {
+		return nil
+	}
+	return db.flush(nil)
+}
+
+// discard queues the files of an ended DB for removal.
+func (s *Store) discard(db *DB) {
+	if !s.opts.durable() {
+		return
+	}
+	s.garbageMu.Lock()
+	s.garbage = append(s.garbage, garbage{db.dir, db})
+	full := len(s.garbage) > maxGarbage
+	s.garbageMu.Unlock()
+	if !full {
+		signal(s.wakeTidy)
+	} else if err := s.collect(); err != nil {
+		s.opts.Log.Error("cannot remove an old epoch", "error", err)
+	}
+}
+
+// collect removes the old epochs. What it fails to remove is tried at the next start.
+func (s *Store) collect() (err error) {
+	s.collectMu.Lock()
+	defer s.collectMu.Unlock()
+	s.garbageMu.Lock()
+	old := s.garbage
+	s.garbage = nil
+	s.garbageMu.Unlock()
+	for _, g := range old {
+		if g.db != nil {
+			err = errors.Join(err, g.db.release(func(store kv.Store) error {
+				// The log goes first: even dropping the rows takes a little space.
+				return errors.Join(g.db.fs.RemoveAll(g.db.path("log")), store.Destroy())
+			}))
+		}
+		err = errors.Join(err, s.opts.World.FS.RemoveAll(g.dir))
+	}
+	return err
+}
