@@ -208,3 +208,6 @@ func (db *DB) release(closeRows func(kv.Store) error) error {
 	}
 	return err
 }
+
+// NewID returns a random number, from the simulated source if there is one.
+func (db *DB) NewID() uint64 { return db.opts.World.Random() }
