@@ -1,0 +1,84 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+// machine adapts raftfsm to Raft's interfaces. It is a ConfigurationStore so
+// that the voters are part of the state.
+type machine struct {
+	cfg    Config
+	state  atomic.Pointer[raftfsm.State]
+	halted error // once set, nothing more is applied: skipping an entry would diverge
+}
+
+func newMachine(cfg Config) *machine {
+	m := &machine{cfg: cfg}
+	m.state.Store(&raftfsm.State{})
+	return m
+}
+
+func (m *machine) Apply(entry *raft.Log) any {
+	if m.halted != nil {
+		return nil
+	}
+	cmd, err := raftfsm.Decode[raftfsm.Command](entry.Data)
+	if err != nil {
+		m.halted = fmt.Errorf("control entry %d: %w", entry.Index, err)
+		m.cfg.Halted(m.halted)
+		return nil
+	}
+	next, outcome := m.state.Load().Apply(entry.Index, cmd)
+	m.publish(next)
+	return outcome
+}
+
+func (m *machine) StoreConfiguration(index uint64, conf raft.Configuration) {
+	if m.halted == nil {
+		voters, _ := serverIDs(conf)
+		m.publish(m.state.Load().WithVoters(index, voters))
+	}
+}
+
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+	return frozen{m.state.Load()}, m.halted
+}
+
+func (m *machine) Restore(source io.ReadCloser) error {
+	data, err := io.ReadAll(source)
+	if err != nil {
+		return err
+	}
+	state, err := raftfsm.Decode[raftfsm.State](data)
+	if err == nil {
+		m.publish(state)
+	}
+	return err
+}
+
+func (m *machine) publish(state raftfsm.State) {
+	m.cfg.Applied(state)
+	m.state.Store(&state)
+}
+
+type frozen struct{ state *raftfsm.State }
+
+func (f frozen) Persist(sink raft.SnapshotSink) error {
+	data, err := raftfsm.Encode(f.state)
+	if err == nil {
+		_, err = sink.Write(data)
+	}
+	if err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return nil
+}
+
+func (frozen) Release() {}

@@ -1,0 +1,125 @@
+package raftfsm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Apply returns the state after the entry committed at index. An entry at or
+// below s.Index is a replay, and changes nothing.
+func (s State) Apply(index uint64, cmd Command) (State, Outcome) {
+	if index <= s.Index {
+		return s, Outcome{Epoch: s.Epoch}
+	}
+	s.Index = index
+	if receipt, ok := s.Receipt(cmd.Request); ok {
+		return s, Outcome{Epoch: receipt.Epoch}
+	}
+	if cmd.RetryOf != 0 && cmd.RetryOf < s.Horizon {
+		return s, Outcome{Rejection: Forgotten}
+	}
+	outcome := s.run(cmd)
+	if outcome.Rejection == "" {
+		outcome.Epoch = s.Epoch
+		s.remember(cmd.Request)
+	}
+	return s, outcome
+}
+
+func (s *State) run(cmd Command) Outcome {
+	switch founded := s.ClusterID != ""; {
+	case !founded && cmd.Found != nil:
+		index := s.Index
+		*s = *cmd.Found
+		s.Index, s.Revision = index, index
+	case !founded:
+		return Outcome{Rejection: Malformed}
+	case cmd.Join != nil:
+		return s.join(*cmd.Join, cmd.By)
+	case cmd.Update != nil:
+		s.update(cmd.Update.Members)
+	case cmd.Remove != nil:
+		return s.remove(*cmd.Remove, cmd.By)
+	case cmd.Flush != nil:
+		return s.flush(*cmd.Flush, cmd.By)
+	case cmd.Note != nil:
+		s.record(cmd.By, cmd.Note.Action, cmd.Note.Outcome)
+	default:
+		return Outcome{Rejection: Malformed}
+	}
+	return Outcome{}
+}
+
+func (s *State) join(join Join, by Actor) Outcome {
+	joiner := join.Member
+	if s.Has(joiner.ID) {
+		return Outcome{}
+	}
+	if holder, ok := s.Named(joiner.Name); ok && !slices.Contains(join.Replaces, holder.ID) {
+		return Outcome{Rejection: NameTaken}
+	}
+	members := []Member{joiner}
+	for _, m := range s.Members {
+		if slices.Contains(join.Replaces, m.ID) {
+			s.record(by, ActionReplace, fmt.Sprintf("%s at %s replaced %s at %s", joiner.Name, joiner.Addr, m.Name, m.Addr))
+			continue
+		}
+		members = append(members, m)
+	}
+	s.setMembers(members)
+	return Outcome{}
+}
+
+func (s *State) update(live []Member) {
+	for _, m := range live {
+		if s.Stale(m) {
+			record, _ := s.Member(m.ID)
+			s.setMembers(append(s.Others(m.ID), s.refreshed(record, m)))
+		}
+	}
+}
+
+func (s *State) remove(remove Remove, by Actor) Outcome {
+	m, ok := s.Member(remove.ID)
+	if !ok {
+		return Outcome{Rejection: NoMember}
+	}
+	if len(s.Members) == 1 {
+		return Outcome{Rejection: LastMember}
+	}
+	s.setMembers(s.Others(m.ID))
+	if remove.Leaving {
+		s.record(by, ActionLeave, m.Name+" left on a clean stop")
+	} else {
+		s.record(by, ActionRemove, fmt.Sprintf("removed %s at %s", m.Name, m.Addr))
+	}
+	return Outcome{}
+}
+
+func (s *State) flush(flush Flush, by Actor) Outcome {
+	s.update(flush.Live)
+	var vetoes []string
+	for _, m := range s.Members {
+		if !m.AllowFlush {
+			vetoes = append(vetoes, m.Name)
+		}
+	}
+	if len(vetoes) > 0 {
+		return Outcome{Rejection: Vetoed, Vetoes: vetoes}
+	}
+	s.Epoch++
+	outcome := fmt.Sprintf("began epoch %d", s.Epoch)
+	if len(flush.Without) > 0 {
+		outcome += ", forced without " + strings.Join(flush.Without, ", ")
+	}
+	s.record(by, ActionFlush, outcome)
+	return Outcome{}
+}
+
+// setMembers takes ownership of members.
+func (s *State) setMembers(members []Member) {
+	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+	s.Members, s.Revision = members, s.Index
+}

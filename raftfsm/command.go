@@ -1,0 +1,67 @@
+package raftfsm
+
+// Command is one log entry. Exactly one of its operations is set.
+type Command struct {
+	// Request makes a retry apply once. Empty means no deduplication.
+	Request string `json:"request,omitempty"`
+	// RetryOf is set when an earlier attempt may have been committed: it is an
+	// index that the proposer had applied before it made the first attempt.
+	RetryOf uint64 `json:"retry_of,omitempty"`
+	By      Actor  `json:"by,omitzero"`
+
+	Found  *State  `json:"found,omitempty"`
+	Join   *Join   `json:"join,omitempty"`
+	Update *Update `json:"update,omitempty"`
+	Remove *Remove `json:"remove,omitempty"`
+	Flush  *Flush  `json:"flush,omitempty"`
+	Note   *Note   `json:"note,omitempty"`
+}
+
+// Join adds a member.
+type Join struct {
+	Member   Member   `json:"member"`
+	Replaces []string `json:"replaces,omitempty"` // ids of the records it takes the place of
+}
+
+// Update brings records up to date with what their nodes now run with.
+type Update struct {
+	Members []Member `json:"members"`
+}
+
+// Remove takes a member out.
+type Remove struct {
+	ID      string `json:"id"`
+	Leaving bool   `json:"leaving,omitempty"` // the member asked for it, on a clean stop
+}
+
+// Flush raises the epoch, if every member has opted in.
+type Flush struct {
+	Live    []Member `json:"live,omitempty"`    // stale records, updated before the opt-in is judged
+	Without []string `json:"without,omitempty"` // names of the unreachable members that force passed over
+}
+
+// Note adds to the history and changes nothing else.
+type Note struct {
+	Action  string `json:"action"`
+	Outcome string `json:"outcome"`
+}
+
+// Rejection says why a command did not apply.
+type Rejection string
+
+// The reasons for a rejection.
+const (
+	Vetoed     Rejection = "vetoed"      // a member has not opted in to the flush
+	NameTaken  Rejection = "name taken"  // another member has the joiner's name
+	NoMember   Rejection = "no member"   // the id is not in the cluster
+	LastMember Rejection = "last member" // a cluster cannot be empty
+	Forgotten  Rejection = "forgotten"   // a retry came too late to tell whether it had applied
+	Malformed  Rejection = "malformed"   // no operation, or one that is out of place
+)
+
+// Outcome is the result of one command.
+type Outcome struct {
+	Rejection Rejection `json:"rejection,omitempty"` // empty if the command applied, now or before
+	Epoch     uint64    `json:"epoch"`               // just after the command first applied
+	Vetoes    []string  `json:"vetoes,omitempty"`    // names of the members behind Vetoed
+}

@@ -1,0 +1,78 @@
+package raftfsm
+
+import "slices"
+
+// The actions of a history.
+const (
+	ActionFlush   = "flush"
+	ActionFlushDB = "flushdb"
+	ActionLeave   = "leave"
+	ActionRemove  = "remove"
+	ActionReplace = "replace"
+	ActionRecover = "recover"
+)
+
+const (
+	// MaxEventsPerAction bounds the history. Each action has its own share, so
+	// a test suite's flushes never push out a removal or a recovery.
+	MaxEventsPerAction = 100
+	// MaxReceipts is how many of the latest requests a retry is checked against.
+	MaxReceipts = 512
+)
+
+// Actor says who asked for a command, and when by the proposer's clock.
+type Actor struct {
+	UnixMs int64  `json:"unix_ms"`
+	User   string `json:"user,omitempty"`
+	Client string `json:"client,omitempty"`
+	Node   string `json:"node,omitempty"` // name of the member that was called
+}
+
+// Event is one entry of the history.
+type Event struct {
+	By      Actor  `json:"by"`
+	Action  string `json:"action"`
+	Outcome string `json:"outcome"`
+}
+
+// Receipt remembers a request that applied.
+type Receipt struct {
+	Request string `json:"request"`
+	Index   uint64 `json:"index"`
+	Epoch   uint64 `json:"epoch"`
+}
+
+// Receipt finds the receipt of a recent request.
+func (s State) Receipt(request string) (Receipt, bool) {
+	for _, receipt := range s.Receipts {
+		if receipt.Request == request {
+			return receipt, true
+		}
+	}
+	return Receipt{}, false
+}
+
+func (s *State) remember(request string) {
+	if request == "" {
+		return
+	}
+	kept := s.Receipts
+	if len(kept) >= MaxReceipts {
+		s.Horizon, kept = kept[0].Index, kept[1:]
+	}
+	s.Receipts = slices.Concat(kept, []Receipt{{Request: request, Index: s.Index, Epoch: s.Epoch}})
+}
+
+func (s *State) record(by Actor, action, outcome string) {
+	history := slices.Concat(s.History, []Event{{By: by, Action: action, Outcome: outcome}})
+	count := 0
+	for i := len(history) - 1; i >= 0; i-- {
+		if history[i].Action != action {
+			continue
+		}
+		if count++; count > MaxEventsPerAction {
+			history = slices.Delete(history, i, i+1)
+		}
+	}
+	s.History = history
+}

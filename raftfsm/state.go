@@ -1,0 +1,107 @@
+// Package raftfsm owns the control state of a cluster and its transitions:
+// members, voters, the flush epoch and the admin history. It is deterministic,
+// reads no clock, does no I/O and imports the standard library only.
+package raftfsm
+
+import "slices"
+
+// Member is the record of one node.
+type Member struct {
+	ID           string `json:"id"` // belongs to a data directory or a memory-only process
+	Name         string `json:"name"`
+	Addr         string `json:"addr"` // host:port
+	Version      string `json:"version"`
+	Disk         bool   `json:"disk"`
+	AllowFlush   bool   `json:"allow_flush"`
+	AllowFlushDB bool   `json:"allow_flushdb"`
+}
+
+// State is the control state after one log entry. The zero State precedes the
+// founding entry. Transitions return a new State and never write to the slices
+// of the old one, so a State may be shared without a lock.
+type State struct {
+	ClusterID string   `json:"cluster_id"`
+	Ancestors []string `json:"ancestors,omitempty"` // clusters this one was recovered from, oldest first
+	Index     uint64   `json:"index"`               // of the last entry applied
+	Revision  uint64   `json:"revision"`            // index of the last change to Members or Voters
+	Epoch     uint64   `json:"epoch"`
+
+	Members []Member `json:"members"` // sorted by name
+	Voters  []string `json:"voters"`  // ids, sorted
+
+	History  []Event   `json:"history,omitempty"`  // oldest first
+	Receipts []Receipt `json:"receipts,omitempty"` // oldest first
+	Horizon  uint64    `json:"horizon,omitempty"`  // index of the newest receipt that was dropped
+}
+
+const maxAncestors = 16
+
+// Founded returns the state that a new cluster of one begins with.
+func Founded(clusterID string, founder Member, epoch uint64) State {
+	return State{ClusterID: clusterID, Epoch: epoch, Members: []Member{founder}, Voters: []string{founder.ID}}
+}
+
+// Recovered returns the founding state of a cluster that survivor starts alone
+// from s. It keeps the history, and its epoch is never below that of the data.
+func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by Actor) State {
+	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch))
+	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
+	next.History = s.History
+	next.record(by, ActionRecover, "cluster "+s.ClusterID+" became "+clusterID)
+	return next
+}
+
+// WithVoters applies a change of Raft configuration committed at index.
+func (s State) WithVoters(index uint64, voters []string) State {
+	if index <= s.Index {
+		return s
+	}
+	s.Index, s.Revision = index, index
+	s.Voters = slices.Sorted(slices.Values(voters))
+	return s
+}
+
+// Member finds a member by id.
+func (s State) Member(id string) (Member, bool) {
+	return s.find(func(m Member) bool { return m.ID == id })
+}
+
+// Named finds a member by name.
+func (s State) Named(name string) (Member, bool) {
+	return s.find(func(m Member) bool { return m.Name == name })
+}
+
+// Has reports whether id is a member.
+func (s State) Has(id string) bool {
+	_, ok := s.Member(id)
+	return ok
+}
+
+// Others returns every member except id.
+func (s State) Others(id string) []Member {
+	return slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool { return m.ID == id })
+}
+
+// IsVoter reports whether id has a vote.
+func (s State) IsVoter(id string) bool { return slices.Contains(s.Voters, id) }
+
+// Stale reports whether an Update with live would change its member's record.
+func (s State) Stale(live Member) bool {
+	record, ok := s.Member(live.ID)
+	return ok && record != s.refreshed(record, live)
+}
+
+// refreshed is live, except that a member cannot take the name of another.
+func (s State) refreshed(record, live Member) Member {
+	if _, taken := s.Named(live.Name); taken {
+		live.Name = record.Name
+	}
+	return live
+}
+
+func (s State) find(match func(Member) bool) (Member, bool) {
+	if i := slices.IndexFunc(s.Members, match); i >= 0 {
+		return s.Members[i], true
+	}
+	return Member{}, false
+}
