@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const confirmTimeout = 4 * time.Second
+
+// Flush deletes all data on all members, as one consensus entry. Success means
+// that every member has switched or, with force, every member it lists as
+// confirmed. After NOTALLOWED and UNAVAILABLE nothing has happened.
+func (c *Cluster) Flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
+	result, err := c.flush(ctx, by, force)
+	if err == nil && len(result.Unconfirmed) > 0 {
+		c.log.Warn("forced a flush; the members that have not confirmed drop their data when they return",
+			"epoch", result.Epoch, "unconfirmed", list(result.Unconfirmed), "user", by.User, "client", by.Client)
+	}
+	return result, c.logRefusal("flush", by, err)
+}
+
+func (c *Cluster) flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
+	now, reports, err := c.poll(ctx)
+	if err != nil {
+		return admin.Flush{}, err
+	}
+	// A retry of a flush that happened must not be told that nothing did.
+	if receipt, done := now.State.Receipt(by.RequestID); done {
+		return c.confirm(ctx, committed{Outcome: raftfsm.Outcome{Epoch: receipt.Epoch}}, reports, force)
+	}
+	if err := mayFlush(now.State, reports, force); err != nil {
+		return admin.Flush{}, err
+	}
+	flush := raftfsm.Flush{Live: reports.stale(now.State), Without: reports.missing()}
+	attempts := c.peers.proposal(by, raftfsm.Command{Flush: &flush})
+	entry, err := askLeader[raftfsm.Command, committed](ctx, c.peers, reports, methodPropose, attempts)
+	if err != nil {
+		return admin.Flush{}, err
+	}
+	if entry.Outcome.Rejection == raftfsm.Vetoed {
+		return admin.Flush{}, vetoed(entry.Outcome.Vetoes)
+	}
+	if err := rejected(entry.Outcome); err != nil {
+		return admin.Flush{}, err
+	}
+	return c.confirm(ctx, entry, reports, force)
+}
+
+func mayFlush(state raftfsm.State, reports roll, force bool) error {
+	if vetoes := reports.names(func(r Report) bool { return !r.Member.AllowFlush }); len(vetoes) > 0 {
+		return vetoed(vetoes)
+	}
+	if !reports.quorum(state.Voters) {
+		return refuse(admin.Unavailable, "nothing was flushed: %s", noQuorum(reports))
+	}
+	if missing := reports.missing(); len(missing) > 0 && !force {
+		return refuse(admin.Unavailable,
+			"nothing was flushed: cannot reach %s; bring every member back, remove those that are gone, or use `sluice node admin flush --force`",
+			list(missing))
+	}
+	return nil
+}
+
+func vetoed(names []string) *admin.Error {
+	return refuse(admin.NotAllowed, "a flush needs --allow-flush on every member, and it is missing on %s", list(names))
+}
+
+// confirm tells every member the new epoch, and waits until each has made it durable.
+func (c *Cluster) confirm(ctx context.Context, entry committed, reports roll, force bool) (admin.Flush, error) {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
+	epoch := entry.Outcome.Epoch
+	c.AdoptEpoch(epoch)
+	// A member that joined just before the entry has to confirm as well.
+	for pace := (backoff{}); c.ledger.now.Load().State.Revision < entry.Revision; {
+		if !pace.wait(ctx) {
+			return admin.Flush{}, refuse(admin.Unconfirmed, "the flush is committed as epoch %d, but this node lost touch with the cluster before the members confirmed it", epoch)
+		}
+		c.peers.survey(ctx)
+	}
+
+	members := c.ledger.now.Load().State.Members
+	result := admin.Flush{Epoch: epoch, Confirmed: []string{}, Unconfirmed: []string{}}
+	for i, switched := range inParallel(members, func(m raftfsm.Member) bool {
+		report := reports.of(m.ID)
+		passedOver := force && report.Member.ID != "" && !report.Reachable
+		return !passedOver && c.awaitSwitch(ctx, m, epoch)
+	}) {
+		if switched {
+			result.Confirmed = append(result.Confirmed, members[i].Name)
+		} else if c.ledger.now.Load().State.Has(members[i].ID) {
+			result.Unconfirmed = append(result.Unconfirmed, members[i].Name)
+		}
+	}
+	if len(result.Unconfirmed) > 0 && !force {
+		return admin.Flush{}, refuse(admin.Unconfirmed,
+			"the flush is committed as epoch %d, but not confirmed by %s; a member that missed it drops its data when it returns",
+			epoch, list(result.Unconfirmed))
+	}
+	return result, nil
+}
+
+func (c *Cluster) awaitSwitch(ctx context.Context, m raftfsm.Member, epoch uint64) bool {
+	var pace backoff
+	for {
+		if reply := c.peers.ping(ctx, m, false); reply != nil {
+			return reply.DataEpoch >= epoch
+		}
+		if !c.ledger.now.Load().State.Has(m.ID) || !pace.wait(ctx) {
+			return false
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const historyTimeout = 2 * time.Second
+
+// Record adds one entry to the history.
+func (c *Cluster) Record(ctx context.Context, by admin.Caller, action, outcome string) error {
+	if now := c.ledger.now.Load(); !now.active() {
+		return now.refusal()
+	}
+	attempts := c.peers.proposal(by, raftfsm.Command{Note: &raftfsm.Note{Action: action, Outcome: outcome}})
+	entry, err := askLeader[raftfsm.Command, committed](ctx, c.peers, nil, methodPropose, attempts)
+	if err != nil {
+		return err
+	}
+	return rejected(entry.Outcome)
+}
+
+// History returns the leader's history or, if no leader answers, this node's copy.
+func (c *Cluster) History(ctx context.Context) (admin.History, error) {
+	if now := c.ledger.now.Load(); !now.joined() {
+		return admin.History{}, now.refusal()
+	}
+	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+	defer cancel()
+	events, err := askLeader[struct{}, []raftfsm.Event](ctx, c.peers, nil, methodHistory, func(bool) struct{} { return struct{}{} })
+	if err != nil {
+		events = c.ledger.now.Load().State.History
+	}
+	history := admin.History{Events: make([]admin.Event, 0, len(events))}
+	for _, event := range events {
+		history.Events = append(history.Events, admin.Event{
+			Time: time.UnixMilli(event.By.UnixMs).UTC(), Action: event.Action,
+			User: event.By.User, Client: event.By.Client, Node: event.By.Node, Outcome: event.Outcome,
+		})
+	}
+	return history, nil
+}

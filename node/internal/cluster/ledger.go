@@ -1,0 +1,216 @@
+package cluster
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+// ledger holds what this node knows to be committed, whether it came from Raft
+// or from a peer. Within one cluster it only moves forward, and it brings the
+// data to an epoch before it publishes that epoch.
+type ledger struct {
+	dir       string
+	data      Data
+	log       *slog.Logger
+	onMembers func() // after the cluster, its members or this node's part in it changed
+
+	now     atomic.Pointer[standing]
+	view    atomic.Pointer[View]
+	leaving atomic.Bool // the coming removal is the node's own wish
+
+	mu      sync.Mutex // orders all changes
+	dirty   bool       // the file is behind
+	changed chan struct{}
+}
+
+func newLedger(dir string, data Data, log *slog.Logger) *ledger {
+	l := &ledger{dir: dir, data: data, log: log, changed: make(chan struct{})}
+	l.now.Store(&standing{})
+	l.view.Store(&View{})
+	return l
+}
+
+var seekingSeeds = admin.Problem{What: "it is asking its seeds", Next: "try again shortly"}
+
+// load publishes the record that the node starts with, and leaves the data alone.
+func (l *ledger) load(rec record) {
+	if rec.joined() {
+		// The file may lag the data by the flushes of one heartbeat.
+		rec.Epoch = max(rec.Epoch, l.data.Epoch())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.publish(standing{record: rec, waiting: seekingSeeds})
+}
+
+// replace durably makes rec the record, of another cluster or of none. It
+// returns false if that needs a lower epoch, or empty is set, and keys are held.
+func (l *ledger) replace(rec record, empty bool) (bool, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if empty || (rec.joined() && l.data.Epoch() > rec.Epoch) {
+		if ok, err := l.data.Discard(rec.Epoch); err != nil || !ok {
+			return false, err
+		}
+	}
+	if err := rec.write(l.dir); err != nil {
+		return false, fmt.Errorf("save the control state: %w", err)
+	}
+	l.dirty = false
+	next := standing{record: rec, waiting: seekingSeeds}
+	l.follow(&next)
+	l.publish(next)
+	return true, nil
+}
+
+// adopt takes over a committed state of this cluster, if it is newer.
+func (l *ledger) adopt(state raftfsm.State) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.now.Load()
+	if !before.joined() || state.ClusterID != before.State.ClusterID || state.Index <= before.State.Index {
+		return
+	}
+	next := *before
+	next.State, next.Epoch = state, max(before.Epoch, state.Epoch)
+	l.commit(next)
+	l.logMembers(before, &next)
+}
+
+func (l *ledger) adoptEpoch(clusterID string, epoch uint64) {
+	if epoch <= l.now.Load().Epoch {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if next := *l.now.Load(); next.active() && next.State.ClusterID == clusterID && epoch > next.Epoch {
+		next.Epoch = epoch
+		l.commit(next)
+	}
+}
+
+// settle moves data that is behind its epoch, if that has become possible.
+func (l *ledger) settle() {
+	l.change(l.follow)
+}
+
+// halt ends the node's part in the cluster until it restarts.
+func (l *ledger) halt(why admin.Problem) {
+	l.change(func(s *standing) {
+		if s.halt == nil {
+			s.halt = &why
+			l.log.Error(why.What + "; " + why.Next)
+		}
+	})
+}
+
+// await says what an unjoined node lacks.
+func (l *ledger) await(what admin.Problem) {
+	l.change(func(s *standing) { s.waiting = what })
+}
+
+func (l *ledger) change(edit func(*standing)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := *l.now.Load()
+	edit(&next)
+	l.publish(next)
+}
+
+// commit writes the file at once only if the change has no other durable trace
+// that a node without a quorum could read. An epoch has one: the data.
+func (l *ledger) commit(next standing) {
+	l.follow(&next)
+	l.dirty = true
+	if before := l.now.Load(); next.State.Revision != before.State.Revision || (next.fence != nil && next.Epoch != before.Epoch) {
+		if err := l.write(&next.record); err != nil {
+			l.log.Error("cannot save the control state; trying again", "error", err)
+		}
+	}
+	l.publish(next)
+}
+
+// follow brings the data to the epoch of s, or fences s. A removed node keeps
+// its data whatever happens in the cluster.
+func (l *ledger) follow(s *standing) {
+	held := l.data.Epoch()
+	if !s.active() || held >= s.Epoch {
+		s.fence = nil
+		return
+	}
+	fence := &admin.Problem{
+		What: fmt.Sprintf("the cluster was flushed, and this node holds data of epoch %d and runs without --allow-flush", held),
+		Next: fenceWayOut,
+	}
+	switch ok, err := l.data.Advance(s.Epoch, !s.Self.AllowFlush); {
+	case err != nil:
+		fence = &admin.Problem{What: "this node cannot apply a flush: " + err.Error(), Next: "repair its disk; it keeps trying"}
+	case ok:
+		fence = nil
+	}
+	if fence != nil && (s.fence == nil || *s.fence != *fence) {
+		l.log.Error("fenced: "+fence.What+"; "+fence.Next, "epoch", s.Epoch)
+	}
+	s.fence = fence
+}
+
+func (l *ledger) save() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.write(&l.now.Load().record)
+}
+
+// sync writes the changes that commit put off.
+func (l *ledger) sync() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.dirty {
+		return nil
+	}
+	return l.write(&l.now.Load().record)
+}
+
+func (l *ledger) write(rec *record) error {
+	err := rec.write(l.dir)
+	l.dirty = err != nil
+	return err
+}
+
+func (l *ledger) publish(next standing) {
+	before := l.now.Swap(&next)
+	if view := next.view(); !view.same(l.view.Load()) {
+		outdated := l.changed
+		l.changed = make(chan struct{})
+		view.Changed = l.changed
+		l.view.Store(view)
+		close(outdated)
+	}
+	if before.State.ClusterID != next.State.ClusterID || before.State.Revision != next.State.Revision || before.halt != next.halt {
+		l.onMembers()
+	}
+}
+
+func (l *ledger) logMembers(before, after *standing) {
+	if before.State.Revision == after.State.Revision {
+		return
+	}
+	for _, m := range after.State.Members {
+		if !before.State.Has(m.ID) {
+			l.log.Info("a member joined", "name", m.Name, "addr", m.Addr)
+		}
+	}
+	for _, m := range before.State.Members {
+		switch {
+		case after.State.Has(m.ID):
+		case m.ID != after.Self.ID:
+			l.log.Info("a member is no longer in the cluster", "name", m.Name, "addr", m.Addr)
+		case !l.leaving.Load():
+			l.log.Warn("this node was removed from its cluster and no longer serves data; " + rejoinWayOut)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/consensus"
+	"github.com/sluicedb/sluice/node/internal/transport"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const catchUpTimeout = time.Second
+
+// application asks to join.
+type application struct {
+	Member raftfsm.Member `json:"member"`
+	Epoch  uint64         `json:"epoch"` // of the joiner's data
+	Keys   int64          `json:"keys"`
+}
+
+// admit makes a joiner a member without a vote, and returns a state that has it.
+func (s *steward) admit(ctx context.Context, _ transport.Identity, request application) (raftfsm.State, error) {
+	joiner := request.Member
+	if _, ok := s.leading(); !ok {
+		return raftfsm.State{}, errNotLeader
+	}
+	turnAway := func(why, next string) (raftfsm.State, error) {
+		s.links.notices.raise(joiner.Addr, admin.Problem{What: fmt.Sprintf("%s at %s cannot join: %s", joiner.Name, joiner.Addr, why), Next: next})
+		return raftfsm.State{}, refuse(admin.Failed, "%s; %s", why, next)
+	}
+	if !s.links.answers(ctx, joiner.Addr, joiner.ID) {
+		return turnAway("the leader cannot reach it at "+joiner.Addr, "give it an --addr that the other nodes can dial")
+	}
+	raft, err := s.begin(ctx)
+	if err != nil {
+		return raftfsm.State{}, err
+	}
+	defer s.turn.release()
+
+	state := raft.State()
+	if request.Keys > 0 && request.Epoch > state.Epoch {
+		return turnAway(fmt.Sprintf("it holds keys of epoch %d, later than the cluster's epoch %d", request.Epoch, state.Epoch),
+			"start it with an empty --disk-dir")
+	}
+	join := raftfsm.Join{Member: joiner}
+	for _, m := range state.Others(joiner.ID) {
+		switch {
+		case m.Name != joiner.Name && m.Addr != joiner.Addr:
+		case m.ID != s.links.ledger.now.Load().Self.ID && !s.links.answers(ctx, s.links.book.addr(m), m.ID):
+			join.Replaces = append(join.Replaces, m.ID)
+		case m.Name == joiner.Name:
+			return turnAway(fmt.Sprintf("the name %s belongs to the running member at %s", m.Name, m.Addr), "choose another name in --addr")
+		}
+	}
+	if ctx.Err() != nil { // a probe that was cut short proves nobody dead
+		return raftfsm.State{}, errNotLeader
+	}
+	by := actor(admin.Caller{Client: joiner.Addr}, s.links.ledger.now.Load().Self)
+	s.links.notices.resolve(joiner.Addr)
+	return s.change(ctx, raft, raftfsm.Command{By: by, Join: &join})
+}
+
+// remove takes a member out, after its vote and any leadership have moved on.
+func (s *steward) remove(ctx context.Context, _ transport.Identity, cmd raftfsm.Command) (raftfsm.State, error) {
+	if cmd.Remove == nil {
+		return raftfsm.State{}, rejected(raftfsm.Outcome{Rejection: raftfsm.Malformed})
+	}
+	raft, err := s.begin(ctx)
+	if err != nil {
+		return raftfsm.State{}, err
+	}
+	defer s.turn.release()
+	defer s.holdUntil.Store(nil)
+
+	state := raft.State()
+	m, ok := state.Member(cmd.Remove.ID)
+	if !ok {
+		return state, nil
+	}
+	if len(state.Members) == 1 {
+		return raftfsm.State{}, lastMember(m)
+	}
+	reports := s.caughtUp(ctx, state)
+	fit := reports.fit(state)
+	voters, _ := raft.Servers()
+	plan := raftfsm.PlanVoters(state.Others(m.ID), voters, s.links.ledger.now.Load().Self.ID, fit)
+	if !reports.quorum(plan) {
+		return raftfsm.State{}, refuse(admin.Unavailable,
+			"without %s the cluster would have no quorum; first start or remove the members that are down or behind: %s",
+			m.Name, list(reports.names(func(r Report) bool { return !fit(r.Member.ID) })))
+	}
+	if err := s.shiftVotes(ctx, raft, plan, fit, true); err != nil {
+		return raftfsm.State{}, refuse(codeNotDone, "%v", err)
+	}
+	return s.change(ctx, raft, cmd)
+}
+
+// caughtUp gives the members that answer a moment to apply state.
+func (s *steward) caughtUp(ctx context.Context, state raftfsm.State) roll {
+	deadline := time.Now().Add(catchUpTimeout)
+	var pace backoff
+	for {
+		reports := s.peers.survey(ctx)
+		behind := slices.ContainsFunc(reports, func(r Report) bool { return r.Reachable && !reports.fit(state)(r.Member.ID) })
+		if !behind || time.Now().After(deadline) || !pace.wait(ctx) {
+			return reports
+		}
+	}
+}
+
+// change commits a join or a removal.
+func (s *steward) change(ctx context.Context, raft *consensus.Node, cmd raftfsm.Command) (raftfsm.State, error) {
+	outcome, err := raft.Propose(ctx, cmd)
+	if err != nil {
+		return raftfsm.State{}, verdict(err)
+	}
+	if err := rejected(outcome); err != nil {
+		return raftfsm.State{}, err
+	}
+	if err := enrol(ctx, raft); err != nil {
+		s.log.Debug("Raft's configuration is left for the next round", "error", err)
+	}
+	return raft.State(), nil
+}
+
+func lastMember(m raftfsm.Member) *admin.Error {
+	return refuse(admin.Failed, "%s is the last member, and a cluster cannot be empty; stop the node instead", m.Name)
+}

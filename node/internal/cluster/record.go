@@ -1,0 +1,123 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const (
+	recordName = "state"
+	raftPrefix = "raft-"
+)
+
+// record is a node's own durable copy of the control state. Replacing its file
+// is the commit point of every change of cluster: the Raft file that it names
+// is complete before, and those it does not name are litter.
+type record struct {
+	Self  raftfsm.Member `json:"self"`
+	State raftfsm.State  `json:"state"` // zero until the node has joined
+	Epoch uint64         `json:"epoch"` // the highest known to be committed; State may lag it
+
+	// A node that has left one cluster for another must never found a third.
+	Target   string   `json:"target,omitempty"`   // the cluster it is bound for
+	Contacts []string `json:"contacts,omitempty"` // addresses in that cluster
+}
+
+func (r *record) joined() bool  { return r.State.ClusterID != "" }
+func (r *record) removed() bool { return r.joined() && !r.State.Has(r.Self.ID) }
+
+// raftPath is empty for a memory-only node.
+func (r *record) raftPath(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, raftPrefix+r.State.ClusterID+"-"+r.Self.ID+".db")
+}
+
+// loadRecord returns the zero record for a new directory, which it creates.
+func loadRecord(dir string) (record, error) {
+	if dir == "" {
+		return record{}, nil
+	}
+	path := filepath.Join(dir, recordName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		if len(raftFiles(dir)) > 0 {
+			return record{}, unreadable(dir, err)
+		}
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return record{}, err
+		}
+		return record{}, syncDir(filepath.Dir(dir))
+	} else if err != nil {
+		return record{}, err
+	}
+	rec, err := raftfsm.Decode[record](data)
+	if err != nil {
+		return record{}, unreadable(dir, fmt.Errorf("%s: %w", path, err))
+	}
+	return rec, nil
+}
+
+func unreadable(dir string, err error) error {
+	if errors.Is(err, raftfsm.ErrNewer) {
+		return fmt.Errorf("%w; upgrade this node", err)
+	}
+	return fmt.Errorf("%w; move %s away and start with --seed-addrs, and the node joins anew with its data", err, dir)
+}
+
+func (r *record) write(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	data, err := raftfsm.Encode(r)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, recordName)
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(dir)
+}
+
+// sweep removes the Raft files of clusters that the node is no longer in.
+func (r *record) sweep(dir string) {
+	for _, path := range raftFiles(dir) {
+		if path != r.raftPath(dir) {
+			_ = os.Remove(path) // litter that stays is swept at the next start
+		}
+	}
+}
+
+func raftFiles(dir string) []string {
+	var paths []string
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), raftPrefix) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}
+
+func syncDir(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}

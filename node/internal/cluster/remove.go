@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const (
+	handoverTimeout = 2 * time.Second
+	leaveTimeout    = 4 * time.Second
+)
+
+// Remove takes the member with that name out of the cluster, running or not.
+func (c *Cluster) Remove(ctx context.Context, by admin.Caller, name string) error {
+	return c.logRefusal("remove", by, c.removeNamed(ctx, by, name))
+}
+
+func (c *Cluster) removeNamed(ctx context.Context, by admin.Caller, name string) error {
+	now, reports, err := c.poll(ctx)
+	if err != nil {
+		return err
+	}
+	if _, done := now.State.Receipt(by.RequestID); done {
+		return nil
+	}
+	m, ok := now.State.Named(name)
+	switch {
+	case !ok:
+		return refuse(admin.Failed, "no member is named %q; the members are %s", name, list(reports.names(func(Report) bool { return true })))
+	case len(now.State.Members) == 1:
+		return lastMember(m)
+	case !reports.quorum(now.State.Voters):
+		return refuse(admin.Unavailable, "%s", noQuorum(reports))
+	}
+	return c.remove(ctx, by, raftfsm.Remove{ID: m.ID}, reports)
+}
+
+func (c *Cluster) remove(ctx context.Context, by admin.Caller, remove raftfsm.Remove, reports roll) error {
+	attempts := c.peers.proposal(by, raftfsm.Command{Remove: &remove})
+	state, err := askLeader[raftfsm.Command, raftfsm.State](ctx, c.peers, reports, methodRemove, attempts)
+	if err != nil {
+		return err
+	}
+	c.ledger.adopt(state)
+	var up []raftfsm.Member
+	for _, report := range reports {
+		if report.Reachable {
+			up = append(up, report.Member)
+		}
+	}
+	c.peers.announce(ctx, up)
+	return nil
+}
+
+// leave takes a memory-only node out of its cluster, if the cluster can agree
+// to that in time. Otherwise it stays on record, like one that crashed.
+func (c *Cluster) leave() {
+	now := c.ledger.now.Load()
+	if now.Self.Disk || !now.active() || len(now.State.Members) == 1 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.links.ctx, handoverTimeout)
+	c.data.Leaving(ctx)
+	cancel()
+
+	c.ledger.leaving.Store(true)
+	ctx, cancel = context.WithTimeout(c.links.ctx, leaveTimeout)
+	defer cancel()
+	now, reports, err := c.poll(ctx)
+	if err == nil {
+		if reports.quorum(now.State.Voters) {
+			err = c.remove(ctx, admin.Caller{}, raftfsm.Remove{ID: now.Self.ID, Leaving: true}, reports)
+		} else {
+			err = refuse(admin.Unavailable, "the cluster has no quorum")
+		}
+	}
+	if now = c.ledger.now.Load(); !now.active() {
+		c.log.Info("left the cluster")
+	} else if len(now.State.Members) > 1 {
+		c.log.Warn("could not leave the cluster; remove this node, or start another in its place", "name", now.Self.Name, "error", err)
+	}
+}
+
+// poll surveys the members on behalf of an admin action, which only a member may ask for.
+func (c *Cluster) poll(ctx context.Context) (*standing, roll, error) {
+	reports := c.peers.survey(ctx)
+	now := c.ledger.now.Load()
+	if !now.active() {
+		return now, nil, now.refusal()
+	}
+	return now, reports, nil
+}
+
+func (c *Cluster) logRefusal(action string, by admin.Caller, err error) error {
+	if err != nil {
+		c.log.Warn(action+" refused or unconfirmed", "user", by.User, "client", by.Client, "error", err)
+	}
+	return err
+}

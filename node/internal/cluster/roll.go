@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+// roll is the result of one survey.
+type roll []Report
+
+func (r roll) of(id string) Report {
+	if i := slices.IndexFunc(r, func(report Report) bool { return report.Member.ID == id }); i >= 0 {
+		return r[i]
+	}
+	return Report{}
+}
+
+func (r roll) reachable(id string) bool { return r.of(id).Reachable }
+
+func (r roll) names(match func(Report) bool) []string {
+	var names []string
+	for _, report := range r {
+		if match(report) {
+			names = append(names, report.Member.Name)
+		}
+	}
+	return names
+}
+
+func (r roll) missing() []string {
+	return r.names(func(report Report) bool { return !report.Reachable })
+}
+
+// leader returns a member that answered and says that it leads.
+func (r roll) leader() (raftfsm.Member, bool) {
+	if i := slices.IndexFunc(r, func(report Report) bool { return report.leading }); i >= 0 {
+		return r[i].Member, true
+	}
+	return raftfsm.Member{}, false
+}
+
+func (r roll) quorum(voters []string) bool {
+	votes := 0
+	for _, id := range voters {
+		if r.reachable(id) {
+			votes++
+		}
+	}
+	return votes > len(voters)/2
+}
+
+// stale returns the members that run with other settings than their records show.
+func (r roll) stale(state raftfsm.State) []raftfsm.Member {
+	var live []raftfsm.Member
+	for _, report := range r {
+		if report.Reachable && state.Stale(report.Member) {
+			live = append(live, report.Member)
+		}
+	}
+	return live
+}
+
+// lagging reports whether a member that answered lacks the last change of members or voters.
+func (r roll) lagging(state raftfsm.State) bool {
+	return slices.ContainsFunc(r, func(report Report) bool { return report.Reachable && report.applied < state.Revision })
+}
+
+// fit says who can be relied on to vote.
+func (r roll) fit(state raftfsm.State) func(id string) bool {
+	return func(id string) bool {
+		report := r.of(id)
+		return report.Reachable && (state.IsVoter(id) || report.applied >= state.Revision)
+	}
+}
+
+// settled reports whether the leader has nothing left to change.
+func (r roll) settled(state raftfsm.State) bool {
+	leader, ok := r.leader()
+	return ok && !r.lagging(state) && len(r.stale(state)) == 0 &&
+		slices.Equal(state.Voters, raftfsm.PlanVoters(state.Members, state.Voters, leader.ID, r.reachable))
+}
+
+func list(names []string) string { return strings.Join(names, ", ") }

@@ -1,0 +1,182 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/node/internal/rpc"
+	"github.com/sluicedb/sluice/node/internal/transport"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const (
+	methodPing         = "cluster.ping"
+	surveyTimeout      = 1500 * time.Millisecond
+	firstSurveyTimeout = 500 * time.Millisecond
+)
+
+// Report is what one member said about itself.
+type Report struct {
+	Member    raftfsm.Member // as it runs now if it answered, else its record
+	Reachable bool
+	Fenced    bool
+	Keys      int64
+	Epoch     uint64 // of its data
+
+	leading bool
+	applied uint64 // the last Raft entry it applied
+}
+
+// A ping and its pong stay small: the whole state travels only to a node whose
+// members or voters are out of date.
+type ping struct {
+	Revision uint64         `json:"revision"`
+	Epoch    uint64         `json:"epoch"`
+	State    *raftfsm.State `json:"state,omitempty"`
+}
+
+type pong struct {
+	Self      raftfsm.Member    `json:"self"`
+	Epoch     uint64            `json:"epoch"`
+	DataEpoch uint64            `json:"data_epoch"`
+	Keys      int64             `json:"keys"`
+	Fenced    bool              `json:"fenced,omitempty"`
+	Leading   bool              `json:"leading,omitempty"`
+	Applied   uint64            `json:"applied"`
+	Moved     map[string]string `json:"moved,omitempty"` // addresses, by id, that no record has yet
+	State     *raftfsm.State    `json:"state,omitempty"`
+}
+
+// peers exchanges pings with the members. Committed facts spread with them, so
+// that joins, removals and epochs do not depend on reaching the leader.
+type peers struct {
+	links  *links
+	ledger *ledger
+	wake   signal
+}
+
+func newPeers(links *links, wake signal) *peers {
+	p := &peers{links: links, ledger: links.ledger, wake: wake}
+	rpc.Handle(&links.calls, methodPing, p.answer)
+	return p
+}
+
+// Survey asks every member, this one included, and adopts what they know. It
+// takes 1.5 seconds at most. The reports are sorted by name.
+func (c *Cluster) Survey(ctx context.Context) []Report { return c.peers.survey(ctx) }
+
+func (p *peers) survey(ctx context.Context) roll {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	pongs := map[string]*pong{}
+	for {
+		// An answer may bring news of members that have not been asked.
+		members := p.ledger.now.Load().State.Members
+		unasked := slices.DeleteFunc(slices.Clone(members), func(m raftfsm.Member) bool {
+			_, asked := pongs[m.ID]
+			return asked
+		})
+		if len(unasked) == 0 {
+			return p.collate(members, pongs)
+		}
+		for i, reply := range inParallel(unasked, func(m raftfsm.Member) *pong { return p.ping(ctx, m, false) }) {
+			pongs[unasked[i].ID] = reply
+		}
+	}
+}
+
+func (p *peers) collate(members []raftfsm.Member, pongs map[string]*pong) roll {
+	reports := make(roll, 0, len(members))
+	for _, m := range members {
+		reply := pongs[m.ID]
+		if reply == nil {
+			reports = append(reports, Report{Member: m})
+			continue
+		}
+		reports = append(reports, Report{
+			Member: reply.Self, Reachable: true, Fenced: reply.Fenced, Keys: reply.Keys, Epoch: reply.DataEpoch,
+			leading: reply.Leading, applied: reply.Applied,
+		})
+		for id, addr := range reply.Moved {
+			if answer, asked := pongs[id]; asked && answer == nil {
+				p.links.book.heard(id, addr)
+			}
+		}
+	}
+	return reports
+}
+
+// ping returns nil if the member does not answer. With push it is sent the state.
+func (p *peers) ping(ctx context.Context, to raftfsm.Member, push bool) *pong {
+	now := p.ledger.now.Load()
+	request := ping{Revision: now.State.Revision, Epoch: now.Epoch}
+	if push {
+		request.State = &now.State
+	}
+	reply, err := rpc.Call[ping, pong](ctx, p.links.route(to), methodPing, request)
+	if err != nil {
+		return nil
+	}
+	p.learn(now.State.ClusterID, reply.State, reply.Epoch)
+	return &reply
+}
+
+func (p *peers) refresh(ctx context.Context, from raftfsm.Member) {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	p.ping(ctx, from, false)
+}
+
+// announce tells members the current state without waiting for a heartbeat.
+func (p *peers) announce(ctx context.Context, to []raftfsm.Member) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	inParallel(to, func(m raftfsm.Member) *pong { return p.ping(ctx, m, true) })
+}
+
+// learn takes the state first: a node that it removes must keep its data.
+func (p *peers) learn(clusterID string, state *raftfsm.State, epoch uint64) {
+	if state != nil {
+		p.ledger.adopt(*state)
+	}
+	p.ledger.adoptEpoch(clusterID, epoch)
+}
+
+func (p *peers) answer(_ context.Context, from transport.Identity, request ping) (pong, error) {
+	p.learn(from.Cluster, request.State, request.Epoch)
+	now := p.ledger.now.Load()
+	if from.Member.ID != now.Self.ID && now.State.Has(from.Member.ID) {
+		p.links.book.saw(from)
+	}
+	reply := pong{
+		Self: now.Self, Epoch: now.Epoch, DataEpoch: p.ledger.data.Epoch(), Keys: p.ledger.data.Keys(),
+		Fenced: now.refusal() != nil, Moved: map[string]string{},
+	}
+	if raft := p.links.raft.Load(); raft != nil {
+		reply.Leading, reply.Applied = raft.Leading(), raft.State().Index
+	}
+	for _, m := range now.State.Members {
+		if addr := p.links.book.addr(m); addr != m.Addr {
+			reply.Moved[m.ID] = addr
+		}
+	}
+	if request.Revision < now.State.Revision {
+		reply.State = &now.State
+	} else if request.Revision > now.State.Revision {
+		p.wake.raise()
+	}
+	return reply, nil
+}
+
+// inParallel returns the results of fn in the order of items.
+func inParallel[In, Out any](items []In, fn func(In) Out) []Out {
+	results := make([]Out, len(items))
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() { results[i] = fn(item) })
+	}
+	running.Wait()
+	return results
+}
