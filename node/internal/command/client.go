@@ -1,0 +1,138 @@
+package command
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// batchOutput is the size of replies at which a batch ends, so that a pipeline
+// of large reads neither piles up in memory nor holds the lock for long.
+const batchOutput = 64 << 10
+
+// Client is the state of one connection, for one goroutine.
+type Client struct {
+	service *Service
+	node    Node
+	ctx     context.Context
+	conn    Conn
+	session *storage.Session
+	out     resp.Writer
+
+	id            int64
+	name          string
+	db            int
+	user          credentials.User
+	authenticated bool
+	quitting      bool
+
+	// The batch in progress.
+	asked    bool // whether the node is ready
+	notReady error
+	acks     []extent // the replies that acknowledge a write
+}
+
+type extent struct{ from, to int }
+
+// Authenticated reports whether the client may run commands.
+func (c *Client) Authenticated() bool { return c.authenticated }
+
+// Quitting reports whether the connection should close after the pending replies.
+func (c *Client) Quitting() bool { return c.quitting }
+
+// Replies returns what Run has written. The caller sends it and resets it.
+func (c *Client) Replies() *resp.Writer { return &c.out }
+
+// Close records that the connection has ended.
+func (c *Client) Close() { c.service.connected.Add(-1) }
+
+// Run executes at least one command of batch, starting at from, and returns the
+// index of the first that is left. Their writes are in the log when it returns.
+func (c *Client) Run(batch *resp.Batch, from int) (next int) {
+	c.asked, c.acks = false, c.acks[:0]
+	for next = from; next < batch.Len() && c.out.Len() < batchOutput && !c.quitting; {
+		words := batch.Command(next)
+		cmd, args := c.service.table.find(words)
+		// A command that blocks runs alone, so that no other reply waits for it.
+		blocks := cmd != nil && cmd.has(blocking)
+		if blocks && next > from {
+			break
+		}
+		next++
+		if cmd == nil {
+			c.out.Error(unknownCommand(words))
+		} else {
+			c.execute(cmd, args)
+		}
+		if blocks {
+			break
+		}
+	}
+	if err := c.session.Commit(); err != nil {
+		c.withdrawAcks(err)
+	}
+	c.service.commands.Add(int64(next - from))
+	return next
+}
+
+func (c *Client) execute(cmd *spec, args [][]byte) {
+	if !cmd.has(reads | writes) {
+		c.session.Unlock()
+	}
+	start := c.out.Len()
+	err := c.admit(cmd, args)
+	if err == nil {
+		err = cmd.run(c, args)
+	}
+	switch {
+	case err != nil:
+		c.out.Truncate(start)
+		c.refuse(cmd, err)
+	case cmd.has(writes):
+		c.acks = append(c.acks, extent{start, c.out.Len()})
+	}
+}
+
+// admit makes the checks that the table asks for.
+func (c *Client) admit(cmd *spec, args [][]byte) error {
+	switch {
+	case !c.authenticated && !cmd.has(beforeAuth):
+		return errNoAuth
+	case cmd.has(adminOnly) && !c.user.Admin:
+		return noPermission(cmd)
+	case cmd.run == nil:
+		return unknownSubcommand(cmd, args)
+	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
+		return errArity
+	case !cmd.has(reads | writes):
+		return nil
+	}
+	if !c.asked { // so this is the batch's first data command, and the session is unlocked
+		c.asked, c.notReady = true, c.node.Ready(c.ctx)
+	}
+	return c.notReady
+}
+
+// withdrawAcks replaces the replies to writes that did not reach the log.
+func (c *Client) withdrawAcks(cause error) {
+	c.service.log.Error("writes were not acknowledged, because the log could not be written", "error", cause)
+	replies, line, kept := bytes.Clone(c.out.Bytes()), unknownOutcome(cause), 0
+	c.out.Truncate(0)
+	for _, ack := range c.acks {
+		c.out.Raw(replies[kept:ack.from])
+		c.out.Error(line)
+		kept = ack.to
+	}
+	c.out.Raw(replies[kept:])
+}
+
+// ok replies OK unless there is an error.
+func (c *Client) ok(err error) error {
+	if err == nil {
+		c.out.OK()
+	}
+	return err
+}

@@ -1,0 +1,187 @@
+package command
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/resp"
+)
+
+// redisVersion is the Redis whose replies these follow. Clients choose features by it.
+const redisVersion = "7.0.15"
+
+func hello(c *Client, args [][]byte) error {
+	version := int64(2)
+	if c.out.RESP3 {
+		version = 3
+	}
+	if len(args) > 0 {
+		var ok bool
+		if version, ok = redisInt(args[0]); !ok {
+			return failf("Protocol version is not an integer or out of range")
+		}
+		if version != 2 && version != 3 {
+			return &admin.Error{Code: codeNoProto, Message: "unsupported protocol version"}
+		}
+		args = args[1:]
+	}
+	if err := c.helloOptions(args); err != nil {
+		return err
+	}
+	c.out.RESP3 = version == 3
+	c.out.Map(7)
+	c.textField("server", "redis")
+	c.textField("version", redisVersion)
+	c.intField("proto", version)
+	c.intField("id", c.id)
+	c.textField("mode", "standalone")
+	c.textField("role", "master")
+	c.out.BulkString("modules")
+	c.out.Array(0)
+	return nil
+}
+
+func (c *Client) helloOptions(args [][]byte) error {
+	var login, name [][]byte
+	for len(args) > 0 {
+		switch {
+		case is(args[0], "AUTH") && len(args) >= 3:
+			login, args = args[1:3], args[3:]
+		case is(args[0], "SETNAME") && len(args) >= 2:
+			name, args = args[1:2], args[2:]
+		default:
+			return failf("Syntax error in HELLO option '%s'", resp.Excerpt(args[0]))
+		}
+	}
+	if login != nil {
+		if err := c.login(resp.Excerpt(login[0]), login[1]); err != nil {
+			return err
+		}
+	}
+	if !c.authenticated {
+		return &admin.Error{Code: codeNoAuth, Message: "HELLO must be called with the client already authenticated, " +
+			"otherwise the HELLO AUTH <user> <pass> option can be used to authenticate the client " +
+			"and select the RESP protocol version at the same time"}
+	}
+	if name != nil {
+		return c.rename(name[0])
+	}
+	return nil
+}
+
+func (c *Client) textField(name, value string) {
+	c.out.BulkString(name)
+	c.out.BulkString(value)
+}
+
+func (c *Client) intField(name string, value int64) {
+	c.out.BulkString(name)
+	c.out.Int(value)
+}
+
+func auth(c *Client, args [][]byte) error {
+	switch _, open := c.service.credentials.Anonymous(); {
+	case len(args) > 2:
+		return errSyntax
+	case len(args) == 2:
+		return c.ok(c.login(resp.Excerpt(args[0]), args[1]))
+	case open:
+		return failf("AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	}
+	return c.ok(c.login(credentials.DefaultUser, args[0]))
+}
+
+// login changes the connection's user. A failure leaves it as it was.
+func (c *Client) login(name string, password []byte) error {
+	user, err := c.service.credentials.Authenticate(c.ctx, c.conn.Addr().Addr(), name, password)
+	if err == nil {
+		c.user, c.authenticated = user, true
+		return nil
+	}
+	if name != credentials.DefaultUser && name != credentials.AdminUser {
+		name = "(unknown)" // it may be a password in the wrong place
+	}
+	c.service.log.Warn("refused a login", "user", name, "client", c.conn.Addr().String(), "error", err)
+	if errors.Is(err, credentials.ErrWrongPassword) {
+		return &admin.Error{Code: codeWrongPass, Message: "invalid username-password pair or user is disabled."}
+	}
+	return &admin.Error{Code: admin.RateLimited, Message: err.Error()}
+}
+
+func ping(c *Client, args [][]byte) error {
+	switch len(args) {
+	case 0:
+		c.out.Status("PONG")
+		return nil
+	case 1:
+		return echo(c, args)
+	}
+	return errArity
+}
+
+func echo(c *Client, args [][]byte) error {
+	c.out.Bulk(args[0])
+	return nil
+}
+
+func quit(c *Client, _ [][]byte) error {
+	c.quitting = true
+	return c.ok(nil)
+}
+
+func selectDB(c *Client, args [][]byte) error {
+	switch index, ok := redisInt(args[0]); {
+	case !ok:
+		return errNotInteger
+	case index < math.MinInt32 || index > math.MaxInt32:
+		return failf("value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
+	case index < 0 || index >= crdt.Databases:
+		return failf("DB index is out of range")
+	default:
+		c.db = int(index)
+		return c.ok(nil)
+	}
+}
+
+func clientID(c *Client, _ [][]byte) error {
+	c.out.Int(c.id)
+	return nil
+}
+
+func clientSetName(c *Client, args [][]byte) error { return c.ok(c.rename(args[0])) }
+
+func (c *Client) rename(name []byte) error {
+	if !isPlainWord(name) {
+		return failf("Client names cannot contain spaces, newlines or special characters.")
+	}
+	c.name = string(name)
+	return nil
+}
+
+func isPlainWord(word []byte) bool {
+	return !slices.ContainsFunc(word, func(c byte) bool { return c < '!' || c > '~' })
+}
+
+func clientGetName(c *Client, _ [][]byte) error {
+	if c.name == "" {
+		c.out.Null()
+	} else {
+		c.out.BulkString(c.name)
+	}
+	return nil
+}
+
+func clientSetInfo(c *Client, args [][]byte) error {
+	switch {
+	case !is(args[0], "LIB-NAME") && !is(args[0], "LIB-VER"):
+		return failf("Unrecognized option '%s'", resp.Excerpt(args[0]))
+	case !isPlainWord(args[1]):
+		return failf("%s cannot contain spaces, newlines or special characters.", strings.ToLower(string(args[0])))
+	}
+	return c.ok(nil)
+}

@@ -1,0 +1,208 @@
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/resp"
+)
+
+const (
+	maxBatch = 256 // commands run under one hold of the engine's lock
+
+	loginTime             = 10 * time.Second // for the TLS handshake and authentication together
+	unauthenticatedOutput = 64 << 10
+	lingerTime            = time.Second
+)
+
+var errQuit = errors.New("the client said QUIT")
+
+// conn is one client connection. Only its own goroutine uses it, but see Watch.
+type conn struct {
+	server *Server
+	tcp    *net.TCPConn
+	out    *outbox
+	stream net.Conn // out, or TLS over it
+	early  []byte   // input that arrived while a command was blocked
+
+	parser    *resp.Parser
+	batch     resp.Batch
+	client    *command.Client
+	trusted   bool // it has authenticated, or need not
+	maxOutput int64
+}
+
+func newConn(s *Server, tcp *net.TCPConn) (*conn, error) {
+	out, err := newOutbox(tcp)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{server: s, tcp: tcp, out: out, stream: out, maxOutput: unauthenticatedOutput}
+	if s.tls != nil {
+		c.stream = tls.Server(out, s.tls)
+	}
+	return c, nil
+}
+
+// Addr returns the client's address.
+func (c *conn) Addr() netip.AddrPort { return addrPort(c.tcp.RemoteAddr()) }
+
+func addrPort(addr net.Addr) netip.AddrPort {
+	tcp, _ := addr.(*net.TCPAddr)
+	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port())
+}
+
+func (c *conn) log(level slog.Level, message string, attrs ...slog.Attr) {
+	attrs = append(attrs, slog.String("client", c.Addr().String()))
+	c.server.log.LogAttrs(c.server.ctx, level, message, attrs...)
+}
+
+func (c *conn) serve(service *command.Service) {
+	if !c.handshake(loginTime) {
+		return
+	}
+	c.parser = resp.NewParser(resp.UnauthenticatedLimits())
+	c.client = service.Connect(c.server.ctx, c)
+	err := c.converse()
+	c.client.Close()
+
+	var broken resp.ProtocolError
+	switch {
+	case errors.Is(err, errQuit), errors.Is(err, io.EOF):
+		c.finish("")
+	case errors.As(err, &broken):
+		c.log(slog.LevelInfo, "closed a client that broke the protocol", slog.String("error", err.Error()))
+		c.finish("ERR " + err.Error())
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		c.log(slog.LevelInfo, "closed a client that did not authenticate in time")
+	case errors.Is(err, resp.ErrHTTP):
+		c.log(slog.LevelWarn, "closed a client that sent an HTTP request; a web page may be attacking this port")
+	case errors.Is(err, errStalled):
+		c.log(slog.LevelWarn, "closed a client that does not read its replies; see --max-client-output", slog.Int64("max", c.maxOutput))
+	}
+}
+
+func (c *conn) refuse() {
+	if c.handshake(lingerTime) {
+		c.finish("ERR max number of clients reached")
+	}
+}
+
+// handshake starts the clock of a connection that is not yet trusted, and
+// completes TLS if that is on.
+func (c *conn) handshake(limit time.Duration) bool {
+	err := c.tcp.SetReadDeadline(time.Now().Add(limit))
+	if secure, ok := c.stream.(*tls.Conn); ok && err == nil {
+		if err = secure.HandshakeContext(c.server.ctx); err != nil && !errors.Is(err, io.EOF) {
+			c.log(slog.LevelInfo, "closed a client whose TLS handshake failed", slog.String("error", err.Error()))
+		}
+	}
+	var plain tls.RecordHeaderError
+	if errors.As(err, &plain) && plain.Conn != nil {
+		c.stream = c.out
+		c.finish("ERR this port needs TLS; connect with rediss:// or redis-cli --tls")
+	}
+	return err == nil
+}
+
+// converse is the hot path. In its steady state it allocates nothing and
+// touches no timer.
+func (c *conn) converse() error {
+	for {
+		limit := maxBatch
+		if !c.trusted && !c.trust() {
+			limit = 1 // the command after an AUTH is parsed under the full limits
+		}
+		parseErr := c.parser.Parse(&c.batch, limit)
+		if err := c.runBatch(); err != nil {
+			return err
+		}
+		if parseErr != nil {
+			return parseErr
+		}
+		if c.batch.Len() < limit {
+			if err := c.read(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// trust lifts the limits on strangers once the client has authenticated.
+func (c *conn) trust() bool {
+	if c.trusted = c.client.Authenticated(); c.trusted {
+		c.parser.Limits = resp.DefaultLimits()
+		c.maxOutput = c.server.config.MaxClientOutput
+		_ = c.tcp.SetReadDeadline(time.Time{}) // fails only if closed, which the next read reports
+	}
+	return c.trusted
+}
+
+func (c *conn) runBatch() error {
+	for next := 0; next < c.batch.Len(); {
+		if err := c.out.waitBelow(c.maxOutput); err != nil {
+			return err
+		}
+		next = c.client.Run(&c.batch, next)
+		replies := c.client.Replies()
+		_, err := c.stream.Write(replies.Bytes())
+		replies.Reset()
+		if err != nil {
+			return err
+		}
+		if c.client.Quitting() {
+			return errQuit
+		}
+	}
+	return nil
+}
+
+func (c *conn) read() error {
+	c.batch.Reset()
+	space := c.parser.Space()
+	if len(c.early) > 0 {
+		n := copy(space, c.early)
+		c.parser.Received(n)
+		if c.early = c.early[n:]; len(c.early) == 0 {
+			c.early = nil
+		}
+		return nil
+	}
+	n, err := c.stream.Read(space)
+	c.parser.Received(n)
+	if n > 0 {
+		return nil // an error that came with data comes again
+	}
+	return err
+}
+
+// finish sends what is left, then the error line if there is one. It reads on
+// for a moment, because closing a socket with unread input resets it, and the
+// client would lose the reply that explains why.
+func (c *conn) finish(errorLine string) {
+	// Nothing is left to do about a failure on a connection that is ending.
+	if errorLine != "" {
+		var w resp.Writer
+		w.Error(errorLine)
+		_, _ = c.stream.Write(w.Bytes())
+	}
+	if secure, ok := c.stream.(*tls.Conn); ok {
+		_ = secure.CloseWrite()
+	}
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		_, _ = io.Copy(io.Discard, c.out)
+	}()
+	_ = c.out.waitBelow(0)
+	_ = c.tcp.CloseWrite()
+	_ = c.tcp.SetReadDeadline(time.Now().Add(lingerTime))
+	<-drained
+}

@@ -1,0 +1,149 @@
+// Package server owns the client port: the listener, one goroutine for each
+// connection, and the limits that keep one client from hurting the others.
+// What a command means is left to package command. It may import command,
+// credentials and resp.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/credentials"
+)
+
+const (
+	acceptRetry = 100 * time.Millisecond
+	maxRefusals = 64 // connections being told at once that the server is full
+)
+
+// Config is what a Server is made from. Every field is required.
+type Config struct {
+	Bind            string
+	Port            int // 0 picks a free one
+	Credentials     *credentials.Store
+	MaxClients      int
+	MaxClientOutput int64 // unread reply bytes held for one client
+	Log             *slog.Logger
+}
+
+// Server is the client port of one node.
+type Server struct {
+	config   Config
+	log      *slog.Logger
+	tls      *tls.Config
+	listener *net.TCPListener
+
+	clients  chan struct{} // one token for each connection being served
+	refusals chan struct{} // and for each being turned away
+
+	ctx     context.Context // ends at Close
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Listen binds the port. Connections wait in the kernel until Serve.
+func Listen(config Config) (*Server, error) {
+	address := net.JoinHostPort(config.Bind, strconv.Itoa(config.Port))
+	listener, err := listenTCP(address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("client port %s: %w; stop what holds it, or choose another --port", address, syscall.EADDRINUSE)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("client port %s: %w; check --bind and --port", address, err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	return &Server{
+		config:   config,
+		log:      slog.New(limitRepeats(config.Log.Handler())),
+		tls:      config.Credentials.TLS(),
+		listener: listener,
+		clients:  make(chan struct{}, config.MaxClients),
+		refusals: make(chan struct{}, maxRefusals),
+		ctx:      ctx,
+		stop:     stop,
+	}, nil
+}
+
+func listenTCP(address string) (*net.TCPListener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return net.ListenTCP("tcp", resolved)
+}
+
+// Port returns the port that was bound.
+func (s *Server) Port() int { return int(addrPort(s.listener.Addr()).Port()) }
+
+// Serve starts answering clients on behalf of node, and returns at once.
+func (s *Server) Serve(node command.Node) {
+	service := command.NewService(node, s.config.Credentials, s.log, s.Port())
+	s.running.Go(func() { s.accept(service) })
+}
+
+// Close drops every connection, ends blocked commands, and returns once no
+// goroutine of the server is left.
+func (s *Server) Close() error {
+	s.stop()
+	err := s.listener.Close()
+	s.running.Wait()
+	if errors.Is(err, net.ErrClosed) {
+		return nil
+	}
+	return err
+}
+
+func (s *Server) accept(service *command.Service) {
+	for s.ctx.Err() == nil {
+		tcp, err := s.listener.AcceptTCP()
+		if err == nil {
+			s.admit(tcp, service)
+		} else if s.ctx.Err() == nil {
+			s.log.Error("cannot accept a client; if files have run out, raise ulimit -n or lower --max-clients", "error", err)
+			select {
+			case <-time.After(acceptRetry):
+			case <-s.ctx.Done():
+			}
+		}
+	}
+}
+
+func (s *Server) admit(tcp *net.TCPConn, service *command.Service) {
+	if s.start(s.clients, tcp, func(c *conn) { c.serve(service) }) {
+		return
+	}
+	service.CountRejection()
+	s.log.Warn("refused a client: --max-clients reached", "client", tcp.RemoteAddr().String(), "max", s.config.MaxClients)
+	if !s.start(s.refusals, tcp, (*conn).refuse) {
+		_ = tcp.Close()
+	}
+}
+
+// start hands tcp to a new goroutine, if there is a token for one.
+func (s *Server) start(tokens chan struct{}, tcp *net.TCPConn, run func(*conn)) bool {
+	select {
+	case tokens <- struct{}{}:
+	default:
+		return false
+	}
+	s.running.Go(func() {
+		defer func() { <-tokens }()
+		hangUp := func() { _ = tcp.Close() }
+		defer hangUp()
+		defer context.AfterFunc(s.ctx, hangUp)()
+		if c, err := newConn(s, tcp); err == nil {
+			run(c)
+			c.out.close()
+		}
+	})
+	return true
+}
