@@ -1,0 +1,107 @@
+// Package cli is the command line, with a file for each command. Apart from
+// start, lab and an offline recover, a command is a client of a running node.
+// It may import node, node/admin and internal/textfile.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluicedb/sluice/node"
+)
+
+// The exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// Process is what commands see of the outside world.
+type Process struct {
+	Stdin  io.Reader
+	Stdout io.Writer // results
+	Stderr io.Writer // questions, logs and errors
+	Getenv func(string) string
+}
+
+// Run carries out a command line, program name first, and returns its exit status.
+func (p Process) Run(ctx context.Context, args []string) int {
+	logging.Disable() // go-redis would print every failed dial
+	err := p.app().RunContext(ctx, args)
+	if err == nil {
+		return exitDone
+	}
+	printf(p.Stderr, "sluice: %s\n", hidePasswords(err.Error()))
+
+	var usage usageError
+	var noHelpTopic cli.ExitCoder
+	if errors.As(err, &usage) || errors.As(err, &noHelpTopic) || errors.Is(err, node.ErrConfig) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func (p Process) app() *cli.App {
+	commands := []*cli.Command{
+		p.labCommand(),
+		{
+			Name:  "node",
+			Usage: "run, watch and manage nodes",
+			Subcommands: []*cli.Command{
+				p.startCommand(), p.statusCommand(), p.waitCommand(),
+				{
+					Name:  "admin",
+					Usage: "resets, membership and checks",
+					Subcommands: []*cli.Command{
+						p.flushCommand(), p.forgetCommand(), p.removeCommand(),
+						p.recoverCommand(), p.verifyCommand(), p.historyCommand(),
+					},
+				},
+			},
+		},
+		p.versionCommand(),
+	}
+	checkUsage(commands)
+	return &cli.App{
+		Name:  "sluice",
+		Usage: "a multi-master database that speaks the Redis protocol",
+		Description: "Try `sluice lab`, which runs three nodes on this machine.\n" +
+			"Flags with no command are those of `sluice node start`, and start a node.",
+		Commands:       commands,
+		Flags:          append(startFlags(true), yesFlag(true), &cli.BoolFlag{Name: "version", Usage: "print the version", DisableDefaultText: true}),
+		Before:         refuseEarlyFlags,
+		Action:         p.withoutCommand,
+		OnUsageError:   explainFlagError,
+		ExitErrHandler: func(*cli.Context, error) {}, // the default one exits
+		Reader:         p.Stdin,
+		Writer:         p.Stdout,
+		ErrWriter:      p.Stderr,
+	}
+}
+
+func (p Process) withoutCommand(c *cli.Context) error {
+	switch {
+	case c.Args().Present():
+		return needSubcommand(c)
+	case c.Bool("version"):
+		return p.version(c)
+	case c.NumFlags() == 0:
+		return cli.ShowAppHelp(c)
+	}
+	return p.start(c)
+}
+
+var userInfo = regexp.MustCompile(`[^\s"'/]*:\S*@`)
+
+// hidePasswords covers a URL that was typed in the wrong place, and so is quoted back.
+func hidePasswords(message string) string { return userInfo.ReplaceAllString(message, "***@") }
+
+// printf is for text whose loss nothing could be done about.
+func printf(w io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(w, format, args...) }

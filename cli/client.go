@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+const dialTimeout = 5 * time.Second
+
+// client talks to one node. It never retries by itself, since only the caller
+// knows whether that is safe.
+type client struct {
+	clientSettings
+	redis *redis.Client
+}
+
+func newClient(settings clientSettings) *client {
+	c := &client{clientSettings: settings}
+	c.redis = redis.NewClient(&redis.Options{
+		Addr:                  c.addr,
+		TLSConfig:             c.tlsConfig(),
+		OnConnect:             c.login,
+		Protocol:              2,
+		DisableIdentity:       true,
+		MaxRetries:            -1,
+		DialerRetries:         1,
+		DialTimeout:           min(dialTimeout, c.timeout),
+		ReadTimeout:           c.timeout,
+		ContextTimeoutEnabled: true,
+		PoolSize:              1,
+	})
+	return c
+}
+
+func (c *client) close() { _ = c.redis.Close() }
+
+// login tries the likelier user first, when the URL names none.
+func (c *client) login(ctx context.Context, conn *redis.Conn) (err error) {
+	users := []string{defaultUser, adminUser}
+	switch {
+	case c.password == "":
+		return nil
+	case c.user != "":
+		users = []string{c.user}
+	case c.admin:
+		users = []string{adminUser, defaultUser}
+	}
+	for _, user := range users {
+		if err = conn.AuthACL(ctx, user, c.password).Err(); !redis.HasErrorPrefix(err, "WRONGPASS") {
+			break
+		}
+	}
+	return err
+}
+
+// call sends one command. An error reply comes back as an *admin.Error; any
+// other error leaves it unknown whether the command ran.
+func (c *client) call(ctx context.Context, words ...string) (string, error) {
+	args := make([]any, len(words))
+	for i, word := range words {
+		args[i] = word
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	reply, err := c.redis.Do(ctx, args...).Text()
+	if err != nil {
+		return "", c.explain(err)
+	}
+	return reply, nil
+}
+
+func (c *client) explain(err error) error {
+	var refusal redis.Error
+	var untrusted *tls.CertificateVerificationError
+	var plain tls.RecordHeaderError
+	var network net.Error
+	switch {
+	case errors.As(err, &refusal):
+		code, message, _ := strings.Cut(refusal.Error(), " ")
+		return &admin.Error{Code: admin.Code(code), Message: message + c.hint(code, message)}
+	case errors.As(err, &untrusted):
+		return fmt.Errorf("%s: %w; give its authority with --tls-ca-file, and use a host that the certificate names", c.addr, err)
+	case errors.As(err, &plain):
+		return fmt.Errorf("%s: %w; use redis:// for a node without TLS", c.addr, err)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return fmt.Errorf("%s: %w; start a node there, or name another with --url", c.addr, syscall.ECONNREFUSED)
+	case errors.As(err, &network) && network.Timeout():
+		return fmt.Errorf("%s did not answer in time; check --url, or raise --timeout", c.addr)
+	}
+	return fmt.Errorf("%s: %w; check that --url names the client port of a running node", c.addr, err)
+}
+
+func (c *client) hint(code, message string) string {
+	switch {
+	case code == "NOAUTH":
+		return " Give the password with --password-file."
+	case code == "NOPERM":
+		return "; give the admin password with --password-file"
+	case strings.HasPrefix(message, "unknown command"):
+		return "(is " + c.addr + " a Sluice node?)"
+	}
+	return ""
+}
+
+// report sends a SYSTEM command and decodes its JSON reply.
+func report[T any](ctx context.Context, c *client, words ...string) (T, error) {
+	var result T
+	reply, err := c.call(ctx, append([]string{"SYSTEM"}, words...)...)
+	if err != nil {
+		return result, err
+	}
+	if err := json.Unmarshal([]byte(reply), &result); err != nil {
+		return result, fmt.Errorf("cannot read the reply of %s; use the same version of sluice as the node: %w", c.addr, err)
+	}
+	return result, nil
+}
+
+func (c *client) status(ctx context.Context) (admin.Status, error) {
+	return report[admin.Status](ctx, c, "STATUS")
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+const (
+	flushRetries    = 2
+	flushRetryPause = 500 * time.Millisecond
+)
+
+func (p Process) flushCommand() *cli.Command {
+	return p.remote(remoteCommand{
+		name:        "flush",
+		usage:       "delete all data on all nodes",
+		description: "Every member must run with --allow-flush. Success means that all of them have switched to an empty database.",
+		flags: []cli.Flag{
+			&cli.BoolFlag{Name: "force", Usage: "go ahead with a quorum alone; absent members drop their data when they return", DisableDefaultText: true},
+			yesFlag(false),
+		},
+		admin:   true,
+		timeout: 30 * time.Second,
+		run: func(c *cli.Context, member *client) error {
+			force := c.Bool("force")
+			err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
+				explainFlush(w, status, force)
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			result, err := flush(c.Context, member, force)
+			if err != nil {
+				return err
+			}
+			return show(c, result, describeFlush)
+		},
+	})
+}
+
+func explainFlush(w io.Writer, status admin.Status, force bool) {
+	var keys int64
+	for _, m := range status.Members {
+		keys = max(keys, m.Keys)
+	}
+	printMembers(w, status)
+	printf(w, "\nThis deletes all data, now %s, on %s of cluster %s. It cannot be undone.\n",
+		count(keys, "key"), count(len(status.Members), "member"), status.ClusterID)
+	if force {
+		printf(w, "A member that is out of reach drops its data when it returns, with any writes it has taken by then.\n")
+	}
+}
+
+// flush asks again while the outcome is unknown. All tries carry one request
+// id, so the cluster flushes at most once.
+func flush(ctx context.Context, member *client, force bool) (admin.Flush, error) {
+	// A node that cannot be reached at all is a plain failure, not an unknown outcome.
+	if _, err := member.call(ctx, "PING"); err != nil {
+		return admin.Flush{}, err
+	}
+	words := []string{"FLUSH", "ID", rand.Text()}
+	if force {
+		words = append(words, "FORCE")
+	}
+	result, err := report[admin.Flush](ctx, member, words...)
+	var refusal *admin.Error
+	if err == nil || (errors.As(err, &refusal) && refusal.Code != admin.Unconfirmed) {
+		return result, err
+	}
+	for try := 0; try < flushRetries && pause(ctx, flushRetryPause); try++ {
+		result, retryErr := report[admin.Flush](ctx, member, words...)
+		if retryErr == nil {
+			return result, nil
+		}
+		// Any other refusal is about the retry, and says nothing of the first try.
+		if errors.As(retryErr, &refusal) && refusal.Code == admin.Unconfirmed {
+			err = retryErr
+		}
+	}
+	if !errors.As(err, &refusal) {
+		err = fmt.Errorf("%s the flush may have happened, which `sluice node admin history` will show: %w", admin.Unconfirmed, err)
+	}
+	return result, err
+}
+
+func describeFlush(w io.Writer, result admin.Flush) {
+	printf(w, "Flushed. Epoch %d is confirmed by %s.\n", result.Epoch, strings.Join(result.Confirmed, ", "))
+	if len(result.Unconfirmed) > 0 {
+		printf(w, "Not confirmed by %s. A member drops its data when it returns.\n", strings.Join(result.Unconfirmed, ", "))
+	}
+}

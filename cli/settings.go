@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"math"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluicedb/sluice/node"
+)
+
+// setting is one flag of node start, which is also a variable and a file key.
+type setting struct {
+	name, alias string
+	value       value
+	usage       string // a word in backquotes names the flag's value
+}
+
+type settingGroup struct {
+	title    string
+	settings []setting
+}
+
+// settingsOf returns every setting, bound to the fields of c.
+func settingsOf(c *node.Config) []settingGroup {
+	const many = math.MaxInt32
+	return []settingGroup{
+		{"Clients", []setting{
+			{"port", "p", number(&c.Port, 0, math.MaxUint16), "client `PORT`; 0 picks a free one, and a free cluster port too unless --addr is given"},
+			{"bind", "", text(&c.Bind), "`HOST` on which the client port listens"},
+			{"max-clients", "", number(&c.MaxClients, 1, many), "most connections at once, `N`"},
+			{"max-client-output", "", size(&c.MaxClientOutput), "`SIZE` of unread replies held for one client"},
+		}},
+		{"Cluster", []setting{
+			{"addr", "a", text(&c.Addr), "cluster address that other nodes dial, `HOST:PORT[:NAME]`"},
+			{"seed-addrs", "s", list(&c.Seeds), "`ADDRS` of other nodes, split on spaces or commas"},
+			{"cluster-bind", "", text(&c.ClusterBind), "`HOST` on which the cluster port listens, if not that of --addr"},
+			{"heartbeat-time", "H", duration(&c.Heartbeat), "`SECONDS` between anti-entropy rounds; may be fractional"},
+			{"max-transfers", "", number(&c.MaxTransfers, 1, many), "most state transfers served at once, `N`"},
+			{"transfer-rate", "", size(&c.TransferRate), "`SIZE` sent a second, over all state transfers"},
+			{"rejoin", "", onOff(&c.Rejoin), "join anew and keep the data, after a removal or another node's recovery"},
+		}},
+		{"Storage", []setting{
+			{"disk-dir", "D", text(&c.DiskDir), "data `DIR`; without it the node is memory-only"},
+			{"fsync", "", choice(&c.FsyncAlways, []string{"everysec", "always"}, []bool{false, true}), "`WHEN` the log is synced: everysec or always"},
+			{"cache-size", "", size(&c.CacheSize), "`SIZE` of the key cache; a memory-only node holds no more than this"},
+			{"log-retention", "", size(&c.LogRetention), "`SIZE` of the log kept for absent peers"},
+			{"min-free-disk", "", size(&c.MinFreeDisk), "refuse writes below this `SIZE` of free disk (default: a tenth of the disk, at most 512MiB)"},
+		}},
+		{"Resets", []setting{
+			{"allow-flush", "", onOff(&c.AllowFlush), "consent to FLUSHALL and FLUSHDB"},
+			{"allow-flushdb", "", onOff(&c.AllowFlushDB), "consent to FLUSHDB alone"},
+			{"allow-forget", "", onOff(&c.AllowForget), "accept SYSTEM FORGETALL"},
+			{"forget-interval", "", duration(&c.ForgetInterval), "least `TIME` between two forgets of a node that has peers"},
+		}},
+		{"Security", []setting{
+			{"password-file", "", text(&c.PasswordFile), "`FILE` with the password of the user default"},
+			{"admin-password-file", "", text(&c.AdminPasswordFile), "`FILE` with the password of the user admin; without it, default is admin"},
+			{"cluster-secret-file", "", text(&c.ClusterSecretFile), "`FILE` with the secret that authenticates and encrypts the cluster port"},
+			{"tls-cert-file", "", text(&c.TLSCertFile), "PEM `FILE` with the certificate of the client port"},
+			{"tls-key-file", "", text(&c.TLSKeyFile), "PEM `FILE` with its private key"},
+			{"insecure", "", onOff(&c.Insecure), "allow a non-loopback listener without its password or secret"},
+		}},
+		{"Logging", []setting{
+			{"log-level", "L", logLevel(&c.LogLevel), "`LEVEL`: error, warn, info or debug"},
+			{"system-log-trim", "T", number(&c.SystemLogTrim, 0, many), "lines kept for SYSTEM GETLOG, `N`"},
+		}},
+	}
+}
+
+func startFlags(hidden bool) []cli.Flag {
+	flags := []cli.Flag{&cli.StringFlag{Name: "config", Usage: "TOML `FILE` whose keys are the names of these flags", Hidden: hidden}}
+	defaults := node.DefaultConfig()
+	for _, group := range settingsOf(&defaults) {
+		for _, s := range group.settings {
+			flags = append(flags, s.flag(group.title, hidden))
+		}
+	}
+	return flags
+}
+
+func (s setting) flag(category string, hidden bool) cli.Flag {
+	aliases := strings.Fields(s.alias)
+	switch s.value.(type) {
+	case toggle:
+		return &cli.BoolFlag{Name: s.name, Aliases: aliases, Usage: s.usage, Category: category, Hidden: hidden, DisableDefaultText: true}
+	case field[[]string]:
+		return &cli.StringSliceFlag{Name: s.name, Aliases: aliases, Usage: s.usage, Category: category, Hidden: hidden}
+	}
+	return &cli.StringFlag{Name: s.name, Aliases: aliases, Usage: s.usage, Category: category, Hidden: hidden, DefaultText: s.value.String()}
+}
+
+// fromFlag sets the value if its flag was given.
+func (s setting) fromFlag(c *cli.Context) error {
+	if !c.IsSet(s.name) {
+		return nil
+	}
+	given := c.String(s.name)
+	if _, repeats := s.value.(field[[]string]); repeats {
+		given = strings.Join(c.StringSlice(s.name), ",")
+	}
+	return s.assign(c, "--"+s.name, given)
+}
+
+func (s setting) assign(c *cli.Context, source, given string) error {
+	if err := s.value.set(given); err != nil {
+		return usagef(c, "%s is %q, but %v", source, given, err)
+	}
+	return nil
+}
+
+func variableOf(flag string) string {
+	return "SLUICE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+const defaultURL = "redis://127.0.0.1:6379"
+
+// The users of a node.
+const (
+	defaultUser = "default"
+	adminUser   = "admin"
+)
+
+// errBadURL does not quote the URL, which may hold a password.
+var errBadURL = errors.New("must look like redis://HOST:PORT or rediss://USER:PASSWORD@HOST:PORT, with any of / ? # % in a password percent-encoded")
+
+// target is a node and how to log in to it.
+type target struct {
+	addr           string
+	tls            bool
+	user, password string
+}
+
+func parseURL(raw string) (target, error) {
+	u, err := url.Parse(strings.TrimSpace(raw))
+	if err != nil || (u.Scheme != "redis" && u.Scheme != "rediss") || u.Hostname() == "" {
+		return target{}, errBadURL
+	}
+	// A database number means nothing to these commands, but an application's URL may have one.
+	port := cmp.Or(u.Port(), "6379")
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.Trim(u.Path, "/0123456789")+u.RawQuery+u.Fragment != "" {
+		return target{}, errBadURL
+	}
+	t := target{addr: net.JoinHostPort(u.Hostname(), port), tls: u.Scheme == "rediss", user: u.User.Username()}
+	var hasPassword bool
+	if t.password, hasPassword = u.User.Password(); !hasPassword && t.user != defaultUser && t.user != adminUser {
+		t.user, t.password = "", t.user // redis-cli reads redis://PASSWORD@HOST
+	}
+	return t, nil
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"github.com/xrash/smetrics"
+)
+
+// usageError is a mistake in how a command was called, rather than a failure.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+func usagef(c *cli.Context, format string, args ...any) error {
+	return usageError(fmt.Sprintf(format, args...) + "\nSee `" + c.Command.HelpName + " --help`.")
+}
+
+// checkUsage makes every command in a tree refuse what it does not understand.
+// The library's habit is to ignore it, or to print help and succeed.
+func checkUsage(commands []*cli.Command) {
+	for _, command := range commands {
+		command.OnUsageError = explainFlagError
+		if !slices.Contains(flagNames(command.Flags), "yes") {
+			command.Flags = append(command.Flags, yesFlag(true))
+		}
+		if len(command.Subcommands) > 0 {
+			command.Action = needSubcommand
+			checkUsage(command.Subcommands)
+		} else {
+			command.HideHelpCommand = true
+			command.Before = refuseArguments
+		}
+	}
+}
+
+func needSubcommand(c *cli.Context) error {
+	var names []string
+	for _, command := range c.Command.VisibleCommands() {
+		names = append(names, command.Name)
+	}
+	if !c.Args().Present() {
+		return usagef(c, "`%s` needs a command: %s", c.Command.HelpName, strings.Join(names, ", "))
+	}
+	word := c.Args().First()
+	if path := findCommand(c.App.Commands, word); path != "" {
+		return usagef(c, "unknown command %q; did you mean `sluice %s`?", word, path)
+	}
+	return usagef(c, "unknown command %q%s", word, didYouMean(word, names, c.Command.HelpName+" "))
+}
+
+// findCommand returns the words that lead to a command anywhere in the tree.
+func findCommand(commands []*cli.Command, name string) string {
+	for _, command := range commands {
+		if command.Name == name {
+			return name
+		}
+		if command.Name == "help" { // the library shares it between levels, and gives it itself as a child
+			continue
+		}
+		if path := findCommand(command.Subcommands, name); path != "" {
+			return command.Name + " " + path
+		}
+	}
+	return ""
+}
+
+func refuseArguments(c *cli.Context) error {
+	if !c.Args().Present() {
+		return nil
+	}
+	word, hint := c.Args().First(), "values follow their flag"
+	switch {
+	case word == "true" || word == "false":
+		hint = "write a switch as --flag or --flag=false"
+	case strings.Contains(word, "://"):
+		hint = "a node's URL follows --url"
+	}
+	return usagef(c, "unexpected argument %q; %s", word, hint)
+}
+
+// refuseEarlyFlags stops `sluice --port 7000 node admin flush` from flushing port 6379.
+func refuseEarlyFlags(c *cli.Context) error {
+	if !c.Args().Present() || c.App.Command(c.Args().First()) == nil {
+		return nil
+	}
+	for _, flag := range c.App.Flags {
+		if name := flag.Names()[0]; name != "yes" && c.IsSet(name) {
+			return usagef(c, "--%s comes before the command; put flags after it", name)
+		}
+	}
+	return nil
+}
+
+func explainFlagError(c *cli.Context, err error, _ bool) error {
+	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if !unknown {
+		return usagef(c, "%s", strings.Replace(err.Error(), " -", " --", 1))
+	}
+	hint := didYouMean(name, flagNames(c.Command.Flags), "--")
+	if hint == "" && len(c.Command.Subcommands) > 0 {
+		hint = "; a command's flags go after its last word"
+	}
+	if names := flagNames(c.Command.Flags); slices.Contains(names, "url") && slices.Contains([]string{"p", "port", "host"}, name) {
+		hint = "; name the node with --url redis://HOST:PORT"
+	}
+	return usagef(c, "unknown flag --%s%s", name, hint)
+}
+
+func flagNames(flags []cli.Flag) []string {
+	var names []string
+	for _, flag := range flags {
+		names = append(names, flag.Names()[0])
+	}
+	return names
+}
+
+// didYouMean returns a clause that offers the closest name, if any is close.
+func didYouMean(word string, names []string, prefix string) string {
+	const boostAbove, prefixLength = 0.7, 4 // the usual Jaro-Winkler parameters
+	hint, best := "", 0.8
+	for _, name := range names {
+		if score := smetrics.JaroWinkler(strings.ToLower(word), name, boostAbove, prefixLength); score > best {
+			hint, best = fmt.Sprintf("; did you mean `%s%s`?", prefix, name), score
+		}
+	}
+	return hint
+}

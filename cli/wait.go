@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+const pollInterval = 25 * time.Millisecond
+
+func (p Process) waitCommand() *cli.Command {
+	members := 1
+	wanted := setting{"members", "", number(&members, 1, math.MaxUint16), "wait for at least `N` members"}
+	return p.remote(remoteCommand{
+		name:        "wait",
+		usage:       "wait until enough members are reachable and there is a leader",
+		description: "The node need not be up yet. If every member is reachable, this also waits until the voters are chosen.",
+		flags:       []cli.Flag{wanted.flag("", false)},
+		timeout:     30 * time.Second,
+		run: func(c *cli.Context, member *client) error {
+			if err := wanted.fromFlag(c); err != nil {
+				return err
+			}
+			status, err := awaitCluster(c.Context, member.clientSettings, members)
+			if err != nil {
+				return err
+			}
+			return show(c, status, func(w io.Writer, status admin.Status) {
+				printf(w, "%s reachable; the leader is %s.\n", count(reachable(status), "member"), status.Leader)
+			})
+		},
+	})
+}
+
+// awaitCluster polls one node until its cluster is ready or the timeout passes.
+func awaitCluster(ctx context.Context, settings clientSettings, members int) (admin.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, settings.timeout)
+	defer cancel()
+	var obstacle error
+	for {
+		// A client of its own for each try, since one that failed to dial backs off for a second.
+		member := newClient(settings)
+		status, err := member.status(ctx)
+		member.close()
+		if err == nil {
+			err = whyNotReady(status, members)
+		}
+		if err == nil || waitingCannotHelp(err) {
+			return status, err
+		}
+		if deadline, _ := ctx.Deadline(); obstacle == nil || time.Now().Before(deadline) {
+			obstacle = err // a try that the deadline cut short says less than the one before
+		}
+		if !pause(ctx, pollInterval) {
+			return status, fmt.Errorf("not ready after %v: %w", settings.timeout, obstacle)
+		}
+	}
+}
+
+func waitingCannotHelp(err error) bool {
+	var refusal *admin.Error
+	var untrusted *tls.CertificateVerificationError
+	var plain tls.RecordHeaderError
+	return errors.As(err, &refusal) || errors.As(err, &untrusted) || errors.As(err, &plain)
+}
+
+func whyNotReady(status admin.Status, members int) error {
+	var reason string
+	switch up := reachable(status); {
+	case status.ClusterID == "":
+		reason = status.Name + " has not joined a cluster"
+	case up < members:
+		reason = fmt.Sprintf("%d of %d members are reachable", up, members)
+	case status.Leader == "":
+		reason = "there is no leader"
+	case up == len(status.Members) && !status.Settled:
+		reason = "the leader is still choosing voters"
+	default:
+		return nil
+	}
+	for _, problem := range status.Problems {
+		reason += "\n" + problem.What + "; " + problem.Next
+	}
+	return errors.New(reason)
+}
+
+func reachable(status admin.Status) (n int) {
+	for _, m := range status.Members {
+		if m.Reachable {
+			n++
+		}
+	}
+	return n
+}
