@@ -37,7 +37,29 @@ func (db *DB) Apply(f *crdt.Frame, encoded []byte) (Outcome, error) {
 	db.applyFrame(f)
 	db.pending.AddBytes(frameRecord, encoded)
 	db.applied++
+	db.advanced()
 	return Applied, nil
+}
+
+// Missing returns nil if the DB has applied all that v covers. Otherwise it
+// returns a channel that is closed when more has come from a peer.
+func (db *DB) Missing(v crdt.Vector) <-chan struct{} {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.sealFrame(); db.vector.Covers(v) {
+		return nil
+	}
+	if db.arrival == nil {
+		db.arrival = make(chan struct{})
+	}
+	return db.arrival
+}
+
+func (db *DB) advanced() {
+	if db.arrival != nil {
+		close(db.arrival)
+		db.arrival = nil
+	}
 }
 
 func (db *DB) judge(f *crdt.Frame) Outcome {

@@ -36,6 +36,7 @@ type DB struct {
 	damage   error       // the first failed read
 	pauses   int
 	resumed  chan struct{}
+	arrival  chan struct{} // see Missing; nil if nobody waits
 	loads    map[loadKey]chan struct{}
 	merge    *merge // the transfer being applied
 

@@ -160,5 +160,6 @@ func (db *DB) endMerge(m *merge) error {
 		db.merge, db.depsMoved = nil, true
 		db.spent = append(db.spent, spentSpool{m.spool, position})
 		db.wantCheckpoint()
+		db.advanced()
 	})
 }

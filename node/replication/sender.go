@@ -49,6 +49,9 @@ func (s *Sender) Close() {
 	s.releaseLog()
 }
 
+// Delivered reports whether the peer has said that it has all that this node has.
+func (s *Sender) Delivered() bool { return s.have.Covers(s.db.Vector()) }
+
 // follow moves to the Store's current DB, dropping all work for the old one.
 func (s *Sender) follow() {
 	db := s.replica.Store.DB()

@@ -1,0 +1,49 @@
+export CGO_ENABLED ?= 0
+
+SEEDS ?= 5000
+FIRST ?= 1
+DURATION ?= 3m
+FUZZTIME ?= 10s
+
+.PHONY: build test race lint fuzz sim faults mutants bench lab-netns clean
+
+build: ## bin/sluice
+	go build -o bin/sluice .
+
+test: ## unit, property and black-box tests, and a few hundred simulated runs
+	go test -timeout 15m ./...
+
+race: ## the same under the race detector, node processes included; needs a C compiler
+	CGO_ENABLED=1 go build -race -o bin/sluice-race .
+	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -race -short -timeout 20m ./...
+
+lint: ## needs golangci-lint
+	go vet ./...
+	golangci-lint run
+
+fuzz: ## each fuzz test for FUZZTIME
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+			go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $$(dirname $$file); \
+		done; \
+	done
+
+sim: ## the simulator: SEEDS runs from FIRST, or one traced run with SEED=n
+	go test ./integration/sim -count=1 -timeout 0 -run 'TestSeeds$$' -v -args \
+		$(if $(SEED),-seed=$(SEED),-seeds=$(SEEDS) -first=$(FIRST))
+
+faults: ## five real nodes under faults: DURATION, SEED, WORKLOAD, NEMESIS
+	go run ./integration/faults --duration '$(DURATION)' --out out/faults \
+		$(if $(SEED),--seed '$(SEED)') $(if $(WORKLOAD),--workload '$(WORKLOAD)') $(if $(NEMESIS),--nemesis '$(NEMESIS)')
+
+mutants: ## break the product in known ways, and check that a rig notices each
+	go run ./integration/mutants
+
+bench: build ## Sluice beside Valkey; needs valkey-server and redis-benchmark
+	go run ./integration/bench -sluice bin/sluice
+
+lab-netns: build ## the Vagrant lab's nodes and exercise in network namespaces; needs root
+	integration/lab/netns.sh
+
+clean:
+	rm -rf bin out

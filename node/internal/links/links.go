@@ -1,0 +1,178 @@
+// Package links runs replication's state machines on real goroutines, clocks and
+// connections. Each node dials every peer, and on that connection it is the
+// receiver. The package may import cluster, replication, raftfsm and storage.
+package links
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/replication"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	streamKind   = "replicate"
+	handoverKind = "handover"
+
+	// MaxHeartbeat keeps a quiet connection well inside silence, whatever --heartbeat-time is.
+	MaxHeartbeat = 2 * time.Second
+	// A connection on which nothing moves for this long is given up.
+	silence = 8 * time.Second
+)
+
+// Links is all of a node's replication.
+type Links struct {
+	cluster   *cluster.Cluster
+	replica   *replication.Replica
+	connected func(raftfsm.Member)
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	tick    chan struct{}
+	merges  chan *storage.DB
+
+	mu       sync.Mutex
+	receiver *replication.Receiver
+	outboxes map[string]chan replication.Message // by peer, while connected
+	redial   map[string]chan struct{}            // by peer
+	stall    error                               // of applying a transfer
+}
+
+// New registers replication with a cluster that has yet to start. connected is
+// called whenever a peer starts to serve this node.
+func New(c *cluster.Cluster, replica *replication.Replica, connected func(raftfsm.Member)) *Links {
+	l := &Links{
+		cluster: c, replica: replica, connected: connected,
+		tick: make(chan struct{}, 1), merges: make(chan *storage.DB, 1),
+		outboxes: map[string]chan replication.Message{}, redial: map[string]chan struct{}{},
+	}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.receiver = replica.NewReceiver(l.send)
+	c.HandleStream(streamKind, l.serveMember)
+	c.HandleStream(handoverKind, l.takeHandover)
+	return l
+}
+
+// Start begins to follow the cluster's members.
+func (l *Links) Start() {
+	l.running.Go(l.followMembers)
+	l.running.Go(l.keepTime)
+	l.running.Go(l.applyTransfers)
+}
+
+// Close ends every connection, and returns when the goroutines that Start began have gone.
+func (l *Links) Close() {
+	l.cancel()
+	l.running.Wait()
+}
+
+// Hurry asks every peer for its vector now, so that what is missing is fetched sooner.
+func (l *Links) Hurry() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.receiver.Hurry()
+	signal(l.tick)
+}
+
+// Lag is replication.Receiver.Lag.
+func (l *Links) Lag(id string, fresh crdt.Vector) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.receiver.Lag(time.Now(), id, fresh)
+}
+
+// Stall returns why peers' writes cannot be applied, if they cannot.
+func (l *Links) Stall() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stall != nil {
+		return l.stall
+	}
+	return l.receiver.Stall()
+}
+
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// sleep waits for d or for wake, and returns false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-wake:
+	case <-time.After(d):
+	}
+	return true
+}
+
+// followMembers keeps one puller for each peer while this node may hold data.
+func (l *Links) followMembers() {
+	pullers := map[string]context.CancelFunc{}
+	var handOver context.CancelFunc
+	for {
+		view := l.cluster.View()
+		wanted := map[string]bool{}
+		for _, m := range view.Peers {
+			if wanted[m.ID] = view.Refusal == nil; wanted[m.ID] && pullers[m.ID] == nil {
+				pullers[m.ID] = l.spawn(func(ctx context.Context) { l.follow(ctx, m) })
+			}
+		}
+		for id, stop := range pullers {
+			if !wanted[id] {
+				stop()
+				delete(pullers, id)
+			}
+		}
+		if view.Removed && handOver == nil {
+			handOver = l.spawn(l.handOver)
+		} else if !view.Removed && handOver != nil {
+			handOver()
+			handOver = nil
+		}
+		select {
+		case <-view.Changed:
+		case <-l.ctx.Done():
+			return
+		}
+	}
+}
+
+// spawn runs job until Close. The result stops it sooner, and waits for it.
+func (l *Links) spawn(job func(context.Context)) context.CancelFunc {
+	ctx, cancel := context.WithCancel(l.ctx)
+	done := make(chan struct{})
+	l.running.Go(func() { defer close(done); job(ctx) })
+	return func() { cancel(); <-done }
+}
+
+// watchful gives up a connection on which a read or a write makes no progress.
+type watchful struct{ net.Conn }
+
+func (c watchful) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(silence)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(p)
+}
+
+func (c watchful) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		if err = c.SetWriteDeadline(time.Now().Add(silence)); err == nil {
+			var n int
+			n, err = c.Conn.Write(p[written:min(len(p), written+128<<10)])
+			written += n
+		}
+	}
+	return written, err
+}

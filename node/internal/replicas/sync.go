@@ -1,0 +1,207 @@
+package replicas
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	methodReport = "data.report"
+	methodAwait  = "data.await"
+
+	// One await is bounded, so that a caller that has gone holds nothing for long.
+	maxAwait      = 10 * time.Second
+	reportTimeout = time.Second
+)
+
+// Report is how far a member's data has come.
+type Report struct {
+	Epoch    uint64          `json:"epoch"`
+	Vector   crdt.Vector     `json:"vector"`
+	Members  []string        `json:"members"` // ids, as it knows them
+	Problems []admin.Problem `json:"problems,omitempty"`
+}
+
+type awaitRequest struct {
+	Epoch    uint64      `json:"epoch"`
+	Vector   crdt.Vector `json:"vector"`
+	Handover bool        `json:"handover,omitempty"` // the caller will drop its copy
+}
+
+type none struct{}
+
+func (r *Replicas) report(context.Context, raftfsm.Member, none) (Report, error) {
+	db := r.store.DB()
+	report := Report{Epoch: db.Epoch(), Vector: db.Vector(), Problems: r.problems()}
+	for _, m := range members(r.cluster.View()) {
+		report.Members = append(report.Members, m.ID)
+	}
+	return report, r.refusal()
+}
+
+// Reports asks each member once, briefly.
+func (r *Replicas) Reports(ctx context.Context) []Answer[Report] {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	return AskAll(members(r.cluster.View()), func(m raftfsm.Member) (Report, error) {
+		return cluster.Call[none, Report](ctx, r.cluster, m, methodReport, none{})
+	})
+}
+
+// await answers once this node's log holds all that the request names.
+func (r *Replicas) await(ctx context.Context, _ raftfsm.Member, req awaitRequest) (none, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxAwait)
+	defer cancel()
+	if req.Epoch > r.store.DB().Epoch() {
+		r.cluster.AdoptEpoch(req.Epoch)
+	}
+	pause := 5 * time.Millisecond
+	for timer := time.NewTimer(pause); ; {
+		db := r.store.DB()
+		if err := r.refusal(); err != nil || db.Epoch() > req.Epoch {
+			return none{}, err
+		}
+		missing := db.Missing(req.Vector)
+		if missing == nil && db.Epoch() == req.Epoch {
+			return none{}, r.vouch(db, req.Handover)
+		}
+		select {
+		case <-missing:
+		case <-db.Replaced():
+			if r.store.DB() == db {
+				return none{}, storage.ErrClosed
+			}
+		case <-timer.C:
+			r.hurry()
+			pause = min(4*pause, time.Second)
+			timer.Reset(pause)
+		case <-ctx.Done():
+			return none{}, &admin.Error{Code: admin.Unavailable, Message: "still catching up"}
+		}
+	}
+}
+
+func (r *Replicas) vouch(db *storage.DB, handover bool) error {
+	if err := db.Commit(); err != nil {
+		return err
+	}
+	if handover && r.leaving.Load() > 0 || r.store.DB() != db {
+		return &admin.Error{Code: admin.Unavailable, Message: "it is dropping its own memory"}
+	}
+	return nil
+}
+
+// union returns the latest epoch in the answers, and all that they have in it.
+func union(answers []Answer[Report]) (all awaitRequest) {
+	for _, a := range answers {
+		if a.Err == nil && a.Reply.Epoch > all.Epoch {
+			all = awaitRequest{Epoch: a.Reply.Epoch}
+		}
+		if a.Err == nil && a.Reply.Epoch == all.Epoch {
+			all.Vector.Join(a.Reply.Vector)
+		}
+	}
+	return all
+}
+
+// Sync returns once every member has all that any member had at the call.
+func (r *Replicas) Sync(ctx context.Context) error {
+	if err := r.refusal(); err != nil {
+		return err
+	}
+	to, reports := r.allReports(ctx)
+	if slices.ContainsFunc(reports, func(a Answer[Report]) bool { return namesStranger(a.Reply, to) }) {
+		r.cluster.Survey(ctx) // someone has joined, and the news has not reached us
+		to, reports = r.allReports(ctx)
+	}
+	if err := unanswered("not every member answered", reports); err != nil {
+		return err
+	}
+	all := union(reports)
+	return unanswered("not every member has caught up", AskAll(to, func(m raftfsm.Member) (none, error) {
+		return insist[awaitRequest, none](ctx, r, m, methodAwait, all)
+	}))
+}
+
+func (r *Replicas) allReports(ctx context.Context) ([]raftfsm.Member, []Answer[Report]) {
+	to := members(r.cluster.View())
+	return to, AskAll(to, func(m raftfsm.Member) (Report, error) { return insist[none, Report](ctx, r, m, methodReport, none{}) })
+}
+
+func namesStranger(report Report, known []raftfsm.Member) bool {
+	return slices.ContainsFunc(report.Members, func(id string) bool {
+		return !slices.ContainsFunc(known, func(m raftfsm.Member) bool { return m.ID == id })
+	})
+}
+
+// Refill returns once this node has what the members that answer have, or ctx ends.
+func (r *Replicas) Refill(ctx context.Context) error {
+	_, err := r.await(ctx, raftfsm.Member{}, union(r.Reports(ctx)))
+	return err
+}
+
+// Wait returns how many peers have the marked writes, once want of them do or ctx ends.
+func (r *Replicas) Wait(ctx context.Context, mark storage.Mark, want int) int {
+	got := r.collect(ctx, awaitRequest{Epoch: mark.Epoch, Vector: mark.Vector}, want)
+	if got < want {
+		<-ctx.Done() // as in Redis, asking for more replicas than there are waits out the timeout
+	}
+	return got
+}
+
+// collect counts the peers that confirm req. Once want have, the rest get a
+// moment more, so that a healthy cluster is counted in full.
+func (r *Replicas) collect(ctx context.Context, req awaitRequest, want int) (got int) {
+	const moment = 10 * time.Millisecond
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	peers := r.cluster.View().Peers
+	results := make(chan error, len(peers))
+	for _, m := range peers {
+		go func() {
+			_, err := insist[awaitRequest, none](ctx, r, m, methodAwait, req)
+			results <- err
+		}()
+	}
+	var enough *time.Timer
+	for range peers {
+		if got >= want && enough == nil {
+			enough = time.AfterFunc(moment, cancel)
+		}
+		if <-results == nil {
+			got++
+		}
+	}
+	if enough != nil {
+		enough.Stop()
+	}
+	return got
+}
+
+// HandOver stops clients' writes and makes sure that a peer has all that this node
+// has, so that its memory can be dropped. The caller calls resume when it is done
+// with that, also after an error.
+func (r *Replicas) HandOver(ctx context.Context) (resume func(), err error) {
+	r.leaving.Add(1)
+	db := r.store.DB()
+	unpause := db.Pause()
+	resume = func() { unpause(); r.leaving.Add(-1) }
+	req := awaitRequest{Epoch: db.Epoch(), Vector: db.Vector(), Handover: true}
+	if err := db.Flush(); err != nil {
+		return resume, err
+	}
+	if len(req.Vector) == 0 || len(r.cluster.View().Peers) == 0 || r.collect(ctx, req, 1) > 0 {
+		return resume, nil
+	}
+	return resume, &admin.Error{
+		Code:    admin.Unavailable,
+		Message: "this memory-only node could not hand its writes to any peer, so they would be lost; nothing was dropped; try again when a peer is reachable",
+	}
+}

@@ -1,0 +1,137 @@
+package replicas
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const (
+	verifySyncTimeout = 10 * time.Second
+	verifyTimeout     = 30 * time.Minute
+	maxDifferences    = 100
+)
+
+// Verify compares all replicas at one vector, while they go on taking writes.
+func (r *Replicas) Verify(ctx context.Context) (admin.Verification, error) {
+	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+	defer cancel()
+	digests, err := r.digestAll(ctx, nil)
+	if err != nil {
+		return admin.Verification{}, err
+	}
+	result := admin.Verification{Replicas: summarize(digests), Differing: []admin.Difference{}}
+	differing := differingBuckets(digests)
+	if result.Identical = len(differing) == 0; result.Identical {
+		return result, nil
+	}
+	// A second pass names the keys, of as many buckets as one reply can hold.
+	perBucket := slices.MaxFunc(digests, func(a, b Answer[digestReply]) int { return cmp.Compare(a.Reply.Keys, b.Reply.Keys) }).Reply.Keys/buckets + 1
+	list := differing[:min(len(differing), max(1, int(maxListed/2/perBucket)))]
+	if digests, err = r.digestAll(ctx, list); err != nil {
+		return admin.Verification{}, err
+	}
+	if !slices.ContainsFunc(digests, func(a Answer[digestReply]) bool { return len(a.Reply.Listed) == maxListed }) {
+		result.Differing = differences(digests)
+	}
+	result.Truncated = len(list) < len(differing) || len(result.Differing) > maxDifferences || len(result.Differing) == 0
+	result.Differing = result.Differing[:min(len(result.Differing), maxDifferences)]
+	return result, nil
+}
+
+func (r *Replicas) digestAll(ctx context.Context, list []int) ([]Answer[digestReply], error) {
+	syncCtx, cancel := context.WithTimeout(ctx, verifySyncTimeout)
+	defer cancel()
+	if err := r.Sync(syncCtx); err != nil { // so that each has little to roll forward
+		return nil, err
+	}
+	to, id := members(r.cluster.View()), auditID{rand.Uint64()}
+	slices.SortFunc(to, func(a, b raftfsm.Member) int { return cmp.Compare(a.Name, b.Name) })
+	frozen := AskAll(to, func(m raftfsm.Member) (Report, error) {
+		return cluster.Call[auditID, Report](ctx, r.cluster, m, methodFreeze, id)
+	})
+	if err := unanswered("not every member could take a snapshot", frozen); err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
+		defer cancel()
+		AskAll(to, func(m raftfsm.Member) (none, error) {
+			return cluster.Call[auditID, none](ctx, r.cluster, m, methodRelease, id)
+		})
+		return nil, err
+	}
+	req := digestRequest{id, union(frozen), list}
+	digests := AskAll(to, func(m raftfsm.Member) (digestReply, error) {
+		reply, err := cluster.Call[digestRequest, digestReply](ctx, r.cluster, m, methodDigest, req)
+		if err == nil && len(reply.Buckets) != buckets {
+			err = &admin.Error{Code: admin.Failed, Message: "its digest has another shape; upgrade every member to one version"}
+		}
+		return reply, err
+	})
+	return digests, unanswered("not every member could digest its data", digests)
+}
+
+func summarize(digests []Answer[digestReply]) (replicas []admin.Replica) {
+	for _, a := range digests {
+		var sum uint64
+		for _, bucket := range a.Reply.Buckets {
+			sum += bucket
+		}
+		replicas = append(replicas, admin.Replica{Name: a.Member.Name, Keys: a.Reply.Keys, Digest: fmt.Sprintf("%016x", sum)})
+	}
+	return replicas
+}
+
+func differingBuckets(digests []Answer[digestReply]) (differing []int) {
+	for i, first := range digests[0].Reply.Buckets {
+		if slices.ContainsFunc(digests, func(a Answer[digestReply]) bool { return a.Reply.Buckets[i] != first }) {
+			differing = append(differing, i)
+		}
+	}
+	return differing
+}
+
+func differences(digests []Answer[digestReply]) []admin.Difference {
+	keys, held := map[uint64]keyDigest{}, make([]map[uint64]uint64, len(digests))
+	for i, a := range digests {
+		held[i] = map[uint64]uint64{}
+		for _, key := range a.Reply.Listed {
+			keys[key.ID], held[i][key.ID] = key, key.Digest
+		}
+	}
+	out := []admin.Difference{}
+	for id, key := range keys {
+		groups := map[uint64][]string{} // a member that lacks the key has digest zero
+		for i, a := range digests {
+			groups[held[i][id]] = append(groups[held[i][id]], a.Member.Name)
+		}
+		if len(groups) > 1 {
+			out = append(out, admin.Difference{
+				DB: key.Space.DB(), Type: key.Space.Type().String(), Key: showName(key.Name),
+				Groups: slices.SortedFunc(maps.Values(groups), slices.Compare),
+			})
+		}
+	}
+	slices.SortFunc(out, func(a, b admin.Difference) int {
+		return cmp.Or(cmp.Compare(a.DB, b.DB), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Key, b.Key))
+	})
+	return out
+}
+
+// showName leaves printable text as it is, and quotes anything else.
+func showName(name []byte) string {
+	if len(name) > maxNameSent {
+		return strconv.Quote(string(name[:maxNameSent])) + "..."
+	}
+	if quoted := strconv.Quote(string(name)); len(name) == 0 || len(quoted) != len(name)+2 {
+		return quoted
+	}
+	return string(name)
+}
