@@ -9,15 +9,11 @@ func (k *Key) Apply(e Edit, journal Journal) {
 	for r := codec.NewReader(e.body); r.More(); dot.Seq++ {
 		m := readMutation(&r)
 		k.removes = readDotSet(k.removes[:0], m.removes)
-		edit := cellEdit{member: m.member, drop: k.removes.has, journal: journal}
+		edit := cellEdit{entry: Entry{m.member, dot, m.payload}, adds: m.flags&adds != 0, removes: k.removes, journal: journal}
 		if m.flags&anywhere != 0 {
 			k.Drop(k.removes.has, journal)
-			edit.drop = nil
 		}
-		if m.flags&adds != 0 {
-			edit.add = &Entry{m.member, dot, m.payload}
-		}
-		if edit.add != nil || edit.drop != nil {
+		if edit.adds || m.flags&anywhere == 0 {
 			k.editCell(edit)
 		}
 	}
@@ -28,7 +24,7 @@ func (k *Key) Apply(e Edit, journal Journal) {
 
 // Add puts in an entry that another replica holds, unless it is there.
 func (k *Key) Add(e Entry, journal Journal) {
-	k.editCell(cellEdit{member: e.Member, add: &e, journal: journal})
+	k.editCell(cellEdit{entry: e, adds: true, journal: journal})
 }
 
 // Drop removes every entry whose dot is doomed. It reads the whole key.
@@ -36,7 +32,7 @@ func (k *Key) Drop(doomed func(Dot) bool, journal Journal) {
 	if k.tree == nil {
 		out := k.spare()
 		k.ascend(nil, func(c cell) bool {
-			out = appendEdited(out, c, cellEdit{member: c.member(), drop: doomed, journal: journal})
+			out = appendEdited(out, c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal})
 			return true
 		})
 		k.adopt(out)
@@ -53,17 +49,17 @@ func (k *Key) Drop(doomed func(Dot) bool, journal Journal) {
 		return true
 	})
 	for _, c := range hit {
-		k.replace(c, appendEdited(k.spare(), c, cellEdit{member: c.member(), drop: doomed, journal: journal}))
+		k.replace(c, appendEdited(k.spare(), c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal}))
 	}
 }
 
 func (k *Key) editCell(edit cellEdit) {
 	if k.tree != nil {
-		old := k.cell(edit.member)
+		old := k.cell(edit.entry.Member)
 		k.replace(old, appendEdited(k.spare(), old, edit))
 		return
 	}
-	offset, old := k.locate(edit.member)
+	offset, old := k.locate(edit.entry.Member)
 	out := append(k.spare(), k.packed[:offset]...)
 	out = appendEdited(out, old, edit)
 	k.adopt(append(out, k.packed[offset+len(old):]...))

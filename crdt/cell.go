@@ -74,33 +74,34 @@ type Journal interface {
 // cellEdit is what happens to one cell. Both parts are idempotent, which is
 // what lets recovery replay the log over rows that are ahead of it.
 type cellEdit struct {
-	member  []byte
-	drop    func(Dot) bool // nil drops nothing
-	add     *Entry         // nil adds nothing
+	entry   Entry // names the cell, and is added if adds is set
+	adds    bool
+	removes dotSet
+	doomed  func(Dot) bool // removes more; may be nil
 	journal Journal        // may be nil
 }
 
 // appendEdited appends c as the edit leaves it, or nothing if that is empty.
 func appendEdited(dst []byte, c cell, edit cellEdit) []byte {
 	start := len(dst)
-	dst = append(codec.AppendBytes(dst, edit.member), 0)
+	dst = append(codec.AppendBytes(dst, edit.entry.Member), 0)
 	body := len(dst)
-	add := edit.add
+	add, adding := edit.entry, edit.adds
 	for e := range c.entries {
-		if add != nil && add.Dot.Compare(e.Dot) <= 0 {
+		if adding && add.Dot.Compare(e.Dot) <= 0 {
 			if add.Dot != e.Dot {
-				dst = appendAdded(dst, *add, edit.journal)
+				dst = appendAdded(dst, add, edit.journal)
 			}
-			add = nil
+			adding = false
 		}
-		if edit.drop == nil || !edit.drop(e.Dot) {
+		if !edit.removes.has(e.Dot) && (edit.doomed == nil || !edit.doomed(e.Dot)) {
 			dst = codec.AppendBytes(e.Dot.append(dst), e.Payload)
 		} else if edit.journal != nil {
 			edit.journal.Removed(e)
 		}
 	}
-	if add != nil {
-		dst = appendAdded(dst, *add, edit.journal)
+	if adding {
+		dst = appendAdded(dst, add, edit.journal)
 	}
 	if len(dst) == body {
 		return dst[:start]

@@ -88,6 +88,13 @@ func (l *Links) Lag(id string, fresh crdt.Vector) time.Duration {
 	return l.receiver.Lag(time.Now(), id, fresh)
 }
 
+// Connected is the number of peers that this node is receiving from.
+func (l *Links) Connected() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.outboxes)
+}
+
 // Stall returns why peers' writes cannot be applied, if they cannot.
 func (l *Links) Stall() error {
 	l.mu.Lock()

@@ -1,0 +1,108 @@
+package node
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// A command waits this long for the node to join before it gets LOADING.
+const joinPatience = 3 * time.Second
+
+// ready returns nil once data commands may run.
+func (n *Node) ready(ctx context.Context) error {
+	view := n.cluster.View()
+	if view.Refusal == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, joinPatience)
+	defer cancel()
+	for ; view.Refusal != nil; view = n.cluster.View() {
+		if view.Refusal.Code != admin.Loading {
+			return view.Refusal
+		}
+		select {
+		case <-view.Changed:
+		case <-ctx.Done():
+			return view.Refusal
+		}
+	}
+	return nil
+}
+
+// backend is the node as commands see it. It keeps their calls out of Node's API.
+type backend struct{ n *Node }
+
+func (b backend) NewSession() *storage.Session { return b.n.store.NewSession() }
+
+func (b backend) Ready(ctx context.Context) error { return b.n.ready(ctx) }
+
+func (b backend) Status(ctx context.Context) admin.Status { return b.n.status(ctx) }
+
+func (b backend) Flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
+	_ = b.n.ready(ctx) // give a node that is joining the time to; Flush words the refusal
+	return b.n.cluster.Flush(ctx, by, force)
+}
+
+func (b backend) FlushDB(ctx context.Context, by admin.Caller, db int) error {
+	return b.n.flushDB(ctx, by, db)
+}
+
+func (b backend) Forget(ctx context.Context, by admin.Caller) error {
+	if !b.n.config.AllowForget {
+		return b.n.refused("forget", by, &admin.Error{
+			Code:    admin.NotAllowed,
+			Message: b.n.cluster.Address().Name + " runs without --allow-forget; restart it with that flag, or send it SIGUSR2",
+		})
+	}
+	return b.n.forget(ctx, by)
+}
+
+func (b backend) Remove(ctx context.Context, by admin.Caller, name string) error {
+	return b.n.cluster.Remove(ctx, by, name)
+}
+
+func (b backend) Recover(ctx context.Context, by admin.Caller) (admin.Recovery, error) {
+	return b.n.cluster.Recover(ctx, by)
+}
+
+func (b backend) Verify(ctx context.Context) (admin.Verification, error) {
+	return b.n.replicas.Verify(ctx)
+}
+
+func (b backend) History(ctx context.Context) (admin.History, error) { return b.n.cluster.History(ctx) }
+
+func (b backend) Sync(ctx context.Context) error {
+	if err := b.n.ready(ctx); err != nil {
+		return err
+	}
+	return b.n.replicas.Sync(ctx)
+}
+
+func (b backend) Wait(ctx context.Context, mark storage.Mark, replicas int) int {
+	return b.n.replicas.Wait(ctx, mark, replicas)
+}
+
+func (b backend) SystemLog(ctx context.Context, count int) []admin.LogLine {
+	return b.n.systemLog(ctx, count)
+}
+
+func (b backend) Info() command.Info {
+	c, view := &b.n.config, b.n.cluster.View()
+	yes := map[bool]string{true: "yes", false: "no"}
+	return command.Info{
+		Name: b.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
+		Peers: b.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading,
+		Stats: b.n.store.DB().Stats(),
+		Disk:  c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
+		Settings: map[string]string{
+			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],
+			"cache-size": strconv.FormatInt(c.CacheSize, 10), "log-retention": strconv.FormatInt(c.LogRetention, 10),
+			"heartbeat-time": strconv.FormatFloat(c.Heartbeat.Seconds(), 'g', -1, 64),
+		},
+	}
+}

@@ -1,0 +1,96 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// ErrConfig matches an error from Start that is the fault of the settings.
+var ErrConfig = errors.New("wrong settings")
+
+type configError string
+
+func (e configError) Error() string      { return string(e) }
+func (configError) Is(target error) bool { return target == ErrConfig }
+
+// check returns the log level of settings that a node can start with.
+func (c *Config) check() (slog.Level, error) {
+	level, known := map[string]slog.Level{
+		"error": slog.LevelError, "warn": slog.LevelWarn, "info": slog.LevelInfo, "debug": slog.LevelDebug,
+	}[strings.ToLower(c.LogLevel)]
+	for _, rule := range []struct {
+		ok     bool
+		broken configError
+	}{
+		{known, "--log-level must be error, warn, info or debug"},
+		{c.Port >= 0 && c.Port <= 65535, "--port must be from 0 to 65535"},
+		{c.Heartbeat >= time.Millisecond, "--heartbeat-time must be at least 0.001 seconds"},
+		{c.CacheSize >= 16<<10 && c.CacheSize <= storage.MaxCacheSize, "--cache-size must be from 16KiB to 48GiB"},
+		{c.LogRetention >= 0, "--log-retention cannot be negative"},
+		{c.MinFreeDisk >= 0, "--min-free-disk cannot be negative"},
+		{c.ForgetInterval >= 0, "--forget-interval cannot be negative"},
+		{c.SystemLogTrim >= 0, "--system-log-trim cannot be negative"},
+		{c.MaxTransfers > 0, "--max-transfers must be at least 1"},
+		{c.TransferRate > 0, "--transfer-rate must be more than 0"},
+		{c.MaxClients > 0, "--max-clients must be at least 1"},
+		{c.MaxClientOutput > 0, "--max-client-output must be more than 0"},
+		{(c.TLSCertFile == "") == (c.TLSKeyFile == ""), "--tls-cert-file and --tls-key-file go together"},
+	} {
+		if !rule.ok {
+			return 0, rule.broken
+		}
+	}
+	for _, seed := range c.Seeds {
+		if _, err := cluster.ParseAddress(seed); err != nil {
+			return 0, configError("--seed-addrs: " + err.Error())
+		}
+	}
+	addr, err := cluster.ParseAddress(c.Addr)
+	if err != nil {
+		return 0, configError("--addr: " + err.Error())
+	}
+	return level, c.checkExposure(cmp.Or(c.ClusterBind, addr.Host))
+}
+
+// checkExposure refuses a port that the network could reach with nothing to prove.
+func (c *Config) checkExposure(clusterHost string) error {
+	const way = "is open to the network with no %s: give %s, or --insecure if every host that can reach it is trusted"
+	switch {
+	case c.Insecure:
+	case c.PasswordFile == "" && !isLoopback(c.Bind):
+		return configError(fmt.Sprintf("the client port on %q "+way, c.Bind, "password", "--password-file"))
+	case c.ClusterSecretFile == "" && !isLoopback(clusterHost):
+		return configError(fmt.Sprintf("the cluster port on %q "+way, clusterHost, "secret", "--cluster-secret-file"))
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	return err == nil && !slices.ContainsFunc(addrs, func(a netip.Addr) bool { return !a.IsLoopback() })
+}
+
+func (c *Config) readSecrets() ([][]byte, error) {
+	if c.ClusterSecretFile == "" {
+		return nil, nil
+	}
+	secrets, err := credentials.ReadLines(c.ClusterSecretFile)
+	if err != nil {
+		return nil, fmt.Errorf("--cluster-secret-file: %w", err)
+	}
+	return secrets, nil
+}

@@ -1,0 +1,106 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	flushDBSyncTimeout = 5 * time.Second
+	// The second sync carries the deletes, so it gets longer for each key.
+	flushDBTimePerKey = 50 * time.Microsecond
+	historyTimeout    = time.Second
+	deleteBatch       = 256
+)
+
+// flushDB needs no epoch. Once this node has everyone's writes, deleting what it
+// has seen deletes them all; once everyone has the deletes, none shows older data.
+func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
+	if err := n.prepareFlushDB(ctx); err != nil {
+		return n.refused("flushdb", by, err)
+	}
+	deleted, err := n.deleteAll(ctx, db)
+	if err == nil {
+		err = n.sync(ctx, flushDBSyncTimeout+time.Duration(deleted)*flushDBTimePerKey)
+	}
+	outcome := fmt.Sprintf("deleted %d keys of database %d", deleted, db)
+	if err != nil {
+		cause := err.Error()
+		if refusal := new(admin.Error); errors.As(err, &refusal) {
+			cause = refusal.Message
+		}
+		err = &admin.Error{Code: admin.Unconfirmed, Message: outcome + ", and each member will apply that, but " + cause}
+		outcome += ", unconfirmed"
+	}
+	n.log.Info("flushdb: "+outcome, "user", by.User, "client", by.Client)
+	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+	defer cancel()
+	if err := n.cluster.Record(ctx, by, "flushdb", outcome); err != nil {
+		n.log.Warn("a flushdb may be missing from the history", "error", err)
+	}
+	return err
+}
+
+func (n *Node) prepareFlushDB(ctx context.Context) error {
+	if err := n.ready(ctx); err != nil {
+		return err
+	}
+	var vetoes, absent []string
+	for _, r := range n.cluster.Survey(ctx) {
+		if !r.Member.AllowFlush && !r.Member.AllowFlushDB {
+			vetoes = append(vetoes, r.Member.Name)
+		}
+		if !r.Reachable || r.Fenced {
+			absent = append(absent, r.Member.Name)
+		}
+	}
+	switch {
+	case vetoes != nil:
+		return &admin.Error{Code: admin.NotAllowed, Message: "FLUSHDB needs every member to run with --allow-flushdb or --allow-flush; restart with one: " +
+			strings.Join(vetoes, ", ")}
+	case absent != nil:
+		return &admin.Error{Code: admin.Unavailable, Message: "FLUSHDB needs every member, so nothing was deleted; unreachable or fenced: " +
+			strings.Join(absent, ", ")}
+	}
+	return n.sync(ctx, flushDBSyncTimeout)
+}
+
+func (n *Node) sync(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return n.replicas.Sync(ctx)
+}
+
+// deleteAll works in small batches, so that other clients are served meanwhile.
+func (n *Node) deleteAll(ctx context.Context, db int) (deleted int, err error) {
+	session := n.store.NewSession()
+	for _, t := range crdt.Types() {
+		for cursor, first := uint64(0), true; first || cursor != 0; first = false {
+			var count int
+			count, cursor, err = deleteSome(session, crdt.NewSpace(db, t), cursor)
+			deleted += count
+			if err = errors.Join(err, session.Commit(), ctx.Err()); err != nil {
+				return deleted, err
+			}
+		}
+	}
+	return deleted, nil
+}
+
+func deleteSome(session *storage.Session, space crdt.Space, cursor uint64) (deleted int, next uint64, err error) {
+	names, next, err := session.Scan(space, cursor, deleteBatch)
+	for ; err == nil && deleted < len(names); deleted++ {
+		err = session.Remove(crdt.KeyID{Space: space, Name: names[deleted]}, func(k *crdt.Key, c *crdt.Change) error {
+			crdt.Delete(k, c, space.Type())
+			return nil
+		})
+	}
+	return deleted, next, err
+}

@@ -1,0 +1,176 @@
+// Package node wires one Sluice node together: storage, the control plane,
+// replication and the client port. It may import every package but cli.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/links"
+	"github.com/sluicedb/sluice/node/internal/replicas"
+	"github.com/sluicedb/sluice/node/internal/server"
+	"github.com/sluicedb/sluice/node/internal/syslog"
+	"github.com/sluicedb/sluice/node/replication"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// Version is the release that this build reports.
+var Version = "0.1.0"
+
+// Node is a running node.
+type Node struct {
+	config  Config
+	started time.Time
+	log     *slog.Logger
+	syslog  *syslog.Ring
+
+	credentials *credentials.Store
+	store       *storage.Store
+	cluster     *cluster.Cluster
+	links       *links.Links
+	replicas    *replicas.Replicas
+	server      *server.Server
+	forgets     forgets
+
+	stdoutMu  sync.Mutex
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Start opens a node's data and ports, and prints the ready lines.
+func Start(config Config) (*Node, error) {
+	level, err := config.check()
+	if err != nil {
+		return nil, err
+	}
+	config.Stdout, config.Stderr = cmp.Or(config.Stdout, io.Discard), cmp.Or(config.Stderr, io.Discard)
+	n := &Node{config: config, started: time.Now(), forgets: newForgets()}
+	n.log, n.syslog = syslog.New(config.Stderr, level, config.SystemLogTrim)
+	if err := n.open(); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	n.server.Serve(backend{n})
+	n.announce("server listener ready on port %d", n.Port())
+	n.announce("cluster listener ready with address %s", n.Addr())
+	n.links.Start()
+	return n, nil
+}
+
+// open binds the client port first, so that a busy one is reported before a long recovery.
+func (n *Node) open() (err error) {
+	c := &n.config
+	secrets, err := c.readSecrets()
+	if err != nil {
+		return err
+	}
+	n.credentials, err = credentials.Load(credentials.Files{
+		Password: c.PasswordFile, AdminPassword: c.AdminPasswordFile, TLSCert: c.TLSCertFile, TLSKey: c.TLSKeyFile,
+	})
+	if err != nil {
+		return err
+	}
+	n.server, err = server.Listen(server.Config{
+		Bind: c.Bind, Port: c.Port, Credentials: n.credentials,
+		MaxClients: c.MaxClients, MaxClientOutput: c.MaxClientOutput, Log: n.log,
+	})
+	if err != nil {
+		return err
+	}
+	n.store, err = storage.Open(storage.Options{
+		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
+		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, Log: n.log,
+	})
+	if err != nil {
+		return err
+	}
+	if c.DiskDir == "" {
+		n.log.Warn("this node is memory-only: it writes no file, and loses its data when it stops; give it a --disk-dir to keep the data")
+	} else {
+		st := n.store.DB().Stats()
+		n.log.Info("opened the data directory", "dir", c.DiskDir, "epoch", st.Epoch, "keys", st.Keys)
+	}
+	n.cluster, err = cluster.Open(cluster.Config{
+		Dir: controlDir(c.DiskDir), Addr: c.Addr, Bind: c.ClusterBind, Seeds: c.Seeds, Rejoin: c.Rejoin,
+		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Version: Version,
+		Heartbeat: c.Heartbeat, Secrets: secrets, Log: n.log, Data: dataPlane{n},
+	})
+	if err != nil {
+		return err
+	}
+	n.links = links.New(n.cluster, &replication.Replica{
+		Store: n.store, Heartbeat: min(c.Heartbeat, links.MaxHeartbeat), Log: n.log,
+		Limiter: replication.NewLimiter(c.MaxTransfers, c.TransferRate), Adopt: n.cluster.AdoptEpoch,
+	}, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
+	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, n.dataProblems)
+	cluster.Handle(n.cluster, methodLog, n.recentLog)
+	return n.cluster.Start()
+}
+
+func controlDir(diskDir string) string {
+	if diskDir == "" {
+		return ""
+	}
+	return filepath.Join(diskDir, "control")
+}
+
+// announce prints one of the lines that scripts wait for.
+func (n *Node) announce(format string, args ...any) {
+	n.stdoutMu.Lock()
+	defer n.stdoutMu.Unlock()
+	_, _ = fmt.Fprintf(n.config.Stdout, format+"\n", args...) // nobody need be reading
+}
+
+// Port is the client port.
+func (n *Node) Port() int { return n.server.Port() }
+
+// Addr is the cluster address, as host:port:name.
+func (n *Node) Addr() string { return n.cluster.Address().String() }
+
+// Forget is a clean boot of the node's data, as SYSTEM FORGETALL is, but needs no --allow-forget.
+func (n *Node) Forget(ctx context.Context) error { return n.forget(ctx, admin.Caller{User: "signal"}) }
+
+// Reload reads the certificate, the passwords and the cluster secret again. What
+// cannot be read stays as it was.
+func (n *Node) Reload() error {
+	secrets, err := n.config.readSecrets()
+	if err == nil && secrets != nil {
+		err = n.cluster.SetSecrets(secrets)
+	}
+	if err = errors.Join(err, n.credentials.Reload()); err != nil {
+		n.log.Error("the reload failed, and the old values stay in use", "error", err)
+		return err
+	}
+	n.log.Info("reloaded certificates, passwords and the cluster secret")
+	return nil
+}
+
+// Close stops the node within seconds, quorum or not.
+func (n *Node) Close() error {
+	n.closeOnce.Do(func() {
+		if n.server != nil {
+			n.closeErr = n.server.Close()
+		}
+		if n.cluster != nil { // before the links: a memory-only node hands over its writes as it leaves
+			n.closeErr = errors.Join(n.closeErr, n.cluster.Close())
+		}
+		if n.links != nil {
+			n.links.Close()
+			n.replicas.Close()
+		}
+		if n.store != nil {
+			n.closeErr = errors.Join(n.closeErr, n.store.Close())
+		}
+	})
+	return n.closeErr
+}
