@@ -109,7 +109,7 @@ func (s *State) flush(flush Flush, by Actor) Outcome {
 	if len(vetoes) > 0 {
 		return Outcome{Rejection: Vetoed, Vetoes: vetoes}
 	}
-	s.Epoch++
+	s.Epoch = max(s.Epoch, flush.After) + 1
 	outcome := fmt.Sprintf("began epoch %d", s.Epoch)
 	if len(flush.Without) > 0 {
 		outcome += ", forced without " + strings.Join(flush.Without, ", ")

@@ -123,9 +123,12 @@ func TestFlushesDoNotPushOutRemovals(t *testing.T) {
 func TestRecoveredTakesTheHigherEpoch(t *testing.T) {
 	s := newScript(t, "b")
 	s.want("", Command{Flush: &Flush{}})
-	for dataEpoch, want := range map[uint64]uint64{0: 1, 5: 5} {
+	for dataEpoch, want := range map[uint64]struct {
+		epoch  uint64
+		events int
+	}{0: {1, 2}, 5: {5, 3}} {
 		next := s.Recovered("new", member("b"), dataEpoch, Actor{})
-		if next.Epoch != want || len(next.Members) != 1 || len(next.History) != 2 || !slices.Equal(next.Ancestors, []string{"cluster"}) {
+		if next.Epoch != want.epoch || len(next.Members) != 1 || len(next.History) != want.events || !slices.Equal(next.Ancestors, []string{"cluster"}) {
 			t.Errorf("data in epoch %d: %+v", dataEpoch, next)
 		}
 	}

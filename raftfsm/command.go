@@ -36,6 +36,10 @@ type Remove struct {
 
 // Flush raises the epoch, if every member has opted in.
 type Flush struct {
+	// After is the highest epoch that the proposer saw on any member. It is above
+	// the state's only if control files were restored from an older copy, and a
+	// flush must not then reuse an epoch that the data is already in.
+	After   uint64   `json:"after,omitempty"`
 	Live    []Member `json:"live,omitempty"`    // stale records, updated before the opt-in is judged
 	Without []string `json:"without,omitempty"` // names of the unreachable members that force passed over
 }

@@ -3,7 +3,10 @@
 // reads no clock, does no I/O and imports the standard library only.
 package raftfsm
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Member is the record of one node.
 type Member struct {
@@ -47,6 +50,11 @@ func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by
 	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch))
 	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
 	next.History = s.History
+	if dataEpoch > s.Epoch {
+		// The data hears of a flush a moment before the state does.
+		next.record(Actor{UnixMs: by.UnixMs}, ActionFlush,
+			fmt.Sprintf("reached epoch %d; who asked, and when, was lost with the quorum", dataEpoch))
+	}
 	next.record(by, ActionRecover, "cluster "+s.ClusterID+" became "+clusterID)
 	return next
 }

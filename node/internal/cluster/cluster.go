@@ -7,7 +7,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -152,6 +151,9 @@ func (c *Cluster) resume(rec record, self raftfsm.Member) error {
 		return fmt.Errorf("%s is a copy of the data directory of %s, which is running at %s; %s",
 			c.ledger.dir, before.Name, before.Addr, copyWayOut)
 	}
+	if self == before {
+		return nil // so that a node can start on a full disk
+	}
 	return c.ledger.save()
 }
 
@@ -182,7 +184,9 @@ func (c *Cluster) Close() error {
 		c.loop.Wait()
 		err = c.life.close()
 		c.links.transport.Close()
-		err = errors.Join(err, c.ledger.sync())
+		if err := c.ledger.sync(); err != nil {
+			c.log.Warn("cannot save the control state; the next start catches up from the Raft log", "error", err)
+		}
 	})
 	return err
 }

@@ -103,7 +103,10 @@ func chooseSponsor(cards map[string]card, target string) (transport.Identity, bo
 // Two nodes that pass this test cannot be in each other's sets.
 func (j *joiner) mayFound(now *standing, cards map[string]card, silent map[string]error) *admin.Problem {
 	if now.Target != "" {
-		return &admin.Problem{What: "no member of cluster " + now.Target + " answers", Next: "start one, or name one in --seed-addrs"}
+		return &admin.Problem{
+			What: "no member of cluster " + now.Target + " answers",
+			Next: "start one or name one in --seed-addrs; if that cluster is gone, restart this node without the control folder of its --disk-dir",
+		}
 	}
 	if len(silent) > 0 {
 		j.set.Store(nil)

@@ -40,6 +40,16 @@ func TestFlushRetryAppliesOnce(t *testing.T) {
 	wantEpoch(t, 1, nodes...)
 }
 
+func TestFlushEmptiesDataThatIsAheadOfTheControlState(t *testing.T) {
+	t.Parallel()
+	a := startCluster(t, 1)[0]
+	a.close()
+	a.store.epoch, a.store.keys = 5, 1
+	_, err := a.start().flush(false)
+	must(t, err)
+	wantEpoch(t, 6, a)
+}
+
 func TestFlushRefusals(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, 3)
@@ -126,7 +136,7 @@ func TestLateJoinerAndRestartAfterTheLogIsTruncated(t *testing.T) {
 func BenchmarkFlush(b *testing.B) {
 	c, err := Open(Config{Addr: "127.0.0.1:0", AllowFlush: true, Data: &fakeData{}})
 	if err == nil {
-		defer c.Close()
+		b.Cleanup(func() { _ = c.Close() })
 		err = c.Start()
 	}
 	for err == nil && b.Loop() {

@@ -15,6 +15,8 @@ import (
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
+const reserveSize = 256 << 10
+
 type backend interface {
 	raft.LogStore
 	raft.StableStore
@@ -34,7 +36,17 @@ func Create(path string) (*Store, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	return openBolt(path)
+	store, err := openBolt(path)
+	if err != nil {
+		return nil, err
+	}
+	// Pages that were written once and freed stay in the file. They let a full
+	// disk still take the election and the flush that will make room on it.
+	key := []byte("Reserve")
+	if err := errors.Join(store.backend.Set(key, make([]byte, reserveSize)), store.backend.Set(key, []byte{})); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), store.Close())
+	}
+	return store, nil
 }
 
 // Open opens a store that Create made, and checks all that it holds. A missing
