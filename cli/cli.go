@@ -34,7 +34,7 @@ type Process struct {
 // Run carries out a command line, program name first, and returns its exit status.
 func (p Process) Run(ctx context.Context, args []string) int {
 	logging.Disable() // go-redis would print every failed dial
-	err := p.app().RunContext(ctx, args)
+	err := p.app().RunContext(ctx, helpAsFlag(args))
 	if err == nil {
 		return exitDone
 	}
@@ -74,15 +74,16 @@ func (p Process) app() *cli.App {
 		Usage: "a multi-master database that speaks the Redis protocol",
 		Description: "Try `sluice lab`, which runs three nodes on this machine.\n" +
 			"Flags with no command are those of `sluice node start`, and start a node.",
-		Commands:       commands,
-		Flags:          append(startFlags(true), yesFlag(true), &cli.BoolFlag{Name: "version", Usage: "print the version", DisableDefaultText: true}),
-		Before:         refuseEarlyFlags,
-		Action:         p.withoutCommand,
-		OnUsageError:   explainFlagError,
-		ExitErrHandler: func(*cli.Context, error) {}, // the default one exits
-		Reader:         p.Stdin,
-		Writer:         p.Stdout,
-		ErrWriter:      p.Stderr,
+		HideHelpCommand: true,
+		Commands:        commands,
+		Flags:           append(startFlags(true), yesFlag(true), &cli.BoolFlag{Name: "version", Usage: "print the version", DisableDefaultText: true}),
+		Before:          refuseEarlyFlags,
+		Action:          p.withoutCommand,
+		OnUsageError:    explainFlagError,
+		ExitErrHandler:  func(*cli.Context, error) {}, // the default one exits
+		Reader:          p.Stdin,
+		Writer:          p.Stdout,
+		ErrWriter:       p.Stderr,
 	}
 }
 
@@ -98,10 +99,10 @@ func (p Process) withoutCommand(c *cli.Context) error {
 	return p.start(c)
 }
 
-var userInfo = regexp.MustCompile(`[^\s"'/]*:\S*@`)
+var userInfo = regexp.MustCompile(`://\S*@`)
 
 // hidePasswords covers a URL that was typed in the wrong place, and so is quoted back.
-func hidePasswords(message string) string { return userInfo.ReplaceAllString(message, "***@") }
+func hidePasswords(message string) string { return userInfo.ReplaceAllString(message, "://***@") }
 
 // printf is for text whose loss nothing could be done about.
 func printf(w io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(w, format, args...) }

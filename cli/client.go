@@ -98,7 +98,7 @@ func (c *client) explain(err error) error {
 	case errors.As(err, &network) && network.Timeout():
 		return fmt.Errorf("%s did not answer in time; check --url, or raise --timeout", c.addr)
 	}
-	return fmt.Errorf("%s: %w; check that --url names the client port of a running node", c.addr, err)
+	return fmt.Errorf("%s: %w; check that --url names the client port of a running node, with rediss:// if it has TLS", c.addr, err)
 }
 
 func (c *client) hint(code, message string) string {

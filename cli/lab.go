@@ -70,7 +70,7 @@ func (l *lab) run(c *cli.Context) (err error) {
 
 	result, err := l.start(ctx, c.App.ErrWriter)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // being told to stop while starting is no failure
+		return nil // being told to stop while starting is no failure
 	}
 	if err != nil {
 		return err

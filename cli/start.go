@@ -40,21 +40,20 @@ func (p Process) start(c *cli.Context) error {
 		return err
 	}
 	var handlers sync.WaitGroup
-	handlers.Go(func() { p.onSignal(ctx, forgets, "SIGUSR2", func() error { return n.Forget(ctx) }) })
-	handlers.Go(func() { p.onSignal(ctx, reloads, "SIGHUP", n.Reload) })
+	// The node logs the outcome of each, and carries on after a failure.
+	handlers.Go(func() { onSignal(ctx, forgets, func() { _ = n.Forget(ctx) }) })
+	handlers.Go(func() { onSignal(ctx, reloads, func() { _ = n.Reload() }) })
 	handlers.Wait()
 	return n.Close()
 }
 
-func (p Process) onSignal(ctx context.Context, signals <-chan os.Signal, name string, act func() error) {
+func onSignal(ctx context.Context, signals <-chan os.Signal, act func()) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-signals:
-			if err := act(); err != nil {
-				printf(p.Stderr, "sluice: %s: %v\n", name, err)
-			}
+			act()
 		}
 	}
 }

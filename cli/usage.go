@@ -22,7 +22,7 @@ func usagef(c *cli.Context, format string, args ...any) error {
 // The library's habit is to ignore it, or to print help and succeed.
 func checkUsage(commands []*cli.Command) {
 	for _, command := range commands {
-		command.OnUsageError = explainFlagError
+		command.OnUsageError, command.HideHelpCommand = explainFlagError, true
 		if !slices.Contains(flagNames(command.Flags), "yes") {
 			command.Flags = append(command.Flags, yesFlag(true))
 		}
@@ -30,10 +30,19 @@ func checkUsage(commands []*cli.Command) {
 			command.Action = needSubcommand
 			checkUsage(command.Subcommands)
 		} else {
-			command.HideHelpCommand = true
 			command.Before = refuseArguments
 		}
 	}
+}
+
+// helpAsFlag turns `help node admin` into `node admin --help`. The library's own
+// help command goes only one level down, and lists no subcommands there.
+func helpAsFlag(args []string) []string {
+	at := slices.IndexFunc(args, func(arg string) bool { return arg == "help" || strings.HasPrefix(arg, "-") })
+	if at < 1 || args[at] != "help" {
+		return args
+	}
+	return slices.Concat(args[:at], args[at+1:], []string{"--help"})
 }
 
 func needSubcommand(c *cli.Context) error {
@@ -56,9 +65,6 @@ func findCommand(commands []*cli.Command, name string) string {
 	for _, command := range commands {
 		if command.Name == name {
 			return name
-		}
-		if command.Name == "help" { // the library shares it between levels, and gives it itself as a child
-			continue
 		}
 		if path := findCommand(command.Subcommands, name); path != "" {
 			return command.Name + " " + path

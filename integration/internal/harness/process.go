@@ -33,7 +33,7 @@ type Result struct {
 
 // Command prepares a run of sluice that no SLUICE_ variable of the caller's reaches.
 func Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(binary, args...) //nolint:noctx // Launch ends it with its test
+	cmd := exec.Command(binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
 	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0")
 	return cmd

@@ -11,7 +11,6 @@ import (
 
 const (
 	defaultScanCount = 10
-	maxScanCount     = 10_000 // COUNT is a hint, and one call must not keep others waiting
 
 	// slowBytes is how much a command may parse or print with the database locked.
 	slowBytes = 16 << 10
@@ -102,7 +101,7 @@ func scanOptions(args [][]byte) (pattern []byte, count int, err error) {
 			return nil, 0, unknownOption(args[0])
 		}
 	}
-	return pattern, min(count, maxScanCount), nil
+	return pattern, count, nil
 }
 
 func unknownOption(arg []byte) error {

@@ -1,0 +1,122 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/storage"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// peerless is a node on which WAIT blocks until it is cut short.
+type peerless struct {
+	command.Node
+	store   *storage.Store
+	waiting chan struct{}
+}
+
+func (n peerless) NewSession() *storage.Session { return n.store.NewSession() }
+func (peerless) Ready(context.Context) error    { return nil }
+
+func (n peerless) Wait(ctx context.Context, _ storage.Mark, _ int) int {
+	n.waiting <- struct{}{}
+	<-ctx.Done()
+	return 0
+}
+
+func serve(t *testing.T) (*Server, peerless) {
+	t.Helper()
+	log := slog.New(slog.DiscardHandler)
+	store, storeErr := storage.Open(storage.Options{CacheSize: 64 << 20, LogRetention: 64 << 20, Log: log})
+	users, usersErr := credentials.Load(credentials.Files{})
+	s, listenErr := Listen(Config{Bind: "127.0.0.1", Credentials: users, MaxClients: 10, MaxClientOutput: 1 << 20, Log: log})
+	if err := errors.Join(storeErr, usersErr, listenErr); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = s.Close(), store.Close() })
+	node := peerless{store: store, waiting: make(chan struct{}, 1)}
+	s.Serve(node)
+	return s, node
+}
+
+func send(t *testing.T, s *Server, input string) net.Conn {
+	t.Helper()
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", s.listener.Addr().String())
+	if err == nil {
+		t.Cleanup(func() { _ = conn.Close() })
+		_ = conn.SetDeadline(time.Now().Add(time.Minute))
+		_, err = io.WriteString(conn, input)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return conn
+}
+
+func TestCloseEndsEveryKindOfConnection(t *testing.T) {
+	s, node := serve(t)
+	idle, blocked := send(t, s, ""), send(t, s, "WAIT 1 0\r\n")
+	backedUp := send(t, s, "*2\r\n$4\r\nECHO\r\n$33554432\r\n"+strings.Repeat("x", 32<<20)+"\r\nPING\r\n")
+	<-node.waiting
+	if _, err := backedUp.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+	for _, conn := range []net.Conn{idle, blocked, backedUp} {
+		var timeout net.Error
+		if _, err := io.Copy(io.Discard, conn); errors.As(err, &timeout) && timeout.Timeout() {
+			t.Error("a connection is still open")
+		}
+	}
+}
+
+func TestBatchDoesNotAllocate(t *testing.T) {
+	s, _ := serve(t)
+	conn := send(t, s, "")
+	pipeline := bytes.Repeat([]byte("*4\r\n$6\r\nGCOUNT\r\n$3\r\nINC\r\n$1\r\nk\r\n$1\r\n1\r\n"), 16)
+	want := bytes.Repeat([]byte("+OK\r\n"), 16)
+	got := make([]byte, len(want))
+	allocs := testing.AllocsPerRun(1000, func() {
+		_, writeErr := conn.Write(pipeline)
+		if _, err := io.ReadFull(conn, got); writeErr != nil || err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("got %q, %v, %v", got, writeErr, err)
+		}
+	})
+	if allocs != 0 {
+		t.Errorf("%v allocations a batch", allocs)
+	}
+}
+
+func TestRepeatedLinesAreDroppedAndCounted(t *testing.T) {
+	var out strings.Builder
+	limiter, now := limitRepeats(slog.NewTextHandler(&out, nil)), time.Now()
+	log := func(message string) {
+		if err := limiter.Handle(t.Context(), slog.NewRecord(now, slog.LevelWarn, message, 0)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range maxRepeats + 7 {
+		log("flood")
+	}
+	log("rare")
+	now = now.Add(repeatWindow)
+	log("flood")
+	got := out.String()
+	if strings.Count(got, "flood") != maxRepeats+1 || !strings.Contains(got, "rare") || !strings.HasSuffix(got, "similar_lines_dropped=7\n") {
+		t.Errorf("got:\n%s", got)
+	}
+}
