@@ -69,7 +69,8 @@ func resetCounter(k *Key, c *Change) {
 	for e := range runs.entries {
 		seen := readRun(e)
 		for b := range baselines.entries {
-			if readBaseline(b).id == seen.id {
+			// An origin begins a run only once its last is gone, so one baseline for each is enough.
+			if readBaseline(b).id.Origin == seen.id.Origin {
 				c.dots = append(c.dots, b.Dot)
 			}
 		}

@@ -54,6 +54,19 @@ func TestIncrementSurvivesAConcurrentDeleteAlone(t *testing.T) {
 	}
 }
 
+func TestRepeatedDeletesLeaveOneBaseline(t *testing.T) {
+	a, b := newReplica(1, false), newReplica(2, false)
+	for range 50 {
+		b.write(t, func(k *Key, c *Change) { GCountInc(k, c, 1) })
+		a.pull(t, b)
+		a.write(t, func(k *Key, c *Change) { Delete(k, c, GCount) })
+		b.pull(t, a)
+	}
+	if entries := slices.Collect(b.key.Entries); len(entries) != 1 || b.key.Exists() {
+		t.Errorf("%d entries are left", len(entries))
+	}
+}
+
 func TestCounterStepDoesNotAllocate(t *testing.T) {
 	var (
 		k   Key
