@@ -21,9 +21,8 @@ func (d dataPlane) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
 func (d dataPlane) Discard(epoch uint64) (bool, error) { return d.n.store.Discard(epoch) }
 
 func (d dataPlane) Leaving(ctx context.Context) {
-	resume, err := d.n.replicas.HandOver(ctx)
-	if err != nil {
+	// Nothing resumes: the node is stopping, so it must go on refusing others' handovers.
+	if _, err := d.n.replicas.HandOver(ctx); err != nil {
 		d.n.log.Warn("stopping with writes that no peer has confirmed; any that none has are lost")
 	}
-	_ = resume // the node is stopping, so it must go on refusing others' handovers
 }

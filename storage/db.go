@@ -31,11 +31,9 @@ type DB struct {
 	cache    *cache.Cache
 	vector   crdt.Vector // without the open frame
 	clock    crdt.Time
-	unlogged crdt.Vector // see rows.State
-	stopped  error       // why nothing more can be done: ErrEnded, or a failure to open
-	damage   error       // the first failed read
-	pauses   int
-	resumed  chan struct{}
+	unlogged crdt.Vector   // see rows.State
+	stopped  error         // why nothing more can be done: ErrEnded, or a failure to open
+	damage   error         // the first failed read
 	arrival  chan struct{} // see Missing; nil if nobody waits
 	loads    map[loadKey]chan struct{}
 	merge    *merge // the transfer being applied
@@ -125,22 +123,6 @@ func (db *DB) rowBytes() int64 {
 		return r.Size()
 	}
 	return 0
-}
-
-// Pause holds clients' writes until resume is called. Reads and peers' frames go on.
-func (db *DB) Pause() (resume func()) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.pauses++; db.pauses == 1 {
-		db.resumed = make(chan struct{})
-	}
-	return func() {
-		db.mu.Lock()
-		defer db.mu.Unlock()
-		if db.pauses--; db.pauses == 0 {
-			close(db.resumed)
-		}
-	}
 }
 
 // readFailed turns a failure to read into the error for the request, and keeps

@@ -166,11 +166,11 @@ func (s *Session) prepare(id crdt.KeyID, grows bool) (p cache.Place, err error) 
 		if err = s.db.makeRoom(); err == nil || !grows && errors.Is(err, ErrDiskFull) {
 			p, err = s.db.find(id)
 		}
-		switch {
+		switch resumed := s.store.resumed.Load(); {
 		case err != nil:
 			err = s.retry(err)
-		case s.db.pauses > 0:
-			err = s.await(s.db.resumed)
+		case resumed != nil:
+			err = s.await(*resumed)
 		default:
 			return p, nil
 		}

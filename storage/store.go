@@ -21,6 +21,10 @@ type Store struct {
 	swapMu sync.Mutex // held to replace current
 	closed bool
 
+	pauseMu sync.Mutex
+	pauses  int
+	resumed atomic.Pointer[chan struct{}] // nil unless writes are paused
+
 	upkeep
 }
 
@@ -80,6 +84,25 @@ func (s *Store) unlock() error {
 // DB returns the database of the current epoch.
 func (s *Store) DB() *DB { return s.current.Load() }
 
+// Pause holds clients' writes until resume is called, also across a flush. Reads
+// and peers' frames go on.
+func (s *Store) Pause() (resume func()) {
+	s.pauseMu.Lock()
+	defer s.pauseMu.Unlock()
+	if s.pauses++; s.pauses == 1 {
+		s.resumed.Store(new(make(chan struct{})))
+	}
+	// A writer looks at resumed under the DB's lock, so once that has been free, none is left.
+	s.DB().ended()
+	return func() {
+		s.pauseMu.Lock()
+		defer s.pauseMu.Unlock()
+		if s.pauses--; s.pauses == 0 {
+			close(*s.resumed.Swap(nil))
+		}
+	}
+}
+
 func (s *Store) makeEpoch(epoch uint64) error {
 	if !s.opts.durable() {
 		return nil
@@ -117,7 +140,7 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 			return nil
 		}
 		if onlyIfEmpty {
-			defer old.Pause()()
+			defer s.Pause()()
 			if old.Stats().Keys > 0 {
 				return nil
 			}
@@ -138,7 +161,7 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 // even an earlier one. It returns false if there are keys.
 func (s *Store) Discard(epoch uint64) (ok bool, err error) {
 	err = s.swap(func(old *DB) error {
-		defer old.Pause()()
+		defer s.Pause()()
 		if old.Stats().Keys > 0 {
 			return nil
 		}

@@ -145,3 +145,15 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 		t.Errorf("got %d, want %d", sum, writers*rounds)
 	}
 }
+
+// A node that is about to drop its memory must take no write, in any epoch.
+func TestAPauseOutlastsAFlush(t *testing.T) {
+	f := start(t, false, 1<<30)
+	resume := f.Pause()
+	f.advance(1, false)
+	if err := f.try(key(crdt.GCount, "k"), func(k *crdt.Key, c *crdt.Change) { crdt.GCountInc(k, c, 1) }); !errors.Is(err, ErrLoading) {
+		t.Errorf("a write during the pause: %v", err)
+	}
+	resume()
+	f.set("k", "v")
+}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -22,14 +21,12 @@ const retryPause = 50 * time.Millisecond
 
 // Replicas asks those questions of the members, and answers theirs.
 type Replicas struct {
-	cluster  *cluster.Cluster
-	store    *storage.Store
-	hurry    func()
-	problems func() []admin.Problem
-	// leaving counts reasons for which this node's memory is about to go. While
-	// there is one, it takes no handover, or two nodes could each rely on the other.
-	leaving atomic.Int32
-	audits  audits
+	cluster   *cluster.Cluster
+	store     *storage.Store
+	hurry     func()
+	problems  func() []admin.Problem
+	departure departure
+	audits    audits
 }
 
 // New registers the calls with a cluster that has yet to start. hurry makes

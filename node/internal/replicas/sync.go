@@ -56,7 +56,7 @@ func (r *Replicas) Reports(ctx context.Context) []Answer[Report] {
 }
 
 // await answers once this node's log holds all that the request names.
-func (r *Replicas) await(ctx context.Context, _ raftfsm.Member, req awaitRequest) (none, error) {
+func (r *Replicas) await(ctx context.Context, from raftfsm.Member, req awaitRequest) (none, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxAwait)
 	defer cancel()
 	if req.Epoch > r.store.DB().Epoch() {
@@ -70,7 +70,7 @@ func (r *Replicas) await(ctx context.Context, _ raftfsm.Member, req awaitRequest
 		}
 		missing := db.Missing(req.Vector)
 		if missing == nil && db.Epoch() == req.Epoch {
-			return none{}, r.vouch(db, req.Handover)
+			return none{}, r.vouch(db, from, req.Handover)
 		}
 		select {
 		case <-missing:
@@ -88,11 +88,11 @@ func (r *Replicas) await(ctx context.Context, _ raftfsm.Member, req awaitRequest
 	}
 }
 
-func (r *Replicas) vouch(db *storage.DB, handover bool) error {
+func (r *Replicas) vouch(db *storage.DB, to raftfsm.Member, handover bool) error {
 	if err := db.Commit(); err != nil {
 		return err
 	}
-	if handover && r.leaving.Load() > 0 || r.store.DB() != db {
+	if handover && !r.departure.take(to.ID < r.cluster.View().Self.ID) || r.store.DB() != db {
 		return &admin.Error{Code: admin.Unavailable, Message: "it is dropping its own memory"}
 	}
 	return nil
@@ -183,25 +183,4 @@ func (r *Replicas) collect(ctx context.Context, req awaitRequest, want int) (got
 		enough.Stop()
 	}
 	return got
-}
-
-// HandOver stops clients' writes and makes sure that a peer has all that this node
-// has, so that its memory can be dropped. The caller calls resume when it is done
-// with that, also after an error.
-func (r *Replicas) HandOver(ctx context.Context) (resume func(), err error) {
-	r.leaving.Add(1)
-	db := r.store.DB()
-	unpause := db.Pause()
-	resume = func() { unpause(); r.leaving.Add(-1) }
-	req := awaitRequest{Epoch: db.Epoch(), Vector: db.Vector(), Handover: true}
-	if err := db.Flush(); err != nil {
-		return resume, err
-	}
-	if len(req.Vector) == 0 || len(r.cluster.View().Peers) == 0 || r.collect(ctx, req, 1) > 0 {
-		return resume, nil
-	}
-	return resume, &admin.Error{
-		Code:    admin.Unavailable,
-		Message: "this memory-only node could not hand its writes to any peer, so they would be lost; nothing was dropped; try again when a peer is reachable",
-	}
 }

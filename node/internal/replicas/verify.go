@@ -25,6 +25,9 @@ const (
 func (r *Replicas) Verify(ctx context.Context) (admin.Verification, error) {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
+	if err := unanswered("verify needs every member", r.Reports(ctx)); err != nil {
+		return admin.Verification{}, err
+	}
 	digests, err := r.digestAll(ctx, nil)
 	if err != nil {
 		return admin.Verification{}, err

@@ -1,0 +1,75 @@
+package replicas
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+// departure keeps two nodes that drop their memory at once from each relying on
+// the other. One that is handing over takes only the data of a node that goes
+// first, and then hands over again, with that included.
+type departure struct {
+	mu    sync.Mutex
+	phase phase
+	took  bool // data from another node, since this attempt began
+}
+
+type phase int
+
+const (
+	staying phase = iota
+	handingOver
+	dropping
+)
+
+// take reports whether this node can answer for another's data.
+func (d *departure) take(theyGoFirst bool) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.phase == dropping || d.phase == handingOver && !theyGoFirst {
+		return false
+	}
+	d.took = true
+	return true
+}
+
+func (d *departure) enter(p phase) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.phase, d.took = p, false
+}
+
+// commit ends an attempt, and reports whether it covered all that this node answers for.
+func (d *departure) commit() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.took {
+		d.phase = dropping
+	}
+	return !d.took
+}
+
+// HandOver stops clients' writes and makes sure that a peer has all that this node
+// has, so that its memory can be dropped. The caller calls resume when it is done
+// with that, also after an error. Only one may run at a time.
+func (r *Replicas) HandOver(ctx context.Context) (resume func(), err error) {
+	unpause := r.store.Pause()
+	resume = func() { unpause(); r.departure.enter(staying) }
+	for done := false; !done; done = r.departure.commit() {
+		r.departure.enter(handingOver)
+		db := r.store.DB()
+		req := awaitRequest{Epoch: db.Epoch(), Vector: db.Vector(), Handover: true}
+		if err := db.Flush(); err != nil {
+			return resume, err
+		}
+		if len(req.Vector) > 0 && len(r.cluster.View().Peers) > 0 && r.collect(ctx, req, 1) == 0 {
+			return resume, &admin.Error{
+				Code:    admin.Unavailable,
+				Message: "this memory-only node could not hand its writes to any peer, so they would be lost; nothing was dropped; try again when a peer is reachable",
+			}
+		}
+	}
+	return resume, nil
+}
