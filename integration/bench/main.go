@@ -1,0 +1,62 @@
+// Command bench measures Sluice beside Valkey on loopback. Run it on an idle
+// machine. Of the product it may import node/admin only.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+)
+
+// bench is one invocation's settings.
+type bench struct {
+	sluice, valkey string
+	runs, requests int
+	keys           int
+	out            io.Writer
+}
+
+func main() {
+	b := bench{out: os.Stdout}
+	flag.StringVar(&b.sluice, "sluice", "bin/sluice", "the binary to measure")
+	flag.StringVar(&b.valkey, "valkey", "valkey-server", "the peer")
+	flag.IntVar(&b.runs, "runs", 3, "runs of each contestant")
+	flag.IntVar(&b.requests, "requests", 8_000_000, "requests in a throughput run")
+	flag.IntVar(&b.keys, "keys", 1_000_000, "keys in the data set")
+	only := flag.String("only", "", "run one measure: counters or resync")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if *only != "resync" {
+		err = b.counters(ctx)
+	}
+	if *only != "counters" && err == nil {
+		err = b.resync(ctx)
+	}
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) print(lines ...string) {
+	for _, line := range lines {
+		_, _ = fmt.Fprintln(b.out, line)
+	}
+}
+
+// samples is one figure from each run.
+type samples []float64
+
+func (s samples) median() float64 { return slices.Sorted(slices.Values(s))[len(s)/2] }
+
+// show gives the median and the spread, each in the given format.
+func (s samples) show(format string) string {
+	return fmt.Sprintf(format+" ("+format+" to "+format+")", s.median(), slices.Min(s), slices.Max(s))
+}

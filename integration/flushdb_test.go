@@ -1,0 +1,47 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/sluicedb/sluice/integration/internal/harness"
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+var oneOfEachType = [][]string{
+	{"GCOUNT", "INC", "k", "1"}, {"PNCOUNT", "DEC", "k", "1"}, {"TREG", "SET", "k", "v", "1"},
+	{"MVREG", "SET", "k", "v"}, {"TLOG", "TRIMAT", "k", "9"}, {"UJSON", "SET", "k", "[1]"},
+}
+
+func TestFlushDBEmptiesOneDatabaseEverywhere(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, harness.Disk, "--allow-flushdb", "--cache-size=64KiB")
+	c[0].Refuses(admin.NotAllowed, "FLUSHALL")
+	other := c[0].Dial()
+	other.Do("SELECT", "1")
+	fillKeys(t, c[1], 2000)
+	for range 20 {
+		for i, write := range oneOfEachType {
+			wantText(t, "a write", other.Do(write...)+c[i%2].Dial().Do(write...), "+OK\r\n+OK")
+		}
+		c[2].Expect("OK", "FLUSHDB")
+		for _, write := range oneOfEachType {
+			c.Expect("[0 []]", write[0], "SCAN", 0, "COUNT", 10_000)
+		}
+		c[0].Must("GCOUNT", "INC", "k", 5)
+		c.Await("5", "GCOUNT", "GET", "k")
+	}
+	wantText(t, "the other database", other.Do("GCOUNT", "GET", "k")+other.Do("INFO", "keyspace"), ":20\r\n", "db0:keys=1,", "db1:keys=6,")
+	wantExit(t, c[1].CLI("node", "admin", "history"), 0, "flushdb", "database 0")
+}
+
+func TestRefusedFlushDBDeletesNothing(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 2, harness.Disk, "--allow-flush")
+	c[0].Must("GCOUNT", "INC", "k", 1)
+	c[1].Stop()
+	wantText(t, "the refusal", c[0].Refuses(admin.Unavailable, "FLUSHDB"), ": b")
+	c[1].RestartWith(harness.Disk)
+	c.Settle()
+	wantText(t, "the refusal", c[0].Refuses(admin.NotAllowed, "FLUSHDB"), "--allow-flushdb", ": b")
+	c.Await("1", "GCOUNT", "GET", "k")
+}
