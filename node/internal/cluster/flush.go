@@ -68,16 +68,18 @@ func vetoed(names []string) *admin.Error {
 	return refuse(admin.NotAllowed, "a flush needs --allow-flush on every member, and it is missing on %s", list(names))
 }
 
-// confirm tells every member the new epoch, and waits until each has made it durable.
+// confirm tells every member the new epoch, this one included, and waits until
+// each has made it durable.
 func (c *Cluster) confirm(ctx context.Context, entry committed, reports roll, force bool) (admin.Flush, error) {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
 	epoch := entry.Outcome.Epoch
-	c.AdoptEpoch(epoch)
 	// A member that joined just before the entry has to confirm as well.
 	for pace := (backoff{}); c.ledger.now.Load().State.Revision < entry.Revision; {
 		if !pace.wait(ctx) {
-			return admin.Flush{}, refuse(admin.Unconfirmed, "the flush is committed as epoch %d, but this node lost touch with the cluster before the members confirmed it", epoch)
+			c.AdoptEpoch(epoch)
+			return admin.Flush{}, refuse(admin.Unconfirmed,
+				"the flush is committed as epoch %d, but this node lost touch with the cluster before the members confirmed it", epoch)
 		}
 		c.peers.survey(ctx)
 	}
@@ -106,7 +108,7 @@ func (c *Cluster) confirm(ctx context.Context, entry committed, reports roll, fo
 func (c *Cluster) awaitSwitch(ctx context.Context, m raftfsm.Member, epoch uint64) bool {
 	var pace backoff
 	for {
-		if reply := c.peers.ping(ctx, m, false); reply != nil {
+		if reply := c.peers.ping(ctx, m, ping{Epoch: epoch}); reply != nil {
 			return reply.DataEpoch >= epoch
 		}
 		if !c.ledger.now.Load().State.Has(m.ID) || !pace.wait(ctx) {

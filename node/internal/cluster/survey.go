@@ -81,7 +81,7 @@ func (p *peers) survey(ctx context.Context) roll {
 		if len(unasked) == 0 {
 			return p.collate(members, pongs)
 		}
-		for i, reply := range inParallel(unasked, func(m raftfsm.Member) *pong { return p.ping(ctx, m, false) }) {
+		for i, reply := range inParallel(unasked, func(m raftfsm.Member) *pong { return p.ping(ctx, m, ping{}) }) {
 			pongs[unasked[i].ID] = reply
 		}
 	}
@@ -108,13 +108,10 @@ func (p *peers) collate(members []raftfsm.Member, pongs map[string]*pong) roll {
 	return reports
 }
 
-// ping returns nil if the member does not answer. With push it is sent the state.
-func (p *peers) ping(ctx context.Context, to raftfsm.Member, push bool) *pong {
+// ping adds what this node knows to request, and returns nil if there is no answer.
+func (p *peers) ping(ctx context.Context, to raftfsm.Member, request ping) *pong {
 	now := p.ledger.now.Load()
-	request := ping{Revision: now.State.Revision, Epoch: now.Epoch}
-	if push {
-		request.State = &now.State
-	}
+	request.Revision, request.Epoch = now.State.Revision, max(request.Epoch, now.Epoch)
 	reply, err := rpc.Call[ping, pong](ctx, p.links.route(to), methodPing, request)
 	if err != nil {
 		return nil
@@ -126,14 +123,15 @@ func (p *peers) ping(ctx context.Context, to raftfsm.Member, push bool) *pong {
 func (p *peers) refresh(ctx context.Context, from raftfsm.Member) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	p.ping(ctx, from, false)
+	p.ping(ctx, from, ping{})
 }
 
 // announce tells members the current state without waiting for a heartbeat.
 func (p *peers) announce(ctx context.Context, to []raftfsm.Member) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	inParallel(to, func(m raftfsm.Member) *pong { return p.ping(ctx, m, true) })
+	news := ping{State: &p.ledger.now.Load().State}
+	inParallel(to, func(m raftfsm.Member) *pong { return p.ping(ctx, m, news) })
 }
 
 // learn takes the state first: a node that it removes must keep its data.
