@@ -5,10 +5,12 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -97,14 +99,14 @@ func newNode(t *testing.T, name string, options ...option) *testNode {
 	t.Helper()
 	n := &testNode{t: t, name: name, store: &fakeData{}}
 	n.cfg = Config{
-		Dir: filepath.Join(t.TempDir(), "control"), Addr: "127.0.0.1:0:" + name, AllowFlush: true,
+		Dir: filepath.Join(t.TempDir(), "control"), AllowFlush: true,
 		Heartbeat: 50 * time.Millisecond, Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", name),
 	}
 	for _, apply := range options {
 		apply(&n.cfg)
 	}
 	t.Cleanup(n.crash)
-	return n
+	return n.move()
 }
 
 func (n *testNode) tryStart() error {
@@ -143,14 +145,23 @@ func (n *testNode) crash() {
 	}
 }
 
-// reserve gives the node a new port ahead of its start, for others to be seeded with.
-func (n *testNode) reserve() *testNode {
+var portsUsed atomic.Int64
+
+// move gives the node a port that no test has had. It is below the ephemeral
+// range, where nothing else takes it while the node is stopped.
+func (n *testNode) move() *testNode {
 	n.t.Helper()
-	listener, err := new(net.ListenConfig).Listen(n.t.Context(), "tcp", "127.0.0.1:0")
-	must(n.t, err)
-	n.cfg.Addr = listener.Addr().String() + ":" + n.name
-	must(n.t, listener.Close())
-	return n
+	const first, count, perProcess = 10000, 10000, 1000
+	for range count {
+		port := first + (os.Getpid()*perProcess+int(portsUsed.Add(1)))%count
+		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil {
+			n.cfg.Addr = listener.Addr().String() + ":" + n.name
+			must(n.t, listener.Close())
+			return n
+		}
+	}
+	n.t.Fatal("no port is free")
+	return nil
 }
 
 func (n *testNode) status() admin.Status { return n.Status(n.t.Context()) }

@@ -11,8 +11,9 @@ import (
 
 func TestLoneNodeHasJoinedWhenStartReturns(t *testing.T) {
 	t.Parallel()
-	a := newNode(t, "", inMemory).start()
-	if view := a.View(); !view.Joined || view.Refusal != nil || view.Self.Name == "" {
+	a := newNode(t, "", inMemory)
+	a.cfg.Addr = "127.0.0.1:0"
+	if view := a.start().View(); !view.Joined || a.Address().Port == 0 || view.Refusal != nil || view.Self.Name == "" {
 		t.Fatalf("view: %+v", view)
 	}
 	_, err := a.flush(false)
@@ -21,7 +22,7 @@ func TestLoneNodeHasJoinedWhenStartReturns(t *testing.T) {
 
 func TestEveryoneListsEveryone(t *testing.T) {
 	t.Parallel()
-	nodes := []*testNode{newNode(t, "a").reserve(), newNode(t, "b").reserve(), newNode(t, "c").reserve()}
+	nodes := []*testNode{newNode(t, "a"), newNode(t, "b"), newNode(t, "c")}
 	for _, n := range nodes {
 		for _, seed := range nodes {
 			n.cfg.Seeds = append(n.cfg.Seeds, strings.Replace(seed.cfg.Addr, "127.0.0.1", "localhost", 1))
@@ -61,7 +62,7 @@ func TestJoinerIsRefused(t *testing.T) {
 	ahead.start().awaitRefusal(admin.Loading, "keys of epoch 7")
 
 	hidden := newNode(t, "hidden", seededBy(a))
-	hidden.cfg.Addr, hidden.cfg.Bind = "127.0.0.2:0:hidden", "127.0.0.1"
+	hidden.cfg.Addr, hidden.cfg.Bind = strings.Replace(hidden.cfg.Addr, "127.0.0.1", "127.0.0.2", 1), "127.0.0.1"
 	hidden.start().awaitRefusal(admin.Loading, "the leader cannot reach it")
 
 	if members := a.status().Members; len(members) != 1 {
@@ -107,7 +108,7 @@ func TestEveryAddressChangesAtOnce(t *testing.T) {
 		n.close()
 	}
 	for i, n := range nodes {
-		n.cfg.Addr, n.cfg.Seeds = "127.0.0.1:0", nil
+		n.move().cfg.Seeds = nil
 		if i > 0 {
 			seededBy(nodes[0])(&n.cfg)
 		}
@@ -133,7 +134,7 @@ func TestCopiedDirectoryDoesNotDisplaceItsOriginal(t *testing.T) {
 
 	// Once the original has moved, only its peers can tell.
 	c.close()
-	c.reserve().start()
+	c.move().start()
 	settle(t, nodes...)
 	twin.start().awaitRefusal(admin.Fenced, "copy of the data directory of c")
 	settle(t, nodes...)
