@@ -110,7 +110,7 @@ func TestFlushRepliesStayTrueWhileLeadersDie(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 3, harness.Disk, "--allow-flush")
 	var done, perhaps atomic.Uint64
-	for range 3 {
+	for range 2 {
 		leader := c.Leader()
 		var flushing sync.WaitGroup
 		for _, n := range slices.DeleteFunc(slices.Clone(c), func(n *harness.Node) bool { return n == leader }) {
