@@ -1,0 +1,97 @@
+// Package workload owns the clients of a fault test, and pairs each kind with
+// its checker. It may import check, cluster and history, and of the product node/admin.
+package workload
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sluicedb/sluice/integration/faults/internal/check"
+	"github.com/sluicedb/sluice/integration/faults/internal/history"
+)
+
+const (
+	keyLife        = 2 * time.Second // all nodes write one key for this long, then the next
+	signedCounters = "pncount/"
+)
+
+// Workload is one kind of client. Each node gets one of each.
+type Workload struct {
+	Name    string
+	Checker check.Checker
+	pace    time.Duration // mean time between steps
+	step    func(*worker)
+}
+
+// All returns every workload.
+func All() []Workload {
+	return []Workload{
+		{"counter", check.Counters, 40 * time.Millisecond, counterStep},
+		{"set", check.Sets, 80 * time.Millisecond, setStep},
+		{"causal", check.Causal, 100 * time.Millisecond, causalStep},
+	}
+}
+
+// worker is one client with its choices.
+type worker struct {
+	client
+	random *rand.Rand
+	serial int64
+}
+
+// fresh returns a value that rises, and that no other node's worker uses.
+func (w *worker) fresh() int64 {
+	w.serial++
+	return w.serial*history.Nodes + int64(w.node)
+}
+
+// key picks mostly the current key, but also recent ones and long-evicted ones.
+func (w *worker) key(prefix string) string {
+	number := int(w.load.recorder.Now() / keyLife)
+	switch w.random.IntN(8) {
+	case 0:
+		number = w.random.IntN(number + 1)
+	case 1, 2:
+		number = max(0, number-w.random.IntN(8))
+	}
+	return fmt.Sprintf("%s%d", prefix, number)
+}
+
+func (w *worker) write(kind, read history.Kind, key string, value int64) {
+	w.load.touch(key, read)
+	w.do(history.Op{Kind: kind, Key: key, Value: value})
+}
+
+func counterStep(w *worker) {
+	prefix, delta := "gcount/", 1+w.random.Int64N(9)
+	if w.random.IntN(2) == 0 {
+		prefix, delta = signedCounters, delta*(1-2*w.random.Int64N(2))
+	}
+	if w.random.IntN(2) == 0 {
+		w.write(history.Increment, history.ReadCounter, w.key(prefix), delta)
+	} else {
+		w.do(history.Op{Kind: history.ReadCounter, Key: w.key(prefix)})
+	}
+}
+
+// setStep removes only what it has just seen, so that the removal must stick.
+func setStep(w *worker) {
+	w.write(history.Add, history.ReadSet, w.key("set/"), w.fresh())
+	read := w.do(history.Op{Kind: history.ReadSet, Key: w.key("set/")})
+	if len(read.Members) > 0 && w.random.IntN(2) == 0 {
+		w.write(history.Remove, history.ReadSet, read.Key, read.Members[w.random.IntN(len(read.Members))])
+	}
+}
+
+// causalStep reads every node's register and then raises its own, so that each
+// write depends on writes of all the others.
+func causalStep(w *worker) {
+	register := func(n history.Node) string { return "register/" + n.String() }
+	for _, n := range w.random.Perm(history.Nodes) {
+		if w.do(history.Op{Kind: history.ReadRegister, Key: register(history.Node(n))}).Outcome != history.OK {
+			return
+		}
+	}
+	w.write(history.Assign, history.ReadRegister, register(w.node), w.fresh())
+}
