@@ -107,7 +107,7 @@ func FuzzFrame(f *testing.F) {
 				k.Apply(e, nil)
 			}
 			views = append(views, fmt.Sprint(GCountGet(k), PNCountGet(k), TRegGet(k), MVRegGet(k),
-				slices.Collect(TLogGet(k, TLogSize(k))), UJSONGet(nil, k, Path{}), slices.Collect(k.Entries)))
+				slices.Collect(TLogGet(k, TLogSize(k))), string(UJSONGet(nil, k, Path{})), slices.Collect(k.Entries)))
 		}
 		if views[0] != views[1] {
 			t.Fatalf("packed: %s\ntree: %s", views[0], views[1])

@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"bytes"
+	"slices"
 	"sort"
 
 	"github.com/tidwall/btree"
@@ -134,7 +135,10 @@ func (k *Key) descend(visit func(cell) bool) {
 	}
 	var cells []cell
 	k.ascend(nil, func(c cell) bool { cells = append(cells, c); return true })
-	for i := len(cells) - 1; i >= 0 && visit(cells[i]); i-- {
+	for _, c := range slices.Backward(cells) {
+		if !visit(c) {
+			return
+		}
 	}
 }
 

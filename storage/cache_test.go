@@ -86,7 +86,8 @@ func TestMemoryOnlyRefusesGrowthButNotDeletes(t *testing.T) {
 		return f.try(key(crdt.MVReg, name), func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, value) })
 	}
 	n := 0
-	for ; n < 100 && set(fmt.Sprint(n)) == nil; n++ {
+	for n < 100 && set(fmt.Sprint(n)) == nil {
+		n++
 	}
 	if err := set("more"); !errors.Is(err, ErrOutOfMemory) || f.DB().Stats().Keys != int64(n) {
 		t.Fatalf("after %d keys: %v, with %d kept", n, err, f.DB().Stats().Keys)
