@@ -1,0 +1,107 @@
+package simdisk
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/sluicedb/sluice/internal/kv"
+)
+
+const rowsName = "ROWS"
+
+type row = kv.Op
+
+func findRow(rows []row, key []byte) (int, bool) {
+	return slices.BinarySearchFunc(rows, key, func(r row, key []byte) int { return bytes.Compare(r.Key, key) })
+}
+
+// OpenRows opens the ordered map in a directory. Like badger it syncs that
+// directory, and leaves the directory's own name to the caller.
+func (d *Disk) OpenRows(name string) (kv.Store, error) {
+	dir, err := d.dir(name)
+	if err != nil {
+		return nil, err
+	}
+	if dir.entries[rowsName] == nil {
+		dir.change(rename{to: rowsName, inode: new(inode)})
+		dir.syncDir()
+	}
+	return &store{handle{disk: d, inode: dir.entries[rowsName]}}, nil
+}
+
+type store struct{ handle }
+
+func (s *store) Get(key []byte) ([]byte, error) {
+	if err := s.call(); err != nil {
+		return nil, err
+	}
+	s.disk.Usage.RowReads++
+	if i, found := findRow(s.inode.rows, key); found {
+		return bytes.Clone(s.inode.rows[i].Value), nil
+	}
+	return nil, nil
+}
+
+func (s *store) Write(ops []kv.Op) error {
+	dying, err := s.disk.dying(), s.call()
+	if err != nil && (!dying || s.disk.random.IntN(2) == 0) {
+		return err
+	}
+	rows, size := slices.Clone(s.inode.rows), 0
+	for _, op := range ops {
+		size += len(op.Key) + len(op.Value)
+		s.disk.wrote(op.Key)
+		s.disk.wrote(op.Value)
+		switch i, found := findRow(rows, op.Key); {
+		case op.Value != nil && found:
+			rows[i].Value = bytes.Clone(op.Value)
+		case op.Value != nil:
+			rows = slices.Insert(rows, i, row{Key: bytes.Clone(op.Key), Value: bytes.Clone(op.Value)})
+		case found:
+			rows = slices.Delete(rows, i, i+1)
+		}
+	}
+	if len(ops) > kv.MaxOps || size > kv.MaxBytes {
+		return fmt.Errorf("a write of %d rows and %d bytes is past what a store must take", len(ops), size)
+	}
+	s.inode.rows = rows
+	return err
+}
+
+func (s *store) Iterate() kv.Iterator { return &iterator{store: s, rows: s.inode.rows} }
+
+func (s *store) Size() (size int64) {
+	for _, r := range s.inode.rows {
+		size += int64(len(r.Key) + len(r.Value))
+	}
+	return size
+}
+
+func (s *store) Destroy() error {
+	if err := s.call(); err != nil {
+		return err
+	}
+	s.inode.rows = nil
+	return s.Close()
+}
+
+type iterator struct {
+	store      *store
+	rows       []row
+	next       int
+	key, value []byte // reused, so that a caller that keeps them too long is found out
+}
+
+func (it *iterator) Seek(key []byte) { it.next, _ = findRow(it.rows, key) }
+
+func (it *iterator) Next() (key, value []byte, err error) {
+	if err := it.store.call(); err != nil || it.next == len(it.rows) {
+		return nil, nil, err
+	}
+	r := it.rows[it.next]
+	it.key, it.value, it.next = append(it.key[:0], r.Key...), append(it.value[:0], r.Value...), it.next+1
+	return it.key, it.value, nil
+}
+
+func (*iterator) Close() {}

@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"errors"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// batch is commands whose replies wait for a commit.
+type batch struct {
+	saw   holding
+	wrote bool
+}
+
+// client runs a batch of commands. It may leave the commit for its next turn, so
+// that other work finds writes that are applied and not yet logged.
+func (n *node) client() {
+	if n.batch != nil && !n.commit() {
+		return
+	}
+	if n.chance(0.03) {
+		n.audit()
+		return
+	}
+	wrote := false
+	for range oneOf(n.run, 1, 1, 2, 5) {
+		if key := pick(n.run, n.plan.keys); n.chance(0.2) || len(n.writes) == oracle.MaxWrites {
+			n.read(key)
+		} else if n.write(key, n.newCommand(key.Type)) {
+			wrote = true
+		}
+		if !n.up() {
+			return
+		}
+	}
+	n.session.Unlock()
+	if n.batch = (&batch{n.holding(), wrote}); n.chance(0.8) {
+		n.commit()
+	}
+}
+
+// commit is where a node makes its promise: all that it has acknowledged or shown
+// survives a kill, and under --fsync always a write survives power loss.
+func (n *node) commit() bool {
+	b, err := n.batch, n.session.Commit()
+	if n.batch = nil; n.survived("a commit", err) && err == nil {
+		n.logf("commits")
+		n.saved.promise(b.saw, b.wrote && n.opts.FsyncAlways)
+	}
+	return n.up()
+}
+
+// write runs one command, and reports whether the node took it.
+func (n *node) write(key oracle.Key, command oracle.Command) bool {
+	apply := n.session.Write
+	if removes(command.Verb) {
+		apply = n.session.Remove
+	}
+	var (
+		edit crdt.Edit
+		seen oracle.Writes
+	)
+	err := apply(keyID(key), func(k *crdt.Key, change *crdt.Change) error {
+		seen, _ = n.check(key, k)
+		err := perform(key.Type, command, k, change)
+		edit = change.Edit(keyID(key))
+		return err
+	})
+	if n.excuses(err) || n.disk == nil && errors.Is(err, storage.ErrOutOfMemory) {
+		n.tally[refusedWrites]++
+		n.logf("refuses %v %v", key, command)
+		if n.survived("a write", nil) {
+			n.read(key)
+		}
+		return false
+	}
+	if err == nil {
+		n.recordWrite(key, command, seen, edit)
+	}
+	return n.survived("a write", err) && n.read(key) != nil
+}
+
+func (n *node) recordWrite(key oracle.Key, command oracle.Command, seen oracle.Writes, edit crdt.Edit) {
+	id, effective := n.history.Record(key, command, seen)
+	w := write{key: key, command: command, epoch: n.db.Epoch(), past: n.holding().writes}
+	if edit.Count > 0 {
+		w.last = crdt.Dot{Origin: edit.First.Origin, Seq: edit.First.Seq + edit.Count - 1}
+		n.has.Add(id)
+	}
+	n.writes = append(n.writes, w)
+	n.tally[writes]++
+	if n.merge != nil {
+		n.tally[midMergeWrites]++
+	}
+	if n.trace != nil {
+		n.logf("makes %s, up to dot %x", n.describeWrite(id), w.last)
+	}
+	if effective && edit.Count == 0 {
+		n.fail(Value, "%s ignored %s", n.name, n.describeWrite(id))
+	}
+}
+
+// read checks a key and returns its value, or nil if the node is down afterwards.
+func (n *node) read(key oracle.Key) *oracle.Value {
+	k, err := n.session.Read(keyID(key))
+	if !n.survived("a read", err) {
+		return nil
+	}
+	_, value := n.check(key, k)
+	return &value
+}
+
+// check compares a key with the oracle's, and returns the writes that it reflects.
+// During a transfer that is either what the node had, or that and the whole
+// transfer; and a key that has been seen to switch may not switch back.
+func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) {
+	n.tally[reads]++
+	got, view := valueOf(key.Type, k), n.has
+	if m := n.merge; m != nil && (m.reached[key] || n.holdsNews(k) || !got.Equal(n.history.Value(key, view))) {
+		m.reached[key], view = true, n.holding().writes
+	}
+	if want := n.history.Value(key, view); !got.Equal(want) {
+		n.fail(Value, "%s shows %v as %v, not %v", n.name, key, got, want)
+	}
+	return view, got
+}
+
+// holdsNews reports whether a transfer has added to a key. The value need not
+// show that, but a remove made now takes the addition away too.
+func (n *node) holdsNews(k *crdt.Key) bool {
+	for e := range k.Entries {
+		if e.Dot.Origin != n.db.Origin() && !n.vector.Has(e.Dot) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,103 @@
+package sim
+
+import "time"
+
+// fault strikes a node that is up.
+type fault func(*node)
+
+var faults = []fault{
+	func(n *node) { n.crash(kill) },
+	func(n *node) { n.crash(powerLoss) },
+	func(n *node) { n.crash(wipe) },
+	(*node).rollBack,
+	(*node).shutDown,
+	(*node).forget,
+	(*node).jumpClock,
+	(*node).fillDisk,
+	(*node).cutLink,
+	(*node).isolate,
+	(*node).stallLink,
+	(*node).resetConnection,
+	(*node).echo,
+	(*node).proposeFlush,
+}
+
+// injectFault favours a node that is applying a transfer, a state that is short and delicate.
+func (r *run) injectFault() {
+	victim := pick(r, r.nodes)
+	for _, n := range r.nodes {
+		if n.merge != nil && r.chance(0.3) {
+			victim = n
+		}
+	}
+	if victim.up() {
+		pick(r, r.plan.faults)(victim)
+	}
+}
+
+func (n *node) rollBack() {
+	if n.disk != nil && (n.backup.saved.state.Index == 0 || n.chance(0.3)) {
+		n.takeBackup()
+	} else {
+		n.crash(rollback)
+	}
+}
+
+// jumpClock moves the node's wall clock either way, or pauses the whole cluster.
+func (n *node) jumpClock() {
+	n.tally[clockJumps]++
+	if n.chance(0.3) {
+		n.elapsed += n.duration(10 * time.Second)
+		return
+	}
+	span := oneOf(n.run, time.Second, time.Hour, 100*365*24*time.Hour)
+	n.skew = n.duration(2*span) - span
+	n.logf("has its clock off by %s", n.skew)
+}
+
+func (n *node) fillDisk() {
+	if n.disk != nil {
+		n.logf("runs short of disk")
+		n.tally[fullDisks]++
+		n.disk.Full, n.fullUntil = true, n.until()
+	}
+}
+
+// until returns when a fault that begins now should end.
+func (n *node) until() time.Duration { return n.elapsed + n.duration(2*n.plan.outage) }
+
+func (n *node) somePeer() *node {
+	return n.nodes[(n.index+1+n.random.IntN(len(n.nodes)-1))%len(n.nodes)]
+}
+
+// cut drops all that n sends to a peer. The other direction still works.
+func (n *node) cut(to *node, until time.Duration) {
+	n.logf("cannot reach %s until %.3f", to.name, until.Seconds())
+	n.tally[cuts]++
+	n.links[to.index].cutUntil = until
+}
+
+func (n *node) cutLink() { n.cut(n.somePeer(), n.until()) }
+
+func (n *node) isolate() {
+	until := n.until()
+	for _, peer := range n.nodes {
+		if peer != n {
+			n.cut(peer, until)
+			peer.cut(n, until)
+		}
+	}
+}
+
+// stallLink holds a link's messages, which then arrive in order, at whatever process is there.
+func (n *node) stallLink() {
+	to, until := n.somePeer(), n.until()
+	n.logf("has its link to %s stalled until %.3f", to.name, until.Seconds())
+	n.tally[stalls]++
+	n.links[to.index].stalledUntil = until
+}
+
+func (n *node) resetConnection() {
+	n.tally[reconnects]++
+	n.connect(n.somePeer())
+}

@@ -1,0 +1,90 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// plan is what a seed decides before its run begins. Each seed leaves some
+// faults out and turns others up, which reaches states that an even mix does not.
+type plan struct {
+	nodes     int
+	rounds    int
+	pace      time.Duration // the longest round
+	heartbeat time.Duration
+
+	keys      []oracle.Key
+	largeRate float64 // of values too big for a small key
+	hugeRate  float64 // of values too big for one row
+
+	// Chances in each round.
+	clientRate, syncRate, tidyRate, checkpointRate, mergeRate, controlRate, faultRate float64
+
+	faults      []fault // to draw from
+	outage      time.Duration
+	relapseRate float64 // of a crash during recovery
+	echoRate    float64 // of old messages reaching a node that has just lost its state
+
+	// Chances for each message.
+	lossRate, duplicateRate, delayRate float64
+	latency                            time.Duration
+}
+
+func (r *run) newPlan() plan {
+	const ms = time.Millisecond
+	p := plan{
+		nodes: oneOf(r, 2, 3, 3, 3, 4, 5), pace: oneOf(r, 10*ms, 40*ms, 150*ms), heartbeat: oneOf(r, 100*ms, 400*ms, time.Second),
+		keys: r.newKeys(), largeRate: oneOf(r, 0, 0, 0.03, 0.15),
+
+		clientRate: oneOf(r, 0.1, 0.2, 0.3), syncRate: oneOf(r, 0.005, 0.03, 0.2), tidyRate: oneOf(r, 0.05, 0.3),
+		checkpointRate: oneOf(r, 0.01, 0.1, 0.4), mergeRate: oneOf(r, 0.1, 0.3, 0.9), controlRate: oneOf(r, 0.01, 0.1, 0.5),
+		faultRate: oneOf(r, 0.03, 0.08, 0.15),
+
+		relapseRate: oneOf(r, 0, 0.3), echoRate: oneOf(r, 0, 0.5),
+		lossRate: oneOf(r, 0, 0, 0.02, 0.2), duplicateRate: oneOf(r, 0, 0.05), delayRate: oneOf(r, 0, 0, 0.02, 0.2),
+	}
+	p.rounds, p.latency, p.outage = 600/p.nodes, oneOf(r, 0, p.pace, 3*p.pace), p.pace*oneOf[time.Duration](r, 3, 15, 40)
+	if r.chance(0.02) {
+		p.hugeRate = 0.02
+	}
+	for len(p.faults) == 0 {
+		for _, f := range faults {
+			p.faults = append(p.faults, slices.Repeat([]fault{f}, oneOf(r, 0, 0, 1, 1, 3))...)
+		}
+	}
+	return p
+}
+
+// calm ends the faults that strike by chance.
+func (p *plan) calm() {
+	p.lossRate, p.duplicateRate, p.delayRate, p.relapseRate, p.echoRate = 0, 0, 0, 0, 0
+	p.controlRate, p.mergeRate = 0.5, 0.9
+}
+
+// newKeys draws few keys, so that writes collide, and reuses names across types and databases.
+func (r *run) newKeys() (keys []oracle.Key) {
+	names := []string{"", "a", "b", "c", "d", "e", "f", "g", strings.Repeat("n", 1024), strings.Repeat("n", 1500)}
+	types := []oracle.Type{oracle.GCount, oracle.PNCount, oracle.TReg, oracle.MVReg, oracle.TLog, oracle.UJSON}
+	if r.chance(0.3) {
+		types = []oracle.Type{pick(r, types)}
+	}
+	for range oneOf(r, 2, 6, 12, 20) {
+		if key := (oracle.Key{DB: oneOf(r, 0, 0, 15), Type: pick(r, types), Name: pick(r, names)}); !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// newOptions sizes a node so that a few hundred writes overflow its cache and its log.
+func (r *run) newOptions(name string) storage.Options {
+	opts := storage.Options{CacheSize: oneOf[int64](r, 16<<10, 8<<20, 8<<20), LogRetention: oneOf[int64](r, 0, 512, 4<<10, 1<<20)}
+	if r.chance(0.75) {
+		opts.Dir, opts.FsyncAlways, opts.CacheSize = "/"+name, r.chance(0.3), oneOf[int64](r, 256, 1<<10, 8<<10, 1<<20)
+	}
+	return opts
+}
