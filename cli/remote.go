@@ -24,7 +24,7 @@ type remoteCommand struct {
 }
 
 func (p Process) remote(r remoteCommand) *cli.Command {
-	flags := append(r.flags,
+	r.flags = append(r.flags,
 		&cli.StringFlag{Name: "url", Aliases: []string{"u"}, Usage: "`URL` of any member: redis://[USER:PASSWORD@]HOST:PORT, or rediss:// for TLS", DefaultText: "$SLUICE_URL, or " + defaultURL},
 		&cli.StringFlag{Name: "password-file", Usage: "`FILE` whose first line is the password"},
 		&cli.StringFlag{Name: "tls-ca-file", Usage: "PEM `FILE` with the certificates to trust, in place of the system's"},
@@ -41,7 +41,7 @@ func (p Process) remote(r remoteCommand) *cli.Command {
 		defer member.close()
 		return r.run(c, member)
 	}
-	return &cli.Command{Name: r.name, Usage: r.usage, Description: r.description, Flags: flags, Action: action}
+	return &cli.Command{Name: r.name, Usage: r.usage, Description: r.description, Flags: r.flags, Action: action}
 }
 
 func (p Process) clientSettings(c *cli.Context) (s clientSettings, err error) {

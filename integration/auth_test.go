@@ -71,7 +71,8 @@ func TestLoginAndPermissions(t *testing.T) {
 func TestLimitsBeforeAuthentication(t *testing.T) {
 	t.Parallel()
 	n := startGuarded(t)
-	silent, member := n.Dial(), n.Dial()
+	member, silent, guesser := n.Dial(), n.Dial(), n.Dial()
+	guesser.Send(strings.Repeat("AUTH x\n", 500))
 	large := harness.Encode("ECHO", strings.Repeat("x", 20<<10))
 	for _, input := range []string{large, "*11\r\n", strings.Repeat("x", 20<<10)} {
 		stranger := n.Dial()
@@ -82,8 +83,8 @@ func TestLimitsBeforeAuthentication(t *testing.T) {
 	wantText(t, "a large command right behind AUTH", member.Reply()+member.Reply(), "+OK\r\n$20480\r\n")
 
 	silent.Rest()
+	guesser.Rest()
 	n.AwaitOutput("did not authenticate in time")
-	n.Dial().Do("QUIT")
 	wantText(t, "a client that logged in, after the deadline", member.Do("PING"), "+PONG")
 }
 

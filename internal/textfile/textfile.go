@@ -50,8 +50,9 @@ func Read(path string) ([]byte, error) {
 	return []byte(string(utf16.Decode(units))), nil
 }
 
-// Lines returns the lines of a password or secret file, without the blank
-// ones. Spaces are part of a line. An error never holds any of the content.
+// Lines returns the lines of a password or secret file, without blank ones and
+// without the spaces around them, which nobody can see. An error never holds
+// any of the content.
 func Lines(path string) ([][]byte, error) {
 	text, err := Read(path)
 	if err != nil {
@@ -60,7 +61,7 @@ func Lines(path string) ([][]byte, error) {
 	var lines [][]byte
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\r' || r == '\n' }) {
 		// Joining files for a rotation puts the second one's mark mid-file.
-		if line = bytes.TrimPrefix(line, []byte(byteOrderMark)); len(bytes.TrimSpace(line)) > 0 {
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark))); len(line) > 0 {
 			lines = append(lines, line)
 		}
 	}

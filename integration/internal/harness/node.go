@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Disk, among a node's flags, gives it the data directory Node.Dir.
+// Disk is a flag that gives a node the data directory Node.Dir.
 const Disk = "--disk-dir={dir}"
 
 // Node is one node across its restarts. A change to a field counts from the next Start.

@@ -90,7 +90,7 @@ func (c *Client) execute(cmd *spec, args [][]byte) {
 	switch {
 	case err != nil:
 		c.out.Truncate(start)
-		c.refuse(cmd, err)
+		c.out.Error(asReply(cmd, err).Error())
 	case cmd.has(writes):
 		c.acks = append(c.acks, extent{start, c.out.Len()})
 	}
@@ -102,7 +102,7 @@ func (c *Client) admit(cmd *spec, args [][]byte) error {
 	case !c.authenticated && !cmd.has(beforeAuth):
 		return errNoAuth
 	case cmd.has(adminOnly) && !c.user.Admin:
-		return noPermission(cmd)
+		return c.noPermission(cmd)
 	case cmd.run == nil:
 		return unknownSubcommand(cmd, args)
 	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:

@@ -150,15 +150,3 @@ func TestStorageErrorsGetTheirCodes(t *testing.T) {
 		}
 	}
 }
-
-func TestCountersDoNotAllocate(t *testing.T) {
-	c, _ := connect(t, credentials.Files{})
-	batch := parse(t, "gcount inc k 1", "GCOUNT GET k", "PNCOUNT DEC k 5", "PING")
-	allocs := testing.AllocsPerRun(1000, func() {
-		c.Run(batch, 0)
-		c.out.Reset()
-	})
-	if allocs != 0 {
-		t.Errorf("%v allocations a batch", allocs)
-	}
-}

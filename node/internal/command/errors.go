@@ -37,7 +37,9 @@ func failf(format string, args ...any) error {
 	return &admin.Error{Code: admin.Failed, Message: fmt.Sprintf(format, args...)}
 }
 
-func noPermission(cmd *spec) error {
+// noPermission is the one refusal of an admin command that the node never sees, and so cannot log.
+func (c *Client) noPermission(cmd *spec) error {
+	c.service.log.Warn("refused "+cmd.name+": it needs the user admin", "user", c.user.Name, "client", c.conn.Addr().String())
 	return &admin.Error{Code: codeNoPerm, Message: fmt.Sprintf("this user has no permissions to run the '%s' command", cmd.id())}
 }
 
@@ -65,20 +67,6 @@ func unknownSubcommand(parent *spec, args [][]byte) error {
 
 func unknownOutcome(cause error) string {
 	return fmt.Sprintf("%s the outcome of this write is unknown, so check before repeating it: %v", admin.IOError, cause)
-}
-
-// refuse replies with an error, and logs it if an operator should know.
-func (c *Client) refuse(cmd *spec, err error) {
-	reply := asReply(cmd, err)
-	c.out.Error(reply.Error())
-	// Mistyped and unauthenticated commands are left out, since anyone can send floods of them.
-	if cmd.has(adminOnly) && c.authenticated && reply.Code != codeBadCommand {
-		message := "refused " + cmd.name
-		if reply.Code == admin.Unconfirmed {
-			message = "could not confirm " + cmd.name
-		}
-		c.service.log.Warn(message, "user", c.user.Name, "client", c.conn.Addr().String(), "error", reply.Error())
-	}
 }
 
 // asReply gives every error its code.

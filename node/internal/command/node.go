@@ -12,7 +12,8 @@ import (
 
 // Node is what commands need from the rest of the node. No method is called
 // with the caller's Session locked. Each bounds its own waits and returns when
-// ctx ends. An *admin.Error goes to the client as it is.
+// ctx ends. An *admin.Error goes to the client as it is. The node logs the
+// resets that it refuses.
 type Node interface {
 	NewSession() *storage.Session
 	// Ready comes before each batch that has data commands, so it must be cheap when all is well.

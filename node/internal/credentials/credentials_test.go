@@ -35,7 +35,7 @@ func load(t *testing.T, files Files) *Store {
 
 func TestReadLines(t *testing.T) {
 	for _, content := range []string{
-		"é 1\nb", "é 1\r\nb\r\n", "é 1\rb\r", "\n \né 1\n\nb\n\n", "\uFEFFé 1\n\uFEFFb\n",
+		"é 1\nb", " é 1 \r\nb\t", "é 1\r\nb\r\n", "é 1\rb\r", "\n \né 1\n\nb\n\n", "\uFEFFé 1\n\uFEFFb\n",
 		"\xff\xfe\xe9\x00 \x001\x00\r\x00\n\x00b\x00", "\xfe\xff\x00\xe9\x00 \x001\x00\n\x00b",
 	} {
 		lines, err := ReadLines(file(t, content))

@@ -35,7 +35,8 @@ type conn struct {
 	parser    *resp.Parser
 	batch     resp.Batch
 	client    *command.Client
-	trusted   bool // it has authenticated, or need not
+	trusted   bool      // it has authenticated, or need not
+	deadline  time.Time // by which it must be trusted
 	maxOutput int64
 }
 
@@ -98,7 +99,8 @@ func (c *conn) refuse() {
 // handshake starts the clock of a connection that is not yet trusted, and
 // completes TLS if that is on.
 func (c *conn) handshake(limit time.Duration) bool {
-	err := c.tcp.SetReadDeadline(time.Now().Add(limit))
+	c.deadline = time.Now().Add(limit)
+	err := c.tcp.SetReadDeadline(c.deadline)
 	if secure, ok := c.stream.(*tls.Conn); ok && err == nil {
 		if err = secure.HandshakeContext(c.server.ctx); err != nil && !errors.Is(err, io.EOF) {
 			c.log(slog.LevelInfo, "closed a client whose TLS handshake failed", slog.String("error", err.Error()))
@@ -118,6 +120,9 @@ func (c *conn) converse() error {
 	for {
 		limit := maxBatch
 		if !c.trusted && !c.trust() {
+			if time.Now().After(c.deadline) { // one read may hold minutes of failing AUTHs
+				return os.ErrDeadlineExceeded
+			}
 			limit = 1 // the command after an AUTH is parsed under the full limits
 		}
 		parseErr := c.parser.Parse(&c.batch, limit)
