@@ -8,8 +8,12 @@ import (
 	"github.com/sluicedb/sluice/internal/kv"
 )
 
-// maxGarbage bounds the old epochs that wait for removal. Past it, a flush does the removing.
-const maxGarbage = 64
+const (
+	// maxGarbage bounds the old epochs that wait for removal. Past it, a flush does the removing.
+	maxGarbage = 64
+	// With a tiny --log-retention every write wakes the upkeep, so a job rests between runs.
+	upkeepRest = 25 * time.Millisecond
+)
 
 // upkeep is the Store's background work.
 type upkeep struct {
@@ -75,6 +79,10 @@ func (s *Store) every(period time.Duration, wake chan struct{}, failure string, 
 			}
 			if failing, woken = err != nil, wake; failing {
 				woken = nil // retry on the tick alone, not on each write
+			}
+			select {
+			case <-s.stop:
+			case <-time.After(upkeepRest):
 			}
 		}
 	})
