@@ -148,9 +148,13 @@ func (db *DB) freeze(also func(position uint64)) error {
 }
 
 func (db *DB) syncTo(position uint64) error {
+	// The freeze's write failed. Flush would not try again if only a segment's header is left.
 	if db.log.Written() < position {
-		if err := db.Flush(); err != nil {
+		if err := db.retryLog(); err != nil {
 			return err
+		}
+		if db.log.Written() < position {
+			return ErrEnded
 		}
 	}
 	if db.log.Sync(position) != nil {
