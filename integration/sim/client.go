@@ -45,8 +45,13 @@ func (n *node) client() {
 // survives a kill, and under --fsync always a write survives power loss.
 func (n *node) commit() bool {
 	b, err := n.batch, n.session.Commit()
-	if n.batch = nil; n.survived("a commit", err) && err == nil {
-		n.logf("commits")
+	n.batch = nil
+	n.logf("commits, error: %v", err)
+	switch {
+	case !n.survived("a commit", err):
+	case err != nil:
+		n.tally[failedCommits]++
+	case b.wrote || !n.cramped: // reads are answered even if the log cannot be written
 		n.saved.promise(b.saw, b.wrote && n.opts.FsyncAlways)
 	}
 	return n.up()

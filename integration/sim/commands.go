@@ -8,9 +8,6 @@ import (
 	"github.com/sluicedb/sluice/integration/internal/oracle"
 )
 
-// This file is the simulator's command table: it turns the oracle's commands into
-// calls of crdt, and crdt's replies into the oracle's values.
-
 var types = map[oracle.Type]crdt.Type{
 	oracle.GCount: crdt.GCount, oracle.PNCount: crdt.PNCount, oracle.TReg: crdt.TReg,
 	oracle.MVReg: crdt.MVReg, oracle.TLog: crdt.TLog, oracle.UJSON: crdt.UJSON,
@@ -24,6 +21,7 @@ func removes(v oracle.Verb) bool {
 	return v != oracle.Inc && v != oracle.Dec && v != oracle.Set && v != oracle.Ins
 }
 
+// perform turns one of the oracle's commands into a call of crdt.
 func perform(t oracle.Type, c oracle.Command, k *crdt.Key, change *crdt.Change) error {
 	stamped := crdt.Stamped{Value: []byte(c.Value), Time: c.Number}
 	switch {
@@ -91,6 +89,7 @@ func documentText(leaves []oracle.Leaf) []byte {
 	return []byte("[" + strings.Join(elements, ",") + "]")
 }
 
+// valueOf turns crdt's replies into the oracle's form.
 func valueOf(t oracle.Type, k *crdt.Key) oracle.Value {
 	v := oracle.Value{Exists: k.Exists()}
 	add := func(s crdt.Stamped) { v.Items = append(v.Items, oracle.Item{Value: string(s.Value), Time: s.Time}) }

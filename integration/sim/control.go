@@ -86,13 +86,14 @@ func (n *node) resumeControl() bool {
 }
 
 func (n *node) applyEntry() {
-	if n.entries == len(n.control.log) {
+	if n.entries < len(n.control.log) {
+		if n.entries++; uint64(n.entries) <= n.state.Index {
+			n.tally[replayedEntries]++
+		}
+		n.state, _ = n.state.Apply(uint64(n.entries), n.control.log[n.entries-1].command)
+	} else if n.db.Epoch() >= n.state.Epoch { // or else a full disk held a flush up
 		return
 	}
-	if n.entries++; uint64(n.entries) <= n.state.Index {
-		n.tally[replayedEntries]++
-	}
-	n.state, _ = n.state.Apply(uint64(n.entries), n.control.log[n.entries-1].command)
 	if want := n.control.log[n.state.Index-1].epoch; n.state.Epoch != want {
 		n.fail(Flush, "%s is in epoch %d after entry %d, not %d", n.name, n.state.Epoch, n.state.Index, want)
 	}
@@ -112,7 +113,7 @@ func (n *node) applyEntry() {
 // adopt takes an epoch from a peer. It runs inside the product, so it only notes a failure.
 func (n *node) adopt(epoch uint64) {
 	n.tally[adoptedEpochs]++
-	if err := n.advance(epoch); err != nil && !n.halted() {
+	if err := n.advance(epoch); err != nil && !n.halted() && !n.excuses(err) {
 		n.fail(Health, "%s cannot adopt epoch %d: %v", n.name, epoch, err)
 	}
 }

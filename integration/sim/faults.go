@@ -9,7 +9,7 @@ var faults = []fault{
 	func(n *node) { n.crash(kill) },
 	func(n *node) { n.crash(powerLoss) },
 	func(n *node) { n.crash(wipe) },
-	(*node).rollBack,
+	func(n *node) { n.crash(rollback) },
 	(*node).shutDown,
 	(*node).forget,
 	(*node).jumpClock,
@@ -18,7 +18,7 @@ var faults = []fault{
 	(*node).isolate,
 	(*node).stallLink,
 	(*node).resetConnection,
-	(*node).echo,
+	func(n *node) { n.echo(n.somePeer()) },
 	(*node).proposeFlush,
 }
 
@@ -32,14 +32,6 @@ func (r *run) injectFault() {
 	}
 	if victim.up() {
 		pick(r, r.plan.faults)(victim)
-	}
-}
-
-func (n *node) rollBack() {
-	if n.disk != nil && (n.backup.saved.state.Index == 0 || n.chance(0.3)) {
-		n.takeBackup()
-	} else {
-		n.crash(rollback)
 	}
 }
 
@@ -59,7 +51,8 @@ func (n *node) fillDisk() {
 	if n.disk != nil {
 		n.logf("runs short of disk")
 		n.tally[fullDisks]++
-		n.disk.Full, n.fullUntil = true, n.until()
+		n.elapsed += 20 * time.Millisecond // a node trusts its last measurement for less than this
+		n.disk.Free, n.fullUntil, n.cramped = oneOf[int64](n.run, 0, 512<<10), n.until(), true
 	}
 }
 

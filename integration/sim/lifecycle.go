@@ -17,6 +17,9 @@ const (
 	rollback  ending = rollbacks
 )
 
+// backupRate is the chance in each round that a disk is copied, for a rollback to return to.
+const backupRate = 0.03
+
 // backup is a disk as it once was.
 type backup struct {
 	image simdisk.Image
@@ -35,10 +38,14 @@ func (n *node) crash(how ending) {
 
 func (n *node) shutDown() {
 	held := n.holding()
-	if err := n.store.Close(); n.survived("stopping", err) {
-		n.saved.promise(held, true)
-		n.stop(cleanStop)
+	err := n.store.Close()
+	if !n.survived("stopping", err) {
+		return
 	}
+	if err == nil {
+		n.saved.promise(held, true)
+	}
+	n.stop(cleanStop)
 }
 
 func (n *node) stop(how ending) {
@@ -78,7 +85,7 @@ func (n *node) stop(how ending) {
 
 func (n *node) restore(b backup) {
 	n.disk.Restore(b.image)
-	n.saved = b.saved
+	n.saved, n.disk.Free = b.saved, simdisk.Plenty
 }
 
 func (n *node) takeBackup() {
@@ -89,17 +96,18 @@ func (n *node) takeBackup() {
 
 func (n *node) restart() {
 	n.logf("starts")
-	if n.disk != nil {
-		n.disk.Full = false
-		if n.chance(n.plan.relapseRate) {
-			n.fate = oneOf(n.run, kill, powerLoss)
-			n.disk.HaltAfter(n.random.IntN(oneOf(n.run, 20, 100)))
-		}
+	if n.disk != nil && n.chance(n.plan.relapseRate) {
+		n.fate = oneOf(n.run, kill, powerLoss)
+		n.disk.HaltAfter(n.random.IntN(oneOf(n.run, 20, 100)))
 	}
 	store, err := storage.Open(n.opts)
 	if n.halted() {
 		n.tally[recoveryCrashes]++
 		n.stop(n.fate)
+		return
+	}
+	if n.excuses(err) && n.disk.Free < simdisk.Plenty {
+		n.downUntil = n.fullUntil
 		return
 	}
 	if err != nil {
@@ -148,8 +156,10 @@ func (n *node) forget() {
 
 // afterLoss tries a node that may have just lost state with what was meant for its former self.
 func (n *node) afterLoss() {
-	if n.chance(n.plan.echoRate) {
-		n.echo()
+	for _, peer := range n.nodes {
+		if peer != n && n.chance(n.plan.echoRate) {
+			n.echo(peer)
+		}
 	}
 	if n.chance(0.5) {
 		n.audit()

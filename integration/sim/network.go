@@ -104,8 +104,7 @@ func (r *run) record(l *link, m replication.Message) {
 }
 
 // echo has a peer's old messages arrive again: its last transfer, or any stretch.
-func (n *node) echo() {
-	from := n.somePeer()
+func (n *node) echo(from *node) {
 	l := &from.links[n.index]
 	old := l.transfer
 	if len(old) == 0 || n.chance(0.3) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"syscall"
 	"time"
 
 	"github.com/sluicedb/sluice/integration/internal/simdisk"
@@ -31,6 +32,7 @@ type node struct {
 	fate      ending // what happens when the disk halts
 	downUntil time.Duration
 	fullUntil time.Duration
+	cramped   bool // the disk has been full, and the node has not tidied since
 
 	process
 }
@@ -94,13 +96,16 @@ func (n *node) survived(what string, err error) bool {
 }
 
 func (n *node) excuses(err error) bool {
-	return n.disk != nil && n.disk.Full && errors.Is(err, storage.ErrDiskFull)
+	return n.cramped && (errors.Is(err, storage.ErrDiskFull) || errors.Is(err, syscall.ENOSPC))
 }
 
 // turn runs, in a random order, some of the jobs that a real node's goroutines would.
 func (n *node) turn(busy bool) {
-	if n.disk != nil && n.disk.Full && n.elapsed >= n.fullUntil {
-		n.disk.Full = false
+	if n.cramped && n.elapsed >= n.fullUntil {
+		n.disk.Free = simdisk.Plenty
+	}
+	if !n.up() && n.elapsed >= n.downUntil {
+		n.restart()
 	}
 	const jobs = 8
 	p, first, stride := &n.plan, n.random.IntN(jobs), oneOf(n.run, 1, 3, 5, 7)
@@ -119,8 +124,11 @@ func (n *node) turn(busy bool) {
 		case job == 5 && n.chance(p.controlRate):
 			n.applyEntry()
 		case job == 6 && n.chance(p.tidyRate):
-			n.logf("tidies")
-			n.survived("tidying", n.store.Tidy())
+			n.tidy()
+		case job == 6 && n.chance(p.snapshotRate):
+			n.useSnapshot()
+		case job == 6 && n.disk != nil && n.chance(backupRate):
+			n.takeBackup()
 		case job == 7 && n.disk != nil && n.chance(p.syncRate):
 			n.sync()
 		case job == 7 && n.disk != nil && n.chance(p.checkpointRate):
@@ -134,6 +142,12 @@ func (n *node) tick() {
 	if n.survived("a tick", nil) {
 		n.observe()
 	}
+}
+
+func (n *node) tidy() {
+	n.logf("tidies")
+	n.cramped = n.cramped && n.disk.Free < simdisk.Plenty
+	n.survived("tidying", n.store.Tidy())
 }
 
 func (n *node) stepMerge() {

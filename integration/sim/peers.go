@@ -70,10 +70,14 @@ func (n *node) handle(from *node, m replication.Message) {
 	if !n.survived("receiving", nil) {
 		return
 	}
-	if m.Kind == replication.Frames || n.db != n.store.DB() {
+	flushed := n.db != n.store.DB()
+	if flushed || m.Kind == replication.Frames {
 		n.observe()
 	}
 	if m.Kind == replication.TransferEnd && n.merge == nil && n.db.Stats().Merging {
 		n.beginMerge(n.transfers[m.ID])
+	}
+	if flushed {
+		n.afterLoss()
 	}
 }

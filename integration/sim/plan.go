@@ -22,7 +22,7 @@ type plan struct {
 	hugeRate  float64 // of values too big for one row
 
 	// Chances in each round.
-	clientRate, syncRate, tidyRate, checkpointRate, mergeRate, controlRate, faultRate float64
+	clientRate, syncRate, tidyRate, checkpointRate, mergeRate, controlRate, snapshotRate, faultRate float64
 
 	faults      []fault // to draw from
 	outage      time.Duration
@@ -42,12 +42,12 @@ func (r *run) newPlan() plan {
 
 		clientRate: oneOf(r, 0.1, 0.2, 0.3), syncRate: oneOf(r, 0.005, 0.03, 0.2), tidyRate: oneOf(r, 0.05, 0.3),
 		checkpointRate: oneOf(r, 0.01, 0.1, 0.4), mergeRate: oneOf(r, 0.1, 0.3, 0.9), controlRate: oneOf(r, 0.01, 0.1, 0.5),
-		faultRate: oneOf(r, 0.03, 0.08, 0.15),
+		snapshotRate: oneOf(r, 0, 0.03), faultRate: oneOf(r, 0.03, 0.08, 0.15),
 
 		relapseRate: oneOf(r, 0, 0.3), echoRate: oneOf(r, 0, 0.5),
 		lossRate: oneOf(r, 0, 0, 0.02, 0.2), duplicateRate: oneOf(r, 0, 0.05), delayRate: oneOf(r, 0, 0, 0.02, 0.2),
 	}
-	p.rounds, p.latency, p.outage = 600/p.nodes, oneOf(r, 0, p.pace, 3*p.pace), p.pace*oneOf[time.Duration](r, 3, 15, 40)
+	p.rounds, p.latency, p.outage = 600/p.nodes, oneOf(r, 0, p.pace, 3*p.pace), oneOf(r, 3*p.pace, 15*p.pace, 40*p.pace)
 	if r.chance(0.02) {
 		p.hugeRate = 0.02
 	}
@@ -82,7 +82,7 @@ func (r *run) newKeys() (keys []oracle.Key) {
 
 // newOptions sizes a node so that a few hundred writes overflow its cache and its log.
 func (r *run) newOptions(name string) storage.Options {
-	opts := storage.Options{CacheSize: oneOf[int64](r, 16<<10, 8<<20, 8<<20), LogRetention: oneOf[int64](r, 0, 512, 4<<10, 1<<20)}
+	opts := storage.Options{CacheSize: oneOf[int64](r, 16<<10, 8<<20, 8<<20), LogRetention: oneOf[int64](r, 0, 0, 512, 4<<10, 1<<20)}
 	if r.chance(0.75) {
 		opts.Dir, opts.FsyncAlways, opts.CacheSize = "/"+name, r.chance(0.3), oneOf[int64](r, 256, 1<<10, 8<<10, 1<<20)
 	}

@@ -31,6 +31,8 @@ type sight struct {
 	vector crdt.Vector
 	has    oracle.Writes
 	merge  *merge // nil unless a transfer is being applied
+
+	snapshot *storage.Snapshot // open, and yet to be read
 }
 
 // merge is a transfer that has reached some keys and not others.
@@ -81,7 +83,6 @@ func (n *node) observe() {
 		n.sight = sight{db: db}
 	}
 	if n.merge != nil && !n.db.Stats().Merging {
-		n.saved.promise(n.holding(), false)
 		n.merge = nil
 	}
 	vector := n.db.Vector()

@@ -89,9 +89,6 @@ func (r *run) round(busy bool) {
 		r.injectFault()
 	}
 	for _, n := range r.nodes {
-		if !n.up() && r.elapsed >= n.downUntil {
-			n.restart()
-		}
 		n.turn(busy)
 	}
 }
@@ -117,6 +114,9 @@ func (r *run) settle() {
 // finish checks every key everywhere, and once more as read back from a disk.
 func (r *run) finish() {
 	for _, n := range r.nodes {
+		if n.up() {
+			n.tidy()
+		}
 		n.audit()
 	}
 	if n := pick(r, r.nodes); r.failed == nil && n.disk != nil && n.sync() {

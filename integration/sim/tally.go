@@ -12,6 +12,7 @@ const (
 	writes event = iota
 	reads
 	audits
+	snapshots
 	largeValues
 	hugeValues
 	refusedWrites
@@ -36,6 +37,7 @@ const (
 	forgets
 	clockJumps
 	fullDisks
+	failedCommits
 	flushes
 	vetoedFlushes
 	adoptedEpochs
@@ -50,13 +52,13 @@ const (
 )
 
 var eventNames = [events]string{
-	writes: "writes", reads: "reads", audits: "audits", largeValues: "large values", hugeValues: "multi-row values",
+	writes: "writes", reads: "reads", audits: "audits", snapshots: "snapshots", largeValues: "large values", hugeValues: "multi-row values",
 	refusedWrites: "refused writes", midMergeWrites: "writes during a transfer",
 	messages: "messages", lostMessages: "lost", delayedMessages: "delayed", duplicates: "duplicated", echoes: "echoes",
 	cuts: "cut links", stalls: "stalled links", reconnects: "reconnects",
 	kills: "kills", powerLosses: "power losses", cleanStops: "clean stops", wipes: "wipes", rollbacks: "rollbacks",
 	ioCrashes: "crashes at an I/O call", recoveryCrashes: "crashes in recovery", midMergeCrashes: "crashes during a transfer",
-	tornLogs: "torn logs", forgets: "forgets", clockJumps: "clock jumps", fullDisks: "full disks",
+	tornLogs: "torn logs", forgets: "forgets", clockJumps: "clock jumps", fullDisks: "full disks", failedCommits: "failed commits",
 	flushes: "flushes", vetoedFlushes: "vetoed flushes", adoptedEpochs: "epochs learnt from a peer", replayedEntries: "replayed entries",
 	relays: "relays", transfers: "transfers", staleTransfers: "stale transfers refused",
 	checkpoints: "checkpoints", trims: "trimmed segments", cacheMisses: "reads of evicted keys",

@@ -21,10 +21,13 @@ type Usage struct {
 	Checksum uint32 // of everything written, in order
 }
 
+// Plenty is the free space of a new Disk.
+const Plenty = 1 << 40
+
 // Disk is a vfs.FS with one durable directory to start with.
 type Disk struct {
 	Usage Usage
-	Full  bool // Space reports almost none, though writes still succeed
+	Free  int64 // what Space reports; at zero, files cannot be made or grown
 
 	random *rand.Rand
 	root   *inode
@@ -37,7 +40,7 @@ func New(random *rand.Rand, dir string) *Disk {
 	root := newDir()
 	root.change(rename{to: dir, inode: newDir()})
 	root.syncDir()
-	return &Disk{random: random, root: root, fuse: -1}
+	return &Disk{Free: Plenty, random: random, root: root, fuse: -1}
 }
 
 // HaltAfter lets so many more calls succeed. The next may take partial effect.

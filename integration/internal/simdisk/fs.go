@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/sluicedb/sluice/internal/vfs"
 )
@@ -32,6 +33,18 @@ func unlessMissing(err error) error {
 	return err
 }
 
+// create gives a name to fresh, unless the name is taken.
+func (d *Disk) create(parent *inode, name string, fresh *inode) error {
+	if parent.entries[name] != nil {
+		return nil
+	}
+	if d.Free == 0 {
+		return syscall.ENOSPC
+	}
+	parent.change(rename{to: name, inode: fresh})
+	return nil
+}
+
 // Open implements vfs.FS.
 func (d *Disk) Open(name string) (vfs.File, error) {
 	parent, err := d.dir(path.Dir(name))
@@ -39,8 +52,8 @@ func (d *Disk) Open(name string) (vfs.File, error) {
 		return nil, err
 	}
 	base := path.Base(name)
-	if parent.entries[base] == nil {
-		parent.change(rename{to: base, inode: new(inode)})
+	if err := d.create(parent, base, new(inode)); err != nil {
+		return nil, err
 	}
 	return &file{handle{disk: d, inode: parent.entries[base]}}, nil
 }
@@ -57,10 +70,10 @@ func (d *Disk) List(name string) ([]string, error) {
 // Mkdir implements vfs.FS.
 func (d *Disk) Mkdir(name string) error {
 	parent, err := d.dir(path.Dir(name))
-	if base := path.Base(name); err == nil && parent.entries[base] == nil {
-		parent.change(rename{to: base, inode: newDir()})
+	if err != nil {
+		return err
 	}
-	return err
+	return d.create(parent, path.Base(name), newDir())
 }
 
 // Rename implements vfs.FS, within one directory.
@@ -110,12 +123,7 @@ func (d *Disk) SyncDir(name string) error {
 }
 
 // Space implements vfs.FS.
-func (d *Disk) Space(string) (free, total int64, err error) {
-	if d.Full {
-		return 512 << 10, 1 << 40, nil
-	}
-	return 1 << 39, 1 << 40, nil
-}
+func (d *Disk) Space(string) (free, total int64, err error) { return d.Free, Plenty, nil }
 
 // handle is an open file or store of rows.
 type handle struct {
@@ -159,6 +167,8 @@ func (f *file) WriteAt(p []byte, off int64) (int, error) {
 	}
 	if dying {
 		p = p[:f.disk.random.IntN(len(p)+1)]
+	} else if f.disk.Free == 0 && len(p) > 0 {
+		p, err = p[:f.disk.random.IntN(len(p))], syscall.ENOSPC
 	}
 	f.disk.wrote(p)
 	n := f.inode

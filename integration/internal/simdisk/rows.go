@@ -2,6 +2,7 @@ package simdisk
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -47,6 +48,9 @@ func (s *store) Write(ops []kv.Op) error {
 	dying, err := s.disk.dying(), s.call()
 	if err != nil && (!dying || s.disk.random.IntN(2) == 0) {
 		return err
+	}
+	if s.disk.Free == 0 {
+		return errors.New("a write to a full disk, which would crash badger")
 	}
 	rows, size := slices.Clone(s.inode.rows), 0
 	for _, op := range ops {
