@@ -1,0 +1,187 @@
+// Package kvtest is the contract of a kv.Store as a test suite. Badger and the
+// simulator's ordered map both pass it, which is what lets one stand in for the
+// other. It may import internal/kv.
+package kvtest
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/sluicedb/sluice/internal/kv"
+)
+
+// Opener opens one store, with what it held when it was last closed.
+type Opener func() (kv.Store, error)
+
+// Run tests an implementation. newStore makes a place for an empty store.
+func Run(t *testing.T, newStore func(*testing.T) Opener) {
+	for name, test := range map[string]func(*suite){
+		"reads match a plain map":        readsMatchAMap,
+		"a view ignores later writes":    viewIgnoresLaterWrites,
+		"results belong to the caller":   resultsAreCopies,
+		"rows outlive the process":       rowsOutliveClose,
+		"the largest write is taken":     largestWriteIsTaken,
+		"a refused write leaves nothing": refusedWriteLeavesNothing,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &suite{T: t, open: newStore(t), want: map[string][]byte{}, random: rand.New(rand.NewPCG(1, 2))}
+			s.reopen()
+			test(s)
+			s.must(s.store.Destroy())
+		})
+	}
+}
+
+type suite struct {
+	*testing.T
+	open   Opener
+	store  kv.Store
+	want   map[string][]byte
+	random *rand.Rand
+}
+
+func (s *suite) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *suite) reopen() {
+	var err error
+	s.store, err = s.open()
+	s.must(err)
+}
+
+// key draws from few keys, many of them prefixes of others.
+func (s *suite) key() []byte {
+	key := make([]byte, 1+s.random.IntN(3))
+	for i := range key {
+		key[i] = []byte{0, 'k', 0xff}[s.random.IntN(3)]
+	}
+	return key
+}
+
+func (s *suite) write(ops []kv.Op) {
+	s.must(s.store.Write(ops))
+	for _, op := range ops {
+		if s.want[string(op.Key)] = op.Value; op.Value == nil {
+			delete(s.want, string(op.Key))
+		}
+	}
+}
+
+// churn writes a batch in which keys repeat, so that the order of its ops matters.
+func (s *suite) churn() {
+	ops := make([]kv.Op, 20)
+	for i := range ops {
+		if ops[i].Key = s.key(); s.random.IntN(3) > 0 {
+			ops[i].Value = bytes.Repeat([]byte{byte(i)}, s.random.IntN(4))
+		}
+	}
+	s.write(ops)
+}
+
+// expect reads it to the end, which must give the rows of want from a key on.
+func (s *suite) expect(it kv.Iterator, want map[string][]byte, from []byte) {
+	s.Helper()
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		if name < string(from) {
+			continue
+		}
+		if key, value, err := it.Next(); err != nil || string(key) != name || !bytes.Equal(value, want[name]) {
+			s.Fatalf("Next = %q, %.20q, %v; want %q, %.20q", key, value, err, name, want[name])
+		}
+	}
+	for range 2 {
+		if key, _, err := it.Next(); key != nil || err != nil {
+			s.Fatalf("Next at the end = %q, %v", key, err)
+		}
+	}
+}
+
+func (s *suite) expectAll() {
+	s.Helper()
+	it := s.store.Iterate()
+	defer it.Close()
+	s.expect(it, s.want, nil)
+}
+
+func readsMatchAMap(s *suite) {
+	s.expectAll()
+	for range 20 {
+		s.churn()
+		it := s.store.Iterate()
+		for range 10 {
+			key := s.key()
+			got, err := s.store.Get(key)
+			if want := s.want[string(key)]; err != nil || !bytes.Equal(got, want) || (got == nil) != (want == nil) {
+				s.Fatalf("Get(%q) = %#v, %v; want %#v", key, got, err, want)
+			}
+			it.Seek(key)
+			s.expect(it, s.want, key)
+		}
+		it.Close()
+	}
+}
+
+func viewIgnoresLaterWrites(s *suite) {
+	s.churn()
+	it, then := s.store.Iterate(), maps.Clone(s.want)
+	defer it.Close()
+	for range 3 {
+		s.churn()
+		it.Seek(nil)
+		s.expect(it, then, nil)
+	}
+}
+
+func resultsAreCopies(s *suite) {
+	s.write([]kv.Op{{Key: []byte("k"), Value: []byte("value")}})
+	value, err := s.store.Get([]byte("k"))
+	s.must(err)
+	clear(value)
+	s.expectAll()
+}
+
+func rowsOutliveClose(s *suite) {
+	for range 2 {
+		s.churn()
+		s.must(s.store.Close())
+		s.reopen()
+		s.expectAll()
+		if size := s.store.Size(); size <= 0 {
+			s.Fatalf("Size = %d with rows stored", size)
+		}
+	}
+}
+
+// batch returns so many rows, with at most size bytes in all.
+func batch(rows, size int) (ops []kv.Op) {
+	for i := range rows {
+		key := fmt.Appendf(nil, "%d-%06d", rows, i)
+		ops = append(ops, kv.Op{Key: key, Value: bytes.Repeat([]byte{byte(i)}, size/rows-len(key))})
+	}
+	return ops
+}
+
+func largestWriteIsTaken(s *suite) {
+	s.write(batch(kv.MaxOps, kv.MaxBytes))
+	s.write(batch(4, kv.MaxBytes))
+	s.expectAll()
+}
+
+// A store may take more than the limits. It may not take a part.
+func refusedWriteLeavesNothing(s *suite) {
+	s.churn()
+	if ops := batch(100, 8*kv.MaxBytes); s.store.Write(ops) == nil {
+		for _, op := range ops {
+			s.want[string(op.Key)] = op.Value
+		}
+	}
+	s.expectAll()
+}
