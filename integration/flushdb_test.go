@@ -1,6 +1,10 @@
 package integration
 
 import (
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/sluicedb/sluice/integration/internal/harness"
@@ -44,4 +48,24 @@ func TestRefusedFlushDBDeletesNothing(t *testing.T) {
 	c.Settle()
 	wantText(t, "the refusal", c[0].Refuses(admin.NotAllowed, "FLUSHDB"), "--allow-flushdb", ": b")
 	c.Await("1", "GCOUNT", "GET", "k")
+}
+
+func TestFlushDBLeavesNothingWhenItsNodeForgetsMeanwhile(t *testing.T) {
+	t.Parallel()
+	n := harness.Start(t, harness.Disk, "--allow-flushdb")
+	const keys = 50_000
+	fillKeys(t, n, keys)
+	flusher := n.Dial()
+	flusher.Send(harness.Encode("FLUSHDB"))
+	harness.Eventually(t, func() error {
+		if strings.Contains(n.Must("INFO", "keyspace"), fmt.Sprintf("keys=%d,", keys)) {
+			return errors.New("no key is deleted yet")
+		}
+		return nil
+	})
+	n.Signal(syscall.SIGUSR2)
+	wantText(t, "FLUSHDB", flusher.Reply(), "+OK")
+	if left := n.Must("INFO", "keyspace"); strings.Contains(left, "db0:") {
+		t.Errorf("after OK there is still %s", left)
+	}
 }

@@ -23,10 +23,20 @@ const (
 // flushDB needs no epoch. Once this node has everyone's writes, deleting what it
 // has seen deletes them all; once everyone has the deletes, none shows older data.
 func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
+	synced := n.store.DB()
 	if err := n.prepareFlushDB(ctx); err != nil {
 		return n.refused("flushdb", by, err)
 	}
 	deleted, err := n.deleteAll(ctx, db)
+	// A forget voids the scan's cursors, and on a memory-only node the sync too.
+	for err == nil && n.store.DB() != synced {
+		synced = n.store.DB()
+		if err = n.sync(ctx, flushDBSyncTimeout); err == nil {
+			var more int
+			more, err = n.deleteAll(ctx, db)
+			deleted += more
+		}
+	}
 	if err == nil {
 		err = n.sync(ctx, flushDBSyncTimeout+time.Duration(deleted)*flushDBTimePerKey)
 	}
