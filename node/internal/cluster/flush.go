@@ -34,7 +34,7 @@ func (c *Cluster) flush(ctx context.Context, by admin.Caller, force bool) (admin
 	if err := mayFlush(now.State, reports, force); err != nil {
 		return admin.Flush{}, err
 	}
-	flush := raftfsm.Flush{After: now.Epoch, Live: reports.stale(now.State), Without: reports.missing()}
+	flush := raftfsm.Flush{After: max(now.Epoch, reports.epoch()), Live: reports.stale(now.State), Without: reports.missing()}
 	attempts := c.peers.proposal(by, raftfsm.Command{Flush: &flush})
 	entry, err := askLeader[raftfsm.Command, committed](ctx, c.peers, reports, methodPropose, attempts)
 	if err != nil {

@@ -146,3 +146,13 @@ func BenchmarkFlush(b *testing.B) {
 		b.Fatal(err)
 	}
 }
+
+// A move to another cluster that fails halfway leaves the data in that cluster's epoch.
+func TestFlushEmptiesDataThatWentAheadWhileRunning(t *testing.T) {
+	t.Parallel()
+	a := startCluster(t, 1)[0]
+	a.store.with(func(d *fakeData) { d.epoch, d.keys = 5, 1 })
+	_, err := a.flush(false)
+	must(t, err)
+	wantEpoch(t, 6, a)
+}

@@ -33,6 +33,14 @@ func (r roll) missing() []string {
 	return r.names(func(report Report) bool { return !report.Reachable })
 }
 
+// epoch is the latest that any member's data is in. A flush to an earlier one would delete nothing there.
+func (r roll) epoch() (latest uint64) {
+	for _, report := range r {
+		latest = max(latest, report.Epoch)
+	}
+	return latest
+}
+
 // leader returns a member that answered and says that it leads.
 func (r roll) leader() (raftfsm.Member, bool) {
 	if i := slices.IndexFunc(r, func(report Report) bool { return report.leading }); i >= 0 {
