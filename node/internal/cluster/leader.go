@@ -48,13 +48,14 @@ func askLeader[Req, Resp any](ctx context.Context, p *peers, recent roll, method
 			reply, err := rpc.Call[Req, Resp](attempt, p.links.route(leader), method, request(uncertain))
 			cancel()
 			refusal, answered := errors.AsType[*admin.Error](err)
+			uncertain = uncertain || rpc.Resent(err)
 			switch {
 			case err == nil:
 				return reply, nil
 			case rpc.NotSent(err) || (answered && refusal.Code == codeNotDone):
 			case !answered || refusal.Code == codeUnknown:
 				uncertain = true
-			case uncertain && refusal.Code == admin.Unavailable:
+			case uncertain && (refusal.Code == admin.Unavailable || refusal.Code == admin.Fenced):
 				return none, unknownOutcome(refusal.Message)
 			default:
 				return none, refusal

@@ -25,6 +25,11 @@ type NotSentError struct{ Err error }
 func (e *NotSentError) Error() string { return e.Err.Error() }
 func (e *NotSentError) Unwrap() error { return e.Err }
 
+// resentError wraps the refusal of a call's second copy. The first may have run.
+type resentError struct{ error }
+
+func (e resentError) Unwrap() error { return e.error }
+
 // Call runs a method at the end of route.
 func Call[Req, Resp any](ctx context.Context, route Route, method string, request Req) (Resp, error) {
 	var reply Resp
@@ -70,7 +75,7 @@ func (p *Pool) Route(peer string, dial Dialer) Route {
 			if fresh {
 				conn, err := dial(ctx)
 				if err != nil && pooled {
-					return nil, err
+					return nil, resentError{err}
 				} else if err != nil {
 					return nil, &NotSentError{err}
 				}
@@ -79,7 +84,9 @@ func (p *Pool) Route(peer string, dial Dialer) Route {
 			head, body, err := l.exchange(ctx, method, request)
 			if err == nil {
 				p.put(peer, l)
-				if head.Error != nil {
+				if head.Error != nil && pooled && fresh {
+					return nil, resentError{head.Error}
+				} else if head.Error != nil {
 					return nil, head.Error
 				}
 				return body, nil
@@ -162,5 +169,11 @@ func (l *link) exchange(ctx context.Context, method string, request []byte) (rep
 // NotSent reports whether err is that of a call that certainly did not run.
 func NotSent(err error) bool {
 	_, ok := errors.AsType[*NotSentError](err)
+	return ok
+}
+
+// Resent reports whether err speaks only of a second copy of the call.
+func Resent(err error) bool {
+	_, ok := errors.AsType[resentError](err)
 	return ok
 }
