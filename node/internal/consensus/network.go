@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,7 @@ const (
 type network struct {
 	*raft.NetworkTransport
 	streams *streams
+	calls   chan raft.RPC
 	node    atomic.Pointer[Node]
 }
 
@@ -28,9 +30,43 @@ var _ raft.WithPreVote = (*network)(nil)
 func newNetwork(cfg Config, logger hclog.Logger) *network {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &streams{cfg: cfg, ctx: ctx, cancel: cancel, inbound: make(chan net.Conn)}
-	return &network{streams: s, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	return &network{streams: s, calls: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: s, Logger: logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout, MsgpackUseNewTimeFormat: true,
 	})}
+}
+
+// Consumer yields the inbound calls that relay passes on.
+func (n *network) Consumer() <-chan raft.RPC { return n.calls }
+
+// relay makes up for Raft looking only in its log for the entry before an append.
+// Once the log has grown past an installed snapshot, an append that follows the
+// snapshot would be refused, and the leader would send that snapshot for ever.
+func (n *network) relay(server *raft.Raft) {
+	for closed := n.streams.ctx.Done(); ; {
+		var call raft.RPC
+		select {
+		case call = <-n.NetworkTransport.Consumer():
+		case <-closed:
+			return
+		}
+		if request, ok := call.Command.(*raft.AppendEntriesRequest); ok && followsSnapshot(server, request) {
+			request.PrevLogEntry = 0 // it matches, so Raft need not check
+		}
+		select {
+		case n.calls <- call:
+		case <-closed:
+			return
+		}
+	}
+}
+
+func followsSnapshot(server *raft.Raft, request *raft.AppendEntriesRequest) bool {
+	if request.PrevLogEntry >= server.LastIndex() {
+		return false
+	}
+	stats := server.Stats() // nothing else tells which snapshot has been restored
+	return stats["last_snapshot_index"] == strconv.FormatUint(request.PrevLogEntry, 10) &&
+		stats["last_snapshot_term"] == strconv.FormatUint(request.PrevLogTerm, 10)
 }
 
 // AppendEntries retries for as long as this server leads the follower. Raft's

@@ -70,6 +70,7 @@ func Start(cfg Config, store *Store) (*Node, error) {
 		return nil, errors.Join(fmt.Errorf("start Raft from %s: %w", store.name, err), n.network.Close(), store.Close())
 	}
 	n.network.node.Store(n)
+	go n.network.relay(n.raft)
 	if voters, _ := n.Servers(); slices.Equal(voters, []string{cfg.ID}) {
 		if err := n.campaign(); err != nil {
 			return nil, errors.Join(err, n.Close())
