@@ -131,6 +131,12 @@ func (s *Store) install(old, next *DB) {
 	close(old.replaced)
 }
 
+// mayHoldKeys goes by the count of keys, unless the data could not be read.
+func (db *DB) mayHoldKeys() bool {
+	st := db.Stats()
+	return st.Keys > 0 || st.Damage != nil
+}
+
 // Advance durably replaces the database with an empty one of a later epoch, and
 // returns how many keys went. It does nothing if the Store has reached that
 // epoch. With onlyIfEmpty it does nothing, and returns false, if there are keys.
@@ -141,7 +147,7 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 		}
 		if onlyIfEmpty {
 			defer s.Pause()()
-			if old.Stats().Keys > 0 {
+			if old.mayHoldKeys() {
 				return nil
 			}
 		}
@@ -162,7 +168,7 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 func (s *Store) Discard(epoch uint64) (ok bool, err error) {
 	err = s.swap(func(old *DB) error {
 		defer s.Pause()()
-		if old.Stats().Keys > 0 {
+		if old.mayHoldKeys() {
 			return nil
 		}
 		old.end(nil)

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"syscall"
 	"testing"
 
 	"go.uber.org/goleak"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/kv"
 )
 
 func TestMain(m *testing.M) {
@@ -156,4 +158,21 @@ func TestAPauseOutlastsAFlush(t *testing.T) {
 	}
 	resume()
 	f.set("k", "v")
+}
+
+func TestUnreadableDataDoesNotCountAsEmpty(t *testing.T) {
+	f := start(t, true, 1<<20)
+	f.set("k", "v")
+	f.checkpoint()
+	open := f.opts.World.OpenRows
+	f.opts.World.OpenRows = func(string) (kv.Store, error) { return nil, syscall.EMFILE }
+	if f.Reload() == nil {
+		t.Fatal("the reload did not fail")
+	}
+	if discarded, _ := f.Discard(1); discarded || f.advance(1, true) {
+		t.Fatal("keys that could not be counted were dropped")
+	}
+	f.opts.World.OpenRows = open
+	f.check(f.Reload())
+	f.expect("k", "v")
 }
