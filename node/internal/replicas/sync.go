@@ -124,6 +124,14 @@ func (r *Replicas) Sync(ctx context.Context) error {
 	if err := unanswered("not every member answered", reports); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(to, func(m raftfsm.Member) bool { return !m.Disk }) {
+		// One that forgets can hand its writes to a member that has answered, and then answer without them.
+		_, again := r.allReports(ctx)
+		if err := unanswered("not every member answered", again); err != nil {
+			return err
+		}
+		reports = append(reports, again...)
+	}
 	all := union(reports)
 	return unanswered("not every member has caught up", AskAll(to, func(m raftfsm.Member) (none, error) {
 		return insist[awaitRequest, none](ctx, r, m, methodAwait, all)
