@@ -43,6 +43,7 @@ func TestUsageErrorsSuggestTheFix(t *testing.T) {
 		"node status --url=":                          "redis://HOST:PORT",
 		"node status -u localhost:7000":               "redis://HOST:PORT",
 		"node status -u redis://:hunter2/@h":          "percent-encoded",
+		"node status -u http://h":                     "USER:PASSWORD@",
 		"node status redis://a:hunter2@h":             "follows --url",
 		"node status redis://hunter2@h":               "follows --url",
 		"node admin remove -u redis://h":              "--name NAME",

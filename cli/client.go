@@ -105,6 +105,12 @@ func (c *client) hint(code, message string) string {
 	switch {
 	case code == "NOAUTH":
 		return " Give the password with --password-file."
+	case code == "WRONGPASS":
+		return " Check the password, and any user in --url: a node has only default and admin."
+	case code == "NOPERM" && c.user == defaultUser:
+		return "; --url names the user default, and this needs admin"
+	case code == "NOPERM" && c.password != "":
+		return "; the password given is not the one in the node's --admin-password-file"
 	case code == "NOPERM":
 		return "; give the admin password with --password-file"
 	case strings.HasPrefix(message, "unknown command"):

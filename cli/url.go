@@ -17,8 +17,9 @@ const (
 	adminUser   = "admin"
 )
 
-// errBadURL does not quote the URL, which may hold a password.
-var errBadURL = errors.New("must look like redis://HOST:PORT or rediss://USER:PASSWORD@HOST:PORT, with any of / ? # % in a password percent-encoded")
+// errBadURL does not quote the URL, which may hold a password. Nor does it show
+// a whole URL with a login, which hidePasswords would blank out.
+var errBadURL = errors.New("must look like redis://HOST:PORT, or rediss:// for TLS; a login goes before the host as USER:PASSWORD@, with any of / ? # % percent-encoded")
 
 // target is a node and how to log in to it.
 type target struct {
