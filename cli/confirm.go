@@ -42,11 +42,16 @@ func (p Process) confirm(c *cli.Context, explain func(io.Writer) error) error {
 }
 
 // confirmOn is confirm for an explanation that draws on the cluster's status.
+// The cluster's problems come first, since they may change the answer.
 func (p Process) confirmOn(c *cli.Context, member *client, explain func(io.Writer, admin.Status) error) error {
 	return p.confirm(c, func(w io.Writer) error {
 		status, err := member.status(c.Context)
 		if err != nil {
 			return err
+		}
+		printProblems(w, status)
+		if status.ClusterID == "" {
+			return errors.New(status.Name + " has not joined a cluster, so nothing was done; name a member with --url")
 		}
 		return explain(w, status)
 	})

@@ -50,12 +50,19 @@ func (p Process) flushCommand() *cli.Command {
 
 func explainFlush(w io.Writer, status admin.Status, force bool) {
 	var keys int64
+	var vetoes []string
 	for _, m := range status.Members {
 		keys = max(keys, m.Keys)
+		if !m.AllowFlush {
+			vetoes = append(vetoes, m.Name)
+		}
 	}
 	printMembers(w, status)
 	printf(w, "\nThis deletes all data, now %s, on %s of cluster %s. It cannot be undone.\n",
 		count(keys, "key"), count(len(status.Members), "member"), status.ClusterID)
+	if len(vetoes) > 0 {
+		printf(w, "It will be refused while --allow-flush is missing on %s.\n", strings.Join(vetoes, ", "))
+	}
 	if force {
 		printf(w, "A member that is out of reach drops its data when it returns, with any writes it has taken by then.\n")
 	}

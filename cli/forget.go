@@ -41,13 +41,18 @@ func (p Process) forgetCommand() *cli.Command {
 }
 
 func explainForget(w io.Writer, status admin.Status) {
-	self, _ := memberNamed(status, status.Name)
-	outcome := "It has no disk and no peers, so its data, now " + count(self.Keys, "key") + ", is lost."
-	if self.Disk {
+	var outcome string
+	switch self, isMember := memberNamed(status, status.Name); {
+	case !isMember:
+		outcome = "It is not a member of a cluster, so only what it has on a disk can come back."
+	case self.Disk:
 		outcome = "It then reloads from its disk."
-	} else if len(status.Members) > 1 {
+	case len(status.Members) > 1:
 		outcome = "It then refills from its peers."
+	default:
+		outcome = "It has no disk and no peers, so its data, now " + count(self.Keys, "key") + ", is lost."
 	}
+	printProblems(w, status)
 	printf(w, "This makes %s drop all that it holds in memory. %s\n", status.Name, outcome)
 }
 

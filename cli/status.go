@@ -26,10 +26,14 @@ func (p Process) statusCommand() *cli.Command {
 	})
 }
 
-func describeStatus(w io.Writer, status admin.Status) {
+func printProblems(w io.Writer, status admin.Status) {
 	for _, problem := range status.Problems {
 		printf(w, "Problem: %s\n   Next: %s\n\n", problem.What, problem.Next)
 	}
+}
+
+func describeStatus(w io.Writer, status admin.Status) {
+	printProblems(w, status)
 	if status.ClusterID == "" {
 		printf(w, "%s has not joined a cluster.\n", status.Name)
 		return
