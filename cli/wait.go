@@ -34,6 +34,7 @@ func (p Process) waitCommand() *cli.Command {
 				return err
 			}
 			return show(c, status, func(w io.Writer, status admin.Status) {
+				printProblems(w, status)
 				printf(w, "%s reachable; the leader is %s.\n", count(reachable(status), "member"), status.Leader)
 			})
 		},
@@ -74,9 +75,12 @@ func waitingCannotHelp(err error) bool {
 
 func whyNotReady(status admin.Status, members int) error {
 	var reason string
+	_, isMember := memberNamed(status, status.Name)
 	switch up := reachable(status); {
 	case status.ClusterID == "":
 		reason = status.Name + " has not joined a cluster"
+	case !isMember:
+		reason = status.Name + " is not a member of cluster " + status.ClusterID
 	case up < members:
 		reason = fmt.Sprintf("%d of %d members are reachable", up, members)
 	case status.Leader == "":
