@@ -80,3 +80,20 @@ func TestWrongOrMissingClusterSecretIsReportedOnBothSides(t *testing.T) {
 		})
 	}
 }
+
+func TestAReloadSaysWhichHalfFailed(t *testing.T) {
+	t.Parallel()
+	secret, password := harness.File(t, oldClusterSecret), harness.File(t, "old")
+	n := harness.Start(t, "--cluster-secret-file", secret, "--password-file", password)
+	harness.WriteFile(t, secret, "")
+	harness.WriteFile(t, password, "new")
+	n.Signal(syscall.SIGHUP)
+	n.AwaitOutput("reload failed for the cluster secret.*the passwords and the certificate were read")
+	wantText(t, "the new password", n.Dial().Do("AUTH", "new"), "+OK")
+
+	harness.WriteFile(t, secret, newClusterSecret)
+	harness.WriteFile(t, password, "")
+	n.Signal(syscall.SIGHUP)
+	n.AwaitOutput("reload failed for the passwords and the certificate.*the cluster secret was read")
+	wantText(t, "the kept password", n.Dial().Do("AUTH", "new"), "+OK")
+}

@@ -140,19 +140,27 @@ func (n *Node) Addr() string { return n.cluster.Address().String() }
 // Forget is a clean boot of the node's data, as SYSTEM FORGETALL is, but needs no --allow-forget.
 func (n *Node) Forget(ctx context.Context) error { return n.forget(ctx, admin.Caller{User: "signal"}) }
 
-// Reload reads the certificate, the passwords and the cluster secret again. What
-// cannot be read stays as it was.
+// Reload reads the certificate, the passwords and the cluster secret again. The
+// secret is one half and the rest the other: a half that cannot be read stays as
+// it was, and does not hold up a revocation in the other.
 func (n *Node) Reload() error {
-	secrets, err := n.config.readSecrets()
-	if err == nil && secrets != nil {
-		err = n.cluster.SetSecrets(secrets)
+	secrets, secretErr := n.config.readSecrets()
+	if secretErr == nil && secrets != nil {
+		secretErr = n.cluster.SetSecrets(secrets)
 	}
-	if err = errors.Join(err, n.credentials.Reload()); err != nil {
+	credentialsErr := n.credentials.Reload()
+	err := errors.Join(secretErr, credentialsErr)
+	switch {
+	case err == nil:
+		n.log.Info("reloaded certificates, passwords and the cluster secret")
+	case credentialsErr == nil:
+		n.log.Error("the reload failed for the cluster secret, and the old one stays in use; the passwords and the certificate were read again", "error", err)
+	case secretErr == nil && secrets != nil:
+		n.log.Error("the reload failed for the passwords and the certificate, and the old ones stay in use; the cluster secret was read again", "error", err)
+	default:
 		n.log.Error("the reload failed, and the old values stay in use", "error", err)
-		return err
 	}
-	n.log.Info("reloaded certificates, passwords and the cluster secret")
-	return nil
+	return err
 }
 
 // Close stops the node within seconds, quorum or not.
