@@ -21,8 +21,7 @@ func (d dataPlane) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
 func (d dataPlane) Discard(epoch uint64) (bool, error) { return d.n.store.Discard(epoch) }
 
 func (d dataPlane) Leaving(ctx context.Context) {
-	// Nothing resumes: the node is stopping, so it must go on refusing others' handovers.
-	if _, err := d.n.replicas.HandOver(ctx); err != nil {
+	if d.n.replicas.Leave(ctx) != nil {
 		d.n.log.Warn("stopping with writes that no peer has confirmed; any that none has are lost")
 	}
 }

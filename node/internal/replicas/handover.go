@@ -9,7 +9,8 @@ import (
 
 // departure keeps two nodes that drop their memory at once from each relying on
 // the other. One that is handing over takes only the data of a node that goes
-// first, and then hands over again, with that included.
+// first, and then hands over again, with that included. A node that stops goes
+// before one that forgets, since only a forget can be called off; then the lower id.
 type departure struct {
 	mu    sync.Mutex
 	phase phase
@@ -21,14 +22,19 @@ type phase int
 const (
 	staying phase = iota
 	handingOver
+	stopping // handing over, and going whatever comes of that
 	dropping
 )
 
 // take reports whether this node can answer for another's data.
-func (d *departure) take(theyGoFirst bool) bool {
+func (d *departure) take(theyStop, theirIDIsLower bool) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.phase == dropping || d.phase == handingOver && !theyGoFirst {
+	theyGoFirst := theirIDIsLower
+	if theyStop != (d.phase == stopping) {
+		theyGoFirst = theyStop
+	}
+	if d.phase == dropping || d.phase != staying && !theyGoFirst {
 		return false
 	}
 	d.took = true
@@ -56,20 +62,31 @@ func (d *departure) commit() bool {
 // with that, also after an error. Only one may run at a time.
 func (r *Replicas) HandOver(ctx context.Context) (resume func(), err error) {
 	unpause := r.store.Pause()
-	resume = func() { unpause(); r.departure.enter(staying) }
+	return func() { unpause(); r.departure.enter(staying) }, r.handOver(ctx, handingOver)
+}
+
+// Leave is HandOver for a node that is stopping. Whatever the result, it takes no
+// more writes from clients, and answers for no more of another node's.
+func (r *Replicas) Leave(ctx context.Context) error {
+	r.store.Pause()
+	defer r.departure.enter(dropping)
+	return r.handOver(ctx, stopping)
+}
+
+func (r *Replicas) handOver(ctx context.Context, as phase) error {
 	for done := false; !done; done = r.departure.commit() {
-		r.departure.enter(handingOver)
+		r.departure.enter(as)
 		db := r.store.DB()
-		req := awaitRequest{Epoch: db.Epoch(), Vector: db.Vector(), Handover: true}
+		req := awaitRequest{Epoch: db.Epoch(), Vector: db.Vector(), Handover: true, Stopping: as == stopping}
 		if err := db.Flush(); err != nil {
-			return resume, err
+			return err
 		}
 		if len(req.Vector) > 0 && len(r.cluster.View().Peers) > 0 && r.collect(ctx, req, 1) == 0 {
-			return resume, &admin.Error{
+			return &admin.Error{
 				Code:    admin.Unavailable,
 				Message: "this memory-only node could not hand its writes to any peer, so they would be lost; nothing was dropped; try again when a peer is reachable",
 			}
 		}
 	}
-	return resume, nil
+	return nil
 }

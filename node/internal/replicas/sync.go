@@ -33,6 +33,7 @@ type awaitRequest struct {
 	Epoch    uint64      `json:"epoch"`
 	Vector   crdt.Vector `json:"vector"`
 	Handover bool        `json:"handover,omitempty"` // the caller will drop its copy
+	Stopping bool        `json:"stopping,omitempty"` // and cannot call that off
 }
 
 type none struct{}
@@ -70,7 +71,7 @@ func (r *Replicas) await(ctx context.Context, from raftfsm.Member, req awaitRequ
 		}
 		missing := db.Missing(req.Vector)
 		if missing == nil && db.Epoch() == req.Epoch {
-			return none{}, r.vouch(db, from, req.Handover)
+			return none{}, r.vouch(db, from, req)
 		}
 		select {
 		case <-missing:
@@ -88,11 +89,11 @@ func (r *Replicas) await(ctx context.Context, from raftfsm.Member, req awaitRequ
 	}
 }
 
-func (r *Replicas) vouch(db *storage.DB, to raftfsm.Member, handover bool) error {
+func (r *Replicas) vouch(db *storage.DB, to raftfsm.Member, req awaitRequest) error {
 	if err := db.Commit(); err != nil {
 		return err
 	}
-	if handover && !r.departure.take(to.ID < r.cluster.View().Self.ID) || r.store.DB() != db {
+	if req.Handover && !r.departure.take(req.Stopping, to.ID < r.cluster.View().Self.ID) || r.store.DB() != db {
 		return &admin.Error{Code: admin.Unavailable, Message: "it is dropping its own memory"}
 	}
 	return nil
