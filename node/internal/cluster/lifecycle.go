@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,7 +105,7 @@ func prepare(dir string, self raftfsm.Member, state raftfsm.State, founding bool
 	return rec, store, nil
 }
 
-// step acts on a removal, a halt, or the offer of another cluster.
+// step acts on a removal, a halt, the offer of another cluster, or a Raft server that failed.
 func (l *lifecycle) step(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -129,7 +130,29 @@ func (l *lifecycle) step(ctx context.Context) error {
 			}
 		}
 	}
+	if err := l.revive(now); err != nil {
+		l.links.notices.raise("raft", admin.Problem{What: "this node cannot take part in Raft: " + err.Error(), Next: "make room on the disk, or repair it; it keeps trying"})
+	}
 	return nil
+}
+
+// revive replaces a Raft server that its disk has stopped, and returns what went wrong.
+func (l *lifecycle) revive(now *standing) (failure error) {
+	path := now.raftPath(l.links.ledger.dir)
+	if path == "" {
+		return nil
+	}
+	if raft := l.links.raft.Load(); raft != nil {
+		if failure = raft.Failure(); failure == nil {
+			return nil
+		}
+		failure = errors.Join(failure, l.stopRaft())
+	}
+	store, err := consensus.Open(path)
+	if err == nil {
+		err = l.startRaft(store)
+	}
+	return cmp.Or(err, failure)
 }
 
 // depart leaves the cluster for target, under a new id: Raft must never see an

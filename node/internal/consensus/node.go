@@ -45,6 +45,7 @@ type Node struct {
 	id      string
 	raft    *raft.Raft
 	store   *Store
+	terms   *terms
 	machine *machine
 	network *network
 }
@@ -64,8 +65,9 @@ func Start(cfg Config, store *Store) (*Node, error) {
 	conf.NoLegacyTelemetry = true
 
 	n := &Node{id: cfg.ID, store: store, machine: newMachine(cfg), network: newNetwork(cfg, conf.Logger)}
+	n.terms = &terms{StableStore: store.backend, hangUp: n.network.streams.cancel}
 	var err error
-	n.raft, err = raft.NewRaft(conf, n.machine, store.backend, store.backend, snapshots{store.backend}, n.network)
+	n.raft, err = raft.NewRaft(conf, n.machine, store.backend, n.terms, snapshots{store.backend}, n.network)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft from %s: %w", store.name, err), n.network.Close(), store.Close())
 	}
@@ -92,6 +94,14 @@ func (n *Node) Close() error {
 	stopped := n.raft.Shutdown()
 	// Raft waits for its calls before it closes the network, so end them first.
 	return errors.Join(n.network.Close(), stopped.Error(), n.store.Close())
+}
+
+// Failure returns why the server has stopped by itself, if it has. Close it, and start another.
+func (n *Node) Failure() error {
+	if err := n.terms.failure.Load(); err != nil {
+		return fmt.Errorf("%s: %w", n.store.name, *err)
+	}
+	return nil
 }
 
 // Serve hands Raft an inbound connection and waits until it is done with it.

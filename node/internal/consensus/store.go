@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -137,6 +139,30 @@ func (s *Store) Found(state raftfsm.State) (raftfsm.State, error) {
 func (s *Store) Close() error {
 	if file, ok := s.backend.(io.Closer); ok {
 		return file.Close()
+	}
+	return nil
+}
+
+// terms stands between Raft and the store of its term and vote. Raft panics if it
+// cannot save a new term, so a full disk would end the node's reads as well.
+type terms struct {
+	raft.StableStore
+	failure atomic.Pointer[error]
+	hangUp  func()
+}
+
+func (t *terms) SetUint64(key []byte, value uint64) error {
+	if string(key) != "CurrentTerm" {
+		return t.StableStore.SetUint64(key, value)
+	}
+	// Raft writes back the term that it starts with, on its caller's goroutine.
+	if stored, _ := t.GetUint64(key); stored == value {
+		return nil
+	}
+	if err := t.StableStore.SetUint64(key, value); err != nil {
+		t.failure.Store(&err)
+		t.hangUp()
+		runtime.Goexit() // to the other servers this is a crash, which Raft allows for
 	}
 	return nil
 }
