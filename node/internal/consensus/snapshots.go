@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/hashicorp/raft"
 
@@ -69,7 +70,12 @@ type sink struct {
 func (s *sink) ID() string    { return s.meta.ID }
 func (s *sink) Cancel() error { return nil }
 
+// replacing makes the check and the write in Close one step.
+var replacing sync.Mutex
+
 func (s *sink) Close() error {
+	replacing.Lock()
+	defer replacing.Unlock()
 	// A local snapshot can finish after a later one from the leader.
 	if latest, err := s.store.load(); err == nil && latest.Meta.Index > s.meta.Index {
 		return fmt.Errorf("snapshot %s is older than the stored one", s.meta.ID)
