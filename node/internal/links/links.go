@@ -42,7 +42,7 @@ type Links struct {
 	receiver *replication.Receiver
 	outboxes map[string]chan replication.Message // by peer, while connected
 	redial   map[string]chan struct{}            // by peer
-	stall    error                               // of applying a transfer
+	stall    error                               // of the transfer being applied
 }
 
 // New registers replication with a cluster that has yet to start. connected is

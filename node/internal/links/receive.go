@@ -129,6 +129,9 @@ func (l *Links) keepTime() {
 		replaced := l.replica.Store.DB().Replaced()
 		l.mu.Lock()
 		next, merging := l.receiver.Tick(time.Now())
+		if merging == nil { // a flush or a forget also ends a transfer that was stuck
+			l.stall = nil
+		}
 		l.mu.Unlock()
 		if merging != nil {
 			select {
