@@ -93,7 +93,7 @@ func (p Process) withoutCommand(c *cli.Context) error {
 		return needSubcommand(c)
 	case c.Bool("version"):
 		return p.version(c)
-	case c.NumFlags() == 0:
+	case c.NumFlags() == 0 && !p.configuredByVariables():
 		return cli.ShowAppHelp(c)
 	}
 	return p.start(c)

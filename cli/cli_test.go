@@ -68,6 +68,16 @@ func TestHelpAndVersion(t *testing.T) {
 	}
 }
 
+func TestVariablesAloneStartANode(t *testing.T) {
+	for port, want := range map[string]string{"many": "SLUICE_PORT is", "tcp://10.0.0.1:6379": "sluice lab"} {
+		var out strings.Builder
+		p := Process{Stdout: &out, Stderr: &out, Getenv: func(name string) string { return map[string]string{"SLUICE_PORT": port}[name] }}
+		if p.Run(t.Context(), []string{"sluice"}); !strings.Contains(out.String(), want) {
+			t.Errorf("SLUICE_PORT=%s: output %q; want %q", port, out.String(), want)
+		}
+	}
+}
+
 func configFrom(t *testing.T, file string, env map[string]string, flags ...string) (config node.Config, err error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "sluice.toml")

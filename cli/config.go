@@ -53,6 +53,12 @@ func (p Process) nodeConfig(c *cli.Context) (node.Config, error) {
 	return config, nil
 }
 
+// configuredByVariables reports whether any flag of node start is given in the
+// environment, as it is for a container that runs the binary with no arguments.
+func (p Process) configuredByVariables() bool {
+	return slices.ContainsFunc(flagNames(startFlags(false)), func(name string) bool { return p.variable(name) != "" })
+}
+
 func (p Process) variable(flag string) string {
 	given := p.Getenv(variableOf(flag))
 	if flag == "port" && strings.HasPrefix(given, "tcp://") {
