@@ -3,31 +3,35 @@ package network
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 )
 
-// dialer returns which of pids holds the connection from one loopback port to another, or -1.
-func dialer(pids []int, from, to int) int {
-	table, _ := os.ReadFile("/proc/net/tcp")
-	local, remote := fmt.Sprintf(":%04X", from), fmt.Sprintf(":%04X", to)
-	for line := range strings.Lines(string(table)) {
-		if !strings.Contains(line, local) {
-			continue
-		}
-		const inode = 9
-		if f := strings.Fields(line); len(f) > inode && f[inode] != "0" && strings.HasSuffix(f[1], local) && strings.HasSuffix(f[2], remote) {
-			return slices.IndexFunc(pids, func(pid int) bool { return holds(pid, "socket:["+f[inode]+"]") })
+// owners maps the open TCP connections of some processes to their ids.
+func owners(pids []int) map[portPair]int {
+	holders := map[string]int{}
+	for _, pid := range pids {
+		dir := fmt.Sprintf("/proc/%d/fd/", pid)
+		files, _ := os.ReadDir(dir) // it may be dead
+		for _, file := range files {
+			target, _ := os.Readlink(dir + file.Name())
+			holders[target] = pid
 		}
 	}
-	return -1
-}
-
-func holds(pid int, file string) bool {
-	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
-	return slices.ContainsFunc(links, func(link string) bool {
-		target, _ := os.Readlink(link)
-		return target == file
-	})
+	port := func(address string) int {
+		_, digits, _ := strings.Cut(address, ":")
+		number, _ := strconv.ParseUint(digits, 16, 16)
+		return int(number)
+	}
+	const local, remote, inode = 1, 2, 9
+	found := map[portPair]int{}
+	table, _ := os.ReadFile("/proc/net/tcp")
+	for line := range strings.Lines(string(table)) {
+		if f := strings.Fields(line); len(f) > inode {
+			if pid, ours := holders["socket:["+f[inode]+"]"]; ours {
+				found[portPair{port(f[local]), port(f[remote])}] = pid
+			}
+		}
+	}
+	return found
 }

@@ -22,6 +22,7 @@ const (
 // bytes back, as TCP would. The traffic is encrypted, so the proxy asks the
 // system which process a connection is from.
 type proxies struct {
+	census
 	ctx       context.Context
 	cancel    context.CancelFunc
 	host      string
@@ -31,7 +32,6 @@ type proxies struct {
 	workers   sync.WaitGroup
 
 	mu     sync.Mutex
-	pids   [history.Nodes]int
 	faults Faults
 }
 
@@ -58,12 +58,6 @@ func portOf(addr net.Addr) int { return addr.(*net.TCPAddr).Port }
 
 func (p *proxies) Place(n history.Node) Place {
 	return Place{Host: p.host, ClientPort: portOf(p.client[n].Addr()), Advertised: p.cluster[n].Addr().String()}
-}
-
-func (p *proxies) Started(n history.Node, pid int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.pids[n] = pid
 }
 
 func (p *proxies) Dial(ctx context.Context, n history.Node) (net.Conn, error) {
@@ -104,18 +98,15 @@ func (p *proxies) relay(near net.Conn, to history.Node) {
 	ctx, cancel := context.WithCancel(p.ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = near.Close() })
-	p.mu.Lock()
-	pids := p.pids
-	p.mu.Unlock()
-	from := history.Node(dialer(pids[:], portOf(near.RemoteAddr()), portOf(near.LocalAddr())))
-	if from < 0 {
-		return // it has gone already, or is no node
-	}
 	far, err := p.dialBehind(ctx, p.cluster[to])
 	if err != nil {
 		return
 	}
 	context.AfterFunc(ctx, func() { _ = far.Close() })
+	from, known := p.dialer(near)
+	if !known {
+		return
+	}
 	p.workers.Go(func() {
 		defer cancel()
 		p.pump(ctx, near, far, func(f Faults) bool { return f.Mute[to][from] || f.NoDial[from][to] })
