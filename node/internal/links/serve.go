@@ -24,10 +24,12 @@ func (l *Links) serve(ctx context.Context, peer string, conn net.Conn, more func
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	inbox := make(chan replication.Message, 16)
-	var reader sync.WaitGroup
-	reader.Go(func() { defer cancel(); readInbox(ctx, conn, inbox) })
+	var helpers sync.WaitGroup
+	helpers.Go(func() { defer cancel(); readInbox(ctx, conn, inbox) })
 	sender, encoder := l.replica.NewSender(peer), replication.NewEncoder(watchful{conn})
-	defer func() { sender.Close(); cancel(); reader.Wait() }()
+	life := pulse{encoder: encoder}
+	helpers.Go(func() { life.run(ctx) })
+	defer func() { sender.Close(); cancel(); helpers.Wait() }()
 
 	for view := l.cluster.View(); ctx.Err() == nil && more(view, sender); view = l.cluster.View() {
 		select {
@@ -36,7 +38,10 @@ func (l *Links) serve(ctx context.Context, peer string, conn net.Conn, more func
 			continue
 		default:
 		}
-		m, ok, idle := sender.Next(time.Now())
+		now := time.Now()
+		life.set(now)
+		m, ok, idle := sender.Next(now)
+		life.set(time.Time{})
 		if ok {
 			if encoder.Encode(m) != nil {
 				return
@@ -52,6 +57,36 @@ func (l *Links) serve(ctx context.Context, peer string, conn net.Conn, more func
 		if !ok {
 			await(ctx, sender, idle, inbox, view)
 		}
+	}
+}
+
+const (
+	pulseEvery = time.Second
+	pulseLimit = 2 * time.Minute // then the disk may be stuck, and the peer should ask another node
+)
+
+// pulse speaks for a Sender that is busy. A transfer can wait for two checkpoints
+// before its first message, and a peer that gave up and asked again would cause two more.
+type pulse struct {
+	mu      sync.Mutex
+	since   time.Time // zero unless the Sender is busy, and so is not using encoder
+	encoder *replication.Encoder
+}
+
+func (p *pulse) set(since time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.since = since
+}
+
+func (p *pulse) run(ctx context.Context) {
+	for sleep(ctx, pulseEvery, nil) {
+		p.mu.Lock()
+		if busy := time.Since(p.since); busy > pulseEvery/2 && busy < pulseLimit &&
+			p.encoder.Encode(replication.Message{Kind: replication.Frames}) == nil {
+			_ = p.encoder.Flush() // the Sender's next write meets the same error
+		}
+		p.mu.Unlock()
 	}
 }
 
