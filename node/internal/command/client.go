@@ -82,6 +82,10 @@ func (c *Client) execute(cmd *spec, args [][]byte) {
 	if !cmd.has(reads | writes) {
 		c.session.Unlock()
 	}
+	if cmd.has(blocking) {
+		c.service.blocked.Add(1)
+		defer c.service.blocked.Add(-1)
+	}
 	start := c.out.Len()
 	err := c.admit(cmd, args)
 	if err == nil {

@@ -139,6 +139,25 @@ func TestRepliesDoNotWaitForABlockingCommand(t *testing.T) {
 	}
 }
 
+// syncingNode runs meanwhile in the middle of each SYSTEM SYNC.
+type syncingNode struct {
+	Node
+	meanwhile func()
+}
+
+func (n syncingNode) Sync(context.Context) error { n.meanwhile(); return nil }
+
+func TestInfoCountsBlockedClients(t *testing.T) {
+	c, node := connect(t, credentials.Files{})
+	other := c.service.Connect(t.Context(), stillConn{})
+	var during string
+	c.node = syncingNode{node, func() { during = do(t, other, "INFO clients") }}
+	after := do(t, c, "SYSTEM SYNC", "INFO clients")
+	if !strings.Contains(during, "blocked_clients:1\r") || !strings.Contains(after, "blocked_clients:0\r") {
+		t.Errorf("got %q during the command and %q after it", during, after)
+	}
+}
+
 func TestStorageErrorsGetTheirCodes(t *testing.T) {
 	cmd := newTable().byName["GCOUNT"].subcommands.byName["INC"]
 	for cause, want := range map[error]admin.Code{

@@ -60,7 +60,9 @@ func (s *Service) infoSections(n Info) []infoSection {
 			line("os", runtime.GOOS+" "+runtime.GOARCH), line("arch_bits", strconv.IntSize), line("process_id", os.Getpid()),
 			line("tcp_port", s.port), line("uptime_in_seconds", uptime), line("uptime_in_days", uptime/(24*60*60)),
 		}},
-		{"Clients", []string{line("connected_clients", s.connected.Load()), line("maxclients", n.MaxClients)}},
+		{"Clients", []string{
+			line("connected_clients", s.connected.Load()), line("maxclients", n.MaxClients), line("blocked_clients", s.blocked.Load()),
+		}},
 		{"Memory", []string{
 			line("used_memory", heapBytes()), line("used_memory_dataset", n.Stats.CacheBytes),
 			line("maxmemory", maxMemory(n)), "maxmemory_policy:noeviction",

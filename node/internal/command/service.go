@@ -21,6 +21,7 @@ type Service struct {
 
 	connections atomic.Int64 // ever; the latest is also the newest client's id
 	connected   atomic.Int64
+	blocked     atomic.Int64
 	rejected    atomic.Int64
 	commands    atomic.Int64
 }
