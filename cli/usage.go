@@ -105,6 +105,9 @@ func explainFlagError(c *cli.Context, err error, _ bool) error {
 	if !unknown {
 		return usagef(c, "%s", strings.Replace(err.Error(), " -", " --", 1))
 	}
+	if runsIntoValue(c.Command.Flags, name) {
+		return usagef(c, "put a space between -%s and its value", name[:1])
+	}
 	hint := didYouMean(name, flagNames(c.Command.Flags), "--")
 	if hint == "" && len(c.Command.Subcommands) > 0 {
 		hint = "; a command's flags go after its last word"
@@ -113,6 +116,17 @@ func explainFlagError(c *cli.Context, err error, _ bool) error {
 		hint = "; name the node with --url redis://HOST:PORT"
 	}
 	return usagef(c, "unknown flag --%s%s", name, hint)
+}
+
+// runsIntoValue reports whether name looks like -p6379 or -Lwarn, rather than a misspelt long flag.
+func runsIntoValue(flags []cli.Flag, name string) bool {
+	if len(name) < 2 || strings.Trim(name[:2], "abcdefghijklmnopqrstuvwxyz-") == "" {
+		return false
+	}
+	return slices.ContainsFunc(flags, func(flag cli.Flag) bool {
+		_, isSwitch := flag.(*cli.BoolFlag)
+		return !isSwitch && slices.Contains(flag.Names(), name[:1])
+	})
 }
 
 func flagNames(flags []cli.Flag) []string {
