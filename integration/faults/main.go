@@ -26,6 +26,9 @@ func main() {
 	signal.Ignore(syscall.SIGPIPE) // a closed pipe must not skip the cleaning up
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	passed, err := test(ctx, parseOptions(os.Args[1:]))
+	if ctx.Err() != nil {
+		err = errors.New("interrupted, so there is no verdict")
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "faults:", err)
@@ -37,7 +40,9 @@ func main() {
 }
 
 func test(ctx context.Context, o options) (passed bool, err error) {
-	if err := os.MkdirAll(o.out, 0o755); err != nil {
+	timeline := filepath.Join(o.out, "timeline.html")
+	// An earlier run's verdict must not pass for this one's.
+	if err := errors.Join(os.MkdirAll(o.out, 0o755), os.RemoveAll(timeline)); err != nil {
 		return false, err
 	}
 	var h *history.History
@@ -53,7 +58,6 @@ func test(ctx context.Context, o options) (passed bool, err error) {
 	for _, checker := range o.checkers() {
 		results = append(results, checker.Run(h))
 	}
-	timeline := filepath.Join(o.out, "timeline.html")
 	fmt.Printf("\ntimeline: %s\n%s", timeline, report.Text(h, results))
 	return report.Failures(results) == 0, save(timeline, func(w io.Writer) error { return report.Timeline(w, h, results) })
 }
