@@ -38,6 +38,9 @@ func TestSeeds(t *testing.T) {
 		}
 		return
 	}
+	if testing.Short() {
+		*seeds = min(*seeds, 50)
+	}
 	began := time.Now()
 	s := sweep{next: *first, end: *first + *seeds}
 	var workers sync.WaitGroup
