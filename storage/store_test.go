@@ -176,3 +176,14 @@ func TestUnreadableDataDoesNotCountAsEmpty(t *testing.T) {
 	f.check(f.Reload())
 	f.expect("k", "v")
 }
+
+func TestALogPastRetentionCallsForTheCheckpointThatFreesIt(t *testing.T) {
+	f := start(t, true, 1<<30)
+	f.DB().Retain(nil)
+	f.set("k", string(make([]byte, 2*f.opts.LogRetention)))
+	f.checkpoint()
+	f.set("k", "a little more in the same segment")
+	if f.check(f.Tidy()); !f.DB().checkpointDue() {
+		t.Errorf("no checkpoint is due with %d bytes of log", f.DB().Stats().LogBytes)
+	}
+}

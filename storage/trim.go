@@ -96,7 +96,13 @@ func (db *DB) dropOldestMarks(short bool) bool {
 	defer db.mu.Unlock()
 	i, _ := slices.BinarySearchFunc(db.marks, segments[1].Start, func(m mark, p uint64) int { return cmp.Compare(m.position, p) })
 	next := db.marks[i]
-	if db.stopped != nil || db.opts.durable() && next.position > db.stored.Position || !short && db.wanted(next.vector) {
+	if db.stopped != nil || !short && db.wanted(next.vector) {
+		return false
+	}
+	if db.opts.durable() && next.position > db.stored.Position { // recovery needs it
+		if db.merge == nil && db.logSize() > db.opts.LogRetention {
+			db.wantCheckpoint()
+		}
 		return false
 	}
 	db.marks = slices.Delete(db.marks, 0, i)
