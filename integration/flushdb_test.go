@@ -69,3 +69,19 @@ func TestFlushDBLeavesNothingWhenItsNodeForgetsMeanwhile(t *testing.T) {
 		t.Errorf("after OK there is still %s", left)
 	}
 }
+
+// Replaying a peer's log would show each deleted key until its delete came.
+func TestEmptyNodeRefillsFromTheStateAndNotTheHistory(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 2, "--allow-flushdb", "--allow-forget")
+	fillKeys(t, c[0], 10)
+	c[0].Expect("OK", "FLUSHDB")
+	c[0].Must("GCOUNT", "INC", "kept", 1)
+	c[1].Expect("OK", "SYSTEM", "FORGETALL")
+	c = append(c, c.NewNode())
+	c.Start()
+	c.Await("1", "GCOUNT", "GET", "kept")
+	for _, n := range c[1:] {
+		n.AwaitOutput("applied a state transfer.* keys=1 ")
+	}
+}

@@ -138,6 +138,8 @@ func TestCountersSurviveARestartUnderLoad(t *testing.T) {
 func TestAPeersWritesAreStoredAndRelayed(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 3, harness.Disk)
+	c[0].Must("GCOUNT", "INC", "earlier", 1) // an empty node would ask for a state transfer
+	c.Sync()
 	c[2].Stop()
 	c[0].Must("TREG", "SET", "k", "v", 1)
 	c[1].Await("[v 1]", "TREG", "GET", "k")
@@ -147,6 +149,9 @@ func TestAPeersWritesAreStoredAndRelayed(t *testing.T) {
 	c[1].Expect("[v 1]", "TREG", "GET", "k")
 	c[2].Start()
 	c[2].Await("[v 1]", "TREG", "GET", "k") // its writer is dead
+	if strings.Contains(c[2].Stderr(), "state transfer") {
+		t.Error("the write was not relayed from the log")
+	}
 }
 
 func TestIncrementAfterAWipeIsNotLost(t *testing.T) {

@@ -31,14 +31,16 @@ func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
 	// A forget voids the scan's cursors, and on a memory-only node the sync too.
 	for err == nil && n.store.DB() != synced {
 		synced = n.store.DB()
-		if err = n.sync(ctx, flushDBSyncTimeout); err == nil {
+		if err = n.gather(ctx); err == nil {
 			var more int
 			more, err = n.deleteAll(ctx, db)
 			deleted += more
 		}
 	}
 	if err == nil {
-		err = n.sync(ctx, flushDBSyncTimeout+time.Duration(deleted)*flushDBTimePerKey)
+		ctx, cancel := context.WithTimeout(ctx, flushDBSyncTimeout+time.Duration(deleted)*flushDBTimePerKey)
+		defer cancel()
+		err = n.replicas.SyncDurably(ctx)
 	}
 	outcome := fmt.Sprintf("deleted %d keys of database %d", deleted, db)
 	if err != nil {
@@ -79,11 +81,12 @@ func (n *Node) prepareFlushDB(ctx context.Context) error {
 		return &admin.Error{Code: admin.Unavailable, Message: "FLUSHDB needs every member, so nothing was deleted; unreachable or fenced: " +
 			strings.Join(absent, ", ")}
 	}
-	return n.sync(ctx, flushDBSyncTimeout)
+	return n.gather(ctx)
 }
 
-func (n *Node) sync(ctx context.Context, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// gather gets every member's writes.
+func (n *Node) gather(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, flushDBSyncTimeout)
 	defer cancel()
 	return n.replicas.Sync(ctx)
 }

@@ -17,11 +17,14 @@ type fetching struct {
 	watched crdt.Vector // goal, at the last check
 	overdue bool        // it has something that is not arriving
 
-	asked     bool
-	heard     time.Time // of the last sign that the Fetch is being served
-	tooOld    bool      // its log cannot serve us, so next time a transfer will do
-	turn      uint64    // when it was last asked
-	fruitless int       // Fetches since it last gave us anything
+	asked  bool
+	heard  time.Time // of the last sign that the Fetch is being served
+	tooOld bool      // its log cannot serve us, so next time a transfer will do
+	// refill: we were empty when we met it. Its log would show clients deleted keys
+	// on the way, and would escape the limits on transfers.
+	refill    bool
+	turn      uint64 // when it was last asked
+	fruitless int    // Fetches since it last gave us anything
 	notBefore time.Time
 }
 
@@ -56,7 +59,7 @@ func (r *Receiver) catchUp(now time.Time, ours crdt.Vector) {
 		}
 		busy = busy || p.asked
 		if !p.connected || ours.Covers(p.goal) {
-			p.watched, p.overdue, p.tooOld, p.fruitless = nil, false, false, 0
+			p.watched, p.overdue, p.tooOld, p.refill, p.fruitless = nil, false, false, false, 0
 			continue
 		}
 		if behind = true; check {
@@ -77,7 +80,7 @@ func (r *Receiver) catchUp(now time.Time, ours crdt.Vector) {
 		r.turns++
 		choice.asked, choice.heard, choice.turn = true, now, r.turns
 		choice.fruitless++
-		r.send(choice.id, Message{Kind: Fetch, Epoch: r.db.Epoch(), Vector: ours, Flag: choice.tooOld})
+		r.send(choice.id, Message{Kind: Fetch, Epoch: r.db.Epoch(), Vector: ours, Flag: choice.tooOld, Refill: choice.refill})
 	}
 }
 
@@ -91,7 +94,7 @@ func (r *Receiver) stalled(p *peer, ours crdt.Vector) bool {
 // patience is how long a Fetch may go with no sign of life. A transfer may have
 // to wait for a checkpoint before its first message.
 func (r *Receiver) patience(p *peer) time.Duration {
-	if p.tooOld {
+	if p.tooOld || p.refill {
 		return 2*r.replica.Heartbeat + 5*time.Second
 	}
 	return 2*r.replica.Heartbeat + 500*time.Millisecond

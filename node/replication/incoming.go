@@ -43,7 +43,7 @@ func (r *Receiver) receiveTransfer(now time.Time, p *peer, m Message) {
 		r.stall = nil
 		p.endFetch(now, Fetched, r.replica.Heartbeat)
 		for _, other := range r.peers { // their logs may reach the new vector
-			other.tooOld, other.fruitless = false, 0
+			other.tooOld, other.refill, other.fruitless = false, false, 0
 		}
 	}
 }

@@ -43,6 +43,7 @@ type Message struct {
 	Kind      Kind
 	Epoch     uint64
 	Flag      bool
+	Refill    bool // in a Fetch: only a state transfer will do
 	ID, Index uint64
 	Vector    crdt.Vector
 	Body      []byte // belongs to whoever made the message, and lasts until it makes the next

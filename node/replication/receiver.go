@@ -33,7 +33,7 @@ type peer struct {
 	id, name  string
 	connected bool
 	vector    crdt.Vector // as it last said, or nil
-	greeted   bool        // it has said so on this connection, in this epoch
+	greeted   bool        // it has said so on this connection, since the last forget
 
 	fetching
 	incoming
@@ -88,9 +88,15 @@ func (r *Receiver) follow() {
 	}
 	for _, p := range r.peers {
 		p.abortImport()
-		*p = peer{id: p.id, name: p.name, connected: p.connected}
+		// After a flush nothing is missing that push will not bring. After a forget it all is.
+		*p = peer{id: p.id, name: p.name, connected: p.connected, greeted: p.greeted && db.Epoch() > r.db.Epoch()}
 	}
 	*r = Receiver{replica: r.replica, send: r.send, db: db, peers: r.peers}
+}
+
+// empty reports whether this node has nothing but what it has written since it started.
+func (r *Receiver) empty() bool {
+	return !slices.ContainsFunc(r.db.Vector(), func(d crdt.Dot) bool { return d.Origin != r.db.Origin() })
 }
 
 // Hurry makes the next Tick ask every peer for its vector.
@@ -114,7 +120,10 @@ func (r *Receiver) Handle(now time.Time, from string, m Message) (tick bool) {
 		return r.applyFrames(p, m.Body)
 	case Status:
 		p.vector, p.goal = m.Vector, m.Vector.Clone()
-		if p.overdue, p.greeted = p.overdue || !p.greeted, true; m.Flag {
+		if !p.greeted {
+			p.greeted, p.overdue, p.refill = true, true, r.empty()
+		}
+		if m.Flag {
 			p.progress(now)
 		}
 		r.retain()

@@ -78,7 +78,7 @@ func (s *Sender) Handle(m Message) {
 		s.have = m.Vector
 		s.moveHold()
 	case Fetch:
-		s.have, s.fetch = m.Vector, &Message{Vector: m.Vector, Flag: m.Flag}
+		s.have, s.fetch = m.Vector, &Message{Vector: m.Vector, Flag: m.Flag, Refill: m.Refill}
 	default:
 	}
 }
@@ -103,9 +103,9 @@ func (s *Sender) next(now time.Time) (Message, Idle) {
 			return Message{Kind: Busy}, Idle{}
 		}
 		switch {
-		case s.tail.Rewind(fetch.Vector):
+		case !fetch.Refill && s.tail.Rewind(fetch.Vector):
 			s.relayUntil = max(s.tail.End(), 1)
-		case fetch.Flag:
+		case fetch.Refill || fetch.Flag:
 			return s.startTransfer(now, fetch.Vector), Idle{}
 		default:
 			return Message{Kind: TooOld}, Idle{}

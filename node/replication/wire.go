@@ -22,8 +22,9 @@ const (
 	wireVersion = 1
 	maxMessage  = storage.MaxFrameSize + 16<<20
 
-	flagSet   = 1
-	flagDelta = 2
+	flagSet    = 1
+	flagDelta  = 2
+	flagRefill = 4
 )
 
 func (k Kind) hasVector() bool { return k == Have || k == Fetch || k == Status }
@@ -47,6 +48,9 @@ func (e *Encoder) Encode(m Message) error {
 	var flags byte
 	if m.Flag {
 		flags = flagSet
+	}
+	if m.Refill {
+		flags |= flagRefill
 	}
 	vector := m.Vector
 	if m.Kind.hasVector() {
@@ -100,8 +104,8 @@ func (d *Decoder) Decode() (Message, error) {
 	r := codec.NewReader(d.buffer)
 	kind, flags := Kind(r.Byte()), r.Byte()
 	m := Message{
-		Kind: kind, Flag: flags&flagSet != 0, Epoch: r.Uvarint(), ID: r.Uvarint(), Index: r.Uvarint(),
-		Vector: crdt.ReadVector(&r), Body: r.Rest(),
+		Kind: kind, Flag: flags&flagSet != 0, Refill: flags&flagRefill != 0,
+		Epoch: r.Uvarint(), ID: r.Uvarint(), Index: r.Uvarint(), Vector: crdt.ReadVector(&r), Body: r.Rest(),
 	}
 	if kind.hasVector() {
 		if flags&flagDelta != 0 {

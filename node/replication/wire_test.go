@@ -40,7 +40,7 @@ var conversation = []Message{
 	{Kind: TransferChunk, Epoch: 1, ID: 7, Index: 3, Body: []byte("chunk")},
 	{Kind: Status, Epoch: 1, Flag: true, Vector: crdt.Vector{{Origin: 1, Seq: 5}, {Origin: 4, Seq: 1}, {Origin: 9, Seq: 3}}},
 	{Kind: Status, Epoch: 1, Vector: crdt.Vector{{Origin: 9, Seq: 1}}}, // after a forget
-	{Kind: Status, Epoch: 2},
+	{Kind: Fetch, Epoch: 2, Refill: true},
 }
 
 func TestMessagesSurviveTheWire(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -37,6 +38,8 @@ type Links struct {
 	running sync.WaitGroup
 	tick    chan struct{}
 	merges  chan *storage.DB
+	// receiving is len(outboxes), for INFO: mu can be held for as long as a checkpoint takes.
+	receiving atomic.Int64
 
 	mu       sync.Mutex
 	receiver *replication.Receiver
@@ -89,11 +92,7 @@ func (l *Links) Lag(id string, fresh crdt.Vector) time.Duration {
 }
 
 // Connected is the number of peers that this node is receiving from.
-func (l *Links) Connected() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.outboxes)
-}
+func (l *Links) Connected() int { return int(l.receiving.Load()) }
 
 // Stall returns why peers' writes cannot be applied, if they cannot.
 func (l *Links) Stall() error {

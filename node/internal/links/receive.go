@@ -98,6 +98,7 @@ func (l *Links) setOutbox(id string, outbox chan replication.Message) {
 	if l.outboxes[id] = outbox; outbox == nil {
 		delete(l.outboxes, id)
 	}
+	l.receiving.Store(int64(len(l.outboxes)))
 	l.receiver.SetConnected(id, outbox != nil)
 	signal(l.tick)
 }

@@ -34,6 +34,7 @@ type awaitRequest struct {
 	Vector   crdt.Vector `json:"vector"`
 	Handover bool        `json:"handover,omitempty"` // the caller will drop its copy
 	Stopping bool        `json:"stopping,omitempty"` // and cannot call that off
+	Durable  bool        `json:"durable,omitempty"`  // it must survive power loss, whatever --fsync says
 }
 
 type none struct{}
@@ -90,7 +91,11 @@ func (r *Replicas) await(ctx context.Context, from raftfsm.Member, req awaitRequ
 }
 
 func (r *Replicas) vouch(db *storage.DB, to raftfsm.Member, req awaitRequest) error {
-	if err := db.Commit(); err != nil {
+	commit := db.Commit
+	if req.Durable {
+		commit = db.Sync
+	}
+	if err := commit(); err != nil {
 		return err
 	}
 	if req.Handover && !r.departure.take(req.Stopping, to.ID < r.cluster.View().Self.ID) || r.store.DB() != db {
@@ -113,7 +118,12 @@ func union(answers []Answer[Report]) (all awaitRequest) {
 }
 
 // Sync returns once every member has all that any member had at the call.
-func (r *Replicas) Sync(ctx context.Context) error {
+func (r *Replicas) Sync(ctx context.Context) error { return r.sync(ctx, false) }
+
+// SyncDurably is Sync, after which no member can lose that to a power loss.
+func (r *Replicas) SyncDurably(ctx context.Context) error { return r.sync(ctx, true) }
+
+func (r *Replicas) sync(ctx context.Context, durable bool) error {
 	if err := r.refusal(); err != nil {
 		return err
 	}
@@ -134,6 +144,7 @@ func (r *Replicas) Sync(ctx context.Context) error {
 		reports = append(reports, again...)
 	}
 	all := union(reports)
+	all.Durable = durable
 	return unanswered("not every member has caught up", AskAll(to, func(m raftfsm.Member) (none, error) {
 		return insist[awaitRequest, none](ctx, r, m, methodAwait, all)
 	}))

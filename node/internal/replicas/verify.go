@@ -59,15 +59,11 @@ func (r *Replicas) digestAll(ctx context.Context, list []int) ([]Answer[digestRe
 	}
 	to, id := members(r.cluster.View()), auditID{rand.Uint64()}
 	slices.SortFunc(to, func(a, b raftfsm.Member) int { return cmp.Compare(a.Name, b.Name) })
+	defer r.releaseAll(ctx, to, id)
 	frozen := AskAll(to, func(m raftfsm.Member) (Report, error) {
 		return cluster.Call[auditID, Report](ctx, r.cluster, m, methodFreeze, id)
 	})
 	if err := unanswered("not every member could take a snapshot", frozen); err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
-		defer cancel()
-		AskAll(to, func(m raftfsm.Member) (none, error) {
-			return cluster.Call[auditID, none](ctx, r.cluster, m, methodRelease, id)
-		})
 		return nil, err
 	}
 	req := digestRequest{id, union(frozen), list}
@@ -79,6 +75,15 @@ func (r *Replicas) digestAll(ctx context.Context, list []int) ([]Answer[digestRe
 		return reply, err
 	})
 	return digests, unanswered("not every member could digest its data", digests)
+}
+
+// releaseAll frees the snapshots of members that were never asked for a digest.
+func (r *Replicas) releaseAll(ctx context.Context, to []raftfsm.Member, id auditID) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
+	defer cancel()
+	AskAll(to, func(m raftfsm.Member) (none, error) {
+		return cluster.Call[auditID, none](ctx, r.cluster, m, methodRelease, id)
+	})
 }
 
 func summarize(digests []Answer[digestReply]) (replicas []admin.Replica) {
