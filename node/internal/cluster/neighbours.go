@@ -38,7 +38,8 @@ func (l *lifecycle) met(peer transport.Identity, invited bool) {
 	default:
 		problem = admin.Problem{
 			What: fmt.Sprintf("%s belongs to a different cluster, %s, and two clusters never merge", who, peer.Cluster),
-			Next: "correct --seed-addrs, or start the node that should move with an empty --disk-dir",
+			Next: "correct --seed-addrs; or stop the node that should move, and start it with seeds and an empty --disk-dir " +
+				"(to bring its data along, delete only the control folder there; --rejoin does not apply)",
 		}
 	}
 	l.links.notices.raise(peer.Member.Addr, problem)

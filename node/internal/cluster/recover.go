@@ -48,8 +48,11 @@ func (c *Cluster) mayRecover(ctx context.Context) error {
 			return nil
 		}
 		if quorum || time.Now().After(deadline) || !pace.wait(ctx) {
-			return refuse(admin.Failed, "the cluster has a leader, or a quorum to elect one, so there is nothing to recover; "+
-				"use `sluice node admin remove` for a member that is gone")
+			next := "use `sluice node admin remove` for a member that is gone"
+			if now.removed() {
+				next = "this node was removed from it: " + rejoinWayOut
+			}
+			return refuse(admin.Failed, "the cluster has a leader, or a quorum to elect one, so there is nothing to recover; %s", next)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -96,7 +97,11 @@ func (c *Cluster) poll(ctx context.Context) (*standing, roll, error) {
 
 func (c *Cluster) logRefusal(action string, by admin.Caller, err error) error {
 	if err != nil {
-		c.log.Warn(action+" refused or unconfirmed", "user", by.User, "client", by.Client, "error", err)
+		outcome := " refused"
+		if refusal := new(admin.Error); errors.As(err, &refusal) && refusal.Code == admin.Unconfirmed {
+			outcome = " unconfirmed"
+		}
+		c.log.Warn(action+outcome, "user", by.User, "client", by.Client, "error", err)
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func (c *Cluster) Status(ctx context.Context) admin.Status {
 			Reachable: report.Reachable, AllowFlush: m.AllowFlush, AllowFlushDB: m.AllowFlushDB,
 			Disk: m.Disk, Fenced: report.Fenced, Keys: report.Keys,
 		})
-		if problem, ok := memberProblem(report, now); ok && now.halt == nil {
+		if problem, ok := memberProblem(report, now, reports.quorum(now.State.Voters)); ok && now.halt == nil {
 			status.Problems = append(status.Problems, problem)
 		}
 	}
@@ -53,16 +53,17 @@ func noLeader(reports roll, state raftfsm.State) admin.Problem {
 	}
 }
 
-func memberProblem(report Report, now *standing) (admin.Problem, bool) {
+func memberProblem(report Report, now *standing, quorum bool) (admin.Problem, bool) {
 	m := report.Member
 	holder, named := now.State.Named(m.Name)
 	record, _ := now.State.Member(m.ID)
 	switch {
 	case !report.Reachable:
-		return admin.Problem{
-			What: fmt.Sprintf("%s at %s is unreachable", m.Name, m.Addr),
-			Next: fmt.Sprintf("start it, or run `sluice node admin remove --name %s` if it is gone for good", m.Name),
-		}, true
+		next := "check that it is running, in this cluster, and can be dialled"
+		if quorum {
+			next += fmt.Sprintf("; if it is gone for good, run `sluice node admin remove --name %s`", m.Name)
+		}
+		return admin.Problem{What: fmt.Sprintf("%s at %s is unreachable", m.Name, m.Addr), Next: next}, true
 	case report.Fenced && m.ID != now.Self.ID && !m.AllowFlush:
 		return admin.Problem{What: m.Name + " is fenced: it holds data from before a flush", Next: fenceWayOut}, true
 	case report.Fenced && m.ID != now.Self.ID:

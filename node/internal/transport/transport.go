@@ -59,7 +59,7 @@ func Listen(bind string, secrets [][]byte, host Host) (*Transport, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", bind)
 	if err != nil {
 		cancel()
-		return nil, fmt.Errorf("cannot open the cluster port %s: %w", bind, err)
+		return nil, fmt.Errorf("cannot open the cluster port %s: %w; choose another with --addr", bind, err)
 	}
 	t := &Transport{host: host, listener: listener, ctx: ctx, cancel: cancel, conns: map[*Conn]bool{}}
 	t.keys.Store(keys)
