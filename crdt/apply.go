@@ -48,8 +48,17 @@ func (k *Key) Drop(doomed func(Dot) bool, journal Journal) {
 		}
 		return true
 	})
+	cleared := len(hit) == k.tree.Len() // far quicker than taking the cells out one by one
+	if cleared {
+		k.tree.Clear()
+		k.bytes = 0
+	}
 	for _, c := range hit {
-		k.replace(c, appendEdited(k.spare(), c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal}))
+		edited := appendEdited(k.spare(), c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal})
+		if cleared {
+			c = nil
+		}
+		k.replace(c, edited)
 	}
 }
 

@@ -104,6 +104,16 @@ func runModel(t *testing.T, typ Type, model typeModel, seed uint64) {
 			} else if len(says)+len(cancels) > 0 {
 				t.Fatalf("seed %d: a command with an effect made no mutation", seed)
 			}
+		case n < 13: // a sweep, which the model does not know of: it must change no value
+			stable := r.vector
+			for _, member := range replicas {
+				if rng.IntN(2) == 0 {
+					member.join(r)
+				}
+				r.join(member)
+				stable = stable.Meet(member.vector)
+			}
+			r.write(t, func(k *Key, c *Change) { Sweep(k, c, stable) })
 		case n < 17: // some frames, in any order
 			for _, j := range rng.Perm(len(other.log)) {
 				r.receive(t, other.log[j])

@@ -66,6 +66,21 @@ func ReadKeyID(r *codec.Reader) KeyID {
 	return KeyID{Space(space), r.Bytes()}
 }
 
+// Sweep empties a key that holds only bookkeeping, if stable covers all of it.
+// Every member must have applied stable, and this replica all that they had by
+// then, so that no write that the bookkeeping guards against can still come.
+func Sweep(k *Key, c *Change, stable Vector) {
+	if k.Exists() {
+		return
+	}
+	for e := range k.Entries {
+		if !stable.Has(e.Dot) {
+			return
+		}
+	}
+	c.removeRange(k, nil, nil)
+}
+
 // Delete removes what this replica has seen of a key of type t.
 func Delete(k *Key, c *Change, t Type) {
 	if t == GCount || t == PNCount {

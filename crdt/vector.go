@@ -85,6 +85,15 @@ func (v *Vector) Join(o Vector) {
 	}
 }
 
+// Meet returns the dots that both v and o have.
+func (v Vector) Meet(o Vector) Vector {
+	var out Vector
+	for _, d := range v {
+		out.Advance(Dot{d.Origin, min(d.Seq, o.Get(d.Origin))})
+	}
+	return out
+}
+
 // Beyond returns the part of v that old lacks.
 func (v Vector) Beyond(old Vector) Vector {
 	var out Vector

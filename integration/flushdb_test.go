@@ -85,3 +85,24 @@ func TestEmptyNodeRefillsFromTheStateAndNotTheHistory(t *testing.T) {
 		n.AwaitOutput("applied a state transfer.* keys=1 ")
 	}
 }
+
+// A counter that another node wrote leaves a baseline when it is deleted.
+func TestDeletedCountersAreSweptOnceEveryMemberHasTheDelete(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, harness.Disk, "--allow-flushdb")
+	for i := range 500 {
+		c[i%3].Must("GCOUNT", "INC", i, 10)
+	}
+	c.Sync()
+	c[1].Must("GCOUNT", "DEL", 0)
+	c[2].Expect("OK", "FLUSHDB")
+	for _, n := range c {
+		harness.Eventually(t, func() error {
+			if held := infoNumber(t, n, "unswept_keys"); held > 0 {
+				return fmt.Errorf("%s holds %d deleted keys", n.Name, held)
+			}
+			return nil
+		})
+	}
+	expectIdentical(t, c[0])
+}

@@ -7,7 +7,7 @@ type dataPlane struct{ n *Node }
 
 func (d dataPlane) Epoch() uint64 { return d.n.store.DB().Epoch() }
 
-func (d dataPlane) Keys() int64 { return d.n.store.DB().Stats().Keys }
+func (d dataPlane) Keys() int64 { return d.n.store.DB().Keys() }
 
 func (d dataPlane) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
 	from := d.Epoch()

@@ -64,6 +64,7 @@ func Start(config Config) (*Node, error) {
 	n.announce("server listener ready on port %d", n.Port())
 	n.announce("cluster listener ready with address %s", n.Addr())
 	n.links.Start()
+	n.replicas.Start()
 	return n, nil
 }
 

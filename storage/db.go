@@ -93,6 +93,7 @@ type Stats struct {
 	Epoch      uint64
 	Keys       int64
 	KeysByDB   [crdt.Databases]int64
+	Unswept    int64 // deleted keys that have left bookkeeping
 	CacheBytes int64
 	LogBytes   int64
 	RowBytes   int64
@@ -105,16 +106,17 @@ type Stats struct {
 func (db *DB) Stats() Stats {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	st := Stats{
-		Epoch: db.epoch, KeysByDB: db.cache.Keys(), CacheBytes: db.cache.Used(),
-		LogBytes: db.logSize(), RowBytes: db.rowBytes(),
+	unswept, _ := db.cache.Unswept()
+	return Stats{
+		Epoch: db.epoch, Keys: db.Keys(), KeysByDB: db.cache.KeysByDB(), Unswept: unswept,
+		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
 		Merging: db.merge != nil, Damage: db.damage, Refusal: db.admit(256),
 	}
-	for _, n := range st.KeysByDB {
-		st.Keys += n
-	}
-	return st
 }
+
+// Keys is the number of keys. It takes no lock, so a long command cannot hold up
+// the control plane's pings.
+func (db *DB) Keys() int64 { return db.cache.Keys() }
 
 func (db *DB) logSize() int64 { start := db.log.Start(); return int64(db.log.Written() - start) }
 

@@ -12,12 +12,17 @@ const maxScanCount = 10_000
 // cursor. Zero is both the first cursor and the last. A key that exists throughout
 // a scan is listed once. Cursors belong to one node, until it restarts.
 func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]byte, next uint64, err error) {
+	return s.list(space, cursor, count, true)
+}
+
+// list is Scan, of the keys that exist or else of those that do not and still take room.
+func (s *Session) list(space crdt.Space, cursor uint64, count int, existing bool) (names [][]byte, next uint64, err error) {
 	if cursor >= cache.EndPosition {
 		return nil, 0, nil
 	}
 	for {
 		s.lock()
-		if names, next, err = s.db.scan(space, cursor, min(max(count, 1), maxScanCount)); err == nil {
+		if names, next, err = s.db.scan(space, cursor, min(max(count, 1), maxScanCount), existing); err == nil {
 			return names, next % cache.EndPosition, nil
 		}
 		if err = s.retry(err); err != nil {
@@ -28,7 +33,7 @@ func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]by
 
 // scan reads the cache before the rows: a key that is not in the cache then is
 // in the rows, and stays there. It lets go of mu to read them.
-func (db *DB) scan(space crdt.Space, from uint64, count int) (names [][]byte, end uint64, err error) {
+func (db *DB) scan(space crdt.Space, from uint64, count int, existing bool) (names [][]byte, end uint64, err error) {
 	if db.stopped != nil {
 		return nil, 0, db.stopped
 	}
@@ -41,7 +46,7 @@ func (db *DB) scan(space crdt.Space, from uint64, count int) (names [][]byte, en
 		db.mu.Lock()
 	}
 	for _, key := range listed {
-		if key.Exists && key.Position < end {
+		if key.Exists == existing && key.Position < end {
 			names = append(names, key.Name)
 		}
 	}

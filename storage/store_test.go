@@ -187,3 +187,14 @@ func TestALogPastRetentionCallsForTheCheckpointThatFreesIt(t *testing.T) {
 		t.Errorf("no checkpoint is due with %d bytes of log", f.DB().Stats().LogBytes)
 	}
 }
+
+// The control plane's pings ask for this, and must not wait for a long command.
+func TestCountingKeysTakesNoLock(t *testing.T) {
+	f := start(t, false, 1<<30)
+	f.setMany(3)
+	_, err := f.session.Read(key(crdt.MVReg, "key0"))
+	defer f.session.Unlock()
+	if f.check(err); f.DB().Keys() != 3 {
+		t.Errorf("got %d", f.DB().Keys())
+	}
+}

@@ -78,6 +78,7 @@ func (s *Service) infoSections(n Info) []infoSection {
 		{"Sluice", []string{
 			line("node_name", n.Name), line("cluster_id", n.ClusterID), line("epoch", n.Stats.Epoch), line("connected_peers", n.Peers),
 			line("cache_bytes", n.Stats.CacheBytes), line("log_bytes", n.Stats.LogBytes), line("row_bytes", n.Stats.RowBytes),
+			line("unswept_keys", n.Stats.Unswept),
 			line("applying_transfer", either(n.Stats.Merging, "1", "0")), line("goroutines", runtime.NumGoroutine()),
 		}},
 		{"Keyspace", keyspace},

@@ -1,5 +1,5 @@
 // Package replicas is the questions about data that need every member: has each
-// got these writes, and do they all hold the same? None of them goes through Raft.
+// got these writes, do they all hold the same, and what can be swept? None of them goes through Raft.
 // It may import cluster, admin, raftfsm, storage and crdt.
 package replicas
 
@@ -26,7 +26,8 @@ type Replicas struct {
 	hurry     func()
 	problems  func() []admin.Problem
 	departure departure
-	audits    audits
+	sweeper
+	audits audits
 }
 
 // New registers the calls with a cluster that has yet to start. hurry makes
@@ -42,8 +43,14 @@ func New(c *cluster.Cluster, store *storage.Store, hurry func(), problems func()
 	return r
 }
 
-// Close ends any verification under way.
-func (r *Replicas) Close() { r.audits.closeAll() }
+// Close ends the sweep, and any verification under way.
+func (r *Replicas) Close() {
+	if r.stopSweeps != nil {
+		r.stopSweeps()
+	}
+	r.sweeping.Wait()
+	r.audits.closeAll()
+}
 
 func members(view *cluster.View) []raftfsm.Member {
 	return append([]raftfsm.Member{view.Self}, view.Peers...)

@@ -63,7 +63,7 @@ type Cache struct {
 	freeLarge []uint32
 	view      crdt.Key // the small key in use
 	used      int64
-	keys      [crdt.Databases]int64 // that exist, cached or not
+	census
 
 	gen      uint32 // raised by each Capture
 	frozen   uint32 // the generation of the last checkpoint begun
@@ -82,9 +82,6 @@ func New(seed uint64, limit int64, durable bool) *Cache {
 
 // Used is the memory that the keys take.
 func (c *Cache) Used() int64 { return c.used }
-
-// Keys is the number of keys that exist in each database.
-func (c *Cache) Keys() [crdt.Databases]int64 { return c.keys }
 
 // Place is where a key is or would go. It lasts until the cache next changes.
 type Place struct {

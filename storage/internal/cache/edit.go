@@ -16,7 +16,7 @@ func (c *Cache) Edit(p *Place, growth int, apply func(*crdt.Key, crdt.Journal)) 
 		c.preserve(p.ID.Space, p.slot)
 	}
 	k := c.Key(p)
-	existed, used, counted := k.Exists(), c.used, p.slot != nil && changedAfter(p.slot, c.frozen)
+	was, used, counted := standingOf(k), c.used, p.slot != nil && changedAfter(p.slot, c.frozen)
 	if k == &c.view && (len(p.ID.Name) > rows.MaxName || smallHeader+len(p.ID.Name)+k.Size()+growth > slab.MaxSize) {
 		k = c.expand(p)
 	}
@@ -26,13 +26,7 @@ func (c *Cache) Edit(p *Place, growth int, apply func(*crdt.Key, crdt.Journal)) 
 	} else {
 		c.editLarge(c.largeAt(p.slot.Ref), apply)
 	}
-	if k.Exists() != existed {
-		if existed {
-			c.keys[p.ID.Space.DB()]--
-		} else {
-			c.keys[p.ID.Space.DB()]++
-		}
-	}
+	c.recount(p.ID.Space, was, standingOf(k))
 	p.slot.Meta = c.gen<<genShift | changed | referenced
 	if counted {
 		c.dirty += c.used - used
@@ -125,9 +119,11 @@ func (c *Cache) Install(r rows.Record) {
 // Preload takes note of a stored key as the database opens, and caches it if
 // there is room.
 func (c *Cache) Preload(r rows.Record) {
-	if c.view.Load(r.Packed); c.view.Exists() || r.Large != nil && r.Large.Key.Exists() {
-		c.keys[r.ID.Space.DB()]++
+	k := &c.view
+	if k.Load(r.Packed); r.Large != nil {
+		k = r.Large.Key
 	}
+	c.recount(r.ID.Space, absent, standingOf(k))
 	switch {
 	case r.Large != nil && c.Hash(r.ID.Name) != r.Hash: // a crash kept its name from being written
 		c.evicted.add(r.Hash, c.limit)

@@ -48,17 +48,24 @@ func (l *Large) Removed(e crdt.Entry) {
 		l.noted -= len(e.Member) + 64
 		return
 	}
-	var head crdt.Key
-	head.Load(l.inline)
-	if _, inHead := head.Lookup(e.Member, e.Dot); inHead {
-		head.Drop(func(d crdt.Dot) bool { return d == e.Dot }, nil)
-		l.inline = head.Packed()
+	if len(l.inline) > 0 && l.removeInline(e) {
 		return
 	}
 	for i := range partCount(entrySize(e)) {
 		l.removed = append(l.removed, part{e.Dot, i})
 		l.noted += 24
 	}
+}
+
+func (l *Large) removeInline(e crdt.Entry) bool {
+	var head crdt.Key
+	head.Load(l.inline)
+	_, found := head.Lookup(e.Member, e.Dot)
+	if found {
+		head.Drop(func(d crdt.Dot) bool { return d == e.Dot }, nil)
+		l.inline = head.Packed()
+	}
+	return found
 }
 
 // An entry's parts hold its member, with the length before it, and then its payload.
