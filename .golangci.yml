@@ -33,10 +33,10 @@ linters:
           list-mode: strict
           allow: [$gostd]
         storage:
-          files: ["**/storage/**"]
+          files: ["**/storage/**", "**/internal/replication/**"]
           deny:
-            - { pkg: github.com/sluicedb/sluice/node, desc: storage lies below node }
-            - { pkg: github.com/sluicedb/sluice/cli, desc: storage lies below cli }
+            - { pkg: github.com/sluicedb/sluice/node, desc: storage and replication lie below node }
+            - { pkg: github.com/sluicedb/sluice/cli, desc: storage and replication lie below cli }
             - { pkg: github.com/sluicedb/sluice/raftfsm, desc: data never waits for the control plane }
         node:
           files: ["**/node/**"]

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/credentials"
@@ -20,7 +21,6 @@ import (
 	"github.com/sluicedb/sluice/node/internal/replicas"
 	"github.com/sluicedb/sluice/node/internal/server"
 	"github.com/sluicedb/sluice/node/internal/syslog"
-	"github.com/sluicedb/sluice/node/replication"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )

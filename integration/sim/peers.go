@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluicedb/sluice/node/replication"
+	"github.com/sluicedb/sluice/internal/replication"
 )
 
 // connect gives n a new connection on which peer serves it.

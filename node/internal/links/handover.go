@@ -5,8 +5,8 @@ import (
 	"net"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/internal/cluster"
-	"github.com/sluicedb/sluice/node/replication"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicedb/sluice/node/replication"
+	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 

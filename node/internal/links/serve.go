@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/internal/cluster"
-	"github.com/sluicedb/sluice/node/replication"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 

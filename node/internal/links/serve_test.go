@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/internal/cluster"
-	"github.com/sluicedb/sluice/node/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 
