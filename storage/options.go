@@ -87,5 +87,6 @@ func (o *Options) durable() bool { return o.Dir != "" }
 // segmentSize keeps trimming fine enough to honour LogRetention.
 func (o *Options) segmentSize() int64 { return min(max(o.LogRetention/8, 256), 16<<20) }
 
-// checkpointEvery is how much log may pile up for recovery to replay.
-func (o *Options) checkpointEvery() int64 { return min(max(o.LogRetention/2, 1024), 128<<20) }
+// checkpointEvery is how much log may pile up for recovery to replay. Writing a
+// row costs several times what replaying a mutation does, so it pays to wait.
+func (o *Options) checkpointEvery() int64 { return min(max(o.LogRetention, 1024), 256<<20) }

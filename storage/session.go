@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -20,6 +21,7 @@ type Session struct {
 	locked bool
 	seen   uint64 // the DB's count of changes when the lock was last released
 	wrote  bool   // since the last Commit
+	shared bool   // others have written since this Session last did anything
 	lost   error  // writes to an earlier DB of this batch did not reach its log
 	change crdt.Change
 	mark   Mark
@@ -43,10 +45,10 @@ func (s *Session) lock() {
 		if s.wrote {
 			s.lost = errors.Join(s.lost, s.db.commit(s.seen))
 		}
-		s.db, s.seen = db, 0
+		s.db = db
 	}
 	s.db.mu.Lock()
-	s.locked = true
+	s.locked, s.shared = true, s.db.applied != s.seen
 }
 
 // Unlock lets other clients in. It ends the life of any Key that Read returned.
@@ -63,6 +65,9 @@ func (s *Session) Commit() error {
 	s.Unlock()
 	if s.db == nil {
 		return nil
+	}
+	if s.wrote && s.shared {
+		runtime.Gosched() // other clients that are ready go first, and one write then logs them all
 	}
 	err := s.db.commit(s.seen)
 	if !s.wrote {
@@ -102,6 +107,16 @@ func (s *Session) await(event <-chan struct{}) error {
 		return nil
 	case <-time.After(patience):
 		return ErrLoading
+	}
+}
+
+// WarmBatch is the most keys that Warm takes.
+const WarmBatch = cache.WarmBatch
+
+// Warm says that these keys are about to be used. It changes nothing but speed.
+func (s *Session) Warm(space crdt.Space, names [][]byte) {
+	if s.locked {
+		s.db.cache.Warm(space, names)
 	}
 }
 

@@ -26,7 +26,7 @@ func main() {
 	flag.StringVar(&b.sluice, "sluice", "bin/sluice", "the binary to measure")
 	flag.StringVar(&b.valkey, "valkey", "valkey-server", "the peer")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each contestant")
-	flag.IntVar(&b.requests, "requests", 8_000_000, "requests in a throughput run")
+	flag.IntVar(&b.requests, "requests", 10_000_000, "requests in a throughput run; enough to include checkpoints")
 	flag.IntVar(&b.keys, "keys", 1_000_000, "keys in the data set")
 	only := flag.String("only", "", "run one measure: counters or resync")
 	flag.Parse()

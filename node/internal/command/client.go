@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/node/internal/resp"
 	"github.com/sluicedb/sluice/storage"
@@ -53,6 +54,7 @@ func (c *Client) Close() { c.service.connected.Add(-1) }
 // index of the first that is left. Their writes are in the log when it returns.
 func (c *Client) Run(batch *resp.Batch, from int) (next int) {
 	c.asked, c.acks = false, c.acks[:0]
+	warmed := from
 	for next = from; next < batch.Len() && c.out.Len() < batchOutput && !c.quitting; {
 		words := batch.Command(next)
 		cmd, args := c.service.table.find(words)
@@ -70,12 +72,33 @@ func (c *Client) Run(batch *resp.Batch, from int) (next int) {
 		if blocks {
 			break
 		}
+		if cmd != nil && cmd.keyType != 0 && next > warmed {
+			warmed = c.warm(batch, next, cmd.keyType, words[0])
+		}
 	}
 	if err := c.session.Commit(); err != nil {
 		c.withdrawAcks(err)
 	}
 	c.service.commands.Add(int64(next - from))
 	return next
+}
+
+// warm prepares the keys of the commands from next on, for as long as they start
+// with the same word, and returns the index of the first that it left.
+func (c *Client) warm(batch *resp.Batch, next int, t crdt.Type, word []byte) int {
+	var names [storage.WarmBatch][]byte
+	n := 0
+	for ; n < len(names) && next+n < batch.Len(); n++ {
+		words := batch.Command(next + n)
+		if len(words) < 3 || !bytes.Equal(words[0], word) {
+			break
+		}
+		names[n] = words[2]
+	}
+	if n > 1 {
+		c.session.Warm(crdt.NewSpace(c.db, t), names[:n])
+	}
+	return next + n
 }
 
 func (c *Client) execute(cmd *spec, args [][]byte) {

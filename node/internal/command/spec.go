@@ -2,6 +2,8 @@ package command
 
 import (
 	"strings"
+
+	"github.com/sluicedb/sluice/crdt"
 )
 
 // trait is something the table says about a command.
@@ -43,6 +45,7 @@ type group struct {
 type spec struct {
 	row
 	group            string
+	keyType          crdt.Type // of the keys that it names, or zero
 	args             []argument
 	minArgs, maxArgs int
 	subcommands      table // run is nil if one of these is required
@@ -81,6 +84,11 @@ func (t *table) insert(g group, r row) {
 	if !isSubcommand {
 		t.add(first, cmd)
 		return
+	}
+	for _, keyType := range crdt.Types() {
+		if keyType.String() == first {
+			cmd.keyType = keyType
+		}
 	}
 	if t.byName[first] == nil {
 		parent := row{name: first, traits: g.traits, summary: g.summary}

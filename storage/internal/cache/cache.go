@@ -63,6 +63,7 @@ type Cache struct {
 	freeLarge []uint32
 	view      crdt.Key // the small key in use
 	used      int64
+	warmth    uint32 // see Warm
 	census
 
 	gen      uint32 // raised by each Capture

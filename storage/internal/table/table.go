@@ -47,6 +47,15 @@ func (t *Table) Find(hash uint64, match func(ref uint32) bool) *Slot {
 	return nil
 }
 
+// Home returns the slot at which a search for hash starts, without reading it, or nil.
+func (t *Table) Home(hash uint64) *Slot {
+	if t.count == 0 {
+		return nil
+	}
+	slots := t.segment(hash).slots
+	return &slots[hash&uint64(len(slots)-1)]
+}
+
 // Insert adds a slot for a key that has none.
 func (t *Table) Insert(s Slot) *Slot {
 	if t.segments == nil {

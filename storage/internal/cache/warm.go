@@ -1,0 +1,41 @@
+package cache
+
+import (
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/table"
+)
+
+// WarmBatch is the most keys that Warm takes.
+const WarmBatch = 32
+
+// Warm draws some keys into the processor's cache. A lookup misses there twice,
+// on the slot and on the key, and one after another each lookup would wait for
+// both. Here the reads of all the keys are in flight at once. They are summed only
+// so that the compiler keeps them.
+func (c *Cache) Warm(space crdt.Space, names [][]byte) {
+	var (
+		t       = &c.tables[space]
+		hashes  [WarmBatch]uint64
+		homes   [WarmBatch]*table.Slot
+		records [WarmBatch]small
+	)
+	for i, name := range names {
+		hashes[i] = c.Hash(name)
+		if homes[i] = t.Home(hashes[i]); homes[i] == nil {
+			return
+		}
+	}
+	for _, home := range homes[:len(names)] {
+		c.warmth += home.Ref
+	}
+	for i, hash := range hashes[:len(names)] {
+		if slot := t.Find(hash, func(ref uint32) bool { return ref&largeRef == 0 }); slot != nil {
+			records[i] = c.smallAt(slot.Ref)
+		}
+	}
+	for _, s := range records[:len(names)] {
+		if s != nil {
+			c.warmth += uint32(s[0] + s[len(s)-1])
+		}
+	}
+}
