@@ -120,16 +120,7 @@ func (db *DB) stepCheckpoint() (done bool, err error) {
 
 // freeze starts a checkpoint. If also is not nil, it runs under mu at that instant.
 func (db *DB) freeze(also func(position uint64)) error {
-	db.writeMu.Lock()
-	defer db.writeMu.Unlock()
-	if db.retired {
-		return ErrEnded
-	}
-	var stopped error
-	err := db.flush(func(position uint64) {
-		if stopped = db.stopped; stopped != nil {
-			return
-		}
+	return db.cut(func(position uint64) {
 		db.job = &checkpoint{capture: db.cache.Checkpoint(), position: position, state: db.stored}
 		// Half of a transfer or of a replay is a state that no vector describes.
 		// Its rows are written, and recovery still starts from before it.
@@ -144,7 +135,6 @@ func (db *DB) freeze(also func(position uint64)) error {
 			also(position)
 		}
 	})
-	return cmp.Or(stopped, err)
 }
 
 func (db *DB) syncTo(position uint64) error {

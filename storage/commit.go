@@ -107,6 +107,20 @@ func (db *DB) commit(applied uint64) error {
 	return db.flush(nil)
 }
 
+// cut is flush for a job that needs the state at one position of the log. Unless
+// the DB has stopped, at runs even if the write then fails.
+func (db *DB) cut(at func(position uint64)) error {
+	db.writeMu.Lock() // a DB is stopped under this lock too, so it cannot stop before at has run
+	defer db.writeMu.Unlock()
+	db.mu.Lock()
+	stopped := db.stopped
+	db.mu.Unlock()
+	if stopped != nil {
+		return stopped
+	}
+	return db.flush(at)
+}
+
 // flush writes all that has been applied. The caller holds writeMu. If at is not
 // nil, it runs under mu at the instant of the cut, with the cut's position.
 func (db *DB) flush(at func(position uint64)) error {

@@ -149,12 +149,7 @@ func (db *DB) mergeKey(m *merge, id crdt.KeyID, pieces []chunk.Piece) error {
 }
 
 func (db *DB) endMerge(m *merge) error {
-	db.writeMu.Lock()
-	defer db.writeMu.Unlock()
-	if db.retired {
-		return ErrEnded
-	}
-	return db.flush(func(position uint64) {
+	return db.cut(func(position uint64) {
 		db.unlogged.Join(m.vector.Beyond(m.old))
 		db.vector.Join(m.vector)
 		db.merge, db.depsMoved = nil, true

@@ -69,20 +69,12 @@ func (db *DB) snapshot() (*Snapshot, error) {
 }
 
 func (s *Snapshot) openCache() error {
-	db := s.db
-	db.writeMu.Lock()
-	defer db.writeMu.Unlock()
-	if db.retired {
-		return ErrEnded
-	}
-	var stopped error
-	err := db.flush(func(position uint64) {
-		if stopped = db.stopped; stopped == nil && db.cache.Complete() {
-			s.capture = db.cache.Snapshot()
+	return s.db.cut(func(position uint64) {
+		if s.db.cache.Complete() {
+			s.capture = s.db.cache.Snapshot()
 			s.stamp(position)
 		}
 	})
-	return errors.Join(stopped, err)
 }
 
 func (s *Snapshot) stamp(position uint64) {
