@@ -27,9 +27,6 @@ const Patience = 60 * time.Second
 
 var binary string
 
-// Binary returns the path of the program under test.
-func Binary() string { return binary }
-
 // Main runs a package's tests against $SLUICE_BIN, or else against a binary
 // that it builds. It returns the status for TestMain to exit with.
 func Main(m *testing.M) int {
