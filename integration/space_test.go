@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,16 @@ func smallDisk(t *testing.T, size string) string {
 		}
 	})
 	return dir
+}
+
+// fillDisk takes all the space that is left, as another program might, and returns the file.
+func fillDisk(t *testing.T, dir string) string {
+	t.Helper()
+	filler := filepath.Join(dir, "filler")
+	if err := os.WriteFile(filler, make([]byte, 64<<20), 0o600); err == nil {
+		t.Fatal("the disk did not fill")
+	}
+	return filler
 }
 
 // writeUntil sets the keys big0, big1 and so on until it is refused with code.
@@ -79,15 +90,14 @@ func TestDiskFilledByAnotherProgram(t *testing.T) {
 	n := harness.Start(t, "--disk-dir", filepath.Join(dir, "node"), "--allow-flush", shortLog)
 	outrunLog(t, n)
 	n.Must("GCOUNT", "INC", "k", 1)
-	filler := filepath.Join(dir, "filler")
-	if err := os.WriteFile(filler, make([]byte, 48<<20), 0o600); err == nil {
-		t.Fatal("the disk did not fill")
-	}
+	filler := fillDisk(t, dir)
 	awaitStatusProblem(n, "refuses writes")
 	n.Refuses(admin.DiskFull, "GCOUNT", "INC", "k", 1)
 	n.Expect("1", "GCOUNT", "GET", "k")
 	for i := range 200 {
-		n.Expect("OK", "MVREG", "DEL", fmt.Sprint("fill", i))
+		if n.Expect("OK", "MVREG", "DEL", fmt.Sprint("fill", i)); i%50 == 49 {
+			fillDisk(t, dir) // the program takes whatever the node has freed
+		}
 	}
 	n.Expect("OK", "FLUSHALL")
 	if err := os.Remove(filler); err != nil {
@@ -96,4 +106,25 @@ func TestDiskFilledByAnotherProgram(t *testing.T) {
 	n.Await("OK", "GCOUNT", "INC", "k", 5)
 	n.Restart()
 	n.Expect("5", "GCOUNT", "GET", "k")
+}
+
+func TestClusterFlushesWhenEveryDiskIsFull(t *testing.T) {
+	t.Parallel()
+	dir := smallDisk(t, "64m")
+	c := harness.NewCluster(t, 3, "--allow-flush", shortLog)
+	for _, n := range c {
+		n.Flags = append(slices.Clone(n.Flags), "--disk-dir", filepath.Join(dir, n.Name))
+	}
+	c.Start()
+	outrunLog(t, c...)
+	filler := fillDisk(t, dir)
+	for range 20 {
+		c[1].Await("OK", "FLUSHALL")
+	}
+	c.Expect("[]", "MVREG", "GET", "fill0")
+	if err := os.Remove(filler); err != nil {
+		t.Fatal(err)
+	}
+	c[0].Await("OK", "GCOUNT", "INC", "k", 1)
+	c.Await("1", "GCOUNT", "GET", "k")
 }

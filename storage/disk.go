@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/sluicedb/sluice/internal/vfs"
 )
 
 const (
-	reserveSize = 2 << 20
-	// Below this much free space even deletes and flushes could fail, so the reserve is spent.
+	reserveSize = 4 << 20
+	// Below this much free space even deletes and flushes could fail. It is also one slice of the reserve.
 	nearlyNone = 256 << 10
 	// Other programs fill disks too, so an estimate is trusted only this long.
 	estimateLife = 10 * time.Millisecond
@@ -30,8 +32,8 @@ type disk struct {
 	free     atomic.Int64 // an estimate
 	measured atomic.Int64 // when, in Unix nanoseconds
 
-	mu       sync.Mutex
-	reserved bool
+	wasFull atomic.Bool
+	mu      sync.Mutex // of the reserve file
 }
 
 func (d *disk) open() error {
@@ -40,6 +42,7 @@ func (d *disk) open() error {
 		d.floor = min(total/10, 512<<20)
 	}
 	d.tend()
+	d.secure()
 	return err
 }
 
@@ -70,35 +73,61 @@ func (d *disk) require(size, keep int64) error {
 		ErrDiskFull, d.opts.Dir, humanize.IBytes(uint64(max(d.free.Load(), 0))), humanize.IBytes(uint64(keep)))
 }
 
-// tend spends the reserve when the disk is full, and renews it when there is room.
+// tend renews the reserve when there is room. When the disk has just filled, it
+// frees one slice for the control plane, whose writes do not pass through here.
 func (d *disk) tend() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	fsys, name := d.opts.World.FS, filepath.Join(d.opts.Dir, "reserve")
-	switch free := d.measure(); {
-	case free < nearlyNone:
-		d.reserved = fsys.RemoveAll(name) != nil
-		d.measure()
-	case !d.reserved && free > d.floor+2*reserveSize && d.opts.World.real:
-		f, err := fsys.Open(name)
-		if err != nil {
+	free := d.measure()
+	if free < nearlyNone && !d.wasFull.Swap(true) {
+		d.spend()
+	}
+	if free <= d.floor+2*reserveSize || !d.opts.World.real {
+		return
+	}
+	d.wasFull.Store(false)
+	d.withReserve(func(f vfs.File, size int64) {
+		if size < reserveSize {
+			_, _ = f.WriteAt(make([]byte, reserveSize-size), size) // the next tick tries again
+		}
+	})
+}
+
+// spend frees a slice of the reserve, and reports whether there was one. Whatever
+// filled the disk may still be writing, and would take all that was freed at once.
+func (d *disk) spend() (spent bool) {
+	if d.opts.World.real {
+		d.withReserve(func(f vfs.File, size int64) { spent = size > 0 && f.Truncate(max(size-nearlyNone, 0)) == nil })
+	}
+	return spent
+}
+
+// secure spends the reserve until badger has the little that it needs to open or be dropped.
+func (d *disk) secure() {
+	for d.measure() < nearlyNone {
+		if !d.spend() {
 			return
 		}
-		if size, _ := f.Size(); size != reserveSize {
-			_, err = f.WriteAt(make([]byte, reserveSize), 0)
-		}
-		d.reserved = errors.Join(err, f.Close()) == nil
 	}
 }
 
-// retry runs write, and if the disk was full, spends the reserve and runs it again.
+func (d *disk) withReserve(use func(f vfs.File, size int64)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if f, err := d.opts.World.FS.Open(filepath.Join(d.opts.Dir, "reserve")); err == nil {
+		if size, err := f.Size(); err == nil {
+			use(f, size)
+		}
+		_ = f.Close() // it holds nothing that could be lost
+	}
+}
+
+// retry runs write, and while the disk is full, spends the reserve and runs it again.
 func (d *disk) retry(write func() error) error {
 	err := write()
-	if errors.Is(err, syscall.ENOSPC) {
-		d.tend()
+	for errors.Is(err, syscall.ENOSPC) && d.spend() {
 		err = write()
 	}
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		d.measure()
 		return fmt.Errorf("%w: %w; free some space", ErrDiskFull, err)
 	}
 	return err

@@ -76,14 +76,13 @@ func (db *DB) roll() error {
 	if err := db.flush(func(position uint64) { base = mark{position, db.vector.Clone()} }); err != nil {
 		return err
 	}
-	err := db.log.Roll(base.vector.Append(nil))
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	db.marks = append(db.marks, base)
-	if err != nil && db.log.Next() > db.log.Written() {
-		db.logErr = err // so that the header is tried again
+	if err := db.log.Roll(base.vector.Append(nil)); err != nil {
+		return err
 	}
-	return err
+	db.mu.Lock()
+	db.marks = append(db.marks, base)
+	db.mu.Unlock()
+	return db.flush(nil)
 }
 
 // dropOldestMarks decides whether the oldest segment can go, and if so, stops anyone seeking into it.

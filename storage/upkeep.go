@@ -164,7 +164,9 @@ func (s *Store) collect() (err error) {
 		if g.db != nil {
 			err = errors.Join(err, g.db.release(func(store kv.Store) error {
 				// The log goes first: even dropping the rows takes a little space.
-				return errors.Join(g.db.fs.RemoveAll(g.db.path("log")), store.Destroy())
+				err := g.db.fs.RemoveAll(g.db.path("log"))
+				s.disk.secure()
+				return errors.Join(err, store.Destroy())
 			}))
 		}
 		err = errors.Join(err, s.opts.World.FS.RemoveAll(g.dir))

@@ -179,8 +179,8 @@ func (l *Log) Sync(pos uint64) error {
 	return l.syncErr
 }
 
-// Roll starts a new segment. It syncs the old one first, so that only the last
-// segment can ever be torn.
+// Roll starts a new segment, which the next Write makes. It syncs the old one
+// first, so that only the last segment can ever be torn.
 func (l *Log) Roll(base []byte) error {
 	if err := l.Write(new(Batch)); err != nil {
 		return err
@@ -189,7 +189,7 @@ func (l *Log) Roll(base []byte) error {
 		return err
 	}
 	l.begin(base)
-	return l.Write(new(Batch))
+	return nil
 }
 
 // TrimOldest removes the oldest segment, of at least two. It may not run beside itself.
