@@ -63,7 +63,7 @@ var mutants = []mutant{
 		edit{"crdt/counter.go", "case seen.id.Origin != c.first.Origin:", "case false:"}),
 	simulated("SCAN skips evicted keys",
 		edit{"storage/scan.go", "if !db.cache.Complete() {", "if false {"}),
-	{"flush answers OK before members confirm", blackBox{"TestFlushIsUnconfirmedByAMemberThatCannotSwitch"}, []edit{
+	{"flush answers OK before members confirm", faults{"flush-cut"}, []edit{
 		{"node/internal/cluster/flush.go", "!passedOver && c.awaitSwitch(ctx, m, epoch)", "!passedOver"},
 	}},
 }

@@ -82,32 +82,35 @@ func (simulator) run(ctx context.Context, w workshop, overlay, first string, see
 	return w.run(ctx, nil, binary, "-test.run=TestSeeds$", "-first="+first, fmt.Sprint("-seeds=", seeds))
 }
 
-// blackBox runs one test of real processes.
-type blackBox struct{ test string }
+// faults runs the fault tests with one nemesis.
+type faults struct{ nemesis string }
 
-func (blackBox) String() string { return "black-box test" }
+func (faults) String() string { return "fault tests" }
 
-var testFailure = regexp.MustCompile(`--- FAIL: .*\n(?:.*\n)*?\s+flush_test.go:\d+: (.*)`)
+const faultSeed = "1"
 
-func (b blackBox) hunt(ctx context.Context, w workshop, overlay string) (catch, error) {
-	out, err := b.run(ctx, w, overlay)
-	found := testFailure.FindStringSubmatch(out)
+var checkerFailure = regexp.MustCompile(`(?m)^FAIL +(flushes|epochs) .*\n\s*(.*)`)
+
+func (f faults) hunt(ctx context.Context, w workshop, overlay string) (catch, error) {
+	out, err := f.run(ctx, w, overlay)
+	found := checkerFailure.FindStringSubmatch(out)
 	switch {
 	case err == nil:
 		return catch{}, errSurvived
 	case found == nil:
 		return catch{}, err
 	}
-	if _, err := b.run(ctx, w, ""); err != nil {
+	if _, err := f.run(ctx, w, ""); err != nil {
 		return catch{}, fmt.Errorf("the real product fails too: %w", err)
 	}
-	return catch{"-", found[1]}, nil
+	return catch{faultSeed, found[1] + ": " + found[2]}, nil
 }
 
-func (b blackBox) run(ctx context.Context, w workshop, overlay string) (string, error) {
+func (f faults) run(ctx context.Context, w workshop, overlay string) (string, error) {
 	binary, err := w.build(ctx, "sluice", overlay, "build", ".")
 	if err != nil {
 		return "", err
 	}
-	return w.run(ctx, []string{"SLUICE_BIN=" + binary}, "go", "test", "./integration", "-count=1", "-run=^"+b.test+"$")
+	return w.run(ctx, []string{"SLUICE_BIN=" + binary}, "go", "run", "./integration/faults",
+		"--nemesis", f.nemesis, "--duration", "15s", "--seed", faultSeed, "--out", filepath.Join(w.scratch, "faults"))
 }
