@@ -23,8 +23,9 @@ type Ring struct {
 	next  int // the oldest line, once there are size of them
 }
 
-// New returns a logger that writes to w and to a Ring of size lines. Values are
-// quoted, so a user's text cannot forge a line.
+// New returns a logger that writes to w and to a Ring of size lines. The Ring
+// gets info lines even if w does not, since it is the record of forgets. Values
+// are quoted, so a user's text cannot forge a line.
 func New(w io.Writer, level slog.Level, size int) (*slog.Logger, *Ring) {
 	ring := &Ring{size: size}
 	withoutTime := func(_ []string, a slog.Attr) slog.Attr {
@@ -34,7 +35,7 @@ func New(w io.Writer, level slog.Level, size int) (*slog.Logger, *Ring) {
 		return a
 	}
 	return slog.New(slog.NewMultiHandler(
-		slog.NewTextHandler(ring, &slog.HandlerOptions{Level: level, ReplaceAttr: withoutTime}),
+		slog.NewTextHandler(ring, &slog.HandlerOptions{Level: min(level, slog.LevelInfo), ReplaceAttr: withoutTime}),
 		slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}),
 	)), ring
 }
