@@ -39,7 +39,7 @@ type checkpoint struct {
 
 func (db *DB) wantCheckpoint() {
 	db.checkpointWanted = true
-	signal(db.store.wakeCheckpoint)
+	db.store.wakeCheckpoint.Raise()
 }
 
 // checkpointDue says whether the background should start a checkpoint.
@@ -218,5 +218,5 @@ func (db *DB) endCheckpoint(job *checkpoint) {
 		done = db.cache.Written(job.capture)
 		db.mu.Unlock()
 	}
-	signal(db.store.wakeTidy)
+	db.store.wakeTidy.Raise()
 }

@@ -147,7 +147,7 @@ func (db *DB) flush(at func(position uint64)) error {
 		db.announce(position, err)
 	}
 	if db.log.LastSize() >= db.opts.segmentSize() {
-		signal(db.store.wakeTidy)
+		db.store.wakeTidy.Raise()
 	}
 	return err
 }

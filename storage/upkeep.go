@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/kv"
 )
 
@@ -17,8 +18,8 @@ const (
 
 // upkeep is the Store's background work.
 type upkeep struct {
-	wakeTidy       chan struct{}
-	wakeCheckpoint chan struct{}
+	wakeTidy       concurrent.Signal
+	wakeCheckpoint concurrent.Signal
 	stop           chan struct{}
 	running        sync.WaitGroup
 
@@ -34,14 +35,7 @@ type garbage struct {
 }
 
 func newUpkeep() upkeep {
-	return upkeep{wakeTidy: make(chan struct{}, 1), wakeCheckpoint: make(chan struct{}, 1), stop: make(chan struct{})}
-}
-
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
+	return upkeep{wakeTidy: concurrent.NewSignal(), wakeCheckpoint: concurrent.NewSignal(), stop: make(chan struct{})}
 }
 
 // startUpkeep gives each job its own goroutine, so that a long checkpoint delays no sync.
@@ -59,7 +53,7 @@ func (s *Store) stopUpkeep() {
 }
 
 // every runs a job each period and when woken. It logs the first of a run of failures.
-func (s *Store) every(period time.Duration, wake chan struct{}, failure string, job func() error) {
+func (s *Store) every(period time.Duration, wake concurrent.Signal, failure string, job func() error) {
 	s.running.Go(func() {
 		tick := time.NewTicker(period)
 		defer tick.Stop()
@@ -146,7 +140,7 @@ func (s *Store) discard(db *DB) {
 	full := len(s.garbage) > maxGarbage
 	s.garbageMu.Unlock()
 	if !full {
-		signal(s.wakeTidy)
+		s.wakeTidy.Raise()
 	} else if err := s.collect(); err != nil {
 		s.opts.Log.Error("cannot remove an old epoch", "error", err)
 	}

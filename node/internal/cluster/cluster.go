@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/internal/consensus"
 	"github.com/sluicedb/sluice/node/internal/transport"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -71,7 +72,7 @@ type Cluster struct {
 	life    *lifecycle
 	joiner  *joiner
 
-	wake    signal
+	wake    concurrent.Signal
 	stop    context.CancelFunc
 	loop    sync.WaitGroup
 	closing sync.Once
@@ -118,7 +119,7 @@ func assemble(cfg Config, seeds []string) *Cluster {
 	c := &Cluster{
 		log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), data: cfg.Data,
 		heartbeat: min(cmp.Or(cfg.Heartbeat, maxHeartbeat), maxHeartbeat),
-		raft:      &server{}, wake: make(signal, 1), stop: stop,
+		raft:      &server{}, wake: concurrent.NewSignal(), stop: stop,
 	}
 	c.notices = &notices{log: c.log, open: map[string]notice{}}
 	c.ledger = newLedger(cfg.Dir, cfg.Data, c.log)
@@ -133,7 +134,7 @@ func assemble(cfg Config, seeds []string) *Cluster {
 	c.links.refresh = c.peers.refresh
 	c.ledger.onMembers = func() {
 		c.links.prune()
-		c.wake.raise()
+		c.wake.Raise()
 	}
 	return c
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/rpc"
 	"github.com/sluicedb/sluice/node/internal/transport"
@@ -50,7 +51,7 @@ func (j *joiner) explore(ctx context.Context, addrs []string) (cards map[string]
 			}
 		}
 		addrs = nil
-		for i, got := range inParallel(wave, func(addr string) answer {
+		for i, got := range concurrent.Map(wave, func(addr string) answer {
 			ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 			defer cancel()
 			reply, err := rpc.Call[struct{}, card](ctx, j.links.guestRoute(addr), methodDiscover, struct{}{})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -86,7 +87,7 @@ func (c *Cluster) confirm(ctx context.Context, entry committed, reports roll, fo
 
 	members := c.ledger.now.Load().State.Members
 	result := admin.Flush{Epoch: epoch, Confirmed: []string{}, Unconfirmed: []string{}}
-	for i, switched := range inParallel(members, func(m raftfsm.Member) bool {
+	for i, switched := range concurrent.Map(members, func(m raftfsm.Member) bool {
 		report := reports.of(m.ID)
 		passedOver := force && report.Member.ID != "" && !report.Reachable
 		return !passedOver && c.awaitSwitch(ctx, m, epoch)

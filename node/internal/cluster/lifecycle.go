@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/consensus"
 	"github.com/sluicedb/sluice/node/internal/transport"
@@ -23,7 +24,7 @@ type lifecycle struct {
 	steward *steward
 	seeds   *seeds
 	log     *slog.Logger
-	wake    signal
+	wake    concurrent.Signal
 
 	rejoin atomic.Bool                        // --rejoin was given, and may still be needed
 	offer  atomic.Pointer[transport.Identity] // a node whose cluster this one should move to

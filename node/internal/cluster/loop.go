@@ -15,16 +15,6 @@ const (
 	lastPause    = 250 * time.Millisecond
 )
 
-// signal wakes a loop. Raising it twice is as good as once.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // backoff spaces out the attempts at something that is expected soon. The zero
 // backoff is at its shortest.
 type backoff struct{ pause time.Duration }

@@ -26,7 +26,7 @@ func (l *lifecycle) met(peer transport.Identity, invited bool) {
 	switch recovered := recoveredFrom(peer, now); {
 	case recovered && l.rejoin.Load(), invited && l.yields():
 		l.offer.Store(&peer)
-		l.wake.raise()
+		l.wake.Raise()
 		return
 	case recovered:
 		problem = admin.Problem{

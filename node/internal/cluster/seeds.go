@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -53,7 +54,7 @@ func (s *seeds) others() []string {
 // visit greets the seeds at which no member is known to be up. That finds
 // members that have moved, lone nodes that should join, and other clusters.
 func (s *seeds) visit(ctx context.Context, up func(id string) bool) {
-	inParallel(s.addrs, func(addr string) error {
+	concurrent.Map(s.addrs, func(addr string) error {
 		if m, ok := s.at(addr); ok && up(m.ID) {
 			return nil
 		}

@@ -3,9 +3,9 @@ package cluster
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/internal/rpc"
 	"github.com/sluicedb/sluice/node/internal/transport"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -54,10 +54,10 @@ type pong struct {
 type peers struct {
 	links  *links
 	ledger *ledger
-	wake   signal
+	wake   concurrent.Signal
 }
 
-func newPeers(links *links, wake signal) *peers {
+func newPeers(links *links, wake concurrent.Signal) *peers {
 	p := &peers{links: links, ledger: links.ledger, wake: wake}
 	rpc.Handle(&links.calls, methodPing, p.answer)
 	return p
@@ -81,7 +81,7 @@ func (p *peers) survey(ctx context.Context) roll {
 		if len(unasked) == 0 {
 			return p.collate(members, pongs)
 		}
-		for i, reply := range inParallel(unasked, func(m raftfsm.Member) *pong { return p.ping(ctx, m, ping{}) }) {
+		for i, reply := range concurrent.Map(unasked, func(m raftfsm.Member) *pong { return p.ping(ctx, m, ping{}) }) {
 			pongs[unasked[i].ID] = reply
 		}
 	}
@@ -131,7 +131,7 @@ func (p *peers) announce(ctx context.Context, to []raftfsm.Member) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	news := ping{State: &p.ledger.now.Load().State}
-	inParallel(to, func(m raftfsm.Member) *pong { return p.ping(ctx, m, news) })
+	concurrent.Map(to, func(m raftfsm.Member) *pong { return p.ping(ctx, m, news) })
 }
 
 // learn takes the state first: a node that it removes must keep its data.
@@ -163,18 +163,7 @@ func (p *peers) answer(_ context.Context, from transport.Identity, request ping)
 	if request.Revision < now.State.Revision {
 		reply.State = &now.State
 	} else if request.Revision > now.State.Revision {
-		p.wake.raise()
+		p.wake.Raise()
 	}
 	return reply, nil
-}
-
-// inParallel returns the results of fn in the order of items.
-func inParallel[In, Out any](items []In, fn func(In) Out) []Out {
-	results := make([]Out, len(items))
-	var running sync.WaitGroup
-	for i, item := range items {
-		running.Go(func() { results[i] = fn(item) })
-	}
-	running.Wait()
-	return results
 }

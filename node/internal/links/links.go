@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -36,7 +37,7 @@ type Links struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	tick    chan struct{}
+	tick    concurrent.Signal
 	merges  chan *storage.DB
 	// receiving is len(outboxes), for INFO: mu can be held for as long as a checkpoint takes.
 	receiving atomic.Int64
@@ -44,7 +45,7 @@ type Links struct {
 	mu       sync.Mutex
 	receiver *replication.Receiver
 	outboxes map[string]chan replication.Message // by peer, while connected
-	redial   map[string]chan struct{}            // by peer
+	redial   map[string]concurrent.Signal        // by peer
 	stall    error                               // of the transfer being applied
 }
 
@@ -53,8 +54,8 @@ type Links struct {
 func New(c *cluster.Cluster, replica *replication.Replica, connected func(raftfsm.Member)) *Links {
 	l := &Links{
 		cluster: c, replica: replica, connected: connected,
-		tick: make(chan struct{}, 1), merges: make(chan *storage.DB, 1),
-		outboxes: map[string]chan replication.Message{}, redial: map[string]chan struct{}{},
+		tick: concurrent.NewSignal(), merges: make(chan *storage.DB, 1),
+		outboxes: map[string]chan replication.Message{}, redial: map[string]concurrent.Signal{},
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.receiver = replica.NewReceiver(l.send)
@@ -81,7 +82,7 @@ func (l *Links) Hurry() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.receiver.Hurry()
-	signal(l.tick)
+	l.tick.Raise()
 }
 
 // Lag is replication.Receiver.Lag.
@@ -102,13 +103,6 @@ func (l *Links) Stall() error {
 		return l.stall
 	}
 	return l.receiver.Stall()
-}
-
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }
 
 // sleep waits for d or for wake, and returns false if ctx ends first.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
@@ -19,13 +20,13 @@ const (
 )
 
 // enlist makes a peer known to the receiver, unless it is, and returns how to undo that.
-func (l *Links) enlist(id, name string) (redial chan struct{}, leave func()) {
+func (l *Links) enlist(id, name string) (redial concurrent.Signal, leave func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.redial[id] != nil {
 		return nil, nil
 	}
-	l.redial[id] = make(chan struct{}, 1)
+	l.redial[id] = concurrent.NewSignal()
 	l.receiver.AddPeer(id, name)
 	return l.redial[id], func() {
 		l.mu.Lock()
@@ -86,7 +87,7 @@ func (l *Links) receive(ctx context.Context, id string, conn net.Conn, first fun
 		}
 		l.mu.Lock()
 		if l.receiver.Handle(time.Now(), id, m) {
-			signal(l.tick)
+			l.tick.Raise()
 		}
 		l.mu.Unlock()
 	}
@@ -100,7 +101,7 @@ func (l *Links) setOutbox(id string, outbox chan replication.Message) {
 	}
 	l.receiving.Store(int64(len(l.outboxes)))
 	l.receiver.SetConnected(id, outbox != nil)
-	signal(l.tick)
+	l.tick.Raise()
 }
 
 // send is called by the receiver, under mu.
@@ -183,6 +184,6 @@ func (l *Links) merge(db *storage.DB) {
 	if l.stall = err; done {
 		l.replica.Log.Info("applied a state transfer", "keys", db.Stats().Keys, "took", time.Since(began).Round(time.Millisecond))
 		l.receiver.Hurry()
-		signal(l.tick)
+		l.tick.Raise()
 	}
 }

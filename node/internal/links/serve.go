@@ -14,7 +14,7 @@ import (
 // serveMember answers a member that has dialled this node.
 func (l *Links) serveMember(from raftfsm.Member, conn net.Conn) {
 	l.mu.Lock()
-	signal(l.redial[from.ID]) // it is back, so there is no need to wait out a pause
+	l.redial[from.ID].Raise() // it is back, so there is no need to wait out a pause
 	l.mu.Unlock()
 	l.serve(l.ctx, from.Name, conn, func(view *cluster.View, _ *replication.Sender) bool { return view.Refusal == nil })
 }

@@ -8,9 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -65,16 +65,10 @@ type Answer[T any] struct {
 
 // AskAll asks each member at once.
 func AskAll[T any](to []raftfsm.Member, ask func(raftfsm.Member) (T, error)) []Answer[T] {
-	answers := make([]Answer[T], len(to))
-	var asking sync.WaitGroup
-	for i, m := range to {
-		asking.Go(func() {
-			reply, err := ask(m)
-			answers[i] = Answer[T]{m, reply, err}
-		})
-	}
-	asking.Wait()
-	return answers
+	return concurrent.Map(to, func(m raftfsm.Member) Answer[T] {
+		reply, err := ask(m)
+		return Answer[T]{m, reply, err}
+	})
 }
 
 // insist repeats a call that is safe to repeat until it succeeds or ctx ends. It
