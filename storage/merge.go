@@ -36,6 +36,13 @@ func (db *DB) beginMerge(t Transfer, s *spool, live chunk.Dots) {
 	db.clock, db.depsMoved = max(db.clock, t.Clock), true
 }
 
+// Merging reports whether a transfer has been accepted and not yet applied in full.
+func (db *DB) Merging() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.merge != nil
+}
+
 // StepMerge applies some more of the accepted transfer, if there is one, and
 // reports whether none is left. After an error it can be called again. It may
 // not run beside itself.

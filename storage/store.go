@@ -155,7 +155,7 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 			return err
 		}
 		old.end(nil)
-		dropped, ok = old.Stats().Keys, true
+		dropped, ok = old.Keys(), true
 		s.install(old, newDB(s, epoch))
 		s.discard(old)
 		return nil

@@ -194,7 +194,7 @@ func (r *Receiver) retain() {
 // StepMerge should run, if a transfer is being applied.
 func (r *Receiver) Tick(now time.Time) (next time.Time, merging *storage.DB) {
 	r.follow()
-	if r.db.Stats().Merging {
+	if r.db.Merging() {
 		merging = r.db
 	} else if r.backlog.drain(r.apply) {
 		r.setStall(r.db.Flush(), false)

@@ -166,7 +166,7 @@ func (l *Links) applyTransfers() {
 
 // merge leaves a failure for the next heartbeat to retry.
 func (l *Links) merge(db *storage.DB) {
-	if !db.Stats().Merging {
+	if !db.Merging() {
 		return
 	}
 	var err error
@@ -182,7 +182,7 @@ func (l *Links) merge(db *storage.DB) {
 		l.replica.Log.Error("cannot apply a state transfer", "error", err)
 	}
 	if l.stall = err; done {
-		l.replica.Log.Info("applied a state transfer", "keys", db.Stats().Keys, "took", time.Since(began).Round(time.Millisecond))
+		l.replica.Log.Info("applied a state transfer", "keys", db.Keys(), "took", time.Since(began).Round(time.Millisecond))
 		l.receiver.Hurry()
 		l.tick.Raise()
 	}
