@@ -66,6 +66,7 @@ func (p Process) app() *cli.App {
 				},
 			},
 		},
+		p.backupCommand(), p.restoreCommand(), p.drCommand(),
 		p.versionCommand(),
 	}
 	checkUsage(commands)

@@ -132,6 +132,15 @@ func report[T any](ctx context.Context, c *client, words ...string) (T, error) {
 	return result, nil
 }
 
+// operate runs one operation on streams, backups, DR or a restore.
+func operate[Resp, Req any](ctx context.Context, c *client, subject, operation string, request Req) (Resp, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return *new(Resp), err
+	}
+	return report[Resp](ctx, c, subject, operation, string(body))
+}
+
 func (c *client) status(ctx context.Context) (admin.Status, error) {
 	return report[admin.Status](ctx, c, "STATUS")
 }

@@ -46,6 +46,7 @@ func settingsOf(c *node.Config) []settingGroup {
 			{"cache-size", "", size(&c.CacheSize), "`SIZE` of the key cache; a memory-only node holds no more than this"},
 			{"log-retention", "", size(&c.LogRetention), "`SIZE` of the log kept for absent peers"},
 			{"min-free-disk", "", size(&c.MinFreeDisk), "refuse writes below this `SIZE` of free disk (default: a tenth of the disk, at most 512MiB)"},
+			{"backup-root", "", text(&c.BackupRoot), "the only `DIR` under which this node writes file backups"},
 		}},
 		{"Resets", []setting{
 			{"allow-flush", "", onOff(&c.AllowFlush), "consent to FLUSHALL and FLUSHDB"},

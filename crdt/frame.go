@@ -68,16 +68,23 @@ func readFrameStart(r *codec.Reader) Frame {
 	return f
 }
 
-// DecodeFrame checks and decodes what Append wrote. The frame aliases b.
-func DecodeFrame(b []byte) (Frame, error) {
+// PeekFrame is DecodeFrame for one who only passes the frame on: it does not check the body.
+func PeekFrame(b []byte) (Frame, error) {
 	r := codec.NewReader(b)
 	f := readFrameStart(&r)
 	f.Time, f.Deps, f.Body = Time(r.Uint64()), ReadVector(&r), r.Rest()
-	if r.Err() != nil {
-		return Frame{}, r.Err()
+	return f, r.Err()
+}
+
+// DecodeFrame checks and decodes what Append wrote. The frame aliases b.
+func DecodeFrame(b []byte) (Frame, error) {
+	f, err := PeekFrame(b)
+	if err != nil {
+		return Frame{}, err
 	}
 	var total uint64
-	for r = codec.NewReader(f.Body); r.More(); {
+	r := codec.NewReader(f.Body)
+	for r.More() {
 		e, n := readEdit(&r), uint64(0)
 		mutations := codec.NewReader(e.body)
 		for ; mutations.More(); n++ {

@@ -134,10 +134,28 @@ func ReadVector(r *codec.Reader) Vector {
 	return v
 }
 
-// Time is a hybrid logical time: Unix milliseconds above a 16-bit counter.
+// Time is a hybrid logical time: Unix milliseconds above a 16-bit fraction, which
+// also counts events while the wall clock is behind.
 type Time uint64
 
-// Next returns a time later than t and no earlier than the wall clock.
-func (t Time) Next(now time.Time) Time {
-	return max(t+1, Time(max(now.UnixMilli(), 0))<<16)
+const (
+	timeFraction = 1 << 16
+	millisecond  = uint64(time.Millisecond)
+)
+
+// TimeOf returns the latest Time that is not after t.
+func TimeOf(t time.Time) Time {
+	if t.Unix() < 0 {
+		return 0
+	}
+	return Time(uint64(t.UnixMilli())*timeFraction + uint64(t.Nanosecond())%millisecond*timeFraction/millisecond)
 }
+
+// Wall returns t in UTC. TimeOf turns it back exactly.
+func (t Time) Wall() time.Time {
+	nanoseconds := (uint64(t)%timeFraction*millisecond + timeFraction - 1) / timeFraction
+	return time.UnixMilli(int64(t / timeFraction)).Add(time.Duration(nanoseconds)).UTC()
+}
+
+// Next returns a time later than t and no earlier than the wall clock.
+func (t Time) Next(now time.Time) Time { return max(t+1, TimeOf(now)) }

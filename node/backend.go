@@ -76,6 +76,13 @@ func (b backend) Verify(ctx context.Context) (admin.Verification, error) {
 
 func (b backend) History(ctx context.Context) (admin.History, error) { return b.n.cluster.History(ctx) }
 
+func (b backend) Operate(ctx context.Context, by admin.Caller, subject, operation string, body []byte) ([]byte, error) {
+	if err := b.n.ready(ctx); err != nil {
+		return nil, err
+	}
+	return b.n.ops.Run(ctx, by, subject, operation, body)
+}
+
 func (b backend) Sync(ctx context.Context) error {
 	if err := b.n.ready(ctx); err != nil {
 		return err

@@ -19,7 +19,8 @@ type Config struct {
 	FsyncAlways  bool
 	CacheSize    int64
 	LogRetention int64
-	MinFreeDisk  int64 // 0 means a tenth of the disk, at most 512 MiB
+	MinFreeDisk  int64  // 0 means a tenth of the disk, at most 512 MiB
+	BackupRoot   string // the only folder under which file backups are written; empty means none
 
 	AllowFlush     bool
 	AllowFlushDB   bool

@@ -15,12 +15,18 @@ import (
 
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/backup"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/dr"
 	"github.com/sluicedb/sluice/node/internal/links"
+	"github.com/sluicedb/sluice/node/internal/ops"
 	"github.com/sluicedb/sluice/node/internal/replicas"
+	"github.com/sluicedb/sluice/node/internal/restore"
 	"github.com/sluicedb/sluice/node/internal/server"
+	"github.com/sluicedb/sluice/node/internal/streams"
 	"github.com/sluicedb/sluice/node/internal/syslog"
+	"github.com/sluicedb/sluice/node/internal/tags"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -40,6 +46,9 @@ type Node struct {
 	cluster     *cluster.Cluster
 	links       *links.Links
 	replicas    *replicas.Replicas
+	tags        *tags.Tags
+	streams     *streams.Streams
+	ops         ops.Router
 	server      *server.Server
 	forgets     forgets
 
@@ -65,6 +74,7 @@ func Start(config Config) (*Node, error) {
 	n.announce("cluster listener ready with address %s", n.Addr())
 	n.links.Start()
 	n.replicas.Start()
+	n.tags.Run()
 	return n, nil
 }
 
@@ -114,6 +124,11 @@ func (n *Node) open() (err error) {
 		Limiter: replication.NewLimiter(c.MaxTransfers, c.TransferRate), Adopt: n.cluster.AdoptEpoch,
 	}, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, n.dataProblems)
+	n.tags = tags.New(n.cluster, n.log)
+	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
+	backup.Register(parts, c.BackupRoot)
+	restore.Register(parts)
+	dr.Register(parts)
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
 	return n.cluster.Start()
 }
@@ -169,6 +184,9 @@ func (n *Node) Close() error {
 	n.closeOnce.Do(func() {
 		if n.server != nil {
 			n.closeErr = n.server.Close()
+		}
+		if n.tags != nil {
+			n.tags.Close()
 		}
 		if n.cluster != nil { // before the links: a memory-only node hands over its writes as it leaves
 			n.closeErr = errors.Join(n.closeErr, n.cluster.Close())

@@ -23,7 +23,9 @@ func (s State) Apply(index uint64, cmd Command) (State, Outcome) {
 	outcome := s.run(cmd)
 	if outcome.Rejection == "" {
 		outcome.Epoch = s.Epoch
-		s.remember(cmd.Request)
+		if cmd.MoveStream == nil { // it is safe to repeat, and would push out the receipts that matter
+			s.remember(cmd.Request)
+		}
 	}
 	return s, outcome
 }
@@ -47,9 +49,31 @@ func (s *State) run(cmd Command) Outcome {
 	case cmd.Note != nil:
 		s.record(cmd.By, cmd.Note.Action, cmd.Note.Outcome)
 	default:
-		return Outcome{Rejection: Malformed}
+		return Outcome{Rejection: s.runOnStreams(cmd)}
 	}
 	return Outcome{}
+}
+
+func (s *State) runOnStreams(cmd Command) Rejection {
+	switch {
+	case cmd.OpenStream != nil:
+		return s.openStream(*cmd.OpenStream, cmd.By)
+	case cmd.ClaimStream != nil:
+		return s.claimStream(*cmd.ClaimStream, cmd.By)
+	case cmd.MoveStream != nil:
+		return s.moveStream(*cmd.MoveStream, cmd.By)
+	case cmd.ReleaseStream != nil:
+		return s.releaseStream(*cmd.ReleaseStream, cmd.By)
+	case cmd.OverflowStream != nil:
+		return s.overflowStream(*cmd.OverflowStream, cmd.By)
+	case cmd.ResetStreams != nil:
+		return s.resetStreams(*cmd.ResetStreams, cmd.By)
+	case cmd.StartTag != nil:
+		return s.startTag(*cmd.StartTag, cmd.By)
+	case cmd.UpdateTag != nil:
+		return s.updateTag(*cmd.UpdateTag, cmd.By)
+	}
+	return Malformed
 }
 
 func (s *State) join(join Join, by Actor) Outcome {

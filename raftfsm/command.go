@@ -15,6 +15,15 @@ type Command struct {
 	Remove *Remove `json:"remove,omitempty"`
 	Flush  *Flush  `json:"flush,omitempty"`
 	Note   *Note   `json:"note,omitempty"`
+
+	OpenStream     *Stream         `json:"open_stream,omitempty"`
+	ClaimStream    *ClaimStream    `json:"claim_stream,omitempty"`
+	MoveStream     *MoveStream     `json:"move_stream,omitempty"`
+	ReleaseStream  *ReleaseStream  `json:"release_stream,omitempty"`
+	OverflowStream *OverflowStream `json:"overflow_stream,omitempty"`
+	ResetStreams   *ResetStreams   `json:"reset_streams,omitempty"`
+	StartTag       *StartTag       `json:"start_tag,omitempty"`
+	UpdateTag      *Tag            `json:"update_tag,omitempty"`
 }
 
 // Join adds a member.
@@ -61,6 +70,12 @@ const (
 	LastMember Rejection = "last member" // a cluster cannot be empty
 	Forgotten  Rejection = "forgotten"   // a retry came too late to tell whether it had applied
 	Malformed  Rejection = "malformed"   // no operation, or one that is out of place
+	NoStream   Rejection = "no stream"   // it has ended, or never was
+	NotHolder  Rejection = "not holder"  // another reader has claimed the stream
+	TagInUse   Rejection = "tag in use"  // a job of that name has yet to end
+	Changed    Rejection = "changed"     // the command was made from an old copy of the state
+	Locked     Rejection = "locked"      // the cluster is read-only
+	TooMany    Rejection = "too many"    // streams, or tags at work
 )
 
 // Outcome is the result of one command.

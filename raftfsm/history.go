@@ -10,6 +10,10 @@ const (
 	ActionRemove  = "remove"
 	ActionReplace = "replace"
 	ActionRecover = "recover"
+
+	ActionResetStreams = "reset-streams"
+	ActionOverflow     = "overflow"
+	ActionRelease      = "release"
 )
 
 const (

@@ -1,6 +1,6 @@
 // Package raftfsm owns the control state of a cluster and its transitions:
-// members, voters, the flush epoch and the admin history. It is deterministic,
-// reads no clock, does no I/O and imports the standard library only.
+// members, voters, the flush epoch, streams, tags and the admin history. It is
+// deterministic, reads no clock, does no I/O and imports the standard library only.
 package raftfsm
 
 import (
@@ -26,11 +26,15 @@ type State struct {
 	ClusterID string   `json:"cluster_id"`
 	Ancestors []string `json:"ancestors,omitempty"` // clusters this one was recovered from, oldest first
 	Index     uint64   `json:"index"`               // of the last entry applied
-	Revision  uint64   `json:"revision"`            // index of the last change to Members or Voters
+	Revision  uint64   `json:"revision"`            // index of the last change that every member must save at once
 	Epoch     uint64   `json:"epoch"`
 
 	Members []Member `json:"members"` // sorted by name
 	Voters  []string `json:"voters"`  // ids, sorted
+
+	Streams []Stream `json:"streams,omitempty"` // oldest first
+	Endings []Ending `json:"endings,omitempty"` // oldest first
+	Tags    []Tag    `json:"tags,omitempty"`
 
 	History  []Event   `json:"history,omitempty"`  // oldest first
 	Receipts []Receipt `json:"receipts,omitempty"` // oldest first
@@ -45,11 +49,11 @@ func Founded(clusterID string, founder Member, epoch uint64) State {
 }
 
 // Recovered returns the founding state of a cluster that survivor starts alone
-// from s. It keeps the history, and its epoch is never below that of the data.
+// from s. It keeps the history, streams and tags, and its epoch is never below that of the data.
 func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by Actor) State {
 	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch))
 	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
-	next.History = s.History
+	next.History, next.Streams, next.Endings, next.Tags = s.History, s.Streams, s.Endings, s.Tags
 	if dataEpoch > s.Epoch {
 		// The data hears of a flush a moment before the state does.
 		next.record(Actor{UnixMs: by.UnixMs}, ActionFlush,
@@ -71,12 +75,12 @@ func (s State) WithVoters(index uint64, voters []string) State {
 
 // Member finds a member by id.
 func (s State) Member(id string) (Member, bool) {
-	return s.find(func(m Member) bool { return m.ID == id })
+	return first(s.Members, func(m Member) bool { return m.ID == id })
 }
 
 // Named finds a member by name.
 func (s State) Named(name string) (Member, bool) {
-	return s.find(func(m Member) bool { return m.Name == name })
+	return first(s.Members, func(m Member) bool { return m.Name == name })
 }
 
 // Has reports whether id is a member.
@@ -105,11 +109,4 @@ func (s State) refreshed(record, live Member) Member {
 		live.Name = record.Name
 	}
 	return live
-}
-
-func (s State) find(match func(Member) bool) (Member, bool) {
-	if i := slices.IndexFunc(s.Members, match); i >= 0 {
-		return s.Members[i], true
-	}
-	return Member{}, false
 }

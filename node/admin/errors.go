@@ -1,5 +1,7 @@
 package admin
 
+import "fmt"
+
 // Code is the first word of an error reply.
 type Code string
 
@@ -12,6 +14,7 @@ const (
 	RateLimited Code = "RATELIMITED" // too soon after the last one; nothing happened
 	Loading     Code = "LOADING"     // the node has not joined, or is reloading
 	Fenced      Code = "FENCED"      // the node keeps its data but may not serve it
+	ReadOnly    Code = "READONLY"    // the cluster is a DR destination
 	DiskFull    Code = "DISKFULL"
 	OutOfMemory Code = "OOM"
 	IOError     Code = "IOERR" // stored data could not be read or written
@@ -21,6 +24,11 @@ const (
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"` // one line: the cause, then the way out
+}
+
+// Errorf words an Error.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return string(e.Code) + " " + e.Message }

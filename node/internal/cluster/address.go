@@ -75,7 +75,8 @@ func parseSeeds(seeds []string) ([]string, error) {
 }
 
 // newID makes an id for a cluster, a node, a process or a request.
-func newID() string {
+// NewID returns a random id for a node, a cluster, a request or a stream.
+func NewID() string {
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // documented never to fail
 	return hex.EncodeToString(id[:])

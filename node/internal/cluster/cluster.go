@@ -99,7 +99,7 @@ func Open(cfg Config) (*Cluster, error) {
 		return nil, err
 	}
 	addr.Port = c.links.transport.Port()
-	addr.Name = cmp.Or(addr.Name, rec.Self.Name, "node-"+newID()[:6])
+	addr.Name = cmp.Or(addr.Name, rec.Self.Name, "node-"+NewID()[:6])
 	c.addr = addr
 	self := raftfsm.Member{
 		ID: rec.Self.ID, Name: addr.Name, Addr: addr.HostPort(), Version: cfg.Version,
@@ -144,7 +144,7 @@ func (c *Cluster) resume(rec record, self raftfsm.Member) error {
 	before := rec.Self
 	if !rec.joined() {
 		// An id that never joined is not worth keeping, and a copy may share it.
-		self.ID = newID()
+		self.ID = NewID()
 	}
 	rec.Self = self
 	c.ledger.load(rec)

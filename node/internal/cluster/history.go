@@ -30,10 +30,8 @@ func (c *Cluster) History(ctx context.Context) (admin.History, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	events, err := askLeader[struct{}, []raftfsm.Event](ctx, c.peers, nil, methodHistory, func(bool) struct{} { return struct{}{} })
-	if err != nil {
-		events = c.ledger.now.Load().State.History
-	}
+	_, _ = c.Latest(ctx)
+	events := c.ledger.now.Load().State.History
 	history := admin.History{Events: make([]admin.Event, 0, len(events))}
 	for _, event := range events {
 		history.Events = append(history.Events, admin.Event{

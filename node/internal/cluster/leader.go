@@ -101,7 +101,7 @@ func (p *peers) proposal(by admin.Caller, cmd raftfsm.Command) func(retry bool) 
 	now := p.ledger.now.Load()
 	cmd.Request, cmd.By = by.RequestID, actor(by, now.Self)
 	if cmd.Request == "" {
-		cmd.Request = newID()
+		cmd.Request = NewID()
 	}
 	return func(retry bool) raftfsm.Command {
 		if retry {

@@ -30,7 +30,7 @@ type ledger struct {
 
 func newLedger(dir string, data Data, log *slog.Logger) *ledger {
 	l := &ledger{dir: dir, data: data, log: log, changed: make(chan struct{})}
-	l.now.Store(&standing{})
+	l.now.Store(&standing{outdated: make(chan struct{})})
 	l.view.Store(&View{})
 	return l
 }
@@ -182,7 +182,9 @@ func (l *ledger) write(rec *record) error {
 }
 
 func (l *ledger) publish(next standing) {
+	next.outdated = make(chan struct{})
 	before := l.now.Swap(&next)
+	defer close(before.outdated)
 	if view := next.view(); !view.same(l.view.Load()) {
 		outdated := l.changed
 		l.changed = make(chan struct{})

@@ -58,7 +58,7 @@ func (l *lifecycle) start() error {
 }
 
 func (l *lifecycle) found() error {
-	state := raftfsm.Founded(newID(), l.now().Self, l.links.ledger.data.Epoch())
+	state := raftfsm.Founded(NewID(), l.now().Self, l.links.ledger.data.Epoch())
 	if err := l.enter(state, true); err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (l *lifecycle) revive(now *standing) (failure error) {
 func (l *lifecycle) depart(target string, contacts []string, emptyIn *uint64) error {
 	ledger, before := l.links.ledger, l.now()
 	rec := record{Self: before.Self, Target: target, Contacts: contacts}
-	rec.Self.ID = newID()
+	rec.Self.ID = NewID()
 	if emptyIn != nil {
 		rec.Epoch = *emptyIn
 	}

@@ -61,7 +61,7 @@ type links struct {
 
 func newLinks(ctx context.Context, ledger *ledger, notices *notices, raft *server) *links {
 	return &links{
-		ctx: ctx, instance: newID(), ledger: ledger, notices: notices, raft: raft,
+		ctx: ctx, instance: NewID(), ledger: ledger, notices: notices, raft: raft,
 		book:    book{hints: map[string]string{}, instances: map[string]string{}},
 		streams: map[string]func(raftfsm.Member, net.Conn){},
 	}

@@ -17,7 +17,7 @@ const (
 	methodAdmit   = "cluster.admit"
 	methodRemove  = "cluster.remove"
 	methodHold    = "cluster.hold"
-	methodHistory = "cluster.history"
+	methodState   = "cluster.state"
 
 	holdTime = 3 * time.Second
 )
@@ -62,7 +62,7 @@ func newSteward(peers *peers, log *slog.Logger) *steward {
 	rpc.Handle(calls, methodAdmit, s.admit)
 	rpc.Handle(calls, methodRemove, s.remove)
 	rpc.Handle(calls, methodHold, s.hold)
-	rpc.Handle(calls, methodHistory, s.history)
+	rpc.Handle(calls, methodState, s.state)
 	return s
 }
 
@@ -98,12 +98,12 @@ func (s *steward) propose(ctx context.Context, from transport.Identity, cmd raft
 	return committed{Outcome: outcome, Revision: raft.State().Revision}, nil
 }
 
-func (s *steward) history(ctx context.Context, _ transport.Identity, _ struct{}) ([]raftfsm.Event, error) {
+func (s *steward) state(ctx context.Context, _ transport.Identity, _ struct{}) (raftfsm.State, error) {
 	raft, ok := s.leading()
 	if !ok || raft.Barrier(ctx) != nil {
-		return nil, errNotLeader
+		return raftfsm.State{}, errNotLeader
 	}
-	return raft.State().History, nil
+	return raft.State(), nil
 }
 
 func (s *steward) hold(context.Context, transport.Identity, struct{}) (struct{}, error) {

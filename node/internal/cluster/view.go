@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -42,6 +41,8 @@ type standing struct {
 	halt    *admin.Problem // the process has stopped being a member until it restarts
 	fence   *admin.Problem // the data is stuck in an older epoch
 	waiting admin.Problem  // what an unjoined node lacks
+
+	outdated chan struct{} // closed when the next is published
 }
 
 // active reports whether the node takes part in a cluster.
@@ -77,5 +78,5 @@ func (s *standing) view() *View {
 }
 
 func refuse(code admin.Code, format string, args ...any) *admin.Error {
-	return &admin.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	return admin.Errorf(code, format, args...)
 }

@@ -36,6 +36,8 @@ type Node interface {
 	Recover(ctx context.Context, caller admin.Caller) (admin.Recovery, error)
 	Verify(ctx context.Context) (admin.Verification, error)
 	History(ctx context.Context) (admin.History, error)
+	// Operate runs one operation on streams, backups, DR or a restore.
+	Operate(ctx context.Context, caller admin.Caller, subject, operation string, body []byte) ([]byte, error)
 }
 
 // Info is what INFO and CONFIG GET report. Any client may read all of it.

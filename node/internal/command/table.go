@@ -76,6 +76,10 @@ func systemGroup() group {
 		{"SYSTEM RECOVER", "", manages, systemRecover, "Starts a new cluster from this node's data when the quorum is gone for good, and reports as JSON."},
 		{"SYSTEM VERIFY", "", manages, systemVerify, "Compares all replicas, and reports as JSON."},
 		{"SYSTEM HISTORY", "", manages, systemHistory, "Returns the recent flushes, removals and recoveries, as JSON."},
+		{"SYSTEM STREAMS", "operation [body]", manages, operate("STREAMS"), "Carries `sluice node admin streams` and `reset-streams`."},
+		{"SYSTEM BACKUP", "operation [body]", manages, operate("BACKUP"), "Carries `sluice backup`."},
+		{"SYSTEM RESTORE", "operation [body]", manages, operate("RESTORE"), "Carries `sluice restore`."},
+		{"SYSTEM DR", "operation [body]", manages, operate("DR"), "Carries `sluice dr`, and what a destination asks of its source."},
 	}}
 }
 

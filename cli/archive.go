@@ -1,0 +1,6 @@
+package cli
+
+import "github.com/urfave/cli/v2"
+
+// archiveCommands are the backup commands that need no cluster.
+func (p Process) archiveCommands() []*cli.Command { return nil }

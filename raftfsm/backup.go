@@ -1,0 +1,6 @@
+package raftfsm
+
+// BackupJob is what a backup tag was asked to do.
+type BackupJob struct {
+	Dest string `json:"dest"`
+}
