@@ -1,10 +1,13 @@
 // Package blob is a place for backup files: a folder, or a prefix in an S3 bucket.
+// It may import nothing else of Sluice.
 package blob
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 )
 
@@ -29,4 +32,20 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 	// String is the URL, for messages.
 	String() string
+}
+
+// checkName refuses a name that could reach outside a Store.
+func checkName(name string) error {
+	if name == "." || !fs.ValidPath(name) {
+		return fmt.Errorf("%q is not the name of a backup file", name)
+	}
+	return nil
+}
+
+// failure says what could not be done, and where. It keeps nil.
+func failure(s Store, action, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot %s %s in %s: %w", action, name, s, err)
 }
