@@ -1,0 +1,162 @@
+// Package archive owns the files of a backup: writing them, finding out which
+// moments they can restore, checking and expiring them, and rebuilding the data
+// from them. It may import storage, crdt, node/admin and the packages under internal.
+//
+// No file ever changes, and there is no index, so writers need no agreement. A
+// reader works out from names and a few headers what follows what.
+package archive
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// A file is
+//
+//	magic, version, length of the header, header as JSON, checksum, zstd body, checksum
+//
+// where each checksum covers all that comes before it. The first lets a reader
+// trust the header without fetching the body.
+const (
+	magic        = "SLUICEBK"
+	version      = 1
+	preambleSize = len(magic) + 1 + 4
+	checksumSize = 8
+
+	maxHeader = 16 << 20
+	// A body is closed once it passes fileTarget, so it is at most one frame or chunk longer.
+	fileTarget = 8 << 20
+	maxBody    = 2*fileTarget + storage.MaxFrameSize
+)
+
+// ErrNewer is wrapped by the refusal of a file in a later format.
+var ErrNewer = errors.New("use a newer version of sluice")
+
+// damage is what is wrong with the bytes of a file, as opposed to a failure to fetch them.
+type damage string
+
+func (d damage) Error() string { return string(d) }
+
+const (
+	errMissing  = damage("is missing")
+	errForeign  = damage("is damaged: it does not start as a backup file does")
+	errShort    = damage("is damaged: it is cut short")
+	errChecksum = damage("is damaged: its checksum is wrong")
+	errContent  = damage("is damaged: its content does not decode")
+)
+
+// Source says who writes.
+type Source struct {
+	ClusterID string `json:"cluster_id"`
+	Tag       string `json:"tag"`
+	Run       string `json:"run"`
+}
+
+// header describes a file. Its name, which is repeated here, tells the rest.
+type header struct {
+	Name string `json:"name"`
+	Source
+	// Vector is what a snapshot holds, or what a reader has after a log file.
+	Vector crdt.Vector `json:"vector,omitempty"`
+	// Missing names the members whose latest writes a log file or a flush may lack.
+	Missing []string `json:"missing,omitempty"`
+
+	From     crdt.Vector `json:"from,omitempty"`     // log: what a reader needs before it
+	Previous string      `json:"previous,omitempty"` // log: the file that its writer published last
+
+	Clock crdt.Time `json:"clock,omitempty"` // manifest: the time of the latest write
+	Parts int       `json:"parts,omitempty"` // manifest
+}
+
+// The options are constants, so neither constructor can fail.
+var (
+	compressor = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+			zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(1<<20))
+		return e
+	})
+	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBody), zstd.WithDecoderConcurrency(1))
+		return d
+	})
+)
+
+func encodeFile(h header, body []byte) []byte {
+	text, _ := json.Marshal(h) // it holds only strings and numbers
+	file := append(make([]byte, 0, len(text)+len(body)/2+64), magic...)
+	file = binary.BigEndian.AppendUint32(append(file, version), uint32(len(text)))
+	return appendChecksum(compressor().EncodeAll(body, appendChecksum(append(file, text...))))
+}
+
+func appendChecksum(b []byte) []byte { return binary.BigEndian.AppendUint64(b, xxh3.Hash(b)) }
+
+func endsInChecksum(b []byte) bool {
+	end := len(b) - checksumSize
+	return binary.BigEndian.Uint64(b[end:]) == xxh3.Hash(b[:end])
+}
+
+// readHeader takes no more from r than the header, and leaves those bytes in raw.
+func readHeader(r io.Reader, raw *bytes.Buffer) (h header, err error) {
+	if err := readMore(r, raw, preambleSize); err != nil {
+		return h, err
+	}
+	rest, ours := bytes.CutPrefix(raw.Bytes(), []byte(magic))
+	if !ours || rest[0] == 0 {
+		return h, errForeign
+	}
+	if rest[0] > version {
+		return h, fmt.Errorf("has format version %d, and this program reads version %d; %w", rest[0], version, ErrNewer)
+	}
+	size := int(binary.BigEndian.Uint32(rest[1:]))
+	if size > maxHeader {
+		return h, errChecksum
+	}
+	if err := readMore(r, raw, size+checksumSize); err != nil {
+		return h, err
+	}
+	if !endsInChecksum(raw.Bytes()) {
+		return h, errChecksum
+	}
+	if json.Unmarshal(raw.Bytes()[preambleSize:][:size], &h) != nil {
+		return h, errContent
+	}
+	return h, nil
+}
+
+func readMore(r io.Reader, raw *bytes.Buffer, n int) error {
+	_, err := io.CopyN(raw, r, int64(n))
+	if errors.Is(err, io.EOF) {
+		return errShort
+	}
+	return err
+}
+
+// readBody goes on from readHeader.
+func readBody(r io.Reader, raw *bytes.Buffer) ([]byte, error) {
+	start := raw.Len()
+	if _, err := raw.ReadFrom(io.LimitReader(r, 2*maxBody)); err != nil {
+		return nil, err
+	}
+	if raw.Len() < start+checksumSize {
+		return nil, errShort
+	}
+	if !endsInChecksum(raw.Bytes()) {
+		return nil, errChecksum
+	}
+	body, err := decompressor().DecodeAll(raw.Bytes()[start:raw.Len()-checksumSize], nil)
+	if err != nil {
+		return nil, errContent
+	}
+	return body, nil
+}

@@ -1,0 +1,74 @@
+package archive
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sluicedb/sluice/crdt"
+)
+
+// findHoles names the log files that must have been there. An expiry also leaves
+// runs that lack their start, but it removes the bases before them first.
+func (c *catalog) findHoles() {
+	for i, r := range c.runs {
+		head, until := r.files[0], r.tail().end()
+		reached, cutOff := c.approaches(r)
+		newest := c.newest(head.cluster)
+		stranded := !reached && (newest == nil || until > newest.age())
+		if i > 0 && sameWriter(c.runs[i-1].tail().name, head.name) {
+			c.blameBetween(c.runs[i-1].tail(), r)
+		} else if previous, ok := parseName(r.first.Previous); ok && (cutOff || stranded) && !c.hasBase(previous) {
+			c.blameAbsent(previous, until)
+		} else if stranded {
+			c.blameStranded(r)
+		}
+	}
+}
+
+func (c *catalog) hasBase(n name) bool {
+	return slices.ContainsFunc(c.bases, func(b *base) bool { return b.name == n })
+}
+
+// approaches reports whether any chain reaches r, and whether an older one stops short of it.
+func (c *catalog) approaches(r *run) (reached, cutOff bool) {
+	for _, ch := range c.chains {
+		if ch.reaches(r) {
+			return true, cutOff
+		}
+		cutOff = cutOff || ch.cluster == r.tail().cluster && ch.from <= r.files[0].end()
+	}
+	return false, cutOff
+}
+
+// blameAbsent spares a file that is there but damaged, which has been blamed for that.
+func (c *catalog) blameAbsent(n name, until crdt.Time) {
+	what := errMissing
+	if slices.ContainsFunc(c.files, func(f file) bool { return f.name == n }) {
+		what = errContent
+	}
+	c.blame(n.String(), what, until)
+}
+
+func (c *catalog) blameBetween(before file, r *run) {
+	previous, ok := parseName(r.first.Previous)
+	if !ok {
+		c.blame(r.first.Name, errContent, r.tail().end())
+		return
+	}
+	c.blameAbsent(previous, r.tail().end())
+	if previous.seq > before.seq+1 {
+		what := fmt.Sprintf("lacks usable files from number %d to %d", before.seq+1, previous.seq)
+		c.blame(before.logFolder(), damage(what), r.tail().end())
+	}
+}
+
+// blameStranded explains log that nothing leads up to.
+func (c *catalog) blameStranded(r *run) {
+	for _, parts := range slices.Backward(c.unfinished) {
+		if p := parts[0]; p.cluster == r.tail().cluster && p.epoch == r.tail().epoch {
+			c.blame(p.sibling(manifestFile, 0).String(), "is missing, or its snapshot is still being written", r.tail().end())
+			return
+		}
+	}
+	c.blame(r.first.Name, "follows a snapshot or a log file that is missing", r.tail().end())
+}
