@@ -58,10 +58,11 @@ func (p Process) app() *cli.App {
 				p.startCommand(), p.statusCommand(), p.waitCommand(),
 				{
 					Name:  "admin",
-					Usage: "resets, membership and checks",
+					Usage: "resets, membership, streams and checks",
 					Subcommands: []*cli.Command{
 						p.flushCommand(), p.forgetCommand(), p.removeCommand(),
 						p.recoverCommand(), p.verifyCommand(), p.historyCommand(),
+						p.streamsCommand(), p.resetStreamsCommand(),
 					},
 				},
 			},

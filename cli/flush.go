@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -12,11 +10,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/node/admin"
-)
-
-const (
-	flushRetries    = 2
-	flushRetryPause = 500 * time.Millisecond
 )
 
 func (p Process) flushCommand() *cli.Command {
@@ -68,8 +61,6 @@ func explainFlush(w io.Writer, status admin.Status, force bool) {
 	}
 }
 
-// flush asks again while the outcome is unknown. All tries carry one request
-// id, so the cluster flushes at most once.
 func flush(ctx context.Context, member *client, force bool) (admin.Flush, error) {
 	// A node that cannot be reached at all is a plain failure, not an unknown outcome.
 	if _, err := member.call(ctx, "PING"); err != nil {
@@ -79,25 +70,7 @@ func flush(ctx context.Context, member *client, force bool) (admin.Flush, error)
 	if force {
 		words = append(words, "FORCE")
 	}
-	result, err := report[admin.Flush](ctx, member, words...)
-	var refusal *admin.Error
-	if err == nil || (errors.As(err, &refusal) && refusal.Code != admin.Unconfirmed) {
-		return result, err
-	}
-	for try := 0; try < flushRetries && pause(ctx, flushRetryPause); try++ {
-		result, retryErr := report[admin.Flush](ctx, member, words...)
-		if retryErr == nil {
-			return result, nil
-		}
-		// Any other refusal is about the retry, and says nothing of the first try.
-		if errors.As(retryErr, &refusal) && refusal.Code == admin.Unconfirmed {
-			err = retryErr
-		}
-	}
-	if !errors.As(err, &refusal) {
-		err = fmt.Errorf("%s the flush may have happened, which `sluice node admin history` will show: %w", admin.Unconfirmed, err)
-	}
-	return result, err
+	return untilKnown(ctx, "flush", func() (admin.Flush, error) { return report[admin.Flush](ctx, member, words...) })
 }
 
 func describeFlush(w io.Writer, result admin.Flush) {

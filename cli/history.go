@@ -13,7 +13,7 @@ import (
 func (p Process) historyCommand() *cli.Command {
 	return p.remote(remoteCommand{
 		name:    "history",
-		usage:   "show who flushed, removed or recovered what, and when",
+		usage:   "show who flushed, reset, removed or recovered what, and when",
 		admin:   true,
 		timeout: 30 * time.Second,
 		run: func(c *cli.Context, member *client) error {

@@ -74,6 +74,7 @@ func Start(config Config) (*Node, error) {
 	n.announce("cluster listener ready with address %s", n.Addr())
 	n.links.Start()
 	n.replicas.Start()
+	n.streams.Start()
 	n.tags.Run()
 	return n, nil
 }
@@ -100,7 +101,7 @@ func (n *Node) open() (err error) {
 	}
 	n.store, err = storage.Open(storage.Options{
 		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
-		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, Log: n.log,
+		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, AwaitKeep: true, Log: n.log,
 	})
 	if err != nil {
 		return err
@@ -125,6 +126,7 @@ func (n *Node) open() (err error) {
 	}, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, n.dataProblems)
 	n.tags = tags.New(n.cluster, n.log)
+	n.streams = streams.New(n.cluster, n.store, &n.ops, n.log)
 	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
 	backup.Register(parts, c.BackupRoot)
 	restore.Register(parts)
@@ -187,6 +189,7 @@ func (n *Node) Close() error {
 		}
 		if n.tags != nil {
 			n.tags.Close()
+			n.streams.Close()
 		}
 		if n.cluster != nil { // before the links: a memory-only node hands over its writes as it leaves
 			n.closeErr = errors.Join(n.closeErr, n.cluster.Close())

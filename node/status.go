@@ -23,6 +23,8 @@ const (
 func (n *Node) status(ctx context.Context) admin.Status {
 	reports := make(chan []replicas.Answer[replicas.Report], 1)
 	go func() { reports <- n.replicas.Reports(ctx) }()
+	abandoned := make(chan []admin.Problem, 1)
+	go func() { abandoned <- n.streams.Problems(ctx) }()
 	status, fresh := n.cluster.Status(ctx), map[string]crdt.Vector{}
 	for _, a := range <-reports {
 		if a.Err == nil && a.Reply.Epoch == status.Epoch {
@@ -32,6 +34,7 @@ func (n *Node) status(ctx context.Context) admin.Status {
 			status.Problems = append(status.Problems, admin.Problem{What: a.Member.Name + " " + p.What, Next: p.Next})
 		}
 	}
+	status.Problems = append(status.Problems, <-abandoned...)
 	for i := range status.Members {
 		if m := &status.Members[i]; m.ID != n.cluster.View().Self.ID {
 			m.LagSeconds = math.Round(n.links.Lag(m.ID, fresh[m.ID]).Seconds()*1000) / 1000

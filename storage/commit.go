@@ -14,6 +14,7 @@ import (
 const (
 	frameRecord    wal.Kind = 2
 	transferRecord wal.Kind = 3 // from here on, the named spool counts as applied
+	endRecord      wal.Kind = 4 // a flush ended the epoch: its time, and the final vector
 )
 
 // A frame is closed at this size even if its clients' batch goes on.
@@ -40,7 +41,8 @@ type frames struct {
 	retired bool // the log may be closed
 	dropped bool // and what it lacks no longer matters
 
-	logged atomic.Uint64 // the value of applied that the log has reached
+	logged atomic.Uint64                 // the value of applied that the log has reached
+	grown  atomic.Pointer[chan struct{}] // see Grown; nil if nobody waits
 }
 
 // nextDot returns the dot of the next local mutation.
@@ -142,6 +144,9 @@ func (db *DB) flush(at func(position uint64)) error {
 	} else {
 		db.logged.Store(applied)
 		db.store.disk.free.Add(-int64(size))
+		if db.grown.Load() != nil {
+			close(*db.grown.Swap(nil))
+		}
 	}
 	if own || failing || err != nil {
 		db.announce(position, err)

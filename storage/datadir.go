@@ -22,7 +22,8 @@ import (
 //	data/epoch-N/rows/   badger, from the first checkpoint on
 //	data/epoch-N/spool-X a state transfer, until a checkpoint has passed it
 //
-// The highest N is the node's epoch, so making that directory is the flush.
+// The highest N is the node's epoch, so making that directory is the flush. Of an
+// earlier epoch only the log stays, while a stream has yet to read it.
 const (
 	formatName    = "sluice-data "
 	formatVersion = 1
@@ -89,15 +90,21 @@ func epochDir(dir string, epoch uint64) string {
 	return filepath.Join(dataDir(dir), fmt.Sprintf("%s%010d", epochPrefix, epoch))
 }
 
+func epochOf(name string) (uint64, bool) {
+	number, ok := strings.CutPrefix(name, epochPrefix)
+	epoch, err := strconv.ParseUint(number, 10, 64)
+	return epoch, ok && err == nil
+}
+
 // listEpochs returns the current epoch, and the directories left by others.
 func listEpochs(fsys vfs.FS, dir string) (current uint64, stale []string, err error) {
 	names, err := fsys.List(dataDir(dir))
 	for _, name := range names {
-		if number, ok := strings.CutPrefix(name, epochPrefix); ok {
+		if strings.HasPrefix(name, epochPrefix) {
 			stale = append(stale, filepath.Join(dataDir(dir), name))
-			if epoch, err := strconv.ParseUint(number, 10, 64); err == nil {
-				current = max(current, epoch)
-			}
+		}
+		if epoch, ok := epochOf(name); ok {
+			current = max(current, epoch)
 		}
 	}
 	for i, path := range stale {

@@ -173,7 +173,7 @@ func (db *DB) shut() (err error) {
 			}
 		}
 	})
-	return errors.Join(err, db.release(func(store kv.Store) error {
+	return errors.Join(err, db.release(false, func(store kv.Store) error {
 		if db.roomFor(0) != nil {
 			return nil // closing writes the memtable out; left open, it is recovered as after a kill
 		}
@@ -181,13 +181,18 @@ func (db *DB) shut() (err error) {
 	}))
 }
 
-// release closes the files of an ended DB.
-func (db *DB) release(closeRows func(kv.Store) error) error {
+// release closes the files of an ended DB. A log that is kept is synced instead.
+func (db *DB) release(keepLog bool, closeRows func(kv.Store) error) error {
 	db.tidyMu.Lock()
 	defer db.tidyMu.Unlock()
 	db.checkpointMu.Lock()
 	defer db.checkpointMu.Unlock()
-	err := errors.Join(db.log.Close(), db.closeSpools())
+	err := db.closeSpools()
+	if keepLog {
+		err = errors.Join(err, db.log.Sync(db.log.Written()))
+	} else {
+		err = errors.Join(err, db.log.Close())
+	}
 	if r := db.rows.Load(); r != nil {
 		err = errors.Join(err, r.Close(closeRows))
 	}

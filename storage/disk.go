@@ -32,6 +32,7 @@ type disk struct {
 	free     atomic.Int64 // an estimate
 	measured atomic.Int64 // when, in Unix nanoseconds
 
+	advice  atomic.Pointer[string] // see Store.Blame
 	wasFull atomic.Bool
 	mu      sync.Mutex // of the reserve file
 }
@@ -69,8 +70,12 @@ func (d *disk) require(size, keep int64) error {
 	if d.free.Load()-size >= keep || d.measure()-size >= keep {
 		return nil
 	}
-	return fmt.Errorf("%w: %s has %s free and must keep %s (--min-free-disk); free some space, or delete or flush data",
-		ErrDiskFull, d.opts.Dir, humanize.IBytes(uint64(max(d.free.Load(), 0))), humanize.IBytes(uint64(keep)))
+	advice := "free some space, or delete or flush data"
+	if blame := d.advice.Load(); blame != nil && *blame != "" {
+		advice += "; " + *blame
+	}
+	return fmt.Errorf("%w: %s has %s free and must keep %s (--min-free-disk); %s",
+		ErrDiskFull, d.opts.Dir, humanize.IBytes(uint64(max(d.free.Load(), 0))), humanize.IBytes(uint64(keep)), advice)
 }
 
 // tend renews the reserve when there is room. When the disk has just filled, it

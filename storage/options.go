@@ -7,7 +7,7 @@
 // DB, and fails with ErrEnded once a flush or a reload has replaced it.
 //
 // Locks are taken in this order: Store.swapMu, DB.tidyMu, DB.checkpointMu,
-// DB.writeMu, DB.mu. No read or write of a file happens under DB.mu.
+// DB.writeMu, Store.pastMu, DB.mu. No read or write of a file happens under DB.mu.
 package storage
 
 import (
@@ -53,6 +53,7 @@ type Options struct {
 	CacheSize    int64
 	LogRetention int64 // log kept for peers that lack it
 	MinFreeDisk  int64 // 0 means a tenth of the disk, at most 512 MiB
+	AwaitKeep    bool  // there may be streams, so keep all the log until Keep says where they are
 	Log          *slog.Logger
 
 	// World replaces the real one in a simulation. The Store then starts no

@@ -25,7 +25,7 @@ func recoverDB(s *Store, epoch uint64) (*DB, error) {
 	if newer := new(rows.NewerError); !errors.As(err, &newer) && !errors.Is(err, ErrDiskFull) && !errors.Is(err, wal.ErrNewer) {
 		err = fmt.Errorf("%w; if the node has peers, start it on an empty data directory and it refills from them", err)
 	}
-	return nil, errors.Join(err, db.release(kv.Store.Close))
+	return nil, errors.Join(err, db.release(false, kv.Store.Close))
 }
 
 func (db *DB) recover() error {
@@ -83,7 +83,7 @@ func (db *DB) openLog() error {
 	if err != nil {
 		return err
 	}
-	db.log, db.marks = log, nil
+	db.log = log
 	if torn.Bytes > 0 {
 		db.opts.Log.Warn("dropped a torn write from the end of the log", "file", torn.File, "bytes", torn.Bytes)
 	}
@@ -91,13 +91,20 @@ func (db *DB) openLog() error {
 		return fmt.Errorf("%s is damaged: the log starts at position %d, but the rows reach only %d, so files are missing",
 			db.dir, log.Start(), db.stored.Position)
 	}
-	for _, seg := range log.Segments() {
-		r := codec.NewReader(seg.Base)
-		if db.marks = append(db.marks, mark{seg.Start, crdt.ReadVector(&r)}); r.End() != nil {
-			return fmt.Errorf("%s is damaged: a file starts with no vector", db.path("log"))
-		}
+	if db.marks, err = segmentMarks(log); err != nil {
+		return fmt.Errorf("%s is damaged: %w", db.path("log"), err)
 	}
 	return nil
+}
+
+func segmentMarks(log *wal.Log) (marks []mark, err error) {
+	for _, seg := range log.Segments() {
+		r := codec.NewReader(seg.Base)
+		if marks = append(marks, mark{seg.Start, crdt.ReadVector(&r)}); r.End() != nil {
+			return nil, errors.New("a file starts with no vector")
+		}
+	}
+	return marks, nil
 }
 
 // replay applies the log from the stored position on. Some rows may be ahead of

@@ -26,6 +26,8 @@ type Store struct {
 	resumed atomic.Pointer[chan struct{}] // nil unless writes are paused
 
 	upkeep
+	dump
+	keeping
 }
 
 // Open locks the data directory and recovers what it holds.
@@ -68,8 +70,8 @@ func (s *Store) openDir() (_ *DB, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range stale {
-		s.garbage = append(s.garbage, garbage{dir: path})
+	if s.unsorted = stale; !s.opts.AwaitKeep {
+		s.Keep(nil)
 	}
 	return recoverDB(s, epoch)
 }
@@ -154,10 +156,15 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 		if err := s.makeEpoch(epoch); err != nil {
 			return err
 		}
-		old.end(nil)
+		full, next := s.retire(old), newDB(s, epoch)
 		dropped, ok = old.Keys(), true
-		s.install(old, newDB(s, epoch))
-		s.discard(old)
+		_, next.clock = old.Stamp() // a backup orders the epochs by time
+		s.install(old, next)
+		if full {
+			if err := s.collect(); err != nil {
+				s.opts.Log.Error("cannot remove an old epoch", "error", err)
+			}
+		}
 		return nil
 	})
 	return dropped, ok, err
@@ -172,7 +179,8 @@ func (s *Store) Discard(epoch uint64) (ok bool, err error) {
 			return nil
 		}
 		old.end(nil)
-		err := errors.Join(s.collect(), old.release(kv.Store.Destroy))
+		s.dropAllPast()
+		err := errors.Join(s.collect(), old.release(false, kv.Store.Destroy))
 		if fsys, gone := s.opts.World.FS, old.dir+"-gone"; err == nil && s.opts.durable() {
 			// Renaming is atomic, where a crash during removal would leave half an epoch.
 			err = errors.Join(fsys.Rename(old.dir, gone), s.makeEpoch(epoch), fsys.RemoveAll(gone))
@@ -218,7 +226,7 @@ func (s *Store) Close() error {
 		err := db.shut()
 		s.stopUpkeep()
 		close(db.replaced)
-		return errors.Join(err, s.collect(), s.unlock())
+		return errors.Join(err, s.collect(), s.closePast(), s.unlock())
 	})
 	if errors.Is(err, ErrClosed) {
 		return nil

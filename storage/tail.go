@@ -30,20 +30,18 @@ func (t *Tail) Rewind(have crdt.Vector) bool {
 	db := t.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	position, ok := db.seek(have)
+	position, ok := seek(db.marks, have)
 	if ok = ok && have.Covers(db.unlogged); ok {
 		t.reader.MoveTo(position)
 	}
 	return ok
 }
 
-// seek returns the last marked position before which have covers every frame.
-func (db *DB) seek(have crdt.Vector) (position uint64, ok bool) {
-	i := sort.Search(len(db.marks), func(i int) bool { return !have.Covers(db.marks[i].vector) })
-	if i == 0 {
-		return 0, false
-	}
-	return db.marks[i-1].position, true
+// seek returns the last marked position before which have covers every frame. If
+// there is none, it returns the first and false.
+func seek(marks []mark, have crdt.Vector) (position uint64, ok bool) {
+	i := sort.Search(len(marks), func(i int) bool { return !have.Covers(marks[i].vector) })
+	return marks[max(i-1, 0)].position, i > 0
 }
 
 // SkipToEnd passes over all that has been written.

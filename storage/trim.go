@@ -17,6 +17,7 @@ type history struct {
 	peersKnown bool
 	holds      map[*Tail]crdt.Vector
 	spent      []spentSpool
+	shedUpTo   uint64 // a stream has let go of the log before here, so it is worth a checkpoint
 }
 
 // mark says that vector covers every frame before position.
@@ -45,12 +46,13 @@ func (db *DB) Retain(peers []crdt.Vector) {
 func (db *DB) tidy() error {
 	db.mu.Lock()
 	short, stored, stopped := db.opts.durable() && db.admit(0) != nil, db.stored.Position, db.stopped
+	shed := db.log.Written()-uint64(db.log.LastSize()) < db.shedUpTo
 	db.mu.Unlock()
 	if stopped != nil {
 		return nil
 	}
 	// When the disk is short, even a part-filled segment is worth giving back.
-	if size := db.log.LastSize(); size >= db.opts.segmentSize() || short && size > 64<<10 && stored == db.log.Written() {
+	if size := db.log.LastSize(); size >= db.opts.segmentSize() || shed || short && size > 64<<10 && stored == db.log.Written() {
 		if err := db.roll(); err != nil {
 			return err
 		}
@@ -95,11 +97,11 @@ func (db *DB) dropOldestMarks(short bool) bool {
 	defer db.mu.Unlock()
 	i, _ := slices.BinarySearchFunc(db.marks, segments[1].Start, func(m mark, p uint64) int { return cmp.Compare(m.position, p) })
 	next := db.marks[i]
-	if db.stopped != nil || !short && db.wanted(next.vector) {
+	if db.stopped != nil || db.store.owes(Cursor{db.epoch, next.vector}) || !short && db.wanted(next.vector) {
 		return false
 	}
 	if db.opts.durable() && next.position > db.stored.Position { // recovery needs it
-		if db.merge == nil && db.logSize() > db.opts.LogRetention {
+		if db.merge == nil && (db.logSize() > db.opts.LogRetention || db.marks[0].position < db.shedUpTo) {
 			db.wantCheckpoint()
 		}
 		return false
@@ -108,7 +110,7 @@ func (db *DB) dropOldestMarks(short bool) bool {
 	return true
 }
 
-// wanted says whether anyone is owed the frames that v covers.
+// wanted says whether a peer is owed the frames that v covers.
 func (db *DB) wanted(v crdt.Vector) bool {
 	excess := db.logSize() - db.opts.LogRetention
 	for _, have := range db.holds {

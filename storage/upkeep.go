@@ -6,15 +6,10 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/internal/kv"
 )
 
-const (
-	// maxGarbage bounds the old epochs that wait for removal. Past it, a flush does the removing.
-	maxGarbage = 64
-	// With a tiny --log-retention every write wakes the upkeep, so a job rests between runs.
-	upkeepRest = 25 * time.Millisecond
-)
+// With a tiny --log-retention every write wakes the upkeep, so a job rests between runs.
+const upkeepRest = 25 * time.Millisecond
 
 // upkeep is the Store's background work.
 type upkeep struct {
@@ -22,16 +17,6 @@ type upkeep struct {
 	wakeCheckpoint concurrent.Signal
 	stop           chan struct{}
 	running        sync.WaitGroup
-
-	collectMu sync.Mutex // held to remove old epochs
-	garbageMu sync.Mutex
-	garbage   []garbage
-}
-
-// garbage is an old epoch.
-type garbage struct {
-	dir string
-	db  *DB // nil if an earlier process left it
 }
 
 func newUpkeep() upkeep {
@@ -128,42 +113,4 @@ func (db *DB) retryLog() error {
 		return nil
 	}
 	return db.flush(nil)
-}
-
-// discard queues the files of an ended DB for removal.
-func (s *Store) discard(db *DB) {
-	if !s.opts.durable() {
-		return
-	}
-	s.garbageMu.Lock()
-	s.garbage = append(s.garbage, garbage{db.dir, db})
-	full := len(s.garbage) > maxGarbage
-	s.garbageMu.Unlock()
-	if !full {
-		s.wakeTidy.Raise()
-	} else if err := s.collect(); err != nil {
-		s.opts.Log.Error("cannot remove an old epoch", "error", err)
-	}
-}
-
-// collect removes the old epochs. What it fails to remove is tried at the next start.
-func (s *Store) collect() (err error) {
-	s.collectMu.Lock()
-	defer s.collectMu.Unlock()
-	s.garbageMu.Lock()
-	old := s.garbage
-	s.garbage = nil
-	s.garbageMu.Unlock()
-	for _, g := range old {
-		if g.db != nil {
-			err = errors.Join(err, g.db.release(func(store kv.Store) error {
-				// The log goes first: even dropping the rows takes a little space.
-				err := g.db.fs.RemoveAll(g.db.path("log"))
-				s.disk.secure()
-				return errors.Join(err, store.Destroy())
-			}))
-		}
-		err = errors.Join(err, s.opts.World.FS.RemoveAll(g.dir))
-	}
-	return err
 }

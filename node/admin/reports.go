@@ -60,7 +60,7 @@ type History struct {
 // Event is one entry of a History.
 type Event struct {
 	Time    time.Time `json:"time"`
-	Action  string    `json:"action"` // flush, flushdb, leave, remove, replace or recover
+	Action  string    `json:"action"` // such as flush, flushdb, reset-streams, overflow, remove or recover
 	User    string    `json:"user"`
 	Client  string    `json:"client"` // the caller's address
 	Node    string    `json:"node"`   // the member it called

@@ -74,8 +74,7 @@ func parseSeeds(seeds []string) ([]string, error) {
 	return addrs, nil
 }
 
-// newID makes an id for a cluster, a node, a process or a request.
-// NewID returns a random id for a node, a cluster, a request or a stream.
+// NewID makes an id for a cluster, a node, a process, a request or a stream.
 func NewID() string {
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // documented never to fail

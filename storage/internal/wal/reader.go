@@ -61,7 +61,7 @@ func (r *Reader) Next() (Record, bool, error) {
 		return Record{}, false, r.damage("a record fails its checksum")
 	}
 	r.pos, r.ahead = r.pos+uint64(size), r.ahead[size:]
-	return Record{Kind(record[4]), record[headerSize:]}, true, nil
+	return Record{Kind(record[4]), record[HeaderSize:]}, true, nil
 }
 
 // locate returns the segment of r.pos and the position at which its bytes end.
@@ -84,7 +84,7 @@ func (r *Reader) fill() (int, error) {
 		return 0, err
 	}
 	r.pos = max(r.pos, seg.Start+uint64(prefixSize))
-	if r.pos+headerSize > end {
+	if r.pos+HeaderSize > end {
 		return 0, r.damage("the file ends inside a record")
 	}
 	if err := r.read(seg, min(end-r.pos, readAhead)); err != nil {

@@ -5,13 +5,13 @@ import (
 	"hash/crc32"
 )
 
-// A record is
+// HeaderSize is what a record adds to its body. A record is
 //
 //	length of the body (4), kind (1), checksum of the body (4), checksum of the header (4), body
 //
 // The header's checksum covers the record's position, so a record that a user
 // stored as a value cannot pass for one of the log's own.
-const headerSize = 13
+const HeaderSize = 13
 
 // Kind tells what a record's body is. The log's user owns the kinds from 2 up.
 type Kind byte
@@ -30,8 +30,8 @@ type Batch struct{ buf []byte }
 // Add appends a record whose body encode appends.
 func (b *Batch) Add(kind Kind, encode func(dst []byte) []byte) {
 	start := len(b.buf)
-	b.buf = encode(append(b.buf, make([]byte, headerSize)...))
-	binary.BigEndian.PutUint32(b.buf[start:], uint32(len(b.buf)-start-headerSize))
+	b.buf = encode(append(b.buf, make([]byte, HeaderSize)...))
+	binary.BigEndian.PutUint32(b.buf[start:], uint32(len(b.buf)-start-HeaderSize))
 	b.buf[start+4] = byte(kind)
 }
 
@@ -52,8 +52,8 @@ func (b *Batch) reset() {
 // seal fills in the checksums for a batch that starts at pos.
 func (b *Batch) seal(pos uint64) {
 	for rest := b.buf; len(rest) > 0; {
-		size := headerSize + int(binary.BigEndian.Uint32(rest))
-		binary.BigEndian.PutUint32(rest[5:], crc32.Checksum(rest[headerSize:size], castagnoli))
+		size := HeaderSize + int(binary.BigEndian.Uint32(rest))
+		binary.BigEndian.PutUint32(rest[5:], crc32.Checksum(rest[HeaderSize:size], castagnoli))
 		binary.BigEndian.PutUint32(rest[9:], headerSum(rest, pos))
 		rest, pos = rest[size:], pos+uint64(size)
 	}
@@ -65,12 +65,12 @@ func headerSum(header []byte, pos uint64) uint32 {
 
 // recordSize returns the whole size of the record at pos, if b starts with a sound header for it.
 func recordSize(b []byte, pos uint64) (int, bool) {
-	if len(b) < headerSize || binary.BigEndian.Uint32(b[9:]) != headerSum(b, pos) {
+	if len(b) < HeaderSize || binary.BigEndian.Uint32(b[9:]) != headerSum(b, pos) {
 		return 0, false
 	}
-	return headerSize + int(binary.BigEndian.Uint32(b)), true
+	return HeaderSize + int(binary.BigEndian.Uint32(b)), true
 }
 
 func bodySound(record []byte) bool {
-	return binary.BigEndian.Uint32(record[5:]) == crc32.Checksum(record[headerSize:], castagnoli)
+	return binary.BigEndian.Uint32(record[5:]) == crc32.Checksum(record[HeaderSize:], castagnoli)
 }

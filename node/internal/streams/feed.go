@@ -1,0 +1,144 @@
+package streams
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/feed"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	// gatherTime lets frames pile up, so that a reader costs writers one wake-up for many writes.
+	gatherTime = 5 * time.Millisecond
+	retryPause = 50 * time.Millisecond
+	// flushSpread is the most by which members that took part in a flush differ on its time.
+	flushSpread = 5 * time.Second
+)
+
+// Feed is the cluster's writes from a cursor on, for one goroutine at a time.
+type Feed struct {
+	streams *Streams
+	cursor  storage.Cursor
+	local   *storage.Follower
+	peers   peerLogs
+	drained bool // the last read left nothing behind
+
+	latest crdt.Time // of the frames
+	floor  crdt.Time // of the last mark or flush
+	marks  marks
+	rounds chan round
+	stop   context.CancelFunc
+}
+
+// Open returns a Feed. Close it.
+func (s *Streams) Open(from storage.Cursor) *Feed {
+	f := &Feed{streams: s, local: s.store.Follower(), peers: peerLogs{streams: s}, rounds: make(chan round, 1)}
+	f.cursor = storage.Cursor{Epoch: from.Epoch, Vector: from.Vector.Clone()}
+	var ctx context.Context
+	ctx, f.stop = context.WithCancel(s.ctx)
+	go s.askStamps(ctx, f.rounds)
+	return f
+}
+
+// Cursor is the place after the last event.
+func (f *Feed) Cursor() storage.Cursor {
+	return storage.Cursor{Epoch: f.cursor.Epoch, Vector: f.cursor.Vector.Clone()}
+}
+
+// Close releases the Feed.
+func (f *Feed) Close() {
+	f.stop()
+	f.peers.close()
+}
+
+// Next waits for the next event. It fails only when ctx ends, and can then be called again.
+func (f *Feed) Next(ctx context.Context) (feed.Event, error) {
+	if f.drained {
+		f.drained = false
+		f.wait(ctx, nil, nil, time.After(gatherTime))
+	}
+	for caughtUp := false; ctx.Err() == nil; {
+		select {
+		case r := <-f.rounds:
+			f.marks.add(r)
+		default:
+		}
+		if mark, ok := f.marks.take(f.cursor, caughtUp); ok && mark.Time > f.floor {
+			f.floor = mark.Time
+			return mark, nil
+		}
+		db := f.streams.store.DB()
+		grown, reading := db.Grown(), f.local.Read(&f.cursor)
+		switch caughtUp = reading.Reach != storage.More; reading.Reach {
+		case storage.More:
+			f.drained = len(reading.Frames) < 256<<10
+			return f.frames(reading), nil
+		case storage.CaughtUp:
+			f.wait(ctx, grown, db.Replaced(), nil)
+			continue
+		case storage.NotYet:
+		default:
+			if event, ok := f.askPeers(reading); ok {
+				return event, nil
+			}
+		}
+		f.wait(ctx, nil, nil, time.After(retryPause))
+	}
+	return feed.Event{}, ctx.Err()
+}
+
+func (f *Feed) wait(ctx context.Context, grown, replaced <-chan struct{}, timer <-chan time.Time) {
+	select {
+	case r := <-f.rounds:
+		f.marks.add(r)
+	case <-grown:
+	case <-replaced:
+	case <-timer:
+	case <-ctx.Done():
+	}
+}
+
+func (f *Feed) frames(reading storage.Reading) feed.Event {
+	f.latest = max(f.latest, reading.Time)
+	return feed.Event{Kind: feed.Frames, Epoch: f.cursor.Epoch, Time: reading.Time, Frames: reading.Frames}
+}
+
+// askPeers goes on where this node's log has nothing more. After a flush that is
+// always needed: each member may hold writes that it had no time to pass on.
+func (f *Feed) askPeers(local storage.Reading) (feed.Event, bool) {
+	readings, missing, settled := f.peers.read(&f.cursor)
+	readings = append(readings, local)
+	find := func(reach storage.Reach) int {
+		return slices.IndexFunc(readings, func(r storage.Reading) bool { return r.Reach == reach })
+	}
+	switch {
+	case find(storage.More) >= 0:
+		return f.frames(readings[find(storage.More)]), true
+	case !settled || find(storage.CaughtUp) >= 0: // one whose log reaches may yet get the rest
+		return feed.Event{}, false
+	case find(storage.Broken) >= 0 || find(storage.Finished) < 0:
+		return feed.Event{Kind: feed.Gap, Epoch: f.cursor.Epoch, Missing: missing}, true
+	}
+	event := feed.Event{Kind: feed.Flush, Epoch: f.cursor.Epoch, Time: f.flushTime(readings), Missing: missing}
+	f.cursor, f.floor, f.latest = storage.Cursor{Epoch: event.Epoch + 1}, event.Time, 0
+	return event, true
+}
+
+// flushTime is when the last member switched, so that it follows every write
+// that was acknowledged before. One that returned after a forced flush does not count.
+func (f *Feed) flushTime(readings []storage.Reading) crdt.Time {
+	var times []crdt.Time
+	for _, r := range readings {
+		if r.Reach == storage.Finished && r.Time != 0 {
+			times = append(times, r.Time)
+		}
+	}
+	if len(times) == 0 {
+		return max(f.floor, f.latest) + 1
+	}
+	limit := crdt.TimeOf(slices.Min(times).Wall().Add(flushSpread))
+	return max(f.floor+1, slices.Max(slices.DeleteFunc(times, func(t crdt.Time) bool { return t > limit })))
+}

@@ -1,0 +1,113 @@
+package storage
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/storage/internal/wal"
+)
+
+// pastLog is what stays of an epoch after a flush, while a stream has yet to read it. It never changes.
+type pastLog struct {
+	epoch  uint64
+	dir    string
+	log    *wal.Log
+	marks  []mark
+	vector crdt.Vector // all that the node had
+	ended  crdt.Time   // later than every frame; zero if the node stopped before it had logged that
+}
+
+// retire ends the DB of a flushed epoch, and has all of it removed that no stream
+// needs. It reports whether too much waits for removal.
+func (s *Store) retire(db *DB) (full bool) {
+	var p *pastLog
+	if s.keeps(db.epoch) {
+		db.end(func() { p = db.sealLog() })
+	}
+	db.end(nil)
+	if p == nil {
+		return s.throwAway(garbage{dir: db.dir, db: db})
+	}
+	s.pastMu.Lock()
+	defer s.pastMu.Unlock()
+	if len(s.past) >= maxPastLogs {
+		oldest := s.past[0]
+		s.dropPast(func(p *pastLog) bool { return p == oldest })
+	}
+	s.past = append(s.past, p)
+	return s.throwAway(garbage{dir: db.dir, db: db, keepLog: true})
+}
+
+// sealLog writes the last of an ended DB's log. If that fails, readers find
+// that the log falls short of the vector, and go to other members.
+func (db *DB) sealLog() *pastLog {
+	db.mu.Lock()
+	db.sealFrame()
+	db.clock = db.clock.Next(db.opts.World.Now())
+	p := &pastLog{epoch: db.epoch, dir: db.dir, log: db.log, marks: slices.Clone(db.marks), vector: db.vector.Clone(), ended: db.clock}
+	db.pending.Add(endRecord, func(dst []byte) []byte { return p.vector.Append(binary.AppendUvarint(dst, uint64(p.ended))) })
+	db.mu.Unlock()
+	_ = db.flush(nil)
+	return p
+}
+
+// reopenPast takes up an old epoch's directory if a stream needs it, and otherwise has it removed.
+func (s *Store) reopenPast(dir string) {
+	epoch, ok := epochOf(filepath.Base(dir))
+	if !ok || !s.keeps(epoch) {
+		s.throwAway(garbage{dir: dir})
+		return
+	}
+	p := &pastLog{epoch: epoch, dir: dir}
+	if err := p.open(s); err != nil {
+		s.opts.Log.Warn("dropped the log of a flushed epoch that a stream has yet to read", "epoch", epoch, "error", err)
+		s.throwAway(garbage{dir: dir})
+		return
+	}
+	s.past = append(s.past, p)
+	slices.SortFunc(s.past, func(a, b *pastLog) int { return cmp.Compare(a.epoch, b.epoch) })
+	s.throwAway(garbage{dir: dir, keepLog: true}) // a kill may have left its rows
+}
+
+func (p *pastLog) open(s *Store) (err error) {
+	if p.log, _, err = wal.Open(s.opts.World.FS, filepath.Join(p.dir, "log"), crdt.Vector(nil).Append(nil), 0); err != nil {
+		return err
+	}
+	if p.marks, err = segmentMarks(p.log); err == nil {
+		err = p.findEnd()
+	}
+	if err != nil {
+		return errors.Join(err, p.log.Close())
+	}
+	return nil
+}
+
+// findEnd goes by the frames if the node stopped before it had logged the end.
+func (p *pastLog) findEnd() error {
+	last := p.marks[len(p.marks)-1]
+	p.vector = last.vector.Clone()
+	for r := p.log.Reader(last.position); ; {
+		record, ok, err := r.Next()
+		if !ok {
+			return err
+		}
+		switch record.Kind {
+		case frameRecord:
+			f, err := crdt.PeekFrame(record.Body)
+			if err != nil {
+				return err
+			}
+			p.vector.Advance(f.Last())
+		case endRecord:
+			body := codec.NewReader(record.Body)
+			p.ended, p.vector = crdt.Time(body.Uvarint()), crdt.ReadVector(&body)
+			return body.End()
+		default:
+		}
+	}
+}
