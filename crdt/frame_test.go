@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 )
 
 func fullLog(t testing.TB, pairs int) *replica {
@@ -113,4 +114,13 @@ func FuzzFrame(f *testing.F) {
 			t.Fatalf("packed: %s\ntree: %s", views[0], views[1])
 		}
 	})
+}
+
+func TestATimeSurvivesBeingPrinted(t *testing.T) {
+	start := TimeOf(time.Date(2026, 1, 2, 3, 4, 5, 999_000_000, time.UTC))
+	for at := start; at < start+2*timeFraction; at++ {
+		if TimeOf(at.Wall()) != at || TimeOf(at.Wall().Add(-1)) != at-1 {
+			t.Fatalf("%d is %v, which is %d", at, at.Wall(), TimeOf(at.Wall()))
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/sluicedb/sluice/storage/internal/cache"
@@ -186,7 +187,9 @@ func (db *DB) writeRows(queue *rows.Queue, state rows.State) error {
 			return err
 		}
 	}
-	if err := db.rows.Load().Write(queue, db.opts.World.StepBytes, state); err != nil {
+	if err := db.rows.Load().Write(queue, db.opts.World.StepBytes, state); errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w: cannot write %s: %w; free some space", ErrDiskFull, db.path("rows"), err)
+	} else if err != nil {
 		return fmt.Errorf("cannot write %s: %w", db.path("rows"), err)
 	}
 	db.store.disk.free.Add(-int64(size))

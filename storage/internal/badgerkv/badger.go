@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
@@ -20,6 +21,9 @@ import (
 type store struct {
 	db  *badger.DB
 	dir string
+
+	writeMu sync.Mutex
+	space   journalSpace
 }
 
 // Open opens or makes the store in dir, and checks every table's checksums.
@@ -51,7 +55,7 @@ func Open(dir string, log *slog.Logger) (_ kv.Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &store{db, dir}, nil
+	return &store{db: db, dir: dir}, nil
 }
 
 // removeEmptyFiles clears what a kill can leave between making a file and
@@ -91,6 +95,11 @@ func (s *store) Get(key []byte) (value []byte, err error) {
 }
 
 func (s *store) Write(ops []kv.Op) error {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	if err := s.space.claim(s.dir, ops); err != nil {
+		return err
+	}
 	return s.db.Update(func(txn *badger.Txn) (err error) {
 		for i := 0; i < len(ops) && err == nil; i++ {
 			if op := ops[i]; op.Value == nil {
