@@ -1,0 +1,67 @@
+package harness
+
+import (
+	"fmt"
+	"os/exec"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+// The keys of every S3 server that a test starts.
+const (
+	S3AccessKey = "test-access-key"
+	S3SecretKey = "test-secret-key"
+)
+
+// S3 is a MinIO server on loopback, with one bucket named backups.
+type S3 struct {
+	*Process // the current or last run
+
+	t            testing.TB
+	program, dir string
+	port         int
+}
+
+// StartS3 starts a server, or skips the test as Tool does.
+func StartS3(t testing.TB) *S3 {
+	t.Helper()
+	s := &S3{t: t, program: Tool(t, "minio"), dir: t.TempDir(), port: FreePorts(t, 1)}
+	s.Start()
+	return s
+}
+
+// Start runs the server on the files it had, and waits until it takes requests.
+func (s *S3) Start() {
+	s.t.Helper()
+	cmd := exec.Command(s.program, "server", "--quiet", "--address", s.addr(), s.dir)
+	cmd.Env = []string{
+		"HOME=" + s.t.TempDir(), "MINIO_ROOT_USER=" + S3AccessKey, "MINIO_ROOT_PASSWORD=" + S3SecretKey,
+		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off",
+	}
+	s.Process = Launch(s.t, cmd)
+	client, err := minio.New(s.addr(), &minio.Options{Creds: credentials.NewStaticV4(S3AccessKey, S3SecretKey, ""), MaxRetries: 1})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	Eventually(s.t, func() error {
+		err := client.MakeBucket(s.t.Context(), "backups", minio.MakeBucketOptions{})
+		if minio.ToErrorResponse(err).Code == minio.BucketAlreadyOwnedByYou {
+			return nil
+		}
+		return err
+	})
+}
+
+func (s *S3) addr() string { return fmt.Sprintf("127.0.0.1:%d", s.port) }
+
+// URL names a prefix in the bucket.
+func (s *S3) URL(prefix string) string {
+	return fmt.Sprintf("s3://backups/%s?endpoint=http://%s", prefix, s.addr())
+}
+
+// Env is what a process needs to use the server.
+func (s *S3) Env() []string {
+	return []string{"AWS_ACCESS_KEY_ID=" + S3AccessKey, "AWS_SECRET_ACCESS_KEY=" + S3SecretKey, "AWS_SESSION_TOKEN="}
+}
