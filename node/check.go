@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -61,7 +62,21 @@ func (c *Config) check() (slog.Level, error) {
 	if err != nil {
 		return 0, configError("--addr: " + err.Error())
 	}
-	return level, c.checkExposure(cmp.Or(c.ClusterBind, addr.Host))
+	if err := c.checkExposure(cmp.Or(c.ClusterBind, addr.Host)); err != nil {
+		return 0, err
+	}
+	return level, c.checkBackupRoot()
+}
+
+// checkBackupRoot makes the folder if it is missing, as is done for --disk-dir.
+func (c *Config) checkBackupRoot() error {
+	if c.BackupRoot == "" {
+		return nil
+	}
+	if err := os.MkdirAll(c.BackupRoot, 0o700); err != nil {
+		return configError("--backup-root must be a folder: " + err.Error())
+	}
+	return nil
 }
 
 // checkExposure refuses a port that the network could reach with nothing to prove.

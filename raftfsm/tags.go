@@ -70,6 +70,7 @@ func (s *State) startTag(start StartTag, by Actor) Rejection {
 	tag := start.Tag
 	old, exists := s.Tag(tag.Kind, tag.Name)
 	_, locked := s.Lock()
+	_, shared := s.Writing(tag.Backup.Place)
 	switch {
 	case exists && old.Run == tag.Run:
 		return ""
@@ -77,6 +78,8 @@ func (s *State) startTag(start StartTag, by Actor) Rejection {
 		return Malformed
 	case exists && !old.spent():
 		return TagInUse
+	case shared:
+		return DestInUse
 	case locked && (tag.Locks || tag.Kind == Restore):
 		return Locked
 	}

@@ -1,7 +1,65 @@
-// Package backup is this node's part in backup.
+// Package backup owns backup tags: the operations on them, and the job that turns
+// a tag's stream into files. It may import streams and its parts, archive and blob.
+//
+// Raft holds only what another owner would need. Progress and the reason for a
+// stall stay in the owner's memory, and status asks for them there.
 package backup
 
-import "github.com/sluicedb/sluice/node/internal/streams"
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/internal/blob"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/ops"
+	"github.com/sluicedb/sluice/node/internal/streams"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const subject = "BACKUP"
+
+type service struct {
+	streams.Parts
+	root string
+
+	mu   sync.Mutex
+	jobs map[string]*job // by run; one that has stopped stays for as long as its tag does
+}
 
 // Register adds the operations and the job of backup to a node that has yet to start.
-func Register(streams.Parts, string) {}
+func Register(parts streams.Parts, backupRoot string) {
+	s := &service{Parts: parts, root: backupRoot, jobs: map[string]*job{}}
+	parts.Tags.Handle(raftfsm.Backup, s.work)
+	cluster.Handle(parts.Cluster, methodProgress, s.progress)
+	ops.Handle(parts.Ops, subject, "START", s.start)
+	ops.Handle(parts.Ops, subject, "STATUS", s.status)
+	ops.Handle(parts.Ops, subject, "LIST", s.list)
+	for name, edit := range map[string]func(*raftfsm.Tag) error{"PAUSE": pause, "RESUME": resume, "DISCONTINUE": discontinue, "ABORT": abort} {
+		ops.Handle(parts.Ops, subject, name, s.change(name, edit))
+	}
+}
+
+func (s *service) open(dest string) (blob.Store, error) {
+	return blob.Open(dest, blob.Options{Root: s.root, Confined: true})
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// reason is an error without the code that a client would see.
+func reason(err error) string {
+	if refusal := new(admin.Error); errors.As(err, &refusal) {
+		return refusal.Message
+	}
+	return err.Error()
+}

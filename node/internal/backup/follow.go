@@ -1,0 +1,154 @@
+package backup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/internal/blob"
+	"github.com/sluicedb/sluice/internal/feed"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	// A file ends at the first mark after publishEvery, so there is about one a second.
+	publishEvery = 900 * time.Millisecond
+	maxBuffered  = 8 << 20
+	// stragglerGrace is how long the end of a backup waits for a member that does not answer, or whose clock is behind.
+	stragglerGrace = 3 * time.Second
+)
+
+// follower turns the events of one pass into log files.
+type follower struct {
+	*job
+	store     blob.Store
+	writer    *archive.Writer
+	published time.Time
+	whole     crdt.Time // of the last mark that missed nobody
+
+	gathering bool
+	goals     chan goal
+	goal      *goal
+}
+
+// goal is what the cluster held when the backup was ready to end.
+type goal struct {
+	cursor  storage.Cursor
+	time    crdt.Time
+	reached time.Time // when the feed first covered cursor
+}
+
+// follow returns nil once the backup is complete.
+func (j *job) follow(ctx context.Context, store blob.Store, from storage.Cursor, beside *sync.WaitGroup) error {
+	events := j.Streams.Open(from)
+	defer events.Close()
+	f := &follower{job: j, store: store, writer: archive.NewWriter(store, j.source, from), goals: make(chan goal, 1)}
+	for {
+		event, err := events.Next(ctx)
+		if err != nil {
+			return err
+		}
+		f.writer.Add(event)
+		switch event.Kind {
+		case feed.Frames:
+			if f.writer.Size() >= maxBuffered {
+				err = f.publish(ctx)
+			}
+		case feed.Flush:
+			err = f.publish(ctx)
+		case feed.Gap:
+			if err = f.publish(ctx); err == nil {
+				err = fmt.Errorf("%w: no member has kept its log from where they end", errGap)
+			}
+		case feed.Mark:
+			f.gatherOnce(ctx, beside)
+			if err = f.mark(ctx, event, events.Cursor()); j.read().complete {
+				return nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (f *follower) publish(ctx context.Context) error {
+	f.published = time.Now()
+	if err := f.writer.Publish(ctx); err != nil {
+		return fmt.Errorf("%w: %w", errGap, err) // the store gives up only with ctx, so the fault is in the events
+	}
+	durable, _ := f.writer.Published()
+	f.update(func(now *facts) { now.durable = &durable })
+	f.Streams.Touch(f.tag.Run)
+	return nil
+}
+
+func (f *follower) mark(ctx context.Context, mark feed.Event, at storage.Cursor) error {
+	if len(mark.Missing) == 0 {
+		f.whole = mark.Time
+	}
+	f.Streams.Touch(f.tag.Run)
+	f.update(func(now *facts) { now.Missing = slices.Clone(mark.Missing) })
+	last := f.isLast(at)
+	if pending := f.writer.Pending(); pending && !last && time.Since(f.published) < publishEvery {
+		return nil
+	} else if pending || last {
+		if err := f.publish(ctx); err != nil {
+			return err
+		}
+	}
+	if last {
+		if err := f.checkBase(ctx, f.store); err != nil {
+			return err
+		}
+	}
+	f.update(func(now *facts) {
+		if !now.based() {
+			return
+		}
+		if f.whole != 0 {
+			now.through = f.whole.Wall()
+		}
+		if !now.restorable || last {
+			f.news.Raise()
+		}
+		now.restorable, now.complete = true, last
+	})
+	return nil
+}
+
+// gatherOnce sets the goal of a backup that is to end, once it has its snapshot.
+func (f *follower) gatherOnce(ctx context.Context, beside *sync.WaitGroup) {
+	state, _ := f.Cluster.Control()
+	tag, _ := state.Tag(raftfsm.Backup, f.tag.Name)
+	if f.gathering || tag.Backup.Continuous && !tag.Backup.Draining || !f.read().based() {
+		return
+	}
+	f.gathering = true
+	beside.Go(func() {
+		f.gather(ctx)
+		cursor, now := f.Store.DB().Stamp()
+		f.goals <- goal{cursor: cursor, time: now}
+	})
+}
+
+// isLast reports whether the backup may end with the mark that the feed has just given.
+func (f *follower) isLast(at storage.Cursor) bool {
+	select {
+	case g := <-f.goals:
+		f.goal = &g
+	default:
+	}
+	if f.goal == nil || !at.Covers(f.goal.cursor) {
+		return false
+	}
+	if f.goal.reached.IsZero() {
+		f.goal.reached = time.Now()
+	}
+	return f.whole >= f.goal.time || time.Since(f.goal.reached) > stragglerGrace
+}

@@ -1,0 +1,138 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/internal/blob"
+	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/node/internal/streams"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 5 * time.Second
+)
+
+// errGap ends a pass, so that the next starts from a new snapshot.
+var errGap = errors.New("the log files cannot be carried on")
+
+// job is this node's work on one tag. Three goroutines share it, so that none
+// waits for another: one stores frames, one snapshots, and one talks to Raft.
+type job struct {
+	*service
+	tag    raftfsm.Tag // as it was when the work began
+	source archive.Source
+	log    *slog.Logger
+	news   concurrent.Signal // there is something to record at once
+
+	mu    sync.Mutex
+	facts facts
+}
+
+func (s *service) work(ctx context.Context, tag raftfsm.Tag) {
+	j := &job{
+		service: s, tag: tag, log: s.Log.With("tag", tag.Name), news: concurrent.NewSignal(),
+		source: archive.Source{ClusterID: s.Cluster.View().ClusterID, Tag: tag.Name, Run: tag.Run},
+	}
+	// The snapshot and the cursor must come from one state, or they might lie on either side of a gap.
+	state, _ := s.Cluster.Control()
+	now, _ := state.Tag(raftfsm.Backup, tag.Name)
+	stream, open := state.Stream(tag.Run)
+	if !open {
+		return
+	}
+	j.facts.snapshot = now.Backup.Snapshot
+	s.remember(j)
+
+	var recorder sync.WaitGroup
+	defer recorder.Wait()
+	recorder.Go(func() { j.record(ctx) })
+	from := streams.CursorOf(stream)
+	j.persist(ctx, following, func() error {
+		err := j.pass(ctx, from)
+		for errors.Is(err, errGap) {
+			j.log.Warn("a backup has a gap that cannot be restored, and takes a new snapshot", "cause", err)
+			j.update(func(f *facts) { f.snapshot, f.durable = raftfsm.BackupSnapshot{}, nil })
+			if !sleep(ctx, firstRetry) {
+				return ctx.Err()
+			}
+			err = j.pass(ctx, from)
+		}
+		if durable := j.read().durable; durable != nil {
+			from = *durable
+		}
+		return err
+	})
+}
+
+// pass writes one unbroken series of log files, with snapshots beside them. It
+// starts at from, or at a new snapshot if there is none. It returns nil once the backup is complete.
+func (j *job) pass(ctx context.Context, from storage.Cursor) error {
+	store, err := j.open(j.tag.Backup.Dest)
+	if err != nil {
+		return err
+	}
+	var first *storage.Export
+	if !j.read().based() {
+		if first, err = j.export(ctx); err != nil {
+			return err
+		}
+		from = storage.Cursor{Epoch: first.Epoch, Vector: first.Vector}
+	}
+	j.note(following, nil)
+
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	beside.Go(func() { stop(j.snapshots(ctx, patientStore{store, j, snapshotting}, from, first)) })
+	if err = j.follow(ctx, patientStore{store, j, following}, from, &beside); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// persist tries until it succeeds, and reports false if ctx ended first. Meanwhile status shows why.
+func (j *job) persist(ctx context.Context, a activity, try func() error) bool {
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+		err := try()
+		if ctx.Err() != nil {
+			return err == nil
+		}
+		if j.note(a, err); err == nil {
+			return true
+		}
+		if !sleep(ctx, pause/2+rand.N(pause/2)) {
+			return false
+		}
+	}
+}
+
+// patientStore repeats a Put until it succeeds, so that a passing error costs a
+// snapshot one file and not all of them. The stream's cap bounds a long one.
+type patientStore struct {
+	blob.Store
+	job      *job
+	activity activity
+}
+
+func (s patientStore) Put(ctx context.Context, name string, data []byte) error {
+	stored := s.job.persist(ctx, s.activity, func() error {
+		s.job.update(func(f *facts) { f.waiting[s.activity] = time.Now() })
+		defer s.job.update(func(f *facts) { f.waiting[s.activity] = time.Time{} })
+		return s.Store.Put(ctx, name, data)
+	})
+	if !stored {
+		return ctx.Err()
+	}
+	s.job.update(func(f *facts) { f.StoredBytes += int64(len(data)) })
+	return nil
+}

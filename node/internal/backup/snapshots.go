@@ -1,0 +1,115 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/internal/blob"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	gatherTimeout  = 5 * time.Second
+	dueCheckEvery  = 250 * time.Millisecond
+	baseCheckEvery = time.Minute
+)
+
+// gather waits a while for what the other members have. What does not come is
+// left to the marks, which name the members that it is missing from.
+func (j *job) gather(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
+	defer cancel()
+	_ = j.Replicas.Refill(ctx)
+}
+
+func (j *job) export(ctx context.Context) (*storage.Export, error) {
+	j.gather(ctx)
+	x, err := j.Store.DB().Export(nil)
+	if err != nil {
+		return nil, fmt.Errorf("cannot take a snapshot yet: %w", err)
+	}
+	return x, nil
+}
+
+// snapshots stores first, if there is one, and then the others as they fall due.
+// The log files beside them start at from. It returns only with an error.
+func (j *job) snapshots(ctx context.Context, store blob.Store, from storage.Cursor, first *storage.Export) error {
+	defer j.update(func(f *facts) { f.stalls[snapshotting] = "" })
+	var checked time.Time
+	for {
+		if first != nil || j.snapshotDue() {
+			var gap error
+			j.persist(ctx, snapshotting, func() error {
+				err := j.snapshot(ctx, store, from, first)
+				if first = nil; errors.Is(err, errGap) {
+					gap, err = err, nil
+				}
+				return err
+			})
+			if gap != nil {
+				return gap
+			}
+		} else if time.Since(checked) > baseCheckEvery {
+			// An error in listing is left for the next check; one in writing shows by itself.
+			if err := j.checkBase(ctx, store); errors.Is(err, errGap) {
+				return err
+			}
+			checked = time.Now()
+		}
+		if !sleep(ctx, dueCheckEvery) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (j *job) snapshotDue() bool {
+	last, job := j.read().snapshot, j.tag.Backup
+	if !job.Continuous || time.Now().UnixMilli()-last.UnixMs < job.SnapshotEveryMs {
+		return false
+	}
+	db := j.Store.DB()
+	return sum(storage.Cursor{Epoch: db.Epoch(), Vector: db.Vector()}) != last.Sum
+}
+
+func sum(c storage.Cursor) uint64 { return xxh3.Hash(c.Append(nil)) }
+
+// snapshot stores x, or a new export if that is nil. A flush or a forget fails it.
+func (j *job) snapshot(ctx context.Context, store blob.Store, from storage.Cursor, x *storage.Export) (err error) {
+	j.update(func(f *facts) { f.Snapshotting, f.SnapshotBytes = true, 0 })
+	defer j.update(func(f *facts) { f.Snapshotting, f.SnapshotBytes = false, 0 })
+	if x == nil {
+		if x, err = j.export(ctx); err != nil {
+			return err
+		}
+	}
+	defer x.Close()
+	j.note(snapshotting, nil)
+	at := storage.Cursor{Epoch: x.Epoch, Vector: x.Vector}
+	if !at.Covers(from) && !j.read().based() { // this node has forgotten writes, so the log files would not follow it
+		return errGap
+	}
+	err = archive.WriteSnapshot(ctx, store, j.source, x, func(keyBytes, _ int64) {
+		j.update(func(f *facts) { f.SnapshotBytes = keyBytes })
+	})
+	if err != nil {
+		return fmt.Errorf("the snapshot starts again: %w", err)
+	}
+	j.update(func(f *facts) { f.snapshot = raftfsm.BackupSnapshot{UnixMs: time.Now().UnixMilli(), Sum: sum(at)} })
+	j.log.Info("stored a snapshot for a backup")
+	return nil
+}
+
+// checkBase notices a destination that was emptied, or swapped for another disk, under the backup.
+func (j *job) checkBase(ctx context.Context, store blob.Store) error {
+	found, err := archive.HasBase(ctx, store, j.source.ClusterID)
+	if err == nil && !found {
+		return fmt.Errorf("%w: its snapshots are gone from %s", errGap, store)
+	}
+	return err
+}
