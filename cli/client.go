@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -26,43 +27,15 @@ type client struct {
 }
 
 func newClient(settings clientSettings) *client {
-	c := &client{clientSettings: settings}
-	c.redis = redis.NewClient(&redis.Options{
-		Addr:                  c.addr,
-		TLSConfig:             c.tlsConfig(),
-		OnConnect:             c.login,
-		Protocol:              2,
-		DisableIdentity:       true,
-		MaxRetries:            -1,
-		DialerRetries:         1,
-		DialTimeout:           min(dialTimeout, c.timeout),
-		ReadTimeout:           c.timeout,
-		ContextTimeoutEnabled: true,
-		PoolSize:              1,
-	})
-	return c
+	options := dial.Options(settings.addr, dial.Login{User: settings.user, Password: settings.password, Admin: settings.admin})
+	options.DialTimeout, options.ReadTimeout, options.ContextTimeoutEnabled = min(dialTimeout, settings.timeout), settings.timeout, true
+	if settings.tls {
+		options.TLSConfig, _ = dial.TLS(settings.ca) // readCA has checked it
+	}
+	return &client{settings, redis.NewClient(options)}
 }
 
 func (c *client) close() { _ = c.redis.Close() }
-
-// login tries the likelier user first, when the URL names none.
-func (c *client) login(ctx context.Context, conn *redis.Conn) (err error) {
-	users := []string{defaultUser, adminUser}
-	switch {
-	case c.password == "":
-		return nil
-	case c.user != "":
-		users = []string{c.user}
-	case c.admin:
-		users = []string{adminUser, defaultUser}
-	}
-	for _, user := range users {
-		if err = conn.AuthACL(ctx, user, c.password).Err(); !redis.HasErrorPrefix(err, "WRONGPASS") {
-			break
-		}
-	}
-	return err
-}
 
 // call sends one command. An error reply comes back as an *admin.Error; any
 // other error leaves it unknown whether the command ran.

@@ -3,13 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"fmt"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/internal/textfile"
 )
 
@@ -55,52 +53,54 @@ func (p Process) clientSettings(c *cli.Context) (s clientSettings, err error) {
 	if s.timeout, err = parseDuration(c.String("timeout")); err != nil || s.timeout == 0 {
 		return s, usagef(c, "--timeout is %q, but must be a time above zero, such as 30s or 2m", c.String("timeout"))
 	}
-	if path := c.String("password-file"); path != "" {
-		if s.password != "" {
-			return s, usagef(c, "both the URL and --password-file give a password; keep one")
-		}
-		lines, err := textfile.Lines(path)
-		if err != nil {
-			return s, usagef(c, "--password-file: %v", err)
-		}
-		s.password = string(lines[0])
+	if s.password, err = readPassword(c, "password-file", s.password); err != nil {
+		return s, err
 	}
-	if path := c.String("tls-ca-file"); path != "" {
-		if !s.tls {
-			return s, usagef(c, "--tls-ca-file needs a URL that starts with rediss://")
-		}
-		if s.roots, err = readRoots(path); err != nil {
-			return s, usagef(c, "--tls-ca-file: %v", err)
-		}
-	}
-	return s, nil
+	s.ca, err = readCA(c, "tls-ca-file", s.tls)
+	return s, err
 }
 
-func readRoots(path string) (*x509.CertPool, error) {
+// readPassword returns the password in the file that a flag names, or else the URL's.
+func readPassword(c *cli.Context, flag, inURL string) (string, error) {
+	path := c.String(flag)
+	if path == "" {
+		return inURL, nil
+	}
+	if inURL != "" {
+		return "", usagef(c, "both the URL and --%s give a password; keep one", flag)
+	}
+	lines, err := textfile.Lines(path)
+	if err != nil {
+		return "", usagef(c, "--%s: %v", flag, err)
+	}
+	return string(lines[0]), nil
+}
+
+// readCA returns the PEM text in the file that a flag names, if it names one.
+func readCA(c *cli.Context, flag string, tls bool) ([]byte, error) {
+	path := c.String(flag)
+	if path == "" {
+		return nil, nil
+	}
+	if !tls {
+		return nil, usagef(c, "--%s needs a URL that starts with rediss://", flag)
+	}
 	pem, err := textfile.Read(path)
 	if err != nil {
-		return nil, err
+		return nil, usagef(c, "--%s: %v", flag, err)
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	if _, ok := dial.TLS(pem); !ok || len(pem) == 0 {
+		return nil, usagef(c, "--%s: %s holds no PEM certificate", flag, path)
 	}
-	return roots, nil
+	return pem, nil
 }
 
 // clientSettings is everything the flags say about reaching a node.
 type clientSettings struct {
 	target
-	roots   *x509.CertPool // nil means the system's
+	ca      []byte // PEM; nil means the system's
 	admin   bool
 	timeout time.Duration
-}
-
-func (s clientSettings) tlsConfig() *tls.Config {
-	if !s.tls {
-		return nil
-	}
-	return &tls.Config{RootCAs: s.roots, MinVersion: tls.VersionTLS12}
 }
 
 // pause waits for d, and reports false if ctx ended first.

@@ -7,14 +7,16 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/sluicedb/sluice/internal/dial"
 )
 
 const defaultURL = "redis://127.0.0.1:6379"
 
 // The users of a node.
 const (
-	defaultUser = "default"
-	adminUser   = "admin"
+	defaultUser = dial.DefaultUser
+	adminUser   = dial.AdminUser
 )
 
 // errBadURL does not quote the URL, which may hold a password. Nor does it show

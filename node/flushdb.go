@@ -64,6 +64,9 @@ func (n *Node) prepareFlushDB(ctx context.Context) error {
 	if err := n.ready(ctx); err != nil {
 		return err
 	}
+	if err := n.readOnly(); err != nil {
+		return err
+	}
 	var vetoes, absent []string
 	for _, r := range n.cluster.Survey(ctx) {
 		if !r.Member.AllowFlush && !r.Member.AllowFlushDB {
@@ -82,6 +85,14 @@ func (n *Node) prepareFlushDB(ctx context.Context) error {
 			strings.Join(absent, ", ")}
 	}
 	return n.gather(ctx)
+}
+
+// readOnly returns why no write is taken, if a DR tag locks the cluster.
+func (n *Node) readOnly() error {
+	if refusal := n.cluster.View().ReadOnly; refusal != nil {
+		return refusal
+	}
+	return nil
 }
 
 // gather gets every member's writes.

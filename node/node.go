@@ -120,6 +120,7 @@ func (n *Node) open() (err error) {
 	if err != nil {
 		return err
 	}
+	n.store.Guard(n.readOnly)
 	n.links = links.New(n.cluster, &replication.Replica{
 		Store: n.store, Heartbeat: min(c.Heartbeat, links.MaxHeartbeat), Log: n.log,
 		Limiter: replication.NewLimiter(c.MaxTransfers, c.TransferRate), Adopt: n.cluster.AdoptEpoch,

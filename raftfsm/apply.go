@@ -46,6 +46,8 @@ func (s *State) run(cmd Command) Outcome {
 		return s.remove(*cmd.Remove, cmd.By)
 	case cmd.Flush != nil:
 		return s.flush(*cmd.Flush, cmd.By)
+	case cmd.MirrorEpoch != nil:
+		return s.mirrorEpoch(*cmd.MirrorEpoch, cmd.By)
 	case cmd.Note != nil:
 		s.record(cmd.By, cmd.Note.Action, cmd.Note.Outcome)
 	default:
@@ -72,6 +74,10 @@ func (s *State) runOnStreams(cmd Command) Rejection {
 		return s.startTag(*cmd.StartTag, cmd.By)
 	case cmd.UpdateTag != nil:
 		return s.updateTag(*cmd.UpdateTag, cmd.By)
+	case cmd.DropTag != nil:
+		return s.dropTag(*cmd.DropTag)
+	case cmd.SwitchOver != nil:
+		return s.switchOver(*cmd.SwitchOver, cmd.By)
 	}
 	return Malformed
 }
@@ -123,10 +129,17 @@ func (s *State) remove(remove Remove, by Actor) Outcome {
 }
 
 func (s *State) flush(flush Flush, by Actor) Outcome {
+	if _, locked := s.Lock(); locked {
+		return Outcome{Rejection: Locked}
+	}
+	return s.beginEpoch(flush, true, by)
+}
+
+func (s *State) beginEpoch(flush Flush, needsConsent bool, by Actor) Outcome {
 	s.update(flush.Live)
 	var vetoes []string
 	for _, m := range s.Members {
-		if !m.AllowFlush {
+		if needsConsent && !m.AllowFlush {
 			vetoes = append(vetoes, m.Name)
 		}
 	}

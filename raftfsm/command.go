@@ -24,6 +24,9 @@ type Command struct {
 	ResetStreams   *ResetStreams   `json:"reset_streams,omitempty"`
 	StartTag       *StartTag       `json:"start_tag,omitempty"`
 	UpdateTag      *Tag            `json:"update_tag,omitempty"`
+	DropTag        *Tag            `json:"drop_tag,omitempty"`
+	MirrorEpoch    *MirrorEpoch    `json:"mirror_epoch,omitempty"`
+	SwitchOver     *SwitchOver     `json:"switch_over,omitempty"`
 }
 
 // Join adds a member.

@@ -125,6 +125,9 @@ func (s *State) updateTag(tag Tag, by Actor) Rejection {
 // putTag keeps the tags in the order of their last change.
 func (s *State) putTag(tag Tag) {
 	tag.Version++
-	others := slices.DeleteFunc(slices.Clone(s.Tags), func(t Tag) bool { return t.Kind == tag.Kind && t.Name == tag.Name })
-	s.Tags, s.Revision = append(others, tag), s.Index
+	s.Tags, s.Revision = append(s.otherTags(tag), tag), s.Index
+}
+
+func (s *State) otherTags(tag Tag) []Tag {
+	return slices.DeleteFunc(slices.Clone(s.Tags), func(t Tag) bool { return t.Kind == tag.Kind && t.Name == tag.Name })
 }

@@ -19,6 +19,10 @@ const (
 // Apply applies a peer's frame, of which encoded is the encoding, and queues it
 // for the log. The next Flush or Commit writes it.
 func (db *DB) Apply(f *crdt.Frame, encoded []byte) (Outcome, error) {
+	return db.apply(f, encoded, false)
+}
+
+func (db *DB) apply(f *crdt.Frame, encoded []byte, asOwn bool) (Outcome, error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if outcome := db.judge(f); outcome != Applied {
@@ -36,6 +40,7 @@ func (db *DB) Apply(f *crdt.Frame, encoded []byte) (Outcome, error) {
 	db.sealFrame()
 	db.applyFrame(f)
 	db.pending.AddBytes(frameRecord, encoded)
+	db.ownQueued = db.ownQueued || asOwn
 	db.applied++
 	db.advanced()
 	return Applied, nil

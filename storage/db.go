@@ -27,6 +27,8 @@ type DB struct {
 	rows     atomic.Pointer[rows.Store] // nil until the first checkpoint
 	replaced chan struct{}
 
+	mirroring atomic.Bool // see Mirror
+
 	mu       sync.Mutex
 	cache    *cache.Cache
 	vector   crdt.Vector // without the open frame

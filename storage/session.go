@@ -181,6 +181,10 @@ func (s *Session) prepare(id crdt.KeyID, grows bool) (p cache.Place, err error) 
 		if err = s.db.makeRoom(); err == nil || !grows && errors.Is(err, ErrDiskFull) {
 			p, err = s.db.find(id)
 		}
+		// Both calls may have let go of the lock, so only now does the guard's word hold until the write.
+		if refusal := s.store.guarded(); refusal != nil {
+			return p, refusal
+		}
 		switch resumed := s.store.resumed.Load(); {
 		case err != nil:
 			err = s.retry(err)

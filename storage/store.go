@@ -17,6 +17,7 @@ type Store struct {
 	lock    io.Closer // of the data directory, if there is one
 	disk    disk
 	current atomic.Pointer[DB]
+	guard   func() error // see Guard; may be nil
 
 	swapMu sync.Mutex // held to replace current
 	closed bool

@@ -142,7 +142,7 @@ func (s *Sender) push() (Message, Idle) {
 	if write := s.tail.SkipToOwn(); write != nil {
 		return Message{}, Idle{Write: write}
 	}
-	if s.gather(s.tail.End(), func(last crdt.Dot) bool { return last.Origin == s.db.Origin() }) != nil {
+	if s.gather(s.tail.End(), func(last crdt.Dot) bool { return s.db.Pushes(last.Origin) }) != nil {
 		s.statusOwed = true // a slow peer never holds the log: it sees the gap and fetches
 	}
 	return Message{Kind: Frames, Body: s.body}, Idle{}

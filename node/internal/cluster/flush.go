@@ -24,6 +24,9 @@ func (c *Cluster) Flush(ctx context.Context, by admin.Caller, force bool) (admin
 }
 
 func (c *Cluster) flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
+	if refusal := c.View().ReadOnly; refusal != nil {
+		return admin.Flush{}, refusal
+	}
 	now, reports, err := c.poll(ctx)
 	if err != nil {
 		return admin.Flush{}, err
@@ -44,6 +47,9 @@ func (c *Cluster) flush(ctx context.Context, by admin.Caller, force bool) (admin
 	if entry.Outcome.Rejection == raftfsm.Vetoed {
 		return admin.Flush{}, vetoed(entry.Outcome.Vetoes)
 	}
+	if entry.Outcome.Rejection == raftfsm.Locked {
+		return admin.Flush{}, refuse(admin.ReadOnly, "nothing was flushed: this cluster has just become a DR destination; see `sluice dr status`")
+	}
 	if err := rejected(entry.Outcome); err != nil {
 		return admin.Flush{}, err
 	}
@@ -63,6 +69,19 @@ func mayFlush(state raftfsm.State, reports roll, force bool) error {
 			list(missing))
 	}
 	return nil
+}
+
+// Mirror begins the epoch in which a DR destination holds one of its source's, and
+// commits tag with it. Unless no member holds a key, that needs the opt-in of all.
+func (c *Cluster) Mirror(ctx context.Context, by admin.Caller, tag raftfsm.Tag) (raftfsm.Rejection, error) {
+	now, reports, err := c.poll(ctx)
+	if err != nil {
+		return "", err
+	}
+	return c.Propose(ctx, by, raftfsm.Command{MirrorEpoch: &raftfsm.MirrorEpoch{
+		Tag: tag, Flush: raftfsm.Flush{After: max(now.Epoch, reports.epoch()), Live: reports.stale(now.State)},
+		Empty: len(reports.names(func(r Report) bool { return r.Keys > 0 })) == 0,
+	}})
 }
 
 func vetoed(names []string) *admin.Error {

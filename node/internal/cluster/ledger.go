@@ -175,6 +175,12 @@ func (l *ledger) sync() error {
 	return l.write(&l.now.Load().record)
 }
 
+// Saved returns the control state once this node's file holds it, and View shows it.
+func (c *Cluster) Saved() (raftfsm.State, error) {
+	state, _ := c.Control()
+	return state, c.ledger.sync()
+}
+
 func (l *ledger) write(rec *record) error {
 	err := rec.write(l.dir)
 	l.dirty = err != nil

@@ -18,14 +18,21 @@ func (c *Cluster) Status(ctx context.Context) admin.Status {
 	leader, _ := reports.leader()
 	status := admin.Status{
 		ClusterID: now.State.ClusterID, Epoch: now.Epoch, Leader: leader.Name, Name: now.Self.Name,
-		Settled: now.active() && reports.settled(now.State),
-		Members: []admin.Member{}, Problems: []admin.Problem{},
+		Settled:  now.active() && reports.settled(now.State),
+		ReadOnly: now.readOnly() != nil,
+		Members:  []admin.Member{}, Problems: []admin.Problem{},
 	}
 	if _, problem := now.obstacle(); problem != nil {
 		status.Problems = append(status.Problems, *problem)
 	}
 	if now.active() && leader.ID == "" {
 		status.Problems = append(status.Problems, noLeader(reports, now.State))
+	}
+	if tag, locked := now.State.Lock(); locked && !tag.State.Active() {
+		status.Problems = append(status.Problems, admin.Problem{
+			What: fmt.Sprintf("DR tag %q has ended as %s, so this cluster follows nothing and is still read-only", tag.Name, tag.State),
+			Next: "`sluice dr status` says why; `sluice dr abort` makes it writable, and keeps its data",
+		})
 	}
 	for _, report := range reports {
 		m := report.Member

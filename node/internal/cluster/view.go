@@ -25,15 +25,18 @@ type View struct {
 	// Refusal is nil if data commands may run. Otherwise it is LOADING or
 	// FENCED, with the cause and the way out.
 	Refusal *admin.Error
+	// ReadOnly is nil unless a DR tag locks the cluster.
+	ReadOnly *admin.Error
 	// Changed is closed when a newer View exists.
 	Changed <-chan struct{}
 }
 
 func (v *View) same(w *View) bool {
-	sameRefusal := v.Refusal == w.Refusal || (v.Refusal != nil && w.Refusal != nil && *v.Refusal == *w.Refusal)
-	return sameRefusal && v.ClusterID == w.ClusterID && v.Epoch == w.Epoch && v.Self == w.Self &&
+	return sameError(v.Refusal, w.Refusal) && sameError(v.ReadOnly, w.ReadOnly) && v.ClusterID == w.ClusterID && v.Epoch == w.Epoch && v.Self == w.Self &&
 		v.Removed == w.Removed && slices.Equal(v.Peers, w.Peers)
 }
+
+func sameError(a, b *admin.Error) bool { return a == b || a != nil && b != nil && *a == *b }
 
 // standing is everything that the ledger publishes. It is immutable.
 type standing struct {
@@ -70,10 +73,18 @@ func (s *standing) refusal() *admin.Error {
 	return refuse(code, "%s; %s", problem.What, problem.Next)
 }
 
+func (s *standing) readOnly() *admin.Error {
+	tag, locked := s.State.Lock()
+	if !locked {
+		return nil
+	}
+	return refuse(admin.ReadOnly, "this cluster is the destination of DR tag %q; write to its source, or make it writable with `sluice dr switch` or `sluice dr abort`", tag.Name)
+}
+
 func (s *standing) view() *View {
 	return &View{
 		ClusterID: s.State.ClusterID, Epoch: s.Epoch, Self: s.Self, Peers: s.State.Others(s.Self.ID),
-		Joined: s.joined(), Removed: s.removed(), Refusal: s.refusal(),
+		Joined: s.joined(), Removed: s.removed(), Refusal: s.refusal(), ReadOnly: s.readOnly(),
 	}
 }
 

@@ -49,7 +49,7 @@ func (r *Replicas) Start() {
 // needs them all anyway, so only the one with the lowest id sweeps.
 func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 	view := r.cluster.View()
-	if view.Refusal != nil || slices.ContainsFunc(view.Peers, func(m raftfsm.Member) bool { return m.ID < view.Self.ID }) ||
+	if view.Refusal != nil || view.ReadOnly != nil || slices.ContainsFunc(view.Peers, func(m raftfsm.Member) bool { return m.ID < view.Self.ID }) ||
 		len(r.store.DB().Unswept()) == 0 {
 		return h, false
 	}

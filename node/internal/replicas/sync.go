@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -165,6 +166,25 @@ func namesStranger(report Report, known []raftfsm.Member) bool {
 func (r *Replicas) Refill(ctx context.Context) error {
 	_, err := r.await(ctx, raftfsm.Member{}, union(r.Reports(ctx)))
 	return err
+}
+
+// Converge is SyncDurably among the members that answer. It names the others, and
+// those that had not caught up when ctx ended.
+func (r *Replicas) Converge(ctx context.Context) (behind []string) {
+	reports := r.Reports(ctx)
+	all := union(reports)
+	all.Durable = true
+	for i, err := range concurrent.Map(reports, func(a Answer[Report]) error {
+		if a.Err == nil {
+			_, a.Err = cluster.Call[awaitRequest, none](ctx, r.cluster, a.Member, methodAwait, all)
+		}
+		return a.Err
+	}) {
+		if err != nil {
+			behind = append(behind, reports[i].Member.Name)
+		}
+	}
+	return behind
 }
 
 // Wait returns how many peers have the marked writes, once want of them do or ctx ends.

@@ -1,0 +1,35 @@
+package storage
+
+import "github.com/sluicedb/sluice/crdt"
+
+// Guard has Sessions refuse every write with the error that refusal returns. It
+// comes before the first Session. A Session asks under the database's lock,
+// so once refusal has begun to fail, Vector covers every write there will be.
+func (s *Store) Guard(refusal func() error) { s.guard = refusal }
+
+func (s *Store) guarded() error {
+	if s.guard == nil {
+		return nil
+	}
+	return s.guard()
+}
+
+// Mirror is Apply for a frame from another cluster. No peer has it from anyone
+// else, so until EndMirror all frames are pushed to them as local ones are.
+func (db *DB) Mirror(f *crdt.Frame, encoded []byte) (Outcome, error) {
+	db.mirroring.Store(true)
+	return db.apply(f, encoded, true)
+}
+
+// EndMirror says that no more frames will come through Mirror.
+func (db *DB) EndMirror() { db.mirroring.Store(false) }
+
+// Pushes reports whether peers count on this node to send them the frames of an origin.
+func (db *DB) Pushes(origin crdt.Origin) bool { return origin == db.origin || db.mirroring.Load() }
+
+// Clock is the time of the latest write that has been applied, or zero.
+func (db *DB) Clock() crdt.Time {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.clock
+}
