@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/glob"
 	"github.com/sluicedb/sluice/node/internal/resp"
 )
 
@@ -75,7 +76,7 @@ func scanKeys(t crdt.Type) handler {
 			return err
 		}
 		c.session.Unlock()
-		names = slices.DeleteFunc(names, func(name []byte) bool { return !matches(pattern, name) })
+		names = slices.DeleteFunc(names, func(name []byte) bool { return !glob.Match(pattern, name) })
 		c.out.Array(2)
 		c.out.BulkString(strconv.FormatUint(next, 10))
 		c.bulks(names)

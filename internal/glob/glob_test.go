@@ -1,4 +1,4 @@
-package command
+package glob
 
 import (
 	"strings"
@@ -19,7 +19,7 @@ func TestMatches(t *testing.T) {
 		{`\*\`, `*\`, `a\`},
 		{strings.Repeat("a*", 500) + "b", strings.Repeat("a", 1000) + "b", strings.Repeat("a", 1000)},
 	} {
-		if !matches([]byte(c.pattern), []byte(c.yes)) || matches([]byte(c.pattern), []byte(c.no)) {
+		if !Match([]byte(c.pattern), []byte(c.yes)) || Match([]byte(c.pattern), []byte(c.no)) {
 			t.Errorf("%.20q should match %.20q and not %.20q", c.pattern, c.yes, c.no)
 		}
 	}
@@ -41,7 +41,7 @@ func FuzzMatches(f *testing.F) {
 	f.Add([]byte(`*a[^b-d]*\??`), []byte("xaez?!"))
 	f.Fuzz(func(t *testing.T, pattern, name []byte) {
 		pattern, name = pattern[:min(len(pattern), 12)], name[:min(len(name), 10)]
-		if got := matches(pattern, name); got != naiveMatches(pattern, name) {
+		if got := Match(pattern, name); got != naiveMatches(pattern, name) {
 			t.Errorf("%q on %q: got %v", pattern, name, got)
 		}
 	})

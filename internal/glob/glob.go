@@ -1,16 +1,13 @@
-package command
+// Package glob matches names against Redis's patterns. It imports nothing.
+package glob
 
-import "bytes"
+// MaxPattern is the longest pattern that callers accept.
+const MaxPattern = 4096
 
-const (
-	maxPattern     = 4096
-	errLongPattern = badArgument("a pattern may have at most 4096 bytes")
-)
-
-// matches is Redis's glob: * ? [a-z] [^a] and \. After a mismatch only the
+// Match is Redis's glob: * ? [a-z] [^a] and \. After a mismatch only the
 // latest star takes one more byte, so the time is at most the product of the
 // lengths, however many stars there are.
-func matches(pattern, name []byte) bool {
+func Match(pattern, name []byte) bool {
 	var afterStar, retry []byte
 	starred := false
 	for len(name) > 0 {
@@ -32,11 +29,6 @@ func matches(pattern, name []byte) bool {
 		pattern = pattern[1:]
 	}
 	return len(pattern) == 0
-}
-
-// matchesName matches a lower-case name against a pattern in any case.
-func matchesName(pattern []byte, name string) bool {
-	return matches(bytes.ToLower(pattern), []byte(name))
 }
 
 // matchByte matches c against the first element of pattern, and returns what follows that.
