@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluicedb/sluice/integration/faults/internal/build"
 	"github.com/sluicedb/sluice/integration/faults/internal/cluster"
+	"github.com/sluicedb/sluice/integration/faults/internal/copies"
 	"github.com/sluicedb/sluice/integration/faults/internal/history"
 	"github.com/sluicedb/sluice/integration/faults/internal/nemesis"
 	"github.com/sluicedb/sluice/integration/faults/internal/network"
@@ -85,12 +86,21 @@ func found(ctx context.Context, c *cluster.Cluster) (epoch uint64, err error) {
 }
 
 func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *history.Recorder) error {
+	var keeper *copies.Keeper
+	if slices.ContainsFunc(o.workloads, func(w workload.Workload) bool { return w.Name == workload.Copies }) {
+		var err error
+		if keeper, err = copies.Start(ctx, c, recorder); err != nil {
+			return err
+		}
+	}
 	load := workload.Start(ctx, c, recorder, o.workloads, o.seed)
 	schedule := nemesis.Schedule{
 		Cluster: c, Recorder: recorder, Nemeses: o.nemeses, Seed: o.seed, Duration: o.duration,
 		Settled: func(f history.Fault) {
 			fmt.Printf("%7.1fs  %-12s  settled after %.1fs\n", f.Start.Seconds(), f.Nemesis, (f.End - f.Start).Seconds())
-			load.Audit(ctx)
+			if load.Audit(ctx); keeper != nil {
+				load.Hold(func() { keeper.Check(ctx) })
+			}
 		},
 	}
 	recovered, err := schedule.Run(ctx)
@@ -101,6 +111,9 @@ func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *histo
 	}
 	if recovered {
 		load.Finish(ctx)
+	}
+	if recovered && keeper != nil {
+		keeper.Finish(ctx)
 	}
 	return errors.Join(err, ctx.Err())
 }

@@ -24,6 +24,7 @@ var (
 	Counters     = Checker{"counters", "a flush; a wiped disk's writes since the last sync", counters}
 	Sets         = Checker{"sets", "a flush; a wiped disk's writes since the last sync that no other node had shown", sets}
 	Causal       = Checker{"causal", "a fresh start after a flush or a wipe; old keys beside new during a state transfer", causal}
+	Copies       = Checker{"copies", "writes in a copy that a wipe has taken from the cluster", copies}
 	Identical    = Checker{"identical", "nothing", identical}
 	Epochs       = Checker{"epochs", "an old epoch on a node that no OK has spoken for", epochs}
 	Flushes      = Checker{"flushes", "old data and lost writes on a node that a forced flush names as unconfirmed", flushes}

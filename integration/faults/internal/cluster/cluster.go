@@ -27,12 +27,13 @@ const Patience = 90 * time.Second
 
 // Logs this short force state transfers after a few seconds apart, and caches
 // this small force evictions.
-var tuning = [history.Nodes][]string{
+var tuning = [history.Places][]string{
 	{"--cache-size=16KiB", "--log-retention=16KiB"},
 	{"--cache-size=32KiB", "--log-retention=16KiB"},
 	{"--cache-size=64KiB", "--log-retention=16KiB"},
 	{"--cache-size=16MiB", "--log-retention=16KiB", "--fsync=always"},
 	{"--cache-size=16MiB", "--log-retention=128KiB"},
+	history.Standby: {"--cache-size=64KiB", "--log-retention=16KiB"},
 }
 
 // Config says what to run, and where.
@@ -48,7 +49,7 @@ type Config struct {
 type Cluster struct {
 	Config
 	password  string
-	processes [history.Nodes]*process
+	processes [history.Places]*process
 }
 
 type process struct {
@@ -61,9 +62,10 @@ type process struct {
 func New(config Config) (*Cluster, error) {
 	c := &Cluster{Config: config, password: rand.Text()}
 	err := errors.Join(
-		os.WriteFile(filepath.Join(c.Scratch, "password"), []byte(c.password+"\n"), 0o600),
+		os.Mkdir(c.BackupRoot(), 0o700),
+		os.WriteFile(c.PasswordFile(), []byte(c.password+"\n"), 0o600),
 		os.WriteFile(filepath.Join(c.Scratch, "secret"), []byte(rand.Text()+rand.Text()+"\n"), 0o600))
-	for _, n := range history.All() {
+	for _, n := range history.Everywhere() {
 		err = errors.Join(err, c.SetClock(n, 0), os.WriteFile(c.logPath(n), nil, 0o644))
 	}
 	return c, err
@@ -76,19 +78,24 @@ func (c *Cluster) logPath(n history.Node) string { return filepath.Join(c.LogDir
 func (c *Cluster) command(n history.Node, extra []string) *exec.Cmd {
 	var seeds []string
 	for _, peer := range history.All() {
-		seeds = append(seeds, c.Network.Place(peer).Advertised)
+		if n < history.Nodes {
+			seeds = append(seeds, c.Network.Place(peer).Advertised)
+		}
 	}
 	at := c.Network.Place(n)
 	words := slices.Concat(at.Wrapper, []string{
 		c.Binary, "node", "start", "--bind", at.Host, "--port", strconv.Itoa(at.ClientPort),
 		"--cluster-bind", at.Host, "--addr", at.Advertised + ":" + n.String(), "--seed-addrs", strings.Join(seeds, ","),
-		"--password-file", filepath.Join(c.Scratch, "password"), "--cluster-secret-file", filepath.Join(c.Scratch, "secret"),
+		"--password-file", c.PasswordFile(), "--backup-root", c.BackupRoot(), "--cluster-secret-file", filepath.Join(c.Scratch, "secret"),
 		"--disk-dir", c.dir(n), "--min-free-disk=16MiB", "--heartbeat-time=0.25", "--allow-flush", "--allow-forget", "--forget-interval=0",
 	}, tuning[n], extra)
 	cmd := exec.Command(words[0], words[1:]...) //nolint:noctx // Close ends it
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
-	cmd.Env, cmd.SysProcAttr = append(cmd.Env, build.ClockVariable+"="+c.dir(n)+".clock"), childAttributes()
+	cmd.Env, cmd.SysProcAttr = append(environment(), build.ClockVariable+"="+c.dir(n)+".clock"), childAttributes()
 	return cmd
+}
+
+func environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
 }
 
 // Start starts n with any extra flags, and does not wait for it.
@@ -168,7 +175,7 @@ func (c *Cluster) Transfers() (count int) {
 
 // Close kills every node.
 func (c *Cluster) Close() (err error) {
-	for _, n := range history.All() {
+	for _, n := range history.Everywhere() {
 		err = errors.Join(err, c.Stop(n, syscall.SIGKILL))
 	}
 	return err

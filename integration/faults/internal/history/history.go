@@ -19,6 +19,16 @@ func (n Node) String() string { return fmt.Sprintf("n%d", int(n)+1) }
 // All returns every node.
 func All() []Node { return []Node{0, 1, 2, 3, 4} }
 
+// Two lone nodes run beside the cluster when a run keeps copies of it.
+const (
+	Standby Node = Nodes + iota // its DR destination
+	Scratch                     // where its backup is restored
+	Places  = Nodes + 2
+)
+
+// Everywhere returns every node, and those two.
+func Everywhere() []Node { return append(All(), Standby, Scratch) }
+
 // Span is a stretch of the rig's monotonic clock, which starts with the load.
 type Span struct {
 	Start time.Duration `json:"start"`
@@ -102,6 +112,17 @@ type Event struct {
 	What string `json:"what"`
 }
 
+// Removed is the What of an outage in which a node left the cluster, to join it anew.
+const Removed = "removed"
+
+// Copy is one look at the backup or the standby.
+type Copy struct {
+	Span
+	What  string `json:"what"`
+	Keys  int    `json:"keys"`            // compared with the source's
+	Fault string `json:"fault,omitempty"` // what was wrong
+}
+
 // Fault is one turn of a nemesis, up to when the cluster had settled again.
 type Fault struct {
 	Span
@@ -127,6 +148,8 @@ type History struct {
 	Flushes     []Flush      `json:"flushes"`
 	Syncs       []Span       `json:"syncs"` // SYSTEM SYNC said OK, with all five as members
 	Comparisons []Comparison `json:"comparisons"`
+	Copies      []Copy       `json:"copies"`
+	Resets      []Event      `json:"resets"` // of the streams
 	Faults      []Fault      `json:"faults"`
 	Outages     []Event      `json:"outages"`   // the rig kept the node from serving
 	Wipes       []Event      `json:"wipes"`     // from before the kill until the disk was empty

@@ -36,6 +36,8 @@ func All() []Nemesis {
 		{Name: "membership", run: membership},
 		{Name: "forget", run: forget},
 		{Name: "mixed", run: mixed},
+		{Name: "standby", run: standbyLoss},
+		{Name: "reset-streams", run: resetStreams},
 		{Name: "flush", run: flushing(racingFlushes), Flushes: true},
 		{Name: "flush-force", run: flushing(forcedFlush), Flushes: true},
 		{Name: "flush-cut", run: flushing(cutFlush), Flushes: true},

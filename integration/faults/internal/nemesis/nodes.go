@@ -59,7 +59,7 @@ func wipe(s *stage) {
 // membership removes a node that is taking writes, and has it join anew.
 func membership(s *stage) {
 	victim, asked := s.cast[0], s.cast[1]
-	s.takeOut(victim, "removed")
+	s.takeOut(victim, history.Removed)
 	s.note(fmt.Sprintf("remove %v through %v", victim, asked))
 	s.await(asked, "remove "+victim.String(), func() error {
 		_, err := s.Cluster.Call(s.ctx, asked, "SYSTEM", "REMOVE", victim.String())

@@ -16,7 +16,7 @@ type portPair struct{ from, to int }
 // each would make dials time out, and their retries would swamp the rig.
 type census struct {
 	mu     sync.Mutex
-	pids   [history.Nodes]int
+	pids   [history.Places]int
 	taken  time.Time
 	owners map[portPair]int
 }

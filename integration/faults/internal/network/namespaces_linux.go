@@ -56,7 +56,7 @@ func (s *namespaces) wire() error {
 	if err := s.add(hub, "link add br0 up type bridge\n"); err != nil {
 		return err
 	}
-	for _, n := range history.All() {
+	for _, n := range history.Everywhere() {
 		err := s.add(s.name(n), fmt.Sprintf(
 			"link add eth0 type veth peer name %v netns %s\naddr add %s/24 dev eth0\nlink set eth0 up\nlink set lo up\n", n, hub, host(n)))
 		if err == nil {

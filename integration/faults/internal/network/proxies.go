@@ -27,8 +27,8 @@ type proxies struct {
 	cancel    context.CancelFunc
 	host      string
 	listeners []*net.TCPListener
-	cluster   [history.Nodes]*net.TCPListener
-	client    [history.Nodes]*net.TCPListener // only reserve their port numbers
+	cluster   [history.Places]*net.TCPListener
+	client    [history.Places]*net.TCPListener // only reserve their port numbers
 	workers   sync.WaitGroup
 
 	mu     sync.Mutex
@@ -41,7 +41,7 @@ func openProxies() (Network, error) {
 		p.host = "127.0.0.2"
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	for _, n := range history.All() {
+	for _, n := range history.Everywhere() {
 		for _, slot := range []**net.TCPListener{&p.cluster[n], &p.client[n]} {
 			listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 			if err != nil {
@@ -49,6 +49,8 @@ func openProxies() (Network, error) {
 			}
 			*slot, p.listeners = listener, append(p.listeners, listener)
 		}
+	}
+	for _, n := range history.All() {
 		p.workers.Go(func() { p.accept(n) })
 	}
 	return p, nil

@@ -20,6 +20,7 @@ type Load struct {
 	recorder *history.Recorder
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
+	stepping sync.RWMutex // see Hold
 
 	mu           sync.Mutex
 	ever, recent keys // written to, in the run and since the last Audit
@@ -30,17 +31,36 @@ func Start(ctx context.Context, c *cluster.Cluster, recorder *history.Recorder, 
 	l := &Load{cluster: c, recorder: recorder, ever: keys{}, recent: keys{}}
 	ctx, l.cancel = context.WithCancel(ctx)
 	for i, kind := range workloads {
+		if kind.step == nil {
+			continue
+		}
 		for _, n := range history.All() {
 			w := &worker{client: client{load: l, node: n}, random: rand.New(rand.NewPCG(seed, uint64((i+1)*history.Nodes+int(n))))}
 			l.workers.Go(func() {
 				defer w.close()
 				for cluster.Sleep(ctx, time.Duration(w.random.Int64N(int64(2*kind.pace)))) {
+					l.stepping.RLock()
 					kind.step(w)
+					l.stepping.RUnlock()
 				}
 			})
 		}
 	}
 	return l
+}
+
+// Hold keeps the clients still while meanwhile runs, and excuses the nodes for it.
+func (l *Load) Hold(meanwhile func()) {
+	l.stepping.Lock()
+	defer l.stepping.Unlock()
+	start := l.recorder.Now()
+	meanwhile()
+	span := l.recorder.Since(start)
+	l.recorder.Edit(func(h *history.History) {
+		for _, n := range history.All() {
+			h.Outages = append(h.Outages, history.Event{Span: span, Node: n, What: "clients held"})
+		}
+	})
 }
 
 // Stop returns once no client has a call under way.

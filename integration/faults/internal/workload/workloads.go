@@ -21,8 +21,11 @@ type Workload struct {
 	Name    string
 	Checker check.Checker
 	pace    time.Duration // mean time between steps
-	step    func(*worker)
+	step    func(*worker) // nil if it needs no client
 }
+
+// Copies is the workload that keeps a backup and a standby of what the others write.
+const Copies = "copies"
 
 // All returns every workload.
 func All() []Workload {
@@ -30,6 +33,7 @@ func All() []Workload {
 		{"counter", check.Counters, 40 * time.Millisecond, counterStep},
 		{"set", check.Sets, 80 * time.Millisecond, setStep},
 		{"causal", check.Causal, 100 * time.Millisecond, causalStep},
+		{Name: Copies, Checker: check.Copies},
 	}
 }
 
