@@ -28,21 +28,35 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "runs of each contestant")
 	flag.IntVar(&b.requests, "requests", 10_000_000, "requests in a throughput run; enough to include checkpoints")
 	flag.IntVar(&b.keys, "keys", 1_000_000, "keys in the data set")
-	only := flag.String("only", "", "run one measure: counters or resync")
+	only := flag.String("only", "", "run one measure: counters, resync, streams or archive")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	if *only != "resync" {
-		err = b.counters(ctx)
-	}
-	if *only != "counters" && err == nil {
-		err = b.resync(ctx)
-	}
+	err := b.run(ctx, *only)
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
+}
+
+func (b *bench) run(ctx context.Context, only string) error {
+	found := false
+	for _, measure := range []struct {
+		name string
+		run  func(context.Context) error
+	}{{"counters", b.counters}, {"resync", b.resync}, {"streams", b.streams}, {"archive", b.archive}} {
+		if only != "" && only != measure.name {
+			continue
+		}
+		found = true
+		if err := measure.run(ctx); err != nil {
+			return fmt.Errorf("%s: %w", measure.name, err)
+		}
+	}
+	if !found {
+		return fmt.Errorf("there is no measure %q; see -help", only)
+	}
+	return nil
 }
 
 func (b *bench) print(lines ...string) {

@@ -23,7 +23,11 @@ func (b *bench) resync(ctx context.Context) error {
 		return err
 	}
 	defer source.stop()
-	if err := b.fill(ctx, source); err != nil {
+	if err := source.fill(ctx, b.keys); err != nil {
+		return err
+	}
+	// Until the log has been trimmed, it would serve the refill instead of a transfer.
+	if err := poll(ctx, func() error { return source.logBelow(ctx, 16<<20) }); err != nil {
 		return err
 	}
 	var seconds, megabytes samples
@@ -39,20 +43,19 @@ func (b *bench) resync(ctx context.Context) error {
 	return b.storm(ctx, source)
 }
 
-func (b *bench) fill(ctx context.Context, s *server) error {
+func (s *server) fill(ctx context.Context, keys int) error {
 	random, pipe := rand.NewChaCha8([32]byte{}), s.Pipeline()
-	for i := range b.keys {
+	for i := range keys {
 		value := make([]byte, 64)
 		_, _ = random.Read(value)
-		if pipe.Do(ctx, "MVREG", "SET", fmt.Sprintf("key:%012d", i), value); pipe.Len() < 1000 && i+1 < b.keys {
+		if pipe.Do(ctx, "MVREG", "SET", fmt.Sprintf("key:%012d", i), value); pipe.Len() < 1000 && i+1 < keys {
 			continue
 		}
 		if _, err := pipe.Exec(ctx); err != nil {
 			return err
 		}
 	}
-	// Until the log has been trimmed, it would serve the refill instead of a transfer.
-	return poll(ctx, func() error { return s.logBelow(ctx, 16<<20) })
+	return nil
 }
 
 func (s *server) logBelow(ctx context.Context, limit int) error {
