@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
@@ -21,8 +22,8 @@ func (c *Cluster) Latest(ctx context.Context) (raftfsm.State, error) {
 		return raftfsm.State{}, now.refusal()
 	}
 	state, err := askLeader[struct{}, raftfsm.State](ctx, c.peers, nil, methodState, func(bool) struct{} { return struct{}{} })
-	if refusal, ok := err.(*admin.Error); ok && refusal.Code == admin.Unconfirmed { //nolint:errorlint // askLeader wraps nothing
-		err = refuse(admin.Unavailable, "the leader did not answer; see `sluice node status`")
+	if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Code == admin.Unconfirmed { // a read has no outcome
+		err = refuse(admin.Unavailable, "no leader with a quorum answered; see `sluice node status`")
 	}
 	if err == nil {
 		c.ledger.adopt(state)
@@ -47,6 +48,15 @@ func (c *Cluster) Propose(ctx context.Context, by admin.Caller, cmd raftfsm.Comm
 		_, _ = c.Latest(ctx) // the entry is committed either way
 	}
 	return entry.Outcome.Rejection, nil
+}
+
+// ProposeWithQuorum looks for a quorum first. A leader that has just lost its own
+// would log the entry, which could then take effect long after its caller gave up.
+func (c *Cluster) ProposeWithQuorum(ctx context.Context, by admin.Caller, cmd raftfsm.Command) (raftfsm.Rejection, error) {
+	if _, err := c.Latest(ctx); err != nil {
+		return "", err
+	}
+	return c.Propose(ctx, by, cmd)
 }
 
 // Spread tells the members this node's control state, and returns the names of

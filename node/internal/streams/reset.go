@@ -20,7 +20,7 @@ func (s *Streams) reset(ctx context.Context, by admin.Caller, req admin.ResetReq
 	}
 	ctx = context.WithoutCancel(ctx) // a reset runs to its end, client or not
 	before := s.list(ctx, usageRequest{MakeRoom: true})
-	rejection, err := s.cluster.Propose(ctx, by, raftfsm.Command{ResetStreams: &raftfsm.ResetStreams{ID: req.ID}})
+	rejection, err := s.cluster.ProposeWithQuorum(ctx, by, raftfsm.Command{ResetStreams: &raftfsm.ResetStreams{ID: req.ID}})
 	if err == nil && rejection != "" {
 		err = admin.Errorf(admin.Failed, "there is no stream %q; `sluice node admin streams` lists them", req.ID)
 	}

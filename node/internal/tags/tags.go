@@ -67,7 +67,7 @@ func (t *Tags) Start(ctx context.Context, by admin.Caller, tag raftfsm.Tag, stre
 	if err := CheckName(tag.Name); err != nil {
 		return err
 	}
-	rejection, err := t.cluster.Propose(ctx, by, raftfsm.Command{StartTag: &raftfsm.StartTag{Tag: tag, Stream: stream}})
+	rejection, err := t.cluster.ProposeWithQuorum(ctx, by, raftfsm.Command{StartTag: &raftfsm.StartTag{Tag: tag, Stream: stream}})
 	switch {
 	case err != nil:
 		return err
