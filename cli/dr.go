@@ -1,7 +1,79 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+const drPoll = 100 * time.Millisecond
 
 func (p Process) drCommand() *cli.Command {
-	return &cli.Command{Name: "dr", Usage: "keep a second cluster as a live copy"}
+	return &cli.Command{
+		Name:        "dr",
+		Usage:       "keep a second cluster as a live copy",
+		Description: "In every one of these commands, --url names the destination.",
+		Subcommands: []*cli.Command{
+			p.drStartCommand(),
+			p.drSimpleCommand("status", "show how far the destination is behind, and why"),
+			p.drSimpleCommand("pause", "stop applying the source's writes; it keeps them, up to the stream's cap"),
+			p.drSimpleCommand("resume", "go on after a pause"),
+			p.drModifyCommand(), p.drSwitchCommand(), p.drAbortCommand(),
+		},
+	}
+}
+
+// drRemote adds what all DR commands share.
+func (p Process) drRemote(r remoteCommand) *cli.Command {
+	r.flags = append([]cli.Flag{&cli.StringFlag{Name: "tag", Usage: "`NAME` of the DR job", Value: "default"}}, r.flags...)
+	r.admin, r.timeout = true, max(r.timeout, time.Minute)
+	return p.remote(r)
+}
+
+func operateDR(c *cli.Context, member *client, operation string, request admin.DRRequest) (admin.DRStatus, error) {
+	request.Tag = c.String("tag")
+	return operate[admin.DRStatus](c.Context, member, "DR", operation, request)
+}
+
+// showDR prints the outcome of an operation, unless it failed.
+func showDR(c *cli.Context, status admin.DRStatus, err error) error {
+	if err != nil {
+		return err
+	}
+	return show(c, status, describeDR)
+}
+
+func (p Process) drSimpleCommand(name, usage string) *cli.Command {
+	return p.drRemote(remoteCommand{name: name, usage: usage, run: func(c *cli.Context, member *client) error {
+		status, err := operateDR(c, member, name, admin.DRRequest{})
+		return showDR(c, status, err)
+	}})
+}
+
+func describeDR(w io.Writer, s admin.DRStatus) {
+	printf(w, "DR tag %q is %s. This cluster is %s.\n", s.Tag, s.State, either(s.ReadOnly, "read-only", "writable"))
+	printf(w, "  Source:       cluster %s at %s\n", s.SourceCluster, strings.Join(s.Source, ", "))
+	printf(w, "  Stream:       %s%s\n", s.Stream, either(s.Released, ", which has ended", ""))
+	if s.ReadOnly {
+		printf(w, "  First copy:   %s\n", either(s.Restorable, "done", humanize.IBytes(uint64(s.CopiedBytes))+" so far"))
+	}
+	if s.LagSeconds > 0 {
+		printf(w, "  Lag:          %s\n", time.Duration(s.LagSeconds*float64(time.Second)).Round(time.Millisecond))
+	}
+	if !s.LastApplied.IsZero() {
+		printf(w, "  Last applied: %s\n", s.LastApplied.Format(time.RFC3339Nano))
+	} else if !s.ReadOnly {
+		printf(w, "  Last applied: nothing\n")
+	}
+	if s.LastError != "" && len(s.Warnings) == 0 {
+		printf(w, "Problem: %s\n", s.LastError)
+	}
+	for _, warning := range s.Warnings {
+		printf(w, "Warning: %s\n", warning)
+	}
 }

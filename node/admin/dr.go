@@ -1,0 +1,42 @@
+package admin
+
+import "time"
+
+// Endpoint is how one cluster reaches the client port of another.
+type Endpoint struct {
+	Addrs    []string `json:"addrs"` // host:port
+	TLS      bool     `json:"tls,omitempty"`
+	User     string   `json:"user,omitempty"`
+	Password []byte   `json:"password,omitempty"`
+	CA       []byte   `json:"ca,omitempty"` // PEM; empty means the system's
+}
+
+// DRRequest is the body of every operation behind `sluice dr`.
+type DRRequest struct {
+	Tag string `json:"tag"`
+	// Source is the cluster to follow. In a modify, what is left out stays. In a
+	// switch it is the destination, as the old source is to reach it.
+	Source      Endpoint `json:"source,omitzero"`
+	MaxRetained int64    `json:"max_retained,omitempty"`
+	Flush       bool     `json:"flush,omitempty"`   // a start may delete what the destination holds
+	DstOnly     bool     `json:"dstonly,omitempty"` // an abort leaves the source alone
+}
+
+// DRStatus is where a DR tag stands.
+type DRStatus struct {
+	Tag        string  `json:"tag"`
+	State      string  `json:"state"`
+	Restorable bool    `json:"restorable"`  // the first copy is whole
+	LagSeconds float64 `json:"lag_seconds"` // how old the destination's picture of the source is
+	LastError  string  `json:"last_error"`  // why it is stalled, or why it ended
+
+	Stream        string    `json:"stream"` // its id on the source
+	Source        []string  `json:"source"` // host:port
+	SourceCluster string    `json:"source_cluster"`
+	Owner         string    `json:"owner"` // the member that does the work
+	ReadOnly      bool      `json:"read_only"`
+	Released      bool      `json:"released"`     // the source is known to hold the stream no longer
+	CopiedBytes   int64     `json:"copied_bytes"` // of the latest copy
+	LastApplied   time.Time `json:"last_applied,omitzero"`
+	Warnings      []string  `json:"warnings,omitempty"` // what an abort or a switch left undone
+}

@@ -1,0 +1,181 @@
+package dr
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/feed"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	longPoll = time.Second
+	// A conversation whose next step nobody fetches for this long is dropped.
+	abandonAfter = 15 * time.Second
+)
+
+// conversations holds at most one for each stream.
+type conversations struct {
+	ctx     context.Context // ends when the node stops
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu   sync.Mutex
+	open map[string]*conversation
+}
+
+// conversation is the steps from one cursor on. It prepares a step while the last
+// is on its way, and ends after a flush or a copy, since both move the cursor.
+type conversation struct {
+	id    string
+	stop  context.CancelFunc
+	steps chan prepared
+	err   error // why steps was closed, if it failed
+}
+
+type prepared struct {
+	reply
+	time crdt.Time
+}
+
+func (c *conversations) close() {
+	c.mu.Lock()
+	c.stop()
+	c.mu.Unlock()
+	c.running.Wait()
+}
+
+// begin replaces a stream's conversation with one that speak fills.
+func (c *conversations) begin(stream, id string, speak func(context.Context, func(prepared) bool) error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return
+	}
+	if old := c.open[stream]; old != nil {
+		old.stop()
+	} else if c.open == nil {
+		c.open = map[string]*conversation{}
+	}
+	ctx, stop := context.WithCancel(c.ctx)
+	talk := &conversation{id: id, stop: stop, steps: make(chan prepared)}
+	c.open[stream] = talk
+	c.running.Go(func() {
+		talk.err = speak(ctx, func(step prepared) bool {
+			select {
+			case talk.steps <- step:
+				return true
+			case <-time.After(abandonAfter):
+			case <-ctx.Done():
+			}
+			return false
+		})
+		close(talk.steps)
+		sleep(ctx, abandonAfter) // so that the next pull can learn why
+		stop()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.open[stream] == talk {
+			delete(c.open, stream)
+		}
+	})
+}
+
+func (c *conversations) find(stream string) *conversation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.open[stream]
+}
+
+func (d *DR) pull(ctx context.Context, _ admin.Caller, req request) (reply, error) {
+	if _, err := d.held(ctx, req); err != nil {
+		return reply{}, err
+	}
+	if d.heard(req); req.Cursor != nil {
+		from, err := readCursor(req.Cursor)
+		if err != nil {
+			return reply{}, err
+		}
+		d.conversations.begin(req.Stream, req.Conversation, func(ctx context.Context, say func(prepared) bool) error {
+			return d.speak(ctx, from, req.Copy, say)
+		})
+	}
+	talk := d.conversations.find(req.Stream)
+	if talk == nil || talk.id != req.Conversation {
+		return reply{Step: stepLost}, nil
+	}
+	select {
+	case next, ok := <-talk.steps:
+		if !ok {
+			return reply{Step: stepLost}, talk.err
+		}
+		if next.time != 0 {
+			next.Age = max(time.Since(next.time.Wall()), 0)
+		}
+		return next.reply, nil
+	case <-time.After(longPoll):
+	case <-ctx.Done():
+	}
+	return reply{Step: stepWait}, nil
+}
+
+func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say func(prepared) bool) error {
+	if epoch := d.Store.DB().Epoch(); epoch < from.Epoch {
+		return admin.Errorf(admin.Unavailable, "it is in epoch %d, and has yet to hear of epoch %d", epoch, from.Epoch)
+	}
+	if copyFirst {
+		return d.sendCopy(from, say)
+	}
+	events := d.Streams.Open(from)
+	defer events.Close()
+	for {
+		event, err := events.Next(ctx)
+		if err != nil {
+			return err
+		}
+		next := prepared{time: event.Time}
+		switch event.Kind {
+		case feed.Frames:
+			next.Step, next.body = stepFrames, bytes.Clone(event.Frames)
+		case feed.Mark:
+			next.Step, next.Missing = stepMark, event.Missing
+		case feed.Flush:
+			next.Step, next.Epoch = stepFlush, events.Cursor().Epoch
+		case feed.Gap:
+			return d.sendCopy(events.Cursor(), say)
+		}
+		if !say(next) || event.Kind == feed.Flush {
+			return nil
+		}
+	}
+}
+
+// sendCopy is a state transfer of all that from lacks.
+func (d *DR) sendCopy(from storage.Cursor, say func(prepared) bool) error {
+	db, began := d.Store.DB(), crdt.TimeOf(time.Now())
+	if db.Epoch() > from.Epoch { // the rest of that epoch is gone, and a flush comes next anyway
+		say(prepared{reply: reply{Step: stepFlush, Epoch: db.Epoch()}})
+		return nil
+	}
+	export, err := db.Export(from.Vector)
+	if err != nil {
+		return err
+	}
+	defer export.Close()
+	for next := (reply{Step: stepCopyStart, body: export.Append(nil)}); say(prepared{reply: next}); {
+		chunk, _, err := export.Next()
+		if err != nil {
+			return err
+		}
+		if chunk == nil {
+			say(prepared{reply{Step: stepCopyEnd}, began})
+			break
+		}
+		next = reply{Step: stepCopyChunk, body: chunk}
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package dr
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/tags"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	ackEvery   = time.Second
+	learnEvery = 5 * time.Second
+)
+
+// keeper does what must not hold up the pulls: it tells the source what is durable
+// here, learns its members, and marks the first copy as done.
+type keeper struct {
+	*job
+	tag     raftfsm.Tag
+	link    link
+	acked   storage.Cursor
+	learned time.Time
+	goal    *storage.Cursor // of the first copy
+}
+
+func (j *job) keep(ctx context.Context, tag raftfsm.Tag) {
+	k := keeper{job: j, tag: tag, link: link{d: j.DR}}
+	defer k.link.close()
+	for {
+		// Another job's token is not this one's to use.
+		if now, ok := k.current(k.tag); ok && now.DR.Next == tag.DR.Next && now.State.Active() {
+			k.tag = now
+			k.round(ctx)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-j.wake:
+		case <-time.After(ackEvery):
+		}
+	}
+}
+
+// round leaves failures for the next one, and verdicts for the pulls.
+func (k *keeper) round(ctx context.Context) {
+	if db := k.Store.DB(); k.copied.Load() && (k.goal == nil || k.goal.Epoch != db.Epoch()) {
+		k.goal = &storage.Cursor{Epoch: db.Epoch(), Vector: db.Vector()}
+	}
+	state, _ := k.Cluster.Control()
+	members := k.glance(ctx, memberRequest{Durable: true})
+	k.unsure.Store(!members.quorum(state))
+	common, ok := members.common(k.tag.DR.Epoch)
+	if ok && !k.tag.DR.Copied && k.goal != nil && k.goal.Epoch == k.tag.DR.Epoch && common.Covers(k.goal.Vector) {
+		k.markCopied(ctx)
+	}
+	k.acknowledge(ctx, common, ok)
+	if time.Since(k.learned) > learnEvery {
+		k.learnMembers(ctx)
+	}
+}
+
+func (k *keeper) markCopied(ctx context.Context) {
+	k.tag, _ = k.update(ctx, admin.Caller{}, k.tag, func(t *raftfsm.Tag) error {
+		if t.State != raftfsm.Starting {
+			return tags.ErrUnchanged
+		}
+		t.DR.Copied, t.State = true, raftfsm.Running
+		return nil
+	})
+}
+
+func (k *keeper) acknowledge(ctx context.Context, common crdt.Vector, known bool) {
+	req, cursor := request{Sure: !k.unsure.Load()}, storage.Cursor{Epoch: k.tag.DR.SourceEpoch, Vector: common}
+	if known && !k.acked.Covers(cursor) {
+		req.Cursor = cursor.Append(nil)
+	}
+	if _, err := k.link.call(ctx, k.tag, opAck, req); err == nil && req.Cursor != nil {
+		k.acked = cursor
+	}
+}
+
+func (k *keeper) learnMembers(ctx context.Context) {
+	hello, err := k.link.call(ctx, k.tag, opHello, request{})
+	if k.learned = time.Now(); err != nil || hello.Cluster != k.tag.DR.Cluster || maps.Equal(learn(k.tag.DR, hello.Members), k.tag.DR.Learned) {
+		return
+	}
+	_, _ = k.update(ctx, admin.Caller{}, k.tag, func(t *raftfsm.Tag) error {
+		t.DR.Learned = learn(t.DR, hello.Members)
+		return nil
+	})
+}
