@@ -48,6 +48,7 @@ type Node struct {
 	replicas    *replicas.Replicas
 	tags        *tags.Tags
 	streams     *streams.Streams
+	dr          *dr.DR
 	ops         ops.Router
 	server      *server.Server
 	forgets     forgets
@@ -131,7 +132,7 @@ func (n *Node) open() (err error) {
 	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
 	backup.Register(parts, c.BackupRoot)
 	restore.Register(parts)
-	dr.Register(parts)
+	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry})
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
 	return n.cluster.Start()
 }
@@ -185,6 +186,9 @@ func (n *Node) Reload() error {
 // Close stops the node within seconds, quorum or not.
 func (n *Node) Close() error {
 	n.closeOnce.Do(func() {
+		if n.dr != nil { // before the server, which waits for the operations under way
+			n.dr.Close()
+		}
 		if n.server != nil {
 			n.closeErr = n.server.Close()
 		}

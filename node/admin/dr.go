@@ -19,7 +19,7 @@ type DRRequest struct {
 	Source      Endpoint `json:"source,omitzero"`
 	MaxRetained int64    `json:"max_retained,omitempty"`
 	Flush       bool     `json:"flush,omitempty"`   // a start may delete what the destination holds
-	DstOnly     bool     `json:"dstonly,omitempty"` // an abort leaves the source alone
+	DstOnly     bool     `json:"dstonly,omitempty"` // an abort or a status leaves the source alone
 }
 
 // DRStatus is where a DR tag stands.

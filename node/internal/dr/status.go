@@ -117,7 +117,7 @@ func (d *DR) status(ctx context.Context, _ admin.Caller, req admin.DRRequest) (a
 	if tag.State == raftfsm.Paused {
 		ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 		defer cancel()
-		if live.Trouble = ""; tag.DR.Mirrors {
+		if live.Trouble = ""; tag.DR.Mirrors && !req.DstOnly {
 			tag, trouble = d.probe(ctx, tag)
 		}
 	}
