@@ -121,7 +121,7 @@ func (d *DR) rejection(ctx context.Context, req request, rejection raftfsm.Rejec
 }
 
 func (d *DR) hello(ctx context.Context, _ admin.Caller, req request) (reply, error) {
-	if _, err := d.Streams.New(raftfsm.DR, req.Tag, req.Reader, req.MaxRetained); err != nil {
+	if err := streams.CheckCap(req.MaxRetained); err != nil {
 		return reply{}, err
 	}
 	state, _ := d.Cluster.Control()
@@ -170,7 +170,7 @@ func (d *DR) claim(ctx context.Context, by admin.Caller, req request) (reply, er
 	}
 	claim := raftfsm.ClaimStream{ID: stream.ID, From: stream.Holder, Holder: stream.Holder, MaxRetained: req.MaxRetained}
 	if req.Next == "" {
-		_, err = d.Streams.New(raftfsm.DR, req.Tag, req.Reader, req.MaxRetained)
+		err = streams.CheckCap(req.MaxRetained)
 	} else {
 		claim.Holder, claim.ReaderAddr, err = req.Next, req.Reader, d.uncontested(ctx, req)
 	}
