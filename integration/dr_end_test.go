@@ -97,7 +97,7 @@ func TestDRPausedPastTheCap(t *testing.T) {
 	drAwait(t, dst, "aborted_overflow", "cap")
 	drStreams(t, src, 0)
 	src.Must("GCOUNT", "INC", "k", 1)
-	dst.Expect("0", "DBSIZE")
+	drExpectKeys(t, 0, dst)
 }
 
 func TestDRRunbookForASiteThatIsGone(t *testing.T) {
@@ -116,9 +116,7 @@ func TestDRRunbookForASiteThatIsGone(t *testing.T) {
 		}
 		return nil
 	})
-	//RUNBOOK
-	drReset(t, src)
-	_ = id
+	wantExit(t, harness.Runbook(t, "docs/dr.md", "The DR site is gone and the disk is filling", map[string]string{"SOURCE": src.URL(), "STREAM": id}), 0, id)
 	drStreams(t, src, 0)
 	harness.Eventually(t, func() error {
 		if size := drLogBytes(src); size > written/4 {
@@ -141,7 +139,10 @@ func TestDRCopiedDisks(t *testing.T) {
 	// A node refuses to start on a copy while the original answers at its address, so the copies start first.
 	src.Freeze()
 	for _, n := range []*harness.Node{stale, live, aborted} {
-		n.Start()
+		n.Launch()
+	}
+	for _, n := range []*harness.Node{stale, live, aborted} {
+		n.AwaitOutput("cluster listener ready")
 	}
 	for _, n := range []*harness.Node{live, aborted} {
 		drRun(t, n, "pause")

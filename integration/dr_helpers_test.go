@@ -74,6 +74,15 @@ func drExpectReadOnly(t *testing.T, nodes ...*harness.Node) {
 	}
 }
 
+func drExpectKeys(t *testing.T, want int64, nodes ...*harness.Node) {
+	t.Helper()
+	for _, n := range nodes {
+		if got := memberRow(n.Status(), n.Name).Keys; got != want {
+			t.Errorf("%s holds %d keys, want %d", n.Name, got, want)
+		}
+	}
+}
+
 // drFollows checks that a new write on one node reaches some others.
 func drFollows(t *testing.T, source *harness.Node, destination ...*harness.Node) {
 	t.Helper()

@@ -3,10 +3,10 @@ package integration
 import (
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/sluicedb/sluice/integration/internal/harness"
+	"github.com/sluicedb/sluice/node/admin"
 )
 
 func TestDRSwitchUnderLoadAndBack(t *testing.T) {
@@ -62,43 +62,47 @@ func TestDRSwitchThatCannotStart(t *testing.T) {
 	drExpectReadOnly(t, dst)
 }
 
-// A destination whose working member is frozen cannot drain, so the switch stops with both sides locked.
-func TestDRSwitchInterrupted(t *testing.T) {
-	t.Parallel()
-	src, dst := harness.Start(t, harness.Disk), harness.StartCluster(t, 2, harness.Disk)
+// drInterruptSwitch leaves a source locked and its destination killed, one write behind.
+// The destination cannot drain, because the member that does the work is frozen.
+func drInterruptSwitch(t *testing.T) (src *harness.Node, dst harness.Cluster) {
+	t.Helper()
+	src, dst = harness.Start(t, harness.Disk), harness.StartCluster(t, 2, harness.Disk)
 	leader := dst.Leader()
 	owner := dst[1-slices.Index(dst, leader)]
 	drStart(t, src, owner)
-	interrupt := func() {
-		t.Helper()
-		owner.Freeze()
-		src.Must("GCOUNT", "INC", "k", 1)
-		harness.Launch(t, harness.Command("dr", "switch", "--yes", "--url", leader.URL()))
-		harness.Eventually(t, func() error {
-			if !src.Status().ReadOnly {
-				return syscall.EAGAIN
-			}
-			return nil
-		})
-		leader.Kill()
-		owner.Kill()
-	}
-	interrupt()
-	src.Restart()
+	owner.Freeze()
+	src.Must("GCOUNT", "INC", "k", 1)
+	command := harness.Launch(t, harness.Command("dr", "switch", "--yes", "--url", leader.URL()))
+	src.AwaitStatus("the lock", func(s admin.Status) bool { return s.ReadOnly })
+	leader.Kill()
+	owner.Kill()
+	wantExit(t, command.Wait(), 1, "safe to run again", "dr abort")
+	src.Kill()
+	src.Start()
 	drExpectReadOnly(t, src)
-	drAwait(t, src, "starting", "unreachable")
-	wantExit(t, src.CLI("dr", "abort", "--yes"), 0, "writable") // the way out
+	return src, dst
+}
+
+func TestDRSwitchGoesOnAfterAnInterruption(t *testing.T) {
+	t.Parallel()
+	src, dst := drInterruptSwitch(t)
+	dst.Start()
+	drAwait(t, src, "starting", "yet to finish `sluice dr switch`")
+	drRun(t, dst[0], "switch")
+	dst.Expect("1", "GCOUNT", "GET", "k")
+	drFollows(t, dst[1], src)
+}
+
+func TestDRSwitchCanBeAbandonedAndTriedAgain(t *testing.T) {
+	t.Parallel()
+	src, dst := drInterruptSwitch(t)
+	wantExit(t, src.CLI("dr", "abort", "--yes"), 0, "writable")
 	src.Must("GCOUNT", "INC", "k", 1)
 	dst.Start()
 	drFollows(t, src, dst...)
 	drExpectReadOnly(t, dst...)
 
-	if owner.Name != drRun(t, leader, "status").Owner {
-		leader, owner = owner, leader
-	}
-	if status := drRun(t, owner, "switch"); status.State != "completed" {
-		t.Fatalf("after the second switch: %+v", status)
-	}
+	drRun(t, dst[0], "switch")
 	dst.Expect("2", "GCOUNT", "GET", "k")
-	drFollows(t, leader, src)
+	drFollows(t, dst[1], src)
 }

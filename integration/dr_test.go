@@ -18,7 +18,7 @@ func TestDRSurvivesRestartsOnBothSides(t *testing.T) {
 	if status := drStart(t, named, owner); status.State != "running" || !status.Restorable || !status.ReadOnly {
 		t.Fatalf("after the copy: %+v", status)
 	}
-	dst.Expect("3000", "DBSIZE")
+	drExpectKeys(t, 3000, dst...)
 	drExpectReadOnly(t, dst...)
 	expectHistory(t, dst[1], "flush", "dr-start")
 
@@ -159,7 +159,7 @@ func TestDRFollowsAFlushOnlyWithConsent(t *testing.T) {
 	src.Must("GCOUNT", "INC", "new", 1)
 	drRun(t, willing[1], "resume", "--tag", "willing")
 	willing.Await("1", "GCOUNT", "GET", "new")
-	willing.Expect("1", "DBSIZE")
+	drExpectKeys(t, 1, willing...)
 
 	drAwait(t, unwilling, "aborted_source_flushed", "--allow-flush")
 	unwilling.Expect("1", "GCOUNT", "GET", "old")
@@ -181,10 +181,11 @@ func TestDRRefillsMembersThatLoseTheirMemory(t *testing.T) {
 	dst[1].Stop()
 	dst[0].Signal(syscall.SIGUSR2) // alone, so only the source can refill it
 	dst[0].AwaitOutput("(?s)forgot.*forgot")
-	dst[0].Await(src.Must("DBSIZE"), "DBSIZE")
+	drFollows(t, src, dst[0])
+	drExpectKeys(t, 2002, dst[0])
 	dst.Start()
 	drFollows(t, src, dst...)
-	dst.Expect(src.Must("DBSIZE"), "DBSIZE")
+	drExpectKeys(t, 2002, dst...)
 	drExpectReadOnly(t, dst...)
 }
 

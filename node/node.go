@@ -132,7 +132,7 @@ func (n *Node) open() (err error) {
 	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
 	backup.Register(parts, c.BackupRoot)
 	restore.Register(parts)
-	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry})
+	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry, Stall: n.links.Stall})
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
 	return n.cluster.Start()
 }

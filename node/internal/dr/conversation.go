@@ -34,6 +34,8 @@ type conversation struct {
 	id    string
 	stop  context.CancelFunc
 	steps chan prepared
+	turn  chan struct{} // held by the pull that waits for a step
+	sent  uint64
 	err   error // why steps was closed, if it failed
 }
 
@@ -62,7 +64,7 @@ func (c *conversations) begin(stream, id string, speak func(context.Context, fun
 		c.open = map[string]*conversation{}
 	}
 	ctx, stop := context.WithCancel(c.ctx)
-	talk := &conversation{id: id, stop: stop, steps: make(chan prepared)}
+	talk := &conversation{id: id, stop: stop, steps: make(chan prepared), turn: make(chan struct{}, 1)}
 	c.open[stream] = talk
 	c.running.Go(func() {
 		talk.err = speak(ctx, func(step prepared) bool {
@@ -85,10 +87,37 @@ func (c *conversations) begin(stream, id string, speak func(context.Context, fun
 	})
 }
 
-func (c *conversations) find(stream string) *conversation {
+// next returns the step after those that the caller has taken. If the reply with one was
+// lost, so is the conversation: to go on would leave out frames, or part of a copy.
+func (c *conversations) next(ctx context.Context, req request) (reply, error) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.open[stream]
+	talk := c.open[req.Stream]
+	c.mu.Unlock()
+	if talk == nil || talk.id != req.Conversation {
+		return reply{Step: stepLost}, nil
+	}
+	select {
+	case talk.turn <- struct{}{}:
+		defer func() { <-talk.turn }()
+	default: // the caller has given up on a pull that is still here
+		return reply{Step: stepLost}, nil
+	}
+	if talk.sent != req.Taken {
+		return reply{Step: stepLost}, nil
+	}
+	select {
+	case next, ok := <-talk.steps:
+		if !ok {
+			return reply{Step: stepLost}, talk.err
+		}
+		if talk.sent++; next.time != 0 {
+			next.Age = max(time.Since(next.time.Wall()), 0)
+		}
+		return next.reply, nil
+	case <-time.After(longPoll):
+	case <-ctx.Done():
+	}
+	return reply{Step: stepWait}, nil
 }
 
 func (d *DR) pull(ctx context.Context, _ admin.Caller, req request) (reply, error) {
@@ -104,23 +133,7 @@ func (d *DR) pull(ctx context.Context, _ admin.Caller, req request) (reply, erro
 			return d.speak(ctx, from, req.Copy, say)
 		})
 	}
-	talk := d.conversations.find(req.Stream)
-	if talk == nil || talk.id != req.Conversation {
-		return reply{Step: stepLost}, nil
-	}
-	select {
-	case next, ok := <-talk.steps:
-		if !ok {
-			return reply{Step: stepLost}, talk.err
-		}
-		if next.time != 0 {
-			next.Age = max(time.Since(next.time.Wall()), 0)
-		}
-		return next.reply, nil
-	case <-time.After(longPoll):
-	case <-ctx.Done():
-	}
-	return reply{Step: stepWait}, nil
+	return d.conversations.next(ctx, req)
 }
 
 func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say func(prepared) bool) error {
@@ -128,7 +141,7 @@ func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say
 		return admin.Errorf(admin.Unavailable, "it is in epoch %d, and has yet to hear of epoch %d", epoch, from.Epoch)
 	}
 	if copyFirst {
-		return d.sendCopy(from, say)
+		return d.sendCopy(ctx, from, say)
 	}
 	events := d.Streams.Open(from)
 	defer events.Close()
@@ -146,7 +159,7 @@ func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say
 		case feed.Flush:
 			next.Step, next.Epoch = stepFlush, events.Cursor().Epoch
 		case feed.Gap:
-			return d.sendCopy(events.Cursor(), say)
+			return d.sendCopy(ctx, events.Cursor(), say)
 		}
 		if !say(next) || event.Kind == feed.Flush {
 			return nil
@@ -155,7 +168,11 @@ func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say
 }
 
 // sendCopy is a state transfer of all that from lacks.
-func (d *DR) sendCopy(from storage.Cursor, say func(prepared) bool) error {
+func (d *DR) sendCopy(ctx context.Context, from storage.Cursor, say func(prepared) bool) error {
+	// The copy should hold what any member had acknowledged. What it misses, frames bring later.
+	ctx, cancel := context.WithTimeout(ctx, shareTimeout)
+	defer cancel()
+	_ = d.Replicas.Refill(ctx)
 	db, began := d.Store.DB(), crdt.TimeOf(time.Now())
 	if db.Epoch() > from.Epoch { // the rest of that epoch is gone, and a flush comes next anyway
 		say(prepared{reply: reply{Step: stepFlush, Epoch: db.Epoch()}})

@@ -23,7 +23,8 @@ const subject = "DR"
 type Host struct {
 	Bind  string // of the client port
 	Port  int
-	Hurry func() // makes replication look for work now
+	Hurry func()       // makes replication look for work now
+	Stall func() error // why it cannot apply a transfer
 }
 
 // DR is one node's part in DR, as a source and as a destination.

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	mergePoll    = 5 * time.Millisecond
+	mergePoll    = 10 * time.Millisecond
 	shareTimeout = 2 * time.Second
 	// A source member that is cut off from most of its cluster for this long is left for another.
 	hopAfter = 3 * time.Second
@@ -54,7 +54,9 @@ func (j *job) converse(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		req.Cursor, j.link.shun = nil, ""
+		if req.Cursor, j.link.shun = nil, ""; next.Step != stepWait {
+			req.Taken++
+		}
 		switch {
 		case next.Step == stepWait:
 		case next.Step == stepFrames:
@@ -157,7 +159,11 @@ func (j *job) awaitMerge(ctx context.Context, db *storage.DB) error {
 		j.host.Hurry()
 	}
 	for db.Merging() && j.Store.DB() == db {
-		j.progress.took(reply{Step: stepWait})
+		if err := j.host.Stall(); err != nil {
+			j.progress.stall("the copy cannot be applied: " + err.Error())
+		} else {
+			j.progress.took(reply{Step: stepWait})
+		}
 		if !sleep(ctx, mergePoll) {
 			return ctx.Err()
 		}

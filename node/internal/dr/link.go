@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"slices"
@@ -154,6 +155,8 @@ func explain(err error) string {
 		return fmt.Sprintf("%v; give its authority with --source-tls-ca-file, and use a host that the certificate names", untrusted)
 	case errors.As(err, &plain):
 		return "it does not speak TLS; use redis://"
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+		return "unreachable (it closed the connection; if it has TLS, use rediss://)"
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return "unreachable (connection refused)"
 	case errors.As(err, &network) && network.Timeout():

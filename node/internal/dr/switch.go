@@ -93,7 +93,8 @@ func (d *DR) takeOver(ctx context.Context, by admin.Caller, tag raftfsm.Tag, sel
 // lockSource returns all that the source will ever have. It names a new reverse run if the tag's is spent.
 func (d *DR) lockSource(ctx context.Context, by admin.Caller, tag raftfsm.Tag, self raftfsm.Endpoint, spent string) (raftfsm.Tag, storage.Cursor, error) {
 	tag, err := d.updateActive(ctx, by, tag, func(t *raftfsm.Tag) error {
-		if t.DR.Reverse != spent {
+		state, _ := d.Cluster.Control()
+		if _, ended := state.Ending(t.DR.Reverse); t.DR.Reverse != spent && !ended {
 			return tags.ErrUnchanged
 		}
 		t.DR.Reverse = cluster.NewID()

@@ -42,6 +42,7 @@ type request struct {
 
 	Cursor       []byte `json:"cursor,omitempty"`       // in an ACK, or in the PULL that begins a conversation
 	Conversation string `json:"conversation,omitempty"` // pulls that follow on from each other
+	Taken        uint64 `json:"taken,omitempty"`        // steps of it that have arrived
 	Copy         bool   `json:"copy,omitempty"`         // begin with a state transfer
 
 	Reverse *raftfsm.Tag `json:"reverse,omitempty"`
