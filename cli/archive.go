@@ -1,6 +1,140 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/internal/blob"
+	"github.com/sluicedb/sluice/node/admin"
+)
 
 // archiveCommands are the backup commands that need no cluster.
-func (p Process) archiveCommands() []*cli.Command { return nil }
+func (p Process) archiveCommands() []*cli.Command {
+	return []*cli.Command{
+		p.onArchive("describe", "show which moments a backup can restore", p.describeArchive),
+		p.onArchive("verify", "read every byte of a backup, and name its bad files", p.verifyArchive),
+		p.onArchive("expire", "remove the files that only earlier moments need", p.expireArchive,
+			&cli.StringFlag{Name: "before", Usage: "keep every moment from this `TIME` on, and always the newest"}, yesFlag(false)),
+		p.onArchive("delete", "remove all the files of a backup", p.deleteArchive, yesFlag(false)),
+	}
+}
+
+// archiveAction clears the progress line before it prints.
+type archiveAction func(*cli.Context, archive.Location, *progress) error
+
+func (p Process) onArchive(name, usage string, run archiveAction, flags ...cli.Flag) *cli.Command {
+	return &cli.Command{
+		Name: name, Usage: usage, Description: "It needs no cluster, and reads the backup where it runs.",
+		Flags: append(append(locationFlags("dest"), flags...), jsonFlag()),
+		Action: func(c *cli.Context) error {
+			bar := p.progress()
+			defer bar.clear()
+			location, err := p.location(c, "dest", bar)
+			if err != nil {
+				return err
+			}
+			return run(c, location, bar)
+		},
+	}
+}
+
+func locationFlags(name string) []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: name, Usage: "`URL` of the backup: file:///PATH or s3://BUCKET/PREFIX"},
+		&cli.StringFlag{Name: "cluster", Usage: "use only the files of the cluster with this `ID`"},
+	}
+}
+
+func (p Process) location(c *cli.Context, flag string, bar *progress) (archive.Location, error) {
+	if c.String(flag) == "" {
+		return archive.Location{}, usagef(c, "--%s is needed: the backup's URL, such as file:///var/backups/sluice", flag)
+	}
+	if c.IsSet("cluster") && c.String("cluster") == "" { // from an unset shell variable; it must not mean all
+		return archive.Location{}, usagef(c, "--cluster is empty; give an id that `sluice backup describe` lists")
+	}
+	store, err := blob.Open(c.String(flag), blob.Options{Getenv: p.Getenv})
+	if err != nil {
+		return archive.Location{}, usagef(c, "--%s: %v", flag, err)
+	}
+	return archive.Location{Store: store, Cluster: c.String("cluster"), Progress: bar.show}, nil
+}
+
+func timeFlag(c *cli.Context, flag string) (time.Time, error) {
+	t, err := time.Parse(time.RFC3339, c.String(flag))
+	if err != nil {
+		return t, usagef(c, "--%s is %q, but must be an RFC 3339 time with its zone, such as 2026-01-31T09:30:00Z", flag, c.String(flag))
+	}
+	return t, nil
+}
+
+func (Process) describeArchive(c *cli.Context, location archive.Location, bar *progress) error {
+	a, err := location.Describe(c.Context)
+	if bar.clear(); err != nil {
+		return err
+	}
+	if a.Files == 0 {
+		return location.ErrEmpty()
+	}
+	return show(c, a, printArchive)
+}
+
+func (Process) verifyArchive(c *cli.Context, location archive.Location, bar *progress) error {
+	a, err := location.Verify(c.Context)
+	if bar.clear(); err != nil {
+		return err
+	}
+	err = show(c, a, func(w io.Writer, a admin.Archive) {
+		if printBadFiles(w, a); len(a.BadFiles) == 0 {
+			printf(w, "Read %s, %s, and found no fault. %s\n", count(a.Files, "file"), fileBytes(a.Bytes), restorableRange(a.RestorableFrom, a.RestorableTo))
+		}
+	})
+	if err == nil && len(a.BadFiles) > 0 {
+		return fmt.Errorf("the backup has %s, the first being %s; replace from a copy what you can, and take a new snapshot", count(len(a.BadFiles), "bad file"), a.BadFiles[0].Name)
+	}
+	return err
+}
+
+func (p Process) expireArchive(c *cli.Context, location archive.Location, bar *progress) error {
+	before, err := timeFlag(c, "before")
+	if err != nil {
+		return err
+	}
+	removal, err := location.PlanExpiry(c.Context, before, time.Now())
+	if err != nil {
+		return err
+	}
+	return p.removeFiles(c, location, removal, bar)
+}
+
+func (p Process) deleteArchive(c *cli.Context, location archive.Location, bar *progress) error {
+	removal, err := location.PlanDelete(c.Context)
+	if err != nil {
+		return err
+	}
+	return p.removeFiles(c, location, removal, bar)
+}
+
+func (p Process) removeFiles(c *cli.Context, location archive.Location, r *archive.Removal, bar *progress) error {
+	what := fmt.Sprintf("%s (%s, %s) from %s", count(r.Files, "file"), count(r.Snapshots, "snapshot"), fileBytes(r.Bytes), location.Store)
+	left := restorableRange(r.RestorableFrom, r.RestorableTo)
+	if location.Cluster != "" {
+		left = "Of cluster " + location.Cluster + ": " + left
+	}
+	if bar.clear(); r.Files > 0 {
+		err := p.confirm(c, func(w io.Writer) error {
+			printf(w, "This removes %s. It cannot be undone.\nAfterwards: %s\n", what, left)
+			return nil
+		})
+		if err == nil {
+			err = r.Run(c.Context)
+		}
+		if bar.clear(); err != nil {
+			return err
+		}
+	}
+	return show(c, r.Removal, func(w io.Writer, _ admin.Removal) { printf(w, "Removed %s.\n%s\n", what, left) })
+}

@@ -1,6 +1,6 @@
 // Package cli is the command line, with a file for each command. Apart from
 // start, lab and an offline recover, a command is a client of a running node.
-// It may import node, node/admin and internal/textfile.
+// It may import node, node/admin, crdt and the packages under internal.
 package cli
 
 import (

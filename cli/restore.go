@@ -1,7 +1,178 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/internal/glob"
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+const restoreSubject = "RESTORE"
 
 func (p Process) restoreCommand() *cli.Command {
-	return &cli.Command{Name: "restore", Usage: "load a backup into a cluster"}
+	toggle := func(name, usage string) cli.Flag {
+		return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+	}
+	return p.remote(remoteCommand{
+		name:  "restore",
+		usage: "load a backup into a cluster",
+		description: "The backup is read where this command runs, and checked before anything changes.\n" +
+			"The cluster must be empty, unless --flush or --match is given. If a restore is interrupted, run it again.",
+		flags: append(locationFlags("from"),
+			&cli.StringFlag{Name: "time", Usage: "RFC 3339 `TIME` to restore to", DefaultText: "all that the backup holds"},
+			toggle("flush", "delete all the cluster's data first; needs --allow-flush on every member"),
+			&cli.StringFlag{Name: "match", Usage: "make the keys that match `PATTERN` the backup's, and leave the others"},
+			toggle("dry-run", "check the backup and the cluster, and change nothing"),
+			toggle("partial", "allow a --time for which some members' writes may be missing"),
+			&cli.StringFlag{Name: "scratch-dir", Usage: "`DIR` on a disk, in which to rebuild the data", DefaultText: "$TMPDIR"},
+			toggle("abandon", "give up an interrupted restore, and leave the keys as they are"),
+			yesFlag(false),
+		),
+		admin:   true,
+		timeout: 2 * time.Minute,
+		run: func(c *cli.Context, member *client) error {
+			if c.Bool("abandon") {
+				return p.abandonRestore(c, member)
+			}
+			r := restoration{member: member, bar: p.progress(), dryRun: c.Bool("dry-run"), scratchDir: c.String("scratch-dir")}
+			defer r.bar.clear()
+			return p.restore(c, &r)
+		},
+	})
 }
+
+func (p Process) restore(c *cli.Context, r *restoration) error {
+	location, err := p.location(c, "from", r.bar)
+	if err != nil {
+		return err
+	}
+	at, err := r.readFlags(c, location)
+	if err != nil {
+		return err
+	}
+	plan, err := operate[admin.RestorePlan](c.Context, r.member, restoreSubject, "PLAN", r.request)
+	if err != nil {
+		return err
+	}
+	if plan.Resumes != nil {
+		location.Cluster, at = plan.Resumes.ClusterID, &plan.Resumes.Time
+		printf(p.Stderr, "This repeats an unfinished restore, and goes to the same moment. To give that up, run `sluice restore --abandon`.\n")
+	}
+	point, err := location.Find(c.Context, at, c.Bool("partial") || plan.Resumes != nil)
+	if r.bar.clear(); err != nil {
+		return err
+	}
+	for _, warning := range point.Warnings {
+		printf(p.Stderr, "%s\n", warning)
+	}
+	if len(plan.Unreachable) > 0 {
+		printf(p.Stderr, "Writes that only %s holds will stay, since it is unreachable.\n", strings.Join(plan.Unreachable, " or "))
+	}
+	if !r.dryRun && (r.request.Flush || r.request.Match) {
+		if err := p.confirm(c, func(w io.Writer) error { r.explain(w, plan, point); return nil }); err != nil {
+			return err
+		}
+	}
+	result, err := r.run(c.Context, point)
+	if r.bar.clear(); err != nil {
+		return err
+	}
+	return show(c, result, r.describe)
+}
+
+// readFlags fills in the request, and returns --time if it is given.
+func (r *restoration) readFlags(c *cli.Context, location archive.Location) (at *time.Time, err error) {
+	r.request.Flush, r.request.Match, r.pattern = c.Bool("flush"), c.IsSet("match"), []byte(c.String("match"))
+	words := []string{"--from", shellWord(location.Store.String())}
+	switch {
+	case r.request.Flush && r.request.Match:
+		return nil, usagef(c, "--flush deletes all keys and --match keeps the others; give one of them")
+	case r.request.Match && (len(r.pattern) == 0 || len(r.pattern) > glob.MaxPattern):
+		return nil, usagef(c, "--match needs a pattern of 1 to %d bytes, such as 'user:*'", glob.MaxPattern)
+	case r.request.Match:
+		words = append(words, "--match", shellWord(string(r.pattern)))
+	case r.request.Flush:
+		words = append(words, "--flush")
+	}
+	if location.Cluster != "" {
+		words = append(words, "--cluster", shellWord(location.Cluster))
+	}
+	if c.IsSet("time") {
+		t, err := timeFlag(c, "time")
+		if err != nil {
+			return nil, err
+		}
+		at, words = &t, append(words, "--time", archive.FormatTime(t))
+	}
+	r.request.Command = strings.Join(words, " ")
+	return at, nil
+}
+
+// shellWord quotes s as one line that a shell reads back.
+func shellWord(s string) string {
+	if quoted := strconv.Quote(s); quoted[1:len(quoted)-1] != s {
+		return "$'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\'`) + "'"
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+func (r *restoration) explain(w io.Writer, plan admin.RestorePlan, point *archive.Point) {
+	at := archive.FormatTime(point.Time)
+	if r.request.Flush {
+		printf(w, "This deletes all data of cluster %s, now %s, and then restores the backup as of %s.\n", plan.ClusterID, count(plan.Keys, "key"), at)
+		return
+	}
+	printf(w, "This replaces the keys of cluster %s that match %q, in all databases and types, with the backup's as of %s.\n"+
+		"Keys that match and that the backup lacks are removed. Other keys are not touched.\n", plan.ClusterID, r.pattern, at)
+}
+
+func (r *restoration) describe(w io.Writer, result admin.Restored) {
+	printf(w, "%s %s as of %s", either(result.DryRun, "Would restore", "Restored"), count(result.Keys, "key"), archive.FormatTime(result.Time))
+	if r.request.Match {
+		printf(w, ", and %s %s that the backup lacks", either(result.DryRun, "remove", "removed"), count(result.Removed, "matching key"))
+	}
+	if r.request.Flush {
+		printf(w, ", after a flush")
+	}
+	printf(w, ".%s\n", either(result.DryRun, " The files that it needs are sound. Nothing was changed.", ""))
+	if len(result.Unreachable) > 0 {
+		printf(w, "Not confirmed by %s. A member gets the data when it returns.\n", strings.Join(result.Unreachable, ", "))
+	}
+}
+
+func (p Process) abandonRestore(c *cli.Context, member *client) error {
+	for _, flag := range []string{"from", "cluster", "time", "flush", "match", "dry-run", "partial"} {
+		if c.IsSet(flag) {
+			return usagef(c, "--abandon restores nothing, so it does not go with --%s", flag)
+		}
+	}
+	err := p.confirmOn(c, member, func(w io.Writer, _ admin.Status) error {
+		printf(w, "This stops the unfinished restore. The keys stay as they are, some restored and some not.\n")
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	given, err := operate[admin.RestoreRequest](c.Context, member, restoreSubject, "ABANDON", struct{}{})
+	if err != nil {
+		return err
+	}
+	return show(c, given, func(w io.Writer, given admin.RestoreRequest) {
+		printf(w, "Gave up `sluice restore %s`.\n", given.Command)
+	})
+}
+
+// errUnfinished words a failure after the cluster may have changed.
+func errUnfinished(err error) error {
+	return fmt.Errorf("%w\nThe restore is unfinished, so the cluster may hold only part of the data; run the same command again", err)
+}
+
+var errInterrupted = errors.New("interrupted")

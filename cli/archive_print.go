@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"cmp"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+func fileBytes(n int64) string { return humanize.IBytes(uint64(n)) }
+
+func restorableRange(from, to *time.Time) string {
+	if from == nil {
+		return "Nothing can be restored."
+	}
+	return "Restorable from " + archive.FormatTime(*from) + " to " + archive.FormatTime(*to)
+}
+
+func printArchive(w io.Writer, a admin.Archive) {
+	at := archive.FormatTime
+	printf(w, "%s holds %s, %s, of which the log is %s.\n%s\n",
+		a.URL, count(a.Files, "file"), fileBytes(a.Bytes), fileBytes(a.LogBytes), restorableRange(a.RestorableFrom, a.RestorableTo))
+	for _, gap := range a.Gaps {
+		printf(w, "  but not between %s and %s\n", at(gap.From), at(gap.To))
+	}
+	if a.PartialTo != nil {
+		printf(w, "It has writes up to %s, but may lack those made on %s. Restore to them with --partial, or with no --time.\n",
+			at(*a.PartialTo), cmp.Or(strings.Join(a.Missing, ", "), "some members"))
+	}
+	var ranges, snapshots [][]string
+	for _, r := range a.Ranges {
+		ranges = append(ranges, []string{r.ClusterID, at(r.From), at(r.To)})
+	}
+	if len(ranges) > 1 {
+		printf(w, "\n")
+		printTable(w, []string{"CLUSTER", "FROM", "TO"}, ranges)
+	}
+	for _, s := range a.Snapshots {
+		snapshots = append(snapshots, []string{s.Taken.Format(time.RFC3339), at(s.Time), fileBytes(s.Bytes), s.Tag, s.ClusterID})
+	}
+	if len(snapshots) > 0 {
+		printf(w, "\n")
+		printTable(w, []string{"SNAPSHOT TAKEN", "LAST WRITE", "SIZE", "TAG", "CLUSTER"}, snapshots)
+	}
+	if a.Unfinished > 0 {
+		printf(w, "Unfinished: %s, being written or abandoned.\n", count(a.Unfinished, "snapshot"))
+	}
+	if len(a.Flushes)+len(a.BadFiles) > 0 {
+		printf(w, "\n")
+	}
+	for _, f := range a.Flushes {
+		if printf(w, "Flush at %s", at(f.Time)); len(f.Missing) > 0 {
+			printf(w, ", without the last writes of %s", strings.Join(f.Missing, ", "))
+		}
+		if f.Before != nil {
+			printf(w, "; just before it: --time %s\n", at(*f.Before))
+		} else {
+			printf(w, "; the data before it is not in this backup\n")
+		}
+	}
+	printBadFiles(w, a)
+}
+
+func printBadFiles(w io.Writer, a admin.Archive) {
+	for _, bad := range a.BadFiles {
+		printf(w, "%s %s\n", bad.Name, bad.Problem)
+	}
+}
