@@ -11,6 +11,7 @@ import (
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/replicas"
+	"github.com/sluicedb/sluice/node/internal/restore"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -35,6 +36,8 @@ func (n *Node) status(ctx context.Context) admin.Status {
 		}
 	}
 	status.Problems = append(status.Problems, <-abandoned...)
+	control, _ := n.cluster.Control()
+	status.Problems = append(status.Problems, restore.Problems(control)...)
 	for i := range status.Members {
 		if m := &status.Members[i]; m.ID != n.cluster.View().Self.ID {
 			m.LagSeconds = math.Round(n.links.Lag(m.ID, fresh[m.ID]).Seconds()*1000) / 1000
