@@ -16,6 +16,7 @@ type chain struct {
 	missing []string    // who may have writes between to and latest that it lacks
 
 	from, to crdt.Time // it can restore every moment between them, both included
+	complete crdt.Time // it has every member's writes up to here; a snapshot alone cannot tell
 	latest   crdt.Time // of its last write, or to if that is later
 }
 
@@ -39,7 +40,7 @@ func (c *catalog) link() {
 	for _, b := range c.bases {
 		ch := follow(b, runs)
 		ch.from = max(ch.from, c.epochStart(b.cluster, b.epoch))
-		ch.to = max(ch.to, ch.from)
+		ch.to = max(ch.complete, ch.from)
 		if end := c.epochStart(b.cluster, b.epoch+1); end > ch.from {
 			ch.to = min(ch.to, end-1)
 		}
@@ -67,7 +68,7 @@ func follow(b *base, runs []*run) *chain {
 		grew = false
 		for _, r := range runs {
 			tail := r.tail()
-			if !ch.reaches(r) || ch.vector.Covers(r.last.Vector) && tail.time <= max(ch.from, ch.to) {
+			if !ch.reaches(r) || ch.vector.Covers(r.last.Vector) && (tail.time < ch.from || tail.time <= ch.complete) {
 				continue
 			}
 			ch.steps, grew = append(ch.steps, step{r, ch.vector.Clone()}), true
@@ -75,7 +76,7 @@ func follow(b *base, runs []*run) *chain {
 			if tail.end() >= ch.latest {
 				ch.missing = r.last.Missing
 			}
-			ch.to, ch.latest = max(ch.to, tail.time), max(ch.latest, tail.end())
+			ch.complete, ch.latest = max(ch.complete, tail.time), max(ch.latest, tail.end())
 		}
 	}
 	return ch

@@ -128,7 +128,7 @@ func (c *catalog) checkNewest(ch *chain) error {
 	return nil
 }
 
-// chainAt prefers the latest base, which has the least log to read.
+// chainAt prefers the latest base, which has the least log to read, unless it may lack a slow member's writes.
 func (c *catalog) chainAt(at crdt.Time, partial bool) (best *chain, err error) {
 	chains := slices.DeleteFunc(slices.Clone(c.chains), func(ch *chain) bool { return at < ch.from || at > ch.to })
 	if len(chains) == 0 && partial {
@@ -138,7 +138,7 @@ func (c *catalog) chainAt(at crdt.Time, partial bool) (best *chain, err error) {
 		if best != nil && ch.cluster != best.cluster {
 			return nil, fmt.Errorf("the backups of clusters %s and %s both cover %s; choose one with --cluster", best.cluster, ch.cluster, stamp(at))
 		}
-		if best == nil || ch.epoch >= best.epoch {
+		if best == nil || ch.epoch > best.epoch || ch.epoch == best.epoch && (ch.complete >= at || best.complete < at) {
 			best = ch
 		}
 	}
