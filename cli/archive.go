@@ -88,6 +88,7 @@ func (Process) verifyArchive(c *cli.Context, location archive.Location, bar *pro
 		return err
 	}
 	err = show(c, a, func(w io.Writer, a admin.Archive) {
+		printUnfinished(w, a)
 		if printBadFiles(w, a); len(a.BadFiles) == 0 {
 			printf(w, "Read %s, %s, and found no fault. %s\n", count(a.Files, "file"), fileBytes(a.Bytes), restorableRange(a.RestorableFrom, a.RestorableTo))
 		}

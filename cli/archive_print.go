@@ -47,9 +47,7 @@ func printArchive(w io.Writer, a admin.Archive) {
 		printf(w, "\n")
 		printTable(w, []string{"SNAPSHOT TAKEN", "LAST WRITE", "SIZE", "TAG", "CLUSTER"}, snapshots)
 	}
-	if a.Unfinished > 0 {
-		printf(w, "Unfinished: %s, being written or abandoned.\n", count(a.Unfinished, "snapshot"))
-	}
+	printUnfinished(w, a)
 	if len(a.Flushes)+len(a.BadFiles) > 0 {
 		printf(w, "\n")
 	}
@@ -64,6 +62,12 @@ func printArchive(w io.Writer, a admin.Archive) {
 		}
 	}
 	printBadFiles(w, a)
+}
+
+func printUnfinished(w io.Writer, a admin.Archive) {
+	if a.Unfinished > 0 {
+		printf(w, "Not usable: %s with no manifest, being written or abandoned.\n", count(a.Unfinished, "snapshot"))
+	}
 }
 
 func printBadFiles(w io.Writer, a admin.Archive) {

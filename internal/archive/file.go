@@ -73,7 +73,7 @@ type header struct {
 	Missing []string `json:"missing,omitempty"`
 
 	From     crdt.Vector `json:"from,omitempty"`     // log: what a reader needs before it
-	Previous string      `json:"previous,omitempty"` // log: the file that its writer published last
+	Previous string      `json:"previous,omitempty"` // log, flush: the file that its writer published last
 
 	Clock crdt.Time `json:"clock,omitempty"` // manifest: the time of the latest write
 	Parts int       `json:"parts,omitempty"` // manifest

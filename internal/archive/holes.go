@@ -23,6 +23,26 @@ func (c *catalog) findHoles() {
 			c.blameStranded(r)
 		}
 	}
+	for _, b := range c.bases {
+		if previous, ok := parseName(b.header.Previous); ok && c.fallsShort(previous) {
+			c.blameAbsent(previous, previous.end())
+		}
+	}
+}
+
+// fallsShort reports whether an epoch has chains, but lacks the file that ended it.
+func (c *catalog) fallsShort(last name) bool {
+	var end crdt.Time
+	for _, ch := range c.chains {
+		if ch.cluster == last.cluster && ch.epoch == last.epoch {
+			end = max(end, ch.to, ch.time)
+		}
+	}
+	return end > 0 && end < last.time && !c.has(last)
+}
+
+func (c *catalog) has(n name) bool {
+	return slices.ContainsFunc(c.files, func(f file) bool { return f.name == n })
 }
 
 func (c *catalog) hasBase(n name) bool {
@@ -43,7 +63,7 @@ func (c *catalog) approaches(r *run) (reached, cutOff bool) {
 // blameAbsent spares a file that is there but damaged, which has been blamed for that.
 func (c *catalog) blameAbsent(n name, until crdt.Time) {
 	what := errMissing
-	if slices.ContainsFunc(c.files, func(f file) bool { return f.name == n }) {
+	if c.has(n) {
 		what = errContent
 	}
 	c.blame(n.String(), what, until)

@@ -146,8 +146,11 @@ func (c *catalog) chainAt(at crdt.Time, partial bool) (best *chain, err error) {
 		return best, nil
 	}
 	message := stamp(at) + " cannot be restored: " + c.explainMiss(at)
-	if faults := c.listFaults(at); faults != "" {
+	if faults := c.listFaults(0); faults != "" {
 		message += ". The backup has bad files: " + faults
+	}
+	if i := slices.IndexFunc(c.unfinished, func(parts []file) bool { return parts[0].time <= at }); i >= 0 {
+		message += fmt.Sprintf(". The snapshot that lacks %s cannot be used", c.unfinished[i][0].sibling(manifestFile, 0))
 	}
 	return nil, errors.New(message)
 }

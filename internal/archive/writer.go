@@ -97,8 +97,10 @@ func (w *Writer) addFlush(e feed.Event) {
 	w.next.time, w.missing = at-1, slices.Clone(e.Missing)
 	w.closeFile()
 	w.next = name{cluster: w.next.cluster, epoch: w.next.epoch + 1, writer: w.next.writer, time: at}
+	previous := w.last
 	w.last = w.next.sibling(flushFile, 0)
-	w.queue = append(w.queue, closedFile{header: header{Name: w.last.String(), Source: w.source, Missing: w.missing}, name: w.last})
+	h := header{Name: w.last.String(), Source: w.source, Missing: w.missing, Previous: previous.String()}
+	w.queue = append(w.queue, closedFile{header: h, name: w.last})
 	w.from, w.vector, w.missing = nil, nil, nil
 }
 
