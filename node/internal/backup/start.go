@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/tags"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -47,7 +48,9 @@ func codeOf(err error) admin.Code {
 
 func (s *service) prepare(ctx context.Context, req admin.StartBackup) (tag raftfsm.Tag, stream raftfsm.Stream, err error) {
 	view, every := s.Cluster.View(), cmp.Or(req.SnapshotIntervalSeconds, defaultSnapshotEvery.Seconds())
-	switch {
+	switch err := tags.CheckName(req.Tag); {
+	case err != nil:
+		return tag, stream, err
 	case view.Refusal != nil:
 		return tag, stream, view.Refusal
 	case req.SnapshotIntervalSeconds != 0 && !req.Continuous:
