@@ -2,6 +2,12 @@ package harness
 
 import (
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os/exec"
 	"testing"
 
@@ -57,8 +63,22 @@ func (s *S3) Start() {
 func (s *S3) addr() string { return fmt.Sprintf("127.0.0.1:%d", s.port) }
 
 // URL names a prefix in the bucket.
-func (s *S3) URL(prefix string) string {
-	return fmt.Sprintf("s3://backups/%s?endpoint=http://%s", prefix, s.addr())
+func (s *S3) URL(prefix string) string { return bucketURL(prefix, "http://"+s.addr()) }
+
+func bucketURL(prefix, endpoint string) string {
+	return "s3://backups/" + prefix + "?endpoint=" + endpoint
+}
+
+// URLThrough is URL by way of a proxy, which calls before ahead of each request.
+func (s *S3) URLThrough(prefix string, before func(*http.Request)) string {
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.addr()})
+	forward.ErrorLog = log.New(io.Discard, "", 0)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		before(r)
+		forward.ServeHTTP(w, r)
+	}))
+	s.t.Cleanup(proxy.Close)
+	return bucketURL(prefix, proxy.URL)
 }
 
 // Env is what a process needs to use the server.

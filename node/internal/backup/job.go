@@ -58,13 +58,9 @@ func (s *service) work(ctx context.Context, tag raftfsm.Tag) {
 	from := streams.CursorOf(stream)
 	j.persist(ctx, following, func() error {
 		err := j.pass(ctx, from)
-		for errors.Is(err, errGap) {
+		if errors.Is(err, errGap) {
 			j.log.Warn("a backup has a gap that cannot be restored, and takes a new snapshot", "cause", err)
 			j.update(func(f *facts) { f.snapshot, f.durable = raftfsm.BackupSnapshot{}, nil })
-			if !sleep(ctx, firstRetry) {
-				return ctx.Err()
-			}
-			err = j.pass(ctx, from)
 		}
 		if durable := j.read().durable; durable != nil {
 			from = *durable
