@@ -54,7 +54,7 @@ func TestBackupResumesAfterCrashesAndWithoutAQuorum(t *testing.T) {
 	owner.Kill()
 	r.count(others...)
 	r.awaitProblem(others[0], "waits for it")
-	harness.Cluster(others).Leader()
+	others.Leader()
 	r.Start()
 	r.awaitStored(others[0])
 	r.restores("5")

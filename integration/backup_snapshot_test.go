@@ -86,6 +86,26 @@ func TestBackupRidesOutWhatInterruptsASnapshot(t *testing.T) {
 	r.restores("4")
 }
 
+func TestUnfinishedBackupLeavesTheLastOneRestorable(t *testing.T) {
+	t.Parallel()
+	r := s3Rig(t, 1)
+	n, gate := r.Cluster[0], gateSnapshots(r)
+	r.count(n)
+	r.expect("completed", n, "start", "--dest", r.dest, "--wait")
+	r.count(n)
+	gate.shut.Store(true)
+	r.expect("starting", n, "start", "--dest", r.dest)
+	gate.awaitHeld(1)
+	r.count(n)
+	r.await(n, "at work for a while", func(b admin.Backup) bool { return b.LagSeconds > 2 })
+	r.restores("1")
+	if b := r.expect("aborted", n, "abort", "--yes"); b.Restorable {
+		t.Errorf("%+v", b)
+	}
+	r.restores("1")
+	r.offline("backup", "verify", "--dest", r.dest)
+}
+
 func TestBackupFollowsALoneNodeThatForgets(t *testing.T) {
 	t.Parallel()
 	for want, flags := range map[string][]string{"1": {"--allow-forget"}, "3": {"--allow-forget", harness.Disk}} {

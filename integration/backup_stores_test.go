@@ -43,7 +43,10 @@ var storeContract = map[string]func(*testing.T, blob.Store){
 		expectFiles(t, s, "a", "a.x=3", "a/x=3", "a/y/z=5", "a0=2")
 		expectFiles(t, s, "a/y", "a/y/z=5")
 		expectFiles(t, s, "c/")
-		for range s.List(t.Context(), "a/") {
+		for file, err := range s.List(t.Context(), "a/") {
+			if err != nil || file.Name != "a/x" {
+				t.Error(file, err)
+			}
 			break // going on after this would panic
 		}
 	},
@@ -51,8 +54,10 @@ var storeContract = map[string]func(*testing.T, blob.Store){
 		putFile(t, s, "a", "")
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		for range s.List(ctx, "") {
-			return // with the file or with an error
+		for file, err := range s.List(ctx, "") {
+			if err != nil || file.Name == "a" {
+				return
+			}
 		}
 		t.Error("the list looks empty")
 	},
