@@ -44,7 +44,8 @@ type goal struct {
 }
 
 // follow returns nil once the backup is complete.
-func (j *job) follow(ctx context.Context, store blob.Store, from storage.Cursor, beside *sync.WaitGroup) error {
+func (j *job) follow(ctx context.Context, store blob.Store, beside *sync.WaitGroup) error {
+	from := j.read().cursor
 	events := j.Streams.Open(from)
 	defer events.Close()
 	f := &follower{job: j, store: store, writer: archive.NewWriter(store, j.source, from), goals: make(chan goal, 1)}
@@ -83,7 +84,7 @@ func (f *follower) publish(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", errGap, err) // the store gives up only with ctx, so the fault is in the events
 	}
 	durable, _ := f.writer.Published()
-	f.update(func(now *facts) { now.durable = &durable })
+	f.update(func(now *facts) { now.cursor = durable })
 	f.Streams.Touch(f.tag.Run)
 	return nil
 }
@@ -108,9 +109,6 @@ func (f *follower) mark(ctx context.Context, mark feed.Event, at storage.Cursor)
 		}
 	}
 	f.update(func(now *facts) {
-		if !now.based() {
-			return
-		}
 		if f.whole != 0 {
 			now.through = f.whole.Wall()
 		}
@@ -122,11 +120,11 @@ func (f *follower) mark(ctx context.Context, mark feed.Event, at storage.Cursor)
 	return nil
 }
 
-// gatherOnce sets the goal of a backup that is to end, once it has its snapshot.
+// gatherOnce sets the goal of a backup that is to end.
 func (f *follower) gatherOnce(ctx context.Context, beside *sync.WaitGroup) {
 	state, _ := f.Cluster.Control()
 	tag, _ := state.Tag(raftfsm.Backup, f.tag.Name)
-	if f.gathering || tag.Backup.Continuous && !tag.Backup.Draining || !f.read().based() {
+	if f.gathering || tag.Backup.Continuous && !tag.Backup.Draining {
 		return
 	}
 	f.gathering = true

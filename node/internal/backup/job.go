@@ -13,7 +13,6 @@ import (
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/internal/streams"
 	"github.com/sluicedb/sluice/raftfsm"
-	"github.com/sluicedb/sluice/storage"
 )
 
 const (
@@ -49,48 +48,43 @@ func (s *service) work(ctx context.Context, tag raftfsm.Tag) {
 	if !open {
 		return
 	}
-	j.facts.snapshot = now.Backup.Snapshot
+	j.facts.snapshot, j.facts.cursor = now.Backup.Snapshot, streams.CursorOf(stream)
 	s.remember(j)
 
 	var recorder sync.WaitGroup
 	defer recorder.Wait()
 	recorder.Go(func() { j.record(ctx) })
-	from := streams.CursorOf(stream)
 	j.persist(ctx, following, func() error {
-		err := j.pass(ctx, from)
+		err := j.pass(ctx)
 		if errors.Is(err, errGap) {
 			j.log.Warn("a backup has a gap that cannot be restored, and takes a new snapshot", "cause", err)
-			j.update(func(f *facts) { f.snapshot, f.durable = raftfsm.BackupSnapshot{}, nil })
-		}
-		if durable := j.read().durable; durable != nil {
-			from = *durable
+			j.update(func(f *facts) { f.snapshot = raftfsm.BackupSnapshot{} })
 		}
 		return err
 	})
 }
 
-// pass writes one unbroken series of log files, with snapshots beside them. It
-// starts at from, or at a new snapshot if there is none. It returns nil once the backup is complete.
-func (j *job) pass(ctx context.Context, from storage.Cursor) error {
+// pass writes one unbroken series of log files, with later snapshots beside them.
+// It returns nil once the backup is complete.
+func (j *job) pass(ctx context.Context) error {
 	store, err := j.open(j.tag.Backup.Dest)
 	if err != nil {
 		return err
 	}
-	var first *storage.Export
+	j.note(following, nil)
+	// No log file comes before its snapshot. If the backup ended there, a reader
+	// could not tell that from a lost snapshot, and would refuse the older ones.
 	if !j.read().based() {
-		if first, err = j.export(ctx); err != nil {
+		if err := j.snapshot(ctx, patientStore{store, j, following}); err != nil {
 			return err
 		}
-		from = storage.Cursor{Epoch: first.Epoch, Vector: first.Vector}
 	}
-	j.note(following, nil)
-
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	beside.Go(func() { stop(j.snapshots(ctx, patientStore{store, j, snapshotting}, from, first)) })
-	if err = j.follow(ctx, patientStore{store, j, following}, from, &beside); ctx.Err() != nil {
+	beside.Go(func() { stop(j.snapshots(ctx, patientStore{store, j, snapshotting})) })
+	if err = j.follow(ctx, patientStore{store, j, following}, &beside); ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err

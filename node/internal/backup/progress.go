@@ -40,7 +40,7 @@ type facts struct {
 	progress // but for Lag and Stall
 
 	snapshot   raftfsm.BackupSnapshot // zero until the log files have one to follow
-	durable    *storage.Cursor        // where the log files end; nil until the first
+	cursor     storage.Cursor         // where the files end, or will once that snapshot is stored
 	through    time.Time              // the files hold every write up to here
 	restorable bool
 	complete   bool

@@ -40,16 +40,13 @@ func (j *job) commit(ctx context.Context, f facts) error {
 		}
 	}
 	state, _ := j.Cluster.Control()
-	if tag, _ := state.Tag(raftfsm.Backup, j.tag.Name); f.durable != nil && j.owns(tag) {
+	if tag, _ := state.Tag(raftfsm.Backup, j.tag.Name); j.owns(tag) {
 		// A rejection means that the stream has ended, and the tag with it.
-		if _, err := j.Streams.Move(ctx, j.tag.Run, "", *f.durable); err != nil {
+		if _, err := j.Streams.Move(ctx, j.tag.Run, "", f.cursor); err != nil {
 			return err
 		}
 	}
-	if f.based() && f.durable != nil {
-		return j.updateTag(ctx, f)
-	}
-	return nil
+	return j.updateTag(ctx, f)
 }
 
 func (j *job) owns(tag raftfsm.Tag) bool {

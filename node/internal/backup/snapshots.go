@@ -28,39 +28,19 @@ func (j *job) gather(ctx context.Context) {
 	_ = j.Replicas.Refill(ctx)
 }
 
-func (j *job) export(ctx context.Context) (*storage.Export, error) {
-	j.gather(ctx)
-	x, err := j.Store.DB().Export(nil)
-	if err != nil {
-		return nil, fmt.Errorf("cannot take a snapshot yet: %w", err)
-	}
-	return x, nil
-}
-
-// snapshots stores first, if there is one, and then the others as they fall due.
-// The log files beside them start at from. It returns only with an error.
-func (j *job) snapshots(ctx context.Context, store blob.Store, from storage.Cursor, first *storage.Export) error {
+// snapshots stores those after the first, as they fall due. It returns only with an error.
+func (j *job) snapshots(ctx context.Context, store blob.Store) error {
 	defer j.update(func(f *facts) { f.stalls[snapshotting] = "" })
-	var checked time.Time
-	for {
-		if first != nil || j.snapshotDue() {
-			var gap error
-			j.persist(ctx, snapshotting, func() error {
-				err := j.snapshot(ctx, store, from, first)
-				if first = nil; errors.Is(err, errGap) {
-					gap, err = err, nil
-				}
-				return err
-			})
-			if gap != nil {
-				return gap
-			}
-		} else if time.Since(checked) > baseCheckEvery {
+	for checked := (time.Time{}); ; {
+		if time.Since(checked) > baseCheckEvery {
 			// An error in listing is left for the next check; one in writing shows by itself.
 			if err := j.checkBase(ctx, store); errors.Is(err, errGap) {
 				return err
 			}
 			checked = time.Now()
+		}
+		if j.snapshotDue() {
+			j.persist(ctx, snapshotting, func() error { return j.snapshot(ctx, store) })
 		}
 		if !sleep(ctx, dueCheckEvery) {
 			return ctx.Err()
@@ -79,23 +59,26 @@ func (j *job) snapshotDue() bool {
 
 func sum(c storage.Cursor) uint64 { return xxh3.Hash(c.Append(nil)) }
 
-// snapshot stores x, or a new export if that is nil. A flush or a forget fails it.
-func (j *job) snapshot(ctx context.Context, store blob.Store, from storage.Cursor, x *storage.Export) (err error) {
-	j.update(func(f *facts) { f.Snapshotting, f.SnapshotBytes = true, 0 })
+// snapshot stores one. A flush or a forget fails it.
+func (j *job) snapshot(ctx context.Context, store blob.Store) error {
+	j.update(func(f *facts) { f.Snapshotting = true })
 	defer j.update(func(f *facts) { f.Snapshotting, f.SnapshotBytes = false, 0 })
-	if x == nil {
-		if x, err = j.export(ctx); err != nil {
-			return err
-		}
+	j.gather(ctx)
+	x, err := j.Store.DB().Export(nil)
+	if err != nil {
+		return fmt.Errorf("cannot take a snapshot yet: %w", err)
 	}
 	defer x.Close()
 	j.note(snapshotting, nil)
-	at := storage.Cursor{Epoch: x.Epoch, Vector: x.Vector}
-	if !at.Covers(from) && !j.read().based() { // this node has forgotten writes, so the log files would not follow it
-		return errGap
+	at, first := storage.Cursor{Epoch: x.Epoch, Vector: x.Vector}, !j.read().based()
+	if first {
+		j.update(func(f *facts) { f.cursor = at })
 	}
 	err = archive.WriteSnapshot(ctx, store, j.source, x, func(keyBytes, _ int64) {
 		j.update(func(f *facts) { f.SnapshotBytes = keyBytes })
+		if first { // nothing else reads the stream yet
+			j.Streams.Touch(j.tag.Run)
+		}
 	})
 	if err != nil {
 		return fmt.Errorf("the snapshot starts again: %w", err)
