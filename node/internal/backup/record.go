@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/streams"
 	"github.com/sluicedb/sluice/node/internal/tags"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
 )
 
 const recordEvery = time.Second
@@ -39,14 +41,27 @@ func (j *job) commit(ctx context.Context, f facts) error {
 			return err
 		}
 	}
-	state, _ := j.Cluster.Control()
-	if tag, _ := state.Tag(raftfsm.Backup, j.tag.Name); j.owns(tag) {
-		// A rejection means that the stream has ended, and the tag with it.
-		if _, err := j.Streams.Move(ctx, j.tag.Run, "", f.cursor); err != nil {
-			return err
-		}
+	if err := j.moveCursor(ctx, f.cursor); err != nil {
+		return err
 	}
 	return j.updateTag(ctx, f)
+}
+
+// moveCursor ignores a rejection, which means that the stream has ended, and the tag with it.
+func (j *job) moveCursor(ctx context.Context, to storage.Cursor) (err error) {
+	state, _ := j.Cluster.Control()
+	tag, _ := state.Tag(raftfsm.Backup, j.tag.Name)
+	stream, _ := state.Stream(j.tag.Run)
+	switch {
+	case !j.owns(tag):
+	case tag.Backup.Snapshot.UnixMs == 0 && !to.Covers(streams.CursorOf(stream)):
+		// The first snapshot is from a node that was behind, and Move never goes back.
+		move := raftfsm.MoveStream{ID: stream.ID, Cursor: streams.Stored(to)}
+		_, err = j.Cluster.Propose(ctx, admin.Caller{}, raftfsm.Command{MoveStream: &move})
+	default:
+		_, err = j.Streams.Move(ctx, stream.ID, "", to)
+	}
+	return err
 }
 
 func (j *job) owns(tag raftfsm.Tag) bool {
