@@ -106,6 +106,7 @@ func TestUnfinishedBackupLeavesTheLastOneRestorable(t *testing.T) {
 	r.offline("backup", "verify", "--dest", r.dest)
 }
 
+// A node with no disk and no peer loses its data to a forget. That is no delete, so the backup keeps it.
 func TestBackupFollowsALoneNodeThatForgets(t *testing.T) {
 	t.Parallel()
 	for want, flags := range map[string][]string{"1": {"--allow-forget"}, "3": {"--allow-forget", harness.Disk}} {
@@ -119,6 +120,6 @@ func TestBackupFollowsALoneNodeThatForgets(t *testing.T) {
 		r.count(n)
 		n.Expect(want, "GCOUNT", "GET", "k")
 		r.expect("completed", n, "discontinue")
-		r.restores(want)
+		r.restores("3")
 	}
 }
