@@ -46,7 +46,8 @@ func Items(k *Key, t Type) iter.Seq[Item] {
 
 // Check fails unless Items could have yielded the item for type t.
 func (item Item) Check(t Type) error {
-	member, payload, ok := item.Member, item.Payload, false
+	member, payload := item.Member, item.Payload
+	var ok bool
 	const timeSize = 8
 	switch t {
 	case GCount, PNCount:

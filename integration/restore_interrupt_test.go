@@ -166,3 +166,17 @@ func TestRestoreValidatesWhatItIsSent(t *testing.T) {
 	n.Must("SYSTEM", "RESTORE", "WRITE", head+sound)
 	n.Expect("[v]", "MVREG", "GET", "k")
 }
+
+// By the second attempt, the newest data in the backup is the first attempt's.
+func TestRestoreRunAgainGoesToTheSameMoment(t *testing.T) {
+	t.Parallel()
+	v := newVault(t)
+	n := harness.Start(t, v.flag(), "--allow-flush")
+	exits(t, countersBackup(t).restore(n), 0)
+	v.start(n, "--continuous")
+	first, _ := holdRestore(v, n, "--flush", "--yes", "--scratch-dir", t.TempDir())
+	v.await("the flush", func(a admin.Archive) bool { return len(a.Flushes) == 1 })
+	first.Kill()
+	exits(t, v.restore(n, "--flush", "--yes"), 0, "same moment", "Restored 2,000 keys")
+	expectCounters(t, n)
+}

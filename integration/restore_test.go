@@ -240,3 +240,12 @@ func TestRestoreTheFirstFormat(t *testing.T) {
 	exits(t, n.CLI("restore", "--from", url, "--flush", "--yes"), 0, "Restored 1 key ", "after a flush")
 	n.Expect("1", "GCOUNT", "GET", "after")
 }
+
+func TestRestoreRefusesAReadOnlyCluster(t *testing.T) {
+	t.Parallel()
+	v := newVault(t)
+	source, standby := harness.Start(t, v.flag()), harness.Start(t, "--allow-flush")
+	v.start(source, "--wait")
+	exits(t, standby.CLI("dr", "start", "--source", source.URL(), "--yes"), 0)
+	exits(t, v.restore(standby, "--flush", "--yes"), 1, "READONLY", "dr abort")
+}

@@ -183,7 +183,8 @@ func (c *catalog) blame(file string, what damage, until crdt.Time) {
 
 // addRun leaves out the files at either end whose headers are damaged.
 func (c *catalog) addRun(ctx context.Context, files []file) (err error) {
-	r, ok := &run{files: files}, false
+	r := &run{files: files}
+	var ok bool
 	for len(r.files) > 0 {
 		if r.first, ok, err = c.header(ctx, r.files[0]); ok || err != nil {
 			break

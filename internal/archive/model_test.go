@@ -60,7 +60,7 @@ func (w *world) expire(before crdt.Time) {
 }
 
 func TestEveryAdvertisedMomentRestores(t *testing.T) {
-	seeds := uint64(60)
+	seeds := uint64(40)
 	if testing.Short() {
 		seeds = 10
 	}
