@@ -102,7 +102,7 @@ func (p Process) awaitCopy(c *cli.Context, member *client, status admin.DRStatus
 		said = status.LastError
 		bar.show("copying", status.CopiedBytes, 0, true)
 		if !pause(c.Context, drPoll) {
-			return status, c.Context.Err()
+			return status, c.Err()
 		}
 		if status, err = operateDR(c, member, "STATUS", admin.DRRequest{}); err != nil {
 			return status, fmt.Errorf("the tag has started, but its status cannot be had: %w", err)

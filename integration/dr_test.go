@@ -232,3 +232,17 @@ func TestDRFollowsARecoveredSource(t *testing.T) {
 		return nil
 	})
 }
+
+func TestDRFromADestination(t *testing.T) {
+	t.Parallel()
+	first, second := drPair(t)
+	third := harness.Start(t)
+	drFollows(t, first, second)
+	applied := drRun(t, second, "status").LastApplied
+	drStart(t, second, third)
+	if now := drRun(t, second, "status").LastApplied; !now.Equal(applied) {
+		t.Errorf("with no write, last_applied went from %v to %v", applied, now)
+	}
+	drFollows(t, first, third)
+	third.Expect("1", "GCOUNT", "GET", "k")
+}

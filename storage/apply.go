@@ -99,4 +99,5 @@ func (db *DB) applyFrame(f *crdt.Frame) {
 	}
 	db.vector.Advance(f.Last())
 	db.clock, db.depsMoved = max(db.clock, f.Time), true
+	db.lastWrite = max(db.lastWrite, f.Time)
 }

@@ -74,7 +74,7 @@ func (db *DB) sealFrame() {
 		return
 	}
 	db.clock = db.clock.Next(db.opts.World.Now())
-	f.Time, f.Deps = db.clock, nil
+	f.Time, f.Deps, db.lastWrite = db.clock, nil, db.clock
 	if db.depsMoved {
 		seen := db.vector
 		if db.merge != nil { // the writer may have read keys that the transfer has reached

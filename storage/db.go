@@ -28,6 +28,7 @@ type DB struct {
 	replaced chan struct{}
 
 	mirroring atomic.Bool // see Mirror
+	lastWrite crdt.Time   // see LastWrite; under mu
 
 	mu       sync.Mutex
 	cache    *cache.Cache

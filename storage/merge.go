@@ -34,6 +34,7 @@ func (m *merge) doomed(d crdt.Dot) bool { return m.vector.Has(d) && !m.live.Has(
 func (db *DB) beginMerge(t Transfer, s *spool, live chunk.Dots) {
 	db.merge = &merge{old: db.vector.Clone(), vector: t.Vector, live: live, spool: s, chunks: s.log.Reader(0)}
 	db.clock, db.depsMoved = max(db.clock, t.Clock), true
+	db.lastWrite = max(db.lastWrite, t.Clock)
 }
 
 // Merging reports whether a transfer has been accepted and not yet applied in full.

@@ -27,9 +27,10 @@ func (db *DB) EndMirror() { db.mirroring.Store(false) }
 // Pushes reports whether peers count on this node to send them the frames of an origin.
 func (db *DB) Pushes(origin crdt.Origin) bool { return origin == db.origin || db.mirroring.Load() }
 
-// Clock is the time of the latest write that has been applied, or zero.
-func (db *DB) Clock() crdt.Time {
+// LastWrite is the time of the latest frame, or of the state that a transfer or a
+// checkpoint gave. Unlike the clock, it does not move when a stream takes a stamp.
+func (db *DB) LastWrite() crdt.Time {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	return db.clock
+	return db.lastWrite
 }

@@ -60,6 +60,7 @@ func (db *DB) loadRows() error {
 	if state != nil {
 		db.stored, db.cache = *state, cache.New(state.Seed, db.opts.CacheSize, true)
 		db.vector, db.clock, db.unlogged = state.Vector.Clone(), state.Clock, state.Unlogged.Clone()
+		db.lastWrite = state.Clock
 	}
 	r, err := db.rows.Load().ReadAll()
 	if err != nil {

@@ -73,7 +73,7 @@ func (d *DR) unlock(ctx context.Context, by admin.Caller, tag raftfsm.Tag, membe
 	if tag.DR.Reverse != "" {
 		warnings = append(warnings, "a switch was under way, so the source may be read-only; `sluice dr abort` there makes it writable")
 	}
-	clock := max(members.sum().Clock, d.Store.DB().Clock())
+	clock := max(members.sum().LastWrite, d.Store.DB().LastWrite())
 	tag, err = d.update(ctx, by, tag, func(t *raftfsm.Tag) error {
 		if !t.Locks {
 			return tags.ErrUnchanged

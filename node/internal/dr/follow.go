@@ -190,11 +190,12 @@ func (j *job) followFlush(ctx context.Context, epoch uint64) error {
 	defer cancel()
 	j.Replicas.Converge(share)
 	tag, err := j.latest(ctx, j.tag.Name)
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("the source was flushed, and the destination cannot follow: %w", err)
-	} else if !j.mine(tag) {
+	case !j.mine(tag):
 		return errSuperseded
-	} else if epoch <= tag.DR.SourceEpoch {
+	case epoch <= tag.DR.SourceEpoch:
 		return nil
 	}
 	tag.DR.SourceEpoch = epoch

@@ -34,7 +34,7 @@ type memberReport struct {
 	Process    string         `json:"process"`
 	ClientAddr string         `json:"client_addr"`
 	Cursor     storage.Cursor `json:"cursor"`
-	Clock      crdt.Time      `json:"clock"`
+	LastWrite  crdt.Time      `json:"last_write"`
 	Keys       int64          `json:"keys"`
 	Merging    bool           `json:"merging,omitempty"`
 }
@@ -58,7 +58,7 @@ func (d *DR) answerMember(_ context.Context, _ raftfsm.Member, req memberRequest
 	db := d.Store.DB()
 	report := memberReport{
 		Process: d.process, ClientAddr: d.clientAddr(), Merging: db.Merging(),
-		Cursor: storage.Cursor{Epoch: db.Epoch(), Vector: db.Vector()}, Clock: db.Clock(), Keys: db.Keys(),
+		Cursor: storage.Cursor{Epoch: db.Epoch(), Vector: db.Vector()}, LastWrite: db.LastWrite(), Keys: db.Keys(),
 	}
 	if req.Durable {
 		return report, db.Sync()
@@ -141,7 +141,7 @@ func (r reports) sum() (sum memberReport) {
 		if a.Reply.Cursor.Epoch == sum.Cursor.Epoch {
 			sum.Cursor.Vector.Join(a.Reply.Cursor.Vector)
 		}
-		sum.Clock, sum.Keys, sum.Merging = max(sum.Clock, a.Reply.Clock), max(sum.Keys, a.Reply.Keys), sum.Merging || a.Reply.Merging
+		sum.LastWrite, sum.Keys, sum.Merging = max(sum.LastWrite, a.Reply.LastWrite), max(sum.Keys, a.Reply.Keys), sum.Merging || a.Reply.Merging
 	}
 	return sum
 }

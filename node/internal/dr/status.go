@@ -127,7 +127,7 @@ func (d *DR) status(ctx context.Context, _ admin.Caller, req admin.DRRequest) (a
 	} else if tag.State.Active() {
 		status.LastError = live.Trouble
 	}
-	if clock := members.sum().Clock; tag.Locks {
+	if clock := members.sum().LastWrite; tag.Locks {
 		since := time.UnixMilli(tag.StartedMs)
 		if clock != 0 && tag.DR.Mirrors {
 			status.LastApplied, since = clock.Wall().Truncate(time.Millisecond), clock.Wall()

@@ -76,7 +76,7 @@ func (d *DR) takeOver(ctx context.Context, by admin.Caller, tag raftfsm.Tag, sel
 	if err != nil {
 		return tag, err
 	}
-	if clock := d.Store.DB().Clock(); clock != 0 {
+	if clock := d.Store.DB().LastWrite(); clock != 0 {
 		tag.DR.AppliedMs = clock.Wall().UnixMilli()
 	}
 	rejection, err := d.Cluster.Propose(ctx, by, raftfsm.Command{SwitchOver: &raftfsm.SwitchOver{Tag: tag, Stream: stream}})
