@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	minCap     = 1 << 20
+	minCap     = 4 << 10 // less is a size that lacks its unit
 	defaultCap = 4 << 30
 	// A memory-only member keeps its log in memory.
 	defaultMemoryCap = 256 << 20
