@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -64,7 +65,8 @@ func (p Process) location(c *cli.Context, flag string, bar *progress) (archive.L
 }
 
 func timeFlag(c *cli.Context, flag string) (time.Time, error) {
-	t, err := time.Parse(time.RFC3339, c.String(flag))
+	// RFC 3339 allows lower case, and the space that `date --rfc-3339` prints.
+	t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(c.String(flag)), " ", "T", 1))
 	if err != nil {
 		return t, usagef(c, "--%s is %q, but must be an RFC 3339 time with its zone, such as 2026-01-31T09:30:00Z", flag, c.String(flag))
 	}
@@ -115,6 +117,10 @@ func (p Process) deleteArchive(c *cli.Context, location archive.Location, bar *p
 	removal, err := location.PlanDelete(c.Context)
 	if err != nil {
 		return err
+	}
+	if removal.Files == 0 { // no failure, since a delete may be repeated, but the URL may be wrong
+		bar.clear()
+		printf(p.Stderr, "Warning: %v\n", location.ErrEmpty())
 	}
 	return p.removeFiles(c, location, removal, bar)
 }

@@ -65,6 +65,6 @@ func (p Process) startBackup(c *cli.Context, member *client, request admin.Start
 	}
 	return show(c, b, func(w io.Writer, b admin.Backup) {
 		printBackup(w, b)
-		printf(w, "\n`sluice backup wait --tag %s` returns when it can be restored.\n", b.Tag)
+		printf(w, "\n`sluice backup wait --tag %s` returns when it can be restored.\n", shellWord(b.Tag))
 	})
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -37,7 +38,11 @@ func (p Process) drRemote(r remoteCommand) *cli.Command {
 
 func operateDR(c *cli.Context, member *client, operation string, request admin.DRRequest) (admin.DRStatus, error) {
 	request.Tag = c.String("tag")
-	return operate[admin.DRStatus](c.Context, member, "DR", operation, request)
+	status, err := operate[admin.DRStatus](c.Context, member, "DR", operation, request)
+	if refusal := new(admin.Error); errors.As(err, &refusal) && strings.HasPrefix(refusal.Message, "this cluster has no dr tag") {
+		refusal.Message += ". --url must name the destination; on a source, see `sluice node admin streams`"
+	}
+	return status, err
 }
 
 // showDR prints the outcome of an operation, unless it failed.

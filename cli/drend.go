@@ -74,10 +74,13 @@ func (p Process) drSwitchCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
+			var stop func()
+			c.Context, stop = interruptible(c.Context, member)
+			defer stop()
 			status, err := p.switchOver(c, member, self)
 			if err != nil {
 				return fmt.Errorf("the switch did not finish: %w\nThis command is safe to run again. If both clusters are read-only and it cannot finish, "+
-					"`sluice dr abort` on the old source makes that writable again with nothing lost; if that is gone, run it on the destination", err)
+					"`sluice dr abort` on the old source makes that writable again with nothing lost; if that is gone, run it on the destination", causeOf(c.Context, err))
 			}
 			return show(c, status, describeDR)
 		},

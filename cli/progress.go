@@ -13,6 +13,8 @@ type progress struct {
 	out  *os.File // nil unless it is a terminal
 	bar  *progressbar.ProgressBar
 	what string
+	// endless is kept here because a bar with no total reports its width as one.
+	endless bool
 }
 
 func (p Process) progress() *progress {
@@ -30,8 +32,9 @@ func (p *progress) show(what string, done, total int64, inBytes bool) {
 	if total <= 0 {
 		total = -1
 	}
-	if p.bar == nil || what != p.what || (total < 0) != (p.bar.GetMax64() < 0) {
+	if p.bar == nil || what != p.what || (total < 0) != p.endless {
 		p.clear()
+		p.endless = total < 0
 		p.what, p.bar = what, progressbar.NewOptions64(total,
 			progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(what), progressbar.OptionShowBytes(inBytes),
 			progressbar.OptionUseIECUnits(true), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),

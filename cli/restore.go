@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"io"
 	"strconv"
@@ -66,7 +66,7 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 		location.Cluster, at = plan.Resumes.ClusterID, &plan.Resumes.Time
 		printf(p.Stderr, "This repeats an unfinished restore, and goes to the same moment. To give that up, run `sluice restore --abandon`.\n")
 	}
-	point, err := location.Find(c.Context, at, c.Bool("partial") || plan.Resumes != nil)
+	point, err := findPoint(c.Context, location, at, c.Bool("partial") || plan.Resumes != nil)
 	if r.bar.clear(); err != nil {
 		return err
 	}
@@ -86,6 +86,17 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 		return err
 	}
 	return show(c, result, r.describe)
+}
+
+// findPoint gives a running backup the time that it needs to store a moment that has only just passed.
+func findPoint(ctx context.Context, location archive.Location, at *time.Time, partial bool) (*archive.Point, error) {
+	const storedWithin = 3 * time.Second
+	for {
+		point, err := location.Find(ctx, at, partial)
+		if err == nil || at == nil || time.Since(*at) < 0 || time.Since(*at) > storedWithin || !pause(ctx, 2*backupPoll) {
+			return point, err
+		}
+	}
 }
 
 // readFlags fills in the request, and returns --time if it is given.
@@ -174,5 +185,3 @@ func (p Process) abandonRestore(c *cli.Context, member *client) error {
 func errUnfinished(err error) error {
 	return fmt.Errorf("%w\nThe restore is unfinished, so the cluster may hold only part of the data; run the same command again", err)
 }
-
-var errInterrupted = errors.New("interrupted")

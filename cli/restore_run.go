@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/archive"
@@ -30,15 +27,8 @@ type restoration struct {
 }
 
 func (r *restoration) run(parent context.Context, point *archive.Point) (result admin.Restored, err error) {
-	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := interruptible(parent, r.member)
 	defer stop()
-	defer context.AfterFunc(ctx, r.member.close)() // a call does not otherwise end with its context
-	cause := func(err error) error {
-		if ctx.Err() != nil {
-			return errInterrupted
-		}
-		return err
-	}
 	result = admin.Restored{Moment: point.Moment, DryRun: r.dryRun, Partial: point.Partial, Unreachable: []string{}}
 	if r.data, err = point.Rebuild(ctx, r.scratchDir); err == nil {
 		defer func() { err = errors.Join(err, r.data.Close()) }()
@@ -48,7 +38,7 @@ func (r *restoration) run(parent context.Context, point *archive.Point) (result 
 		result.Removed, err = r.prune(ctx)
 	}
 	if err != nil {
-		return result, fmt.Errorf("%w\nThe cluster was not changed", cause(err))
+		return result, fmt.Errorf("%w\nThe cluster was not changed", causeOf(ctx, err))
 	}
 	if r.dryRun {
 		return result, nil
@@ -62,7 +52,7 @@ func (r *restoration) run(parent context.Context, point *archive.Point) (result 
 		err = r.load(ctx, &result)
 	}
 	if err != nil {
-		return result, errUnfinished(cause(err))
+		return result, errUnfinished(causeOf(ctx, err))
 	}
 	return result, nil
 }
