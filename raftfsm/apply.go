@@ -152,6 +152,7 @@ func (s *State) beginEpoch(flush Flush, needsConsent bool, by Actor) Outcome {
 		outcome += ", forced without " + strings.Join(flush.Without, ", ")
 	}
 	s.record(by, ActionFlush, outcome)
+	s.History[len(s.History)-1].Began = s.Epoch
 	return Outcome{}
 }
 

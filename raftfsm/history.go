@@ -37,6 +37,12 @@ type Event struct {
 	By      Actor  `json:"by"`
 	Action  string `json:"action"`
 	Outcome string `json:"outcome"`
+	Began   uint64 `json:"began,omitempty"` // the epoch, if it is a flush
+}
+
+// FlushOf finds the flush that ended an epoch, if that was recent.
+func (s State) FlushOf(epoch uint64) (Event, bool) {
+	return first(s.History, func(e Event) bool { return e.Began == epoch+1 })
 }
 
 // Receipt remembers a request that applied.

@@ -122,14 +122,25 @@ func (f *Feed) askPeers(local storage.Reading) (feed.Event, bool) {
 	case find(storage.Broken) >= 0 || find(storage.Finished) < 0:
 		return feed.Event{Kind: feed.Gap, Epoch: f.cursor.Epoch, Missing: missing}, true
 	}
-	event := feed.Event{Kind: feed.Flush, Epoch: f.cursor.Epoch, Time: f.flushTime(readings), Missing: missing}
+	event := feed.Event{Kind: feed.Flush, Epoch: f.cursor.Epoch, Time: f.flushTime(readings, f.flushAsked()), Missing: missing}
 	f.cursor, f.floor, f.latest = storage.Cursor{Epoch: event.Epoch + 1}, event.Time, 0
 	return event, true
 }
 
+// flushAsked is when the cursor's epoch was flushed, by the history. Failing that it
+// errs late: too early a time would pass off the flushed data as that of moments before it.
+func (f *Feed) flushAsked() crdt.Time {
+	state, _ := f.streams.cluster.Control()
+	if flush, ok := state.FlushOf(f.cursor.Epoch); ok {
+		return crdt.TimeOf(time.UnixMilli(flush.By.UnixMs + 1))
+	}
+	return crdt.TimeOf(time.Now())
+}
+
 // flushTime is when the last member switched, so that it follows every write
 // that was acknowledged before. One that returned after a forced flush does not count.
-func (f *Feed) flushTime(readings []storage.Reading) crdt.Time {
+// If all stopped before they had logged the switch, asked stands in.
+func (f *Feed) flushTime(readings []storage.Reading, asked crdt.Time) crdt.Time {
 	var times []crdt.Time
 	for _, r := range readings {
 		if r.Reach == storage.Finished && r.Time != 0 {
@@ -137,7 +148,7 @@ func (f *Feed) flushTime(readings []storage.Reading) crdt.Time {
 		}
 	}
 	if len(times) == 0 {
-		return max(f.floor, f.latest) + 1
+		return max(f.floor+1, f.latest+1, asked)
 	}
 	limit := crdt.TimeOf(slices.Min(times).Wall().Add(flushSpread))
 	return max(f.floor+1, slices.Max(slices.DeleteFunc(times, func(t crdt.Time) bool { return t > limit })))

@@ -53,10 +53,13 @@ func TestAFlushIsTimedByTheMembersThatTookPart(t *testing.T) {
 		return storage.Reading{Reach: storage.Finished, Time: crdt.TimeOf(now.Add(d))}
 	}
 	readings := []storage.Reading{finished(0), finished(time.Millisecond), finished(time.Hour), {Reach: storage.Finished}}
-	if got := new(Feed).flushTime(readings); got != readings[1].Time {
+	if got := new(Feed).flushTime(readings, 7); got != readings[1].Time {
 		t.Errorf("the flush is at %v, want %v", got.Wall(), readings[1].Time.Wall())
 	}
-	if got := (&Feed{floor: 5, latest: 9}).flushTime(readings[3:]); got != 10 {
+	if got := (&Feed{floor: 5, latest: 9}).flushTime(readings[3:], 7); got != 10 {
 		t.Errorf("a flush that nobody logged is at %d, want just after the last frame", got)
+	}
+	if got := new(Feed).flushTime(readings[3:], 7); got != 7 {
+		t.Errorf("with no frame before it, it is at %d, want when it was asked for", got)
 	}
 }
