@@ -29,6 +29,19 @@ type step struct {
 // age orders chains by when they were last added to.
 func (ch *chain) age() crdt.Time { return max(ch.latest, ch.time) }
 
+// markedBefore returns the last time short of end up to which the log has every member's
+// writes. The file that a flush closes reaches to the flush, whoever was missing.
+func (ch *chain) markedBefore(end crdt.Time) (marked crdt.Time) {
+	for _, s := range ch.steps {
+		for _, f := range s.files {
+			if f.time < end {
+				marked = max(marked, f.time)
+			}
+		}
+	}
+	return marked
+}
+
 func (ch *chain) reaches(r *run) bool {
 	return r.tail().cluster == ch.cluster && r.tail().epoch == ch.epoch && ch.vector.Covers(r.first.From)
 }

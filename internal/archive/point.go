@@ -68,7 +68,7 @@ func (l Location) Find(ctx context.Context, at *time.Time, partial bool) (*Point
 		}
 	}
 	for _, b := range c.bases {
-		if b.kind == flushFile && b.cluster == ch.cluster && b.time == p.at+1 && len(b.header.Missing) > 0 {
+		if b.kind == flushFile && b.cluster == ch.cluster && b.epoch == ch.epoch+1 && len(b.header.Missing) > 0 && p.at > ch.markedBefore(b.time-1) {
 			p.Partial = true
 			p.Warnings = append(p.Warnings, "The last writes made on "+strings.Join(b.header.Missing, ", ")+" before the flush may be missing.")
 		}

@@ -95,6 +95,7 @@ func (p *Point) rebuild(ctx context.Context, store *storage.Store) error {
 
 // log returns the files to read. A slow member's frames can lie in later files than
 // their time suggests, so it goes on to one that had every write up to the moment.
+// The last moment takes them all: a DR destination or a member that rejoins brings frames older than that.
 func (p *Point) log(ctx context.Context) (log []file, err error) {
 	for _, s := range p.chain.steps {
 		files, err := p.catalog.needed(ctx, s)
@@ -102,7 +103,7 @@ func (p *Point) log(ctx context.Context) (log []file, err error) {
 			return nil, err
 		}
 		for _, f := range files {
-			if log = append(log, f); f.time >= p.at {
+			if log = append(log, f); f.time >= p.at && p.at < p.chain.latest {
 				return log, nil
 			}
 		}
