@@ -148,7 +148,13 @@ func (d *DR) prepare(ctx context.Context, by admin.Caller, tag raftfsm.Tag) (raf
 		err = d.mirror(ctx, by, tag, stream.Epoch)
 	}
 	if err != nil {
-		return tag, d.takeBack(ctx, by, tag, opened, err)
+		// This node may have stalled while another took the start over, or have missed the reply to its own entry.
+		switch now, unknown := d.latest(ctx, tag.Name); {
+		case unknown != nil || now.Run != tag.Run || !now.State.Active() || now.Owner == tag.Owner && !now.DR.Mirrors:
+			return tag, d.takeBack(ctx, by, tag, opened, err)
+		case now.Owner != tag.Owner:
+			return now, nil
+		}
 	}
 	d.Cluster.Spread(ctx)
 	d.note(ctx, by, raftfsm.ActionDRStart, fmt.Sprintf("tag %q follows cluster %s", tag.Name, tag.DR.Cluster))
@@ -162,6 +168,8 @@ func (d *DR) mirror(ctx context.Context, by admin.Caller, tag raftfsm.Tag, sourc
 		return err
 	} else if now.Run != tag.Run || !now.State.Active() {
 		return admin.Errorf(admin.Failed, "the tag was aborted meanwhile")
+	} else if now.Owner != tag.Owner || now.DR.Mirrors { // a second flush would delete the copy
+		return errSuperseded
 	}
 	now.DR.SourceEpoch = sourceEpoch
 	rejection, err := d.Cluster.Mirror(ctx, by, now)
