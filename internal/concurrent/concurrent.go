@@ -1,8 +1,12 @@
-// Package concurrent holds the two patterns of goroutines that several parts
+// Package concurrent holds the patterns of goroutines that several parts
 // share. It imports the standard library only.
 package concurrent
 
-import "sync"
+import (
+	"context"
+	"sync"
+	"time"
+)
 
 // Signal wakes a loop that receives from it.
 type Signal chan struct{}
@@ -27,4 +31,13 @@ func Map[In, Out any](items []In, fn func(In) Out) []Out {
 	}
 	running.Wait()
 	return results
+}
+
+// Sleep waits for d, and reports false if ctx has ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

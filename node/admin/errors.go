@@ -1,6 +1,9 @@
 package admin
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Code is the first word of an error reply.
 type Code string
@@ -32,3 +35,11 @@ func Errorf(code Code, format string, args ...any) *Error {
 }
 
 func (e *Error) Error() string { return string(e.Code) + " " + e.Message }
+
+// Reason is an error's text without its code.
+func Reason(err error) string {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Message
+	}
+	return err.Error()
+}

@@ -6,13 +6,9 @@
 package backup
 
 import (
-	"context"
-	"errors"
 	"sync"
-	"time"
 
 	"github.com/sluicedb/sluice/internal/blob"
-	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/ops"
 	"github.com/sluicedb/sluice/node/internal/streams"
@@ -44,22 +40,4 @@ func Register(parts streams.Parts, backupRoot string) {
 
 func (s *service) open(dest string) (blob.Store, error) {
 	return blob.Open(dest, blob.Options{Root: s.root, Confined: true})
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// reason is an error without the code that a client would see.
-func reason(err error) string {
-	if refusal := new(admin.Error); errors.As(err, &refusal) {
-		return refusal.Message
-	}
-	return err.Error()
 }

@@ -100,7 +100,7 @@ func (j *job) persist(ctx context.Context, a activity, try func() error) bool {
 		if j.note(a, err); err == nil {
 			return true
 		}
-		if !sleep(ctx, pause/2+rand.N(pause/2)) {
+		if !concurrent.Sleep(ctx, pause/2+rand.N(pause/2)) {
 			return false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -67,7 +68,7 @@ func (j *job) update(edit func(*facts)) {
 func (j *job) note(a activity, err error) {
 	was, now := "", ""
 	if err != nil {
-		now = reason(err)
+		now = admin.Reason(err)
 	}
 	j.update(func(f *facts) { was, f.stalls[a] = f.stalls[a], now })
 	switch {

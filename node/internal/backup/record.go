@@ -26,7 +26,7 @@ func (j *job) record(ctx context.Context) {
 		}
 		j.persist(ctx, recording, func() error {
 			if err := j.commit(ctx, j.read()); err != nil {
-				return fmt.Errorf("the files are written, but the cluster cannot record that: %s", reason(err))
+				return fmt.Errorf("the files are written, but the cluster cannot record that: %s", admin.Reason(err))
 			}
 			return nil
 		})

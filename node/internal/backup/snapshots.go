@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluicedb/sluice/internal/archive"
 	"github.com/sluicedb/sluice/internal/blob"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -42,7 +43,7 @@ func (j *job) snapshots(ctx context.Context, store blob.Store) error {
 		if j.snapshotDue() {
 			j.persist(ctx, snapshotting, func() error { return j.snapshot(ctx, store) })
 		}
-		if !sleep(ctx, dueCheckEvery) {
+		if !concurrent.Sleep(ctx, dueCheckEvery) {
 			return ctx.Err()
 		}
 	}

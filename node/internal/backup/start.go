@@ -26,7 +26,7 @@ const (
 func (s *service) start(ctx context.Context, by admin.Caller, req admin.StartBackup) (admin.Backup, error) {
 	tag, stream, err := s.prepare(ctx, req)
 	if err != nil {
-		return admin.Backup{}, admin.Errorf(codeOf(err), "%s", reason(err))
+		return admin.Backup{}, admin.Errorf(codeOf(err), "%s", admin.Reason(err))
 	}
 	if err := s.Tags.Start(ctx, by, tag, &stream); err != nil {
 		return admin.Backup{}, err

@@ -102,5 +102,5 @@ func ownerAway(owner raftfsm.Member, pinned bool, err error) string {
 	if pinned {
 		next = "a folder is written by that node alone, so the backup waits for it"
 	}
-	return fmt.Sprintf("%s, which does the work, cannot be asked (%s); %s", cmp.Or(owner.Name, "a former member"), reason(err), next)
+	return fmt.Sprintf("%s, which does the work, cannot be asked (%s); %s", cmp.Or(owner.Name, "a former member"), admin.Reason(err), next)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/tags"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -60,7 +61,7 @@ var errDstOnly = errors.New("it was not asked to release it")
 func (d *DR) unlock(ctx context.Context, by admin.Caller, tag raftfsm.Tag, members reports) (_ raftfsm.Tag, warnings []string, err error) {
 	settle, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
-	for now := members; now.sum().Merging && sleep(settle, retryPause); {
+	for now := members; now.sum().Merging && concurrent.Sleep(settle, retryPause); {
 		now = d.glance(settle, memberRequest{})
 	}
 	if behind := d.Replicas.Converge(settle); behind != nil {
@@ -107,7 +108,7 @@ func (d *DR) cleanUp(ctx context.Context, by admin.Caller, tag raftfsm.Tag, memb
 		return nil
 	})
 	if err != nil {
-		warnings = append(warnings, "the outcome could not be recorded: "+reason(err))
+		warnings = append(warnings, "the outcome could not be recorded: "+admin.Reason(err))
 	}
 	return tag, warnings
 }
@@ -126,7 +127,7 @@ func (d *DR) letGo(ctx context.Context, tag raftfsm.Tag, members reports) error 
 	for began := time.Now(); ; {
 		_, err := d.ask(ctx, releaseTimeout, tag, opRelease, request{Processes: members.processes()})
 		v, judged := errors.AsType[*verdict](err)
-		if !judged || v.Kind != contested || time.Since(began) > liveFor+time.Second || !sleep(ctx, 4*retryPause) {
+		if !judged || v.Kind != contested || time.Since(began) > liveFor+time.Second || !concurrent.Sleep(ctx, 4*retryPause) {
 			return err
 		}
 	}
@@ -137,5 +138,5 @@ func stillHeld(tag raftfsm.Tag, why error) string {
 		return fmt.Sprintf("the stream was not released, because %v", why)
 	}
 	return fmt.Sprintf("the source may still hold stream %s, and keep log for it (%s); release it with `sluice dr abort --cleanup` here, "+
-		"or with `sluice node admin reset-streams --id %[1]s` there", tag.Run, reason(why))
+		"or with `sluice node admin reset-streams --id %[1]s` there", tag.Run, admin.Reason(why))
 }

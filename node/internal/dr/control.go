@@ -84,7 +84,7 @@ func (d *DR) modify(ctx context.Context, by admin.Caller, req admin.DRRequest) (
 		_, err = d.ask(ctx, askTimeout, next, opClaim, request{MaxRetained: req.MaxRetained})
 	}
 	if err != nil {
-		return admin.DRStatus{}, admin.Errorf(admin.Failed, "nothing was changed: %s", reason(err))
+		return admin.DRStatus{}, admin.Errorf(admin.Failed, "nothing was changed: %s", admin.Reason(err))
 	}
 	tag, err = d.update(ctx, by, tag, func(t *raftfsm.Tag) error {
 		t.DR.Source, t.DR.Learned, t.DR.MaxRetained = amend(t.DR.Source, req.Source), next.DR.Learned, next.DR.MaxRetained

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/feed"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/storage"
@@ -77,7 +78,7 @@ func (c *conversations) begin(stream, id string, speak func(context.Context, fun
 			return false
 		})
 		close(talk.steps)
-		sleep(ctx, abandonAfter) // so that the next pull can learn why
+		concurrent.Sleep(ctx, abandonAfter) // so that the next pull can learn why
 		stop()
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -5,7 +5,6 @@ package dr
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -108,28 +107,10 @@ func (d *DR) note(ctx context.Context, by admin.Caller, action, outcome string) 
 	}
 }
 
-// reason is an error's text without its code.
-func reason(err error) string {
-	if refusal, ok := errors.AsType[*admin.Error](err); ok {
-		return refusal.Message
-	}
-	return err.Error()
-}
-
 func errEnded(tag raftfsm.Tag) error {
 	why := ""
 	if tag.Error != "" {
 		why = " (" + tag.Error + ")"
 	}
 	return admin.Errorf(admin.Failed, "the DR tag %q has ended as %s%s; see `sluice dr status`", tag.Name, tag.State, why)
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -164,7 +165,7 @@ func (j *job) awaitMerge(ctx context.Context, db *storage.DB) error {
 		} else {
 			j.progress.took(reply{Step: stepWait})
 		}
-		if !sleep(ctx, mergePoll) {
+		if !concurrent.Sleep(ctx, mergePoll) {
 			return ctx.Err()
 		}
 	}

@@ -50,7 +50,7 @@ func (d *DR) work(ctx context.Context, tag raftfsm.Tag) {
 	defer func() { cancel(); keeping.Wait(); j.link.close(); d.Store.DB().EndMirror() }()
 	d.progress.begin(tag.Run)
 
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for pause := time.Duration(0); concurrent.Sleep(ctx, pause); {
 		began, err := time.Now(), j.refresh()
 		switch {
 		case err != nil:
@@ -77,8 +77,8 @@ func (d *DR) work(ctx context.Context, tag raftfsm.Tag) {
 			if !j.contested.IsZero() || !j.tag.DR.Mirrors { // both end by themselves, and soon
 				pause = min(pause, lastPause/8)
 			}
-			if d.progress.stall(reason(err)) {
-				d.Log.Warn("DR is stalled, and keeps trying", "tag", tag.Name, "error", reason(err))
+			if d.progress.stall(admin.Reason(err)) {
+				d.Log.Warn("DR is stalled, and keeps trying", "tag", tag.Name, "error", admin.Reason(err))
 			}
 		}
 	}
@@ -190,9 +190,9 @@ func (j *job) finish(ctx context.Context, end func(*raftfsm.Tag)) error {
 	for {
 		err := j.edit(ctx, end)
 		if err != nil && !errors.Is(err, errSuperseded) {
-			j.progress.stall(ended.Error + "; first: " + reason(err))
+			j.progress.stall(ended.Error + "; first: " + admin.Reason(err))
 		}
-		if err == nil || errors.Is(err, errSuperseded) || !sleep(ctx, lastPause) {
+		if err == nil || errors.Is(err, errSuperseded) || !concurrent.Sleep(ctx, lastPause) {
 			return errSuperseded
 		}
 	}

@@ -75,7 +75,7 @@ func nothingStarted(err error) error {
 	if refusal, ok := err.(*admin.Error); ok { //nolint:errorlint // a wrapped one has been reworded
 		code = refusal.Code
 	}
-	return admin.Errorf(code, "nothing was started: %s", reason(err))
+	return admin.Errorf(code, "nothing was started: %s", admin.Reason(err))
 }
 
 // newTag makes every check that changes nothing.
@@ -194,14 +194,14 @@ func (d *DR) takeBack(ctx context.Context, by admin.Caller, tag raftfsm.Tag, ope
 		cmd := raftfsm.Command{DropTag: &now}
 		if unreleased != nil {
 			now.State, now.Locks, now.Error = raftfsm.AbortedPartially, false, "the start failed, and "+stillHeld(now, unreleased)
-			cmd, cause = raftfsm.Command{UpdateTag: &now}, fmt.Errorf("%s; the source may hold a stream, which `sluice dr abort --cleanup` releases", reason(cause))
+			cmd, cause = raftfsm.Command{UpdateTag: &now}, fmt.Errorf("%s; the source may hold a stream, which `sluice dr abort --cleanup` releases", admin.Reason(cause))
 		}
 		var rejection raftfsm.Rejection
 		if err == nil {
 			rejection, err = d.Cluster.Propose(ctx, by, cmd)
 		}
 		if err != nil {
-			return admin.Errorf(admin.Unconfirmed, "the start failed (%s) and could not be taken back (%s); see `sluice dr status`", reason(cause), reason(err))
+			return admin.Errorf(admin.Unconfirmed, "the start failed (%s) and could not be taken back (%s); see `sluice dr status`", admin.Reason(cause), admin.Reason(err))
 		} else if rejection == "" {
 			d.Cluster.Spread(ctx)
 			return nothingStarted(cause)

@@ -123,7 +123,7 @@ func (d *DR) status(ctx context.Context, _ admin.Caller, req admin.DRRequest) (a
 	}
 	status := d.describe(tag)
 	if trouble != nil {
-		status.LastError = reason(trouble)
+		status.LastError = admin.Reason(trouble)
 	} else if tag.State.Active() {
 		status.LastError = live.Trouble
 	}

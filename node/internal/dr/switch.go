@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/tags"
@@ -115,7 +116,7 @@ func (d *DR) lockSource(ctx context.Context, by admin.Caller, tag raftfsm.Tag, s
 
 // drain reports whether every member that answers has come to hold final durably.
 func (d *DR) drain(ctx context.Context, tag raftfsm.Tag, final storage.Cursor) bool {
-	for began := time.Now(); time.Since(began) < drainTimeout; sleep(ctx, retryPause/5) {
+	for began := time.Now(); time.Since(began) < drainTimeout; concurrent.Sleep(ctx, retryPause/5) {
 		tag, _ = d.current(tag)
 		common, ok := d.glance(ctx, memberRequest{Durable: true}).common(tag.DR.Epoch)
 		if ok && (storage.Cursor{Epoch: tag.DR.SourceEpoch, Vector: common}).Covers(final) {
@@ -126,7 +127,7 @@ func (d *DR) drain(ctx context.Context, tag raftfsm.Tag, final storage.Cursor) b
 }
 
 func (d *DR) awaitFollower(ctx context.Context, tag raftfsm.Tag) bool {
-	for began := time.Now(); time.Since(began) < followTimeout && sleep(ctx, retryPause); {
+	for began := time.Now(); time.Since(began) < followTimeout && concurrent.Sleep(ctx, retryPause); {
 		if hello, err := d.ask(ctx, followTimeout, tag, opHello, request{}); err != nil || hello.Following {
 			return err == nil
 		}
@@ -140,7 +141,7 @@ func (d *DR) reverse(ctx context.Context, by admin.Caller, req request) (reply, 
 		return reply{}, admin.Errorf(admin.Failed, "the message does not describe the reverse tag")
 	}
 	if _, err := d.surelyHeld(ctx, req); err != nil {
-		return reply{}, errors.New(reason(err)) // as a verdict it would read as one on the reverse stream
+		return reply{}, errors.New(admin.Reason(err)) // as a verdict it would read as one on the reverse stream
 	}
 	if err := d.lockSelf(ctx, by, req); err != nil {
 		return reply{}, err
@@ -169,7 +170,7 @@ func (d *DR) lockSelf(ctx context.Context, by admin.Caller, req request) error {
 		return &verdict{Kind: gone, Why: "the switch was aborted on the source"}
 	}
 	if _, err := d.greet(ctx, &tag); err != nil {
-		return admin.Errorf(admin.Failed, "it could not follow the destination (%s); say how with --reverse-url, --reverse-password-file and --reverse-tls-ca-file", reason(err))
+		return admin.Errorf(admin.Failed, "it could not follow the destination (%s); say how with --reverse-url, --reverse-password-file and --reverse-tls-ca-file", admin.Reason(err))
 	}
 	if again {
 		_, err := d.updateActive(ctx, by, tag, func(t *raftfsm.Tag) error {
