@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -51,7 +52,7 @@ func (p Process) watchBackup(ctx context.Context, member *client, b admin.Backup
 		} else {
 			bar.show("storing writes", b.StoredBytes, 0, true)
 		}
-		if !pause(ctx, backupPoll) {
+		if !concurrent.Sleep(ctx, backupPoll) {
 			return b, fmt.Errorf("stopped waiting for the backup %q, which is %s and goes on without this command%s", b.Tag, b.State, either(obstacle == "", "", ": "+obstacle))
 		}
 		switch now, err := operate[admin.Backup](ctx, member, "BACKUP", "STATUS", admin.BackupTag{Tag: b.Tag, Run: b.Run}); {

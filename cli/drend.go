@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -111,7 +112,7 @@ func (p Process) switchOver(c *cli.Context, member *client, self admin.Endpoint)
 		if err != nil || status.State == "completed" {
 			return status, err
 		}
-		if time.Since(began) > member.timeout || !pause(c.Context, drPoll) {
+		if time.Since(began) > member.timeout || !concurrent.Sleep(c.Context, drPoll) {
 			return status, fmt.Errorf("the source is read-only, but after %v the destination still lacks some of its writes. %s", member.timeout, status.LastError)
 		}
 	}

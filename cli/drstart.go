@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -101,7 +102,7 @@ func (p Process) awaitCopy(c *cli.Context, member *client, status admin.DRStatus
 		}
 		said = status.LastError
 		bar.show("copying", status.CopiedBytes, 0, true)
-		if !pause(c.Context, drPoll) {
+		if !concurrent.Sleep(c.Context, drPoll) {
 			return status, c.Err()
 		}
 		if status, err = operateDR(c, member, "STATUS", admin.DRRequest{}); err != nil {

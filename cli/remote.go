@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -101,14 +100,4 @@ type clientSettings struct {
 	ca      []byte // PEM; nil means the system's
 	admin   bool
 	timeout time.Duration
-}
-
-// pause waits for d, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

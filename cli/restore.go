@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/glob"
 	"github.com/sluicedb/sluice/node/admin"
 )
@@ -93,7 +94,7 @@ func findPoint(ctx context.Context, location archive.Location, at *time.Time, pa
 	const storedWithin = 3 * time.Second
 	for {
 		point, err := location.Find(ctx, at, partial)
-		if err == nil || at == nil || time.Since(*at) < 0 || time.Since(*at) > storedWithin || !pause(ctx, 2*backupPoll) {
+		if err == nil || at == nil || time.Since(*at) < 0 || time.Since(*at) > storedWithin || !concurrent.Sleep(ctx, 2*backupPoll) {
 			return point, err
 		}
 	}

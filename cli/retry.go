@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -22,7 +23,7 @@ func untilKnown[T any](ctx context.Context, what string, attempt func() (T, erro
 	if err == nil || (errors.As(err, &refusal) && refusal.Code != admin.Unconfirmed) {
 		return result, err
 	}
-	for try := 0; try < retries && pause(ctx, retryPause); try++ {
+	for try := 0; try < retries && concurrent.Sleep(ctx, retryPause); try++ {
 		result, retryErr := attempt()
 		if retryErr == nil {
 			return result, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -60,7 +61,7 @@ func awaitCluster(ctx context.Context, settings clientSettings, members int) (ad
 		if deadline, _ := ctx.Deadline(); obstacle == nil || time.Now().Before(deadline) {
 			obstacle = err // a try that the deadline cut short says less than the one before
 		}
-		if !pause(ctx, pollInterval) {
+		if !concurrent.Sleep(ctx, pollInterval) {
 			return status, fmt.Errorf("not ready after %v: %w", settings.timeout, obstacle)
 		}
 	}

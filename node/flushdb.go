@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -51,12 +52,9 @@ func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
 		err = &admin.Error{Code: admin.Unconfirmed, Message: outcome + ", and each member will apply that, but " + cause}
 		outcome += ", unconfirmed"
 	}
-	n.log.Info("flushdb: "+outcome, "user", by.User, "client", by.Client)
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	if err := n.cluster.Record(ctx, by, "flushdb", outcome); err != nil {
-		n.log.Warn("a flushdb may be missing from the history", "error", err)
-	}
+	n.cluster.Note(ctx, by, raftfsm.ActionFlushDB, outcome)
 	return err
 }
 

@@ -1,5 +1,5 @@
-// Package dial is how the command line and a DR destination log in to a node's
-// client port. It may import go-redis.
+// Package dial is what connections to a node share: logging in to its client port,
+// and giving up on a silent one. It may import go-redis.
 package dial
 
 import (

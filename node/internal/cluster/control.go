@@ -31,8 +31,8 @@ func (c *Cluster) Latest(ctx context.Context) (raftfsm.State, error) {
 	return state, err
 }
 
-// Propose commits one entry, and returns the FSM's verdict. Control then shows the
-// entry, unless this node lost touch just then. After UNAVAILABLE nothing has happened.
+// Propose commits one entry, and returns the FSM's verdict. Control then shows all
+// of it but a moved cursor. After UNAVAILABLE nothing has happened.
 func (c *Cluster) Propose(ctx context.Context, by admin.Caller, cmd raftfsm.Command) (raftfsm.Rejection, error) {
 	if now := c.ledger.now.Load(); !now.active() {
 		return "", now.refusal()
@@ -45,7 +45,10 @@ func (c *Cluster) Propose(ctx context.Context, by admin.Caller, cmd raftfsm.Comm
 		return "", rejected(entry.Outcome)
 	}
 	if c.ledger.now.Load().State.Revision < entry.Revision {
-		_, _ = c.Latest(ctx) // the entry is committed either way
+		// A caller would go on from the state before its entry, and take members for locked that are not.
+		if _, err := c.Latest(ctx); err != nil {
+			return "", refuse(admin.Unconfirmed, "the request reached the leader, but this node then lost touch with the cluster; run the command again")
+		}
 	}
 	return entry.Outcome.Rejection, nil
 }

@@ -23,6 +23,14 @@ func (c *Cluster) Record(ctx context.Context, by admin.Caller, action, outcome s
 	return rejected(entry.Outcome)
 }
 
+// Note logs what has been done, and records it if it can.
+func (c *Cluster) Note(ctx context.Context, by admin.Caller, action, outcome string) {
+	c.log.Info(action+": "+outcome, "user", by.User, "client", by.Client)
+	if err := c.Record(ctx, by, action, outcome); err != nil {
+		c.log.Warn("a "+action+" may be missing from the history", "error", err)
+	}
+}
+
 // History returns the leader's history or, if no leader answers, this node's copy.
 func (c *Cluster) History(ctx context.Context) (admin.History, error) {
 	if now := c.ledger.now.Load(); !now.joined() {

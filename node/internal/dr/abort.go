@@ -88,7 +88,7 @@ func (d *DR) unlock(ctx context.Context, by admin.Caller, tag raftfsm.Tag, membe
 		return nil
 	})
 	if err == nil {
-		d.note(ctx, by, raftfsm.ActionDRAbort, fmt.Sprintf("tag %q stopped following cluster %s, and this cluster is writable", tag.Name, tag.DR.Cluster))
+		d.Cluster.Note(ctx, by, raftfsm.ActionDRAbort, fmt.Sprintf("tag %q stopped following cluster %s, and this cluster is writable", tag.Name, tag.DR.Cluster))
 	}
 	return tag, warnings, err
 }

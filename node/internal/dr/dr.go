@@ -100,13 +100,6 @@ func (d *DR) update(ctx context.Context, by admin.Caller, tag raftfsm.Tag, edit 
 }
 
 // note adds to the history what has happened either way.
-func (d *DR) note(ctx context.Context, by admin.Caller, action, outcome string) {
-	d.Log.Info(action+": "+outcome, "user", by.User, "client", by.Client)
-	if err := d.Cluster.Record(ctx, by, action, outcome); err != nil {
-		d.Log.Warn("a "+action+" may be missing from the history", "error", err)
-	}
-}
-
 func errEnded(tag raftfsm.Tag) error {
 	why := ""
 	if tag.Error != "" {

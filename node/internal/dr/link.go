@@ -101,13 +101,13 @@ func (l *link) connect(addr string, tag raftfsm.Tag, op string) {
 		patience = reverseTimeout + time.Second
 	}
 	options := dial.Options(addr, dial.Login{User: source.User, Password: string(source.Password), Admin: true})
-	options.ReadTimeout, options.WriteTimeout, options.DialTimeout = -2, -2, dialTimeout // watchful sets the deadlines
+	options.ReadTimeout, options.WriteTimeout, options.DialTimeout = -2, -2, dialTimeout // the connection sets the deadlines
 	options.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 		if err != nil {
 			return nil, err
 		}
-		if conn = (watchful{conn, patience}); !source.TLS {
+		if conn = dial.Watchful(conn, patience); !source.TLS {
 			return conn, nil
 		}
 		config, _ := dial.TLS(source.CA) // one that holds no certificate trusts nobody
@@ -163,27 +163,6 @@ func explain(err error) string {
 		return "unreachable (no answer in time)"
 	}
 	return fmt.Sprintf("%.400s", strings.TrimPrefix(err.Error(), "ERR "))
-}
-
-// watchful fails a read or a write that makes no progress. One deadline for a whole
-// reply would never let a large frame through a slow link.
-type watchful struct {
-	net.Conn
-	patience time.Duration
-}
-
-func (c watchful) Read(p []byte) (int, error) {
-	if err := c.SetDeadline(time.Now().Add(c.patience)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
-
-func (c watchful) Write(p []byte) (int, error) {
-	if err := c.SetDeadline(time.Now().Add(c.patience)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
 }
 
 // learn returns the addresses to keep from a HELLO. A member that is away keeps its

@@ -157,7 +157,7 @@ func (d *DR) prepare(ctx context.Context, by admin.Caller, tag raftfsm.Tag) (raf
 		}
 	}
 	d.Cluster.Spread(ctx)
-	d.note(ctx, by, raftfsm.ActionDRStart, fmt.Sprintf("tag %q follows cluster %s", tag.Name, tag.DR.Cluster))
+	d.Cluster.Note(ctx, by, raftfsm.ActionDRStart, fmt.Sprintf("tag %q follows cluster %s", tag.Name, tag.DR.Cluster))
 	tag, _ = d.current(tag)
 	return tag, nil
 }

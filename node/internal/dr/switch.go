@@ -185,6 +185,6 @@ func (d *DR) lockSelf(ctx context.Context, by admin.Caller, req request) error {
 	if err := d.Tags.Start(ctx, by, tag, nil); err != nil {
 		return err
 	}
-	d.note(ctx, by, raftfsm.ActionDRSwitch, "became read-only, to follow cluster "+tag.DR.Cluster)
+	d.Cluster.Note(ctx, by, raftfsm.ActionDRSwitch, "became read-only, to follow cluster "+tag.DR.Cluster)
 	return nil
 }

@@ -5,7 +5,6 @@ package links
 
 import (
 	"context"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -154,25 +153,4 @@ func (l *Links) spawn(job func(context.Context)) context.CancelFunc {
 	done := make(chan struct{})
 	l.running.Go(func() { defer close(done); job(ctx) })
 	return func() { cancel(); <-done }
-}
-
-// watchful gives up a connection on which a read or a write makes no progress.
-type watchful struct{ net.Conn }
-
-func (c watchful) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silence)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
-
-func (c watchful) Write(p []byte) (written int, err error) {
-	for written < len(p) && err == nil {
-		if err = c.SetWriteDeadline(time.Now().Add(silence)); err == nil {
-			var n int
-			n, err = c.Conn.Write(p[written:min(len(p), written+128<<10)])
-			written += n
-		}
-	}
-	return written, err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
@@ -77,7 +78,7 @@ func (l *Links) receive(ctx context.Context, id string, conn net.Conn, first fun
 	l.setOutbox(id, outbox)
 	defer func() { cancel(); writer.Wait(); l.setOutbox(id, nil) }()
 
-	for decoder := replication.NewDecoder(watchful{conn}); ; first = nil {
+	for decoder := replication.NewDecoder(dial.Watchful(conn, silence)); ; first = nil {
 		m, err := decoder.Decode()
 		if err != nil {
 			return err
@@ -113,7 +114,7 @@ func (l *Links) send(id string, m replication.Message) {
 }
 
 func writeOutbox(ctx context.Context, conn net.Conn, outbox <-chan replication.Message) {
-	for encoder := replication.NewEncoder(watchful{conn}); ; {
+	for encoder := replication.NewEncoder(dial.Watchful(conn, silence)); ; {
 		select {
 		case m := <-outbox:
 			if encoder.Encode(m) != nil || encoder.Flush() != nil {

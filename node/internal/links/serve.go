@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -26,7 +27,7 @@ func (l *Links) serve(ctx context.Context, peer string, conn net.Conn, more func
 	inbox := make(chan replication.Message, 16)
 	var helpers sync.WaitGroup
 	helpers.Go(func() { defer cancel(); readInbox(ctx, conn, inbox) })
-	sender, encoder := l.replica.NewSender(peer), replication.NewEncoder(watchful{conn})
+	sender, encoder := l.replica.NewSender(peer), replication.NewEncoder(dial.Watchful(conn, silence))
 	life := pulse{encoder: encoder}
 	helpers.Go(func() { life.run(ctx) })
 	defer func() { sender.Close(); cancel(); helpers.Wait() }()
@@ -107,7 +108,7 @@ func await(ctx context.Context, sender *replication.Sender, idle replication.Idl
 }
 
 func readInbox(ctx context.Context, conn net.Conn, inbox chan<- replication.Message) {
-	for decoder := replication.NewDecoder(watchful{conn}); ; {
+	for decoder := replication.NewDecoder(dial.Watchful(conn, silence)); ; {
 		m, err := decoder.Decode()
 		if err != nil {
 			return

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/internal/cluster"
@@ -35,7 +36,7 @@ func TestASenderAtSlowWorkShowsSignsOfLife(t *testing.T) {
 		t.Fatal(err)
 	}
 	serving.Go(func() { l.serve(t.Context(), "b", far, func(*cluster.View, *replication.Sender) bool { return true }) })
-	if m, err := replication.NewDecoder(watchful{near}).Decode(); err != nil || m.Kind != replication.Frames {
+	if m, err := replication.NewDecoder(dial.Watchful(near, silence)).Decode(); err != nil || m.Kind != replication.Frames {
 		t.Errorf("the receiver got %+v, %v", m, err)
 	}
 }

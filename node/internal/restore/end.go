@@ -22,7 +22,7 @@ func (r *restorer) finish(ctx context.Context, by admin.Caller, req admin.Restor
 		return admin.Restored{}, err
 	}
 	r.attempt.CompareAndSwap(a, nil)
-	r.record(ctx, by, fmt.Sprintf("restored %d keys as of %s with %s", req.Keys, job.Time, job.Command))
+	r.Cluster.Note(ctx, by, raftfsm.ActionRestore, fmt.Sprintf("restored %d keys as of %s with %s", req.Keys, job.Time, job.Command))
 	return admin.Restored{Unreachable: absent}, nil
 }
 
@@ -38,6 +38,6 @@ func (r *restorer) abandon(ctx context.Context, by admin.Caller, _ struct{}) (ad
 	if err := r.update(ctx, by, job.Attempt, func(tag *raftfsm.Tag) { tag.State = raftfsm.Aborted }); err != nil {
 		return admin.RestoreRequest{}, err
 	}
-	r.record(ctx, by, "gave up the restore with "+job.Command)
+	r.Cluster.Note(ctx, by, raftfsm.ActionRestore, "gave up the restore with "+job.Command)
 	return admin.RestoreRequest{Command: job.Command}, nil
 }

@@ -80,9 +80,3 @@ func checkWritable(state raftfsm.State) error {
 }
 
 // record does not fail what has already happened.
-func (r *restorer) record(ctx context.Context, by admin.Caller, outcome string) {
-	r.Log.Info("restore: "+outcome, "user", by.User, "client", by.Client)
-	if err := r.Cluster.Record(ctx, by, raftfsm.ActionRestore, outcome); err != nil {
-		r.Log.Warn("a restore may be missing from the history", "error", err)
-	}
-}

@@ -12,6 +12,8 @@ const (
 	peerPatience = 2 * time.Second
 	// One that it has gone on without is asked again this often, and not for each of many flushes.
 	peerRetry = time.Second
+	// A failure this old says nothing of the present.
+	peerForgiven = 10 * time.Second
 )
 
 // peerLogs is one Feed's connections to the other members' logs.
@@ -32,6 +34,9 @@ func (p *peerLogs) read(c *storage.Cursor) (readings []storage.Reading, missing 
 	settled = true
 	for _, m := range p.members() {
 		peer := p.byID[m.ID]
+		if time.Since(peer.failedLast) > peerForgiven {
+			peer.failedSince = time.Time{}
+		}
 		givenUp := !peer.failedSince.IsZero() && peer.failedLast.Sub(peer.failedSince) >= peerPatience
 		if givenUp && time.Since(peer.failedLast) < peerRetry {
 			missing = append(missing, m.Name)

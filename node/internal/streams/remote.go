@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
@@ -35,7 +36,7 @@ func (s *Streams) serveLog(_ raftfsm.Member, conn net.Conn) {
 			return
 		}
 		s.cluster.AdoptEpoch(request.Index)
-		reading := storage.Reading{Reach: storage.Absent}
+		reading := storage.Reading{Reach: storage.NotYet} // a fenced member may hold writes that the reader lacks
 		if s.cluster.View().Refusal == nil {
 			_ = s.store.DB().Flush() // what it cannot log, it cannot serve
 			reading = follower.Read(&storage.Cursor{Epoch: request.Epoch, Vector: request.Vector})
@@ -61,14 +62,15 @@ func (s *Streams) dialLog(ctx context.Context, m raftfsm.Member) (*remoteLog, er
 	if err != nil {
 		return nil, err
 	}
-	return &remoteLog{conn, replication.NewEncoder(conn), replication.NewDecoder(watchful{conn})}, nil
+	conn = dial.Watchful(conn, silence)
+	return &remoteLog{conn, replication.NewEncoder(conn), replication.NewDecoder(conn)}, nil
 }
 
 // read is storage.Follower.Read. After an error the connection is of no more use.
 func (l *remoteLog) read(ctx context.Context, c *storage.Cursor, ourEpoch uint64) (storage.Reading, error) {
 	defer context.AfterFunc(ctx, l.close)()
 	request := replication.Message{Kind: replication.Fetch, Epoch: c.Epoch, Vector: c.Vector, Index: ourEpoch}
-	if err := errors.Join(l.conn.SetWriteDeadline(time.Now().Add(silence)), l.encoder.Encode(request), l.encoder.Flush()); err != nil {
+	if err := errors.Join(l.encoder.Encode(request), l.encoder.Flush()); err != nil {
 		return storage.Reading{}, err
 	}
 	answer, err := l.decoder.Decode()
@@ -88,12 +90,3 @@ func (l *remoteLog) read(ctx context.Context, c *storage.Cursor, ourEpoch uint64
 }
 
 func (l *remoteLog) close() { _ = l.conn.Close() }
-
-type watchful struct{ net.Conn }
-
-func (c watchful) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silence)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
