@@ -51,27 +51,24 @@ func (k *Key) Drop(doomed func(Dot) bool, journal Journal) {
 	cleared := len(hit) == k.tree.Len() // far quicker than taking the cells out one by one
 	if cleared {
 		k.tree.Clear()
-		k.bytes = 0
+		k.bytes, k.index = 0, index{}
 	}
 	for _, c := range hit {
-		edited := appendEdited(k.spare(), c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal})
-		if cleared {
-			c = nil
-		}
-		k.replace(c, edited)
+		k.rewrite(c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal}, cleared)
 	}
 }
 
 func (k *Key) editCell(edit cellEdit) {
 	if k.tree != nil {
-		old := k.cell(edit.entry.Member)
-		k.replace(old, appendEdited(k.spare(), old, edit))
+		k.rewrite(k.cell(edit.entry.Member), edit, false)
 		return
 	}
 	offset, old := k.locate(edit.entry.Member)
 	out := append(k.spare(), k.packed[:offset]...)
 	out = appendEdited(out, old, edit)
-	k.adopt(append(out, k.packed[offset+len(old):]...))
+	if k.adopt(append(out, k.packed[offset+len(old):]...)); old == nil {
+		k.noteRun(edit.entry.Member)
+	}
 }
 
 // spare returns the buffer that k.packed does not lie in.
@@ -82,18 +79,28 @@ func (k *Key) adopt(packed []byte) {
 	k.turn ^= 1
 }
 
-// replace swaps a cell of the tree for a copy of edited. Either may be empty.
-func (k *Key) replace(old, edited cell) {
-	if len(old) > 0 {
+// put is replace without the index. It returns the cell that the tree now holds.
+func (k *Key) put(old, edited cell) (held cell) {
+	if old != nil {
 		k.bytes -= len(old) + cellOverhead
 	}
-	if len(edited) > 0 {
-		k.tree.Set(append(make(cell, 0, len(edited)), edited...))
+	if edited != nil {
+		held = append(make(cell, 0, len(edited)), edited...)
+		k.tree.Set(held)
 		k.bytes += len(edited) + cellOverhead
-	} else if len(old) > 0 {
+	} else if old != nil {
 		k.tree.Delete(old)
 	}
-	if cap(edited) <= 256 { // every large key has its own, so keep only a small one
+	return held
+}
+
+// rewrite applies an edit to a cell of the tree. With gone, the cell has already been taken out.
+func (k *Key) rewrite(old cell, edit cellEdit, gone bool) {
+	edited := appendEdited(k.spare(), old, edit)
+	if gone {
+		old = nil
+	}
+	if k.replace(old, edited); cap(edited) <= keptBuffer {
 		k.buffers[k.turn] = edited
 	}
 }

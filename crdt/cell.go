@@ -43,10 +43,10 @@ func cutCell(packed []byte) (first cell, member, rest []byte) {
 	return cell(packed[:n:n]), member, packed[n:]
 }
 
-// probe returns an empty cell, to search a tree with.
-func probe(member []byte) cell { return append(codec.AppendBytes(nil, member), 0) }
-
 func (c cell) member() []byte {
+	if len(c) > 0 && c[0] < 0x80 { // the common case, and the hot path of every search
+		return c[1 : 1+c[0]]
+	}
 	n, size := binary.Uvarint(c)
 	return c[size : size+int(n)]
 }

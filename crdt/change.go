@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/sluicedb/sluice/internal/codec"
 )
@@ -43,25 +44,38 @@ type Change struct {
 
 	dots    []Dot // to be removed by the next mutation
 	scratch []byte
+	member  []byte
+	quiet   bool
+	clock   Time // of the last value; it outlasts Reset
 }
 
 // Reset empties c. Its first mutation will take the dot first.
 func (c *Change) Reset(first Dot) {
 	const keep = 64 << 10
-	if cap(c.body) > keep || cap(c.scratch) > keep || cap(c.dots) > keep {
-		*c = Change{}
+	if cap(c.body) > keep || cap(c.scratch) > keep || cap(c.member) > keep || cap(c.dots) > keep {
+		*c = Change{clock: c.clock}
 	}
-	c.first, c.count, c.body = first, 0, c.body[:0]
+	c.first, c.count, c.body, c.quiet = first, 0, c.body[:0], false
 }
 
 // Edit returns the collected mutations as an edit of the key id. It lasts
 // until the next Reset.
 func (c *Change) Edit(id KeyID) Edit {
-	return Edit{Key: id, First: c.first, Count: c.count, body: c.body}
+	return Edit{Key: id, First: c.first, Count: c.count, Quiet: c.quiet, body: c.body}
 }
 
 // next returns the dot that the next mutation takes.
 func (c *Change) next() Dot { return Dot{c.first.Origin, c.first.Seq + c.count} }
+
+// stamp returns a time no earlier than now, and later than the last unless the clock has been set back.
+func (c *Change) stamp(now Time) Time {
+	const setBack = 1000 * timeFraction
+	if c.clock >= now && c.clock-now < setBack {
+		now = c.clock + 1
+	}
+	c.clock = now
+	return now
+}
 
 // doom names the entries of a cell for removal by the next mutation.
 func (c *Change) doom(seen cell) {
@@ -71,12 +85,21 @@ func (c *Change) doom(seen cell) {
 }
 
 func (c *Change) mutate(flags byte, member, payload []byte) {
+	if c.start(flags, member); flags&adds != 0 {
+		c.body = codec.AppendBytes(c.body, payload)
+	}
+}
+
+// add is a mutation whose payload comes in two parts, which spares a long one a copy.
+func (c *Change) add(member, head, tail []byte) {
+	c.start(adds, member)
+	c.body = append(append(binary.AppendUvarint(c.body, uint64(len(head)+len(tail))), head...), tail...)
+}
+
+func (c *Change) start(flags byte, member []byte) {
 	c.body = append(codec.AppendBytes(append(c.body, flags), member), 0)
 	start := len(c.body)
 	c.body = fixLength(appendDotSet(c.body, c.dots), start)
-	if flags&adds != 0 {
-		c.body = codec.AppendBytes(c.body, payload)
-	}
 	c.dots = c.dots[:0]
 	c.count++
 }
@@ -95,22 +118,29 @@ func (c *Change) remove(seen cell) {
 	}
 }
 
-// removeRange empties the cells with members in [from, to); a nil to is the
-// end. A few cells go one by one, which costs replicas nothing for the rest of
-// the key. Many go as one set of dots, which is far shorter but makes each
-// replica read the whole key.
+// removeRange empties the cells with members in [from, to); a nil to is the end.
 func (c *Change) removeRange(k *Key, from, to []byte) {
 	var cells []cell
-	memberBytes := 0
 	k.ascend(from, func(seen cell) bool {
 		if to != nil && bytes.Compare(seen.member(), to) >= 0 {
 			return false
 		}
-		cells, memberBytes = append(cells, seen), memberBytes+len(seen.member())
+		cells = append(cells, seen)
 		return true
 	})
+	c.removeCells(k, cells)
+}
+
+// removeCells takes a few cells one by one, which costs replicas nothing for the
+// rest of the key. Many go as one set of dots, which is far shorter but makes each
+// replica read the whole key.
+func (c *Change) removeCells(k *Key, cells []cell) {
 	if len(cells) == 0 {
 		return
+	}
+	memberBytes := 0
+	for _, seen := range cells {
+		memberBytes += len(seen.member())
 	}
 	if len(cells)*8 < k.countFrom(nil) && memberBytes < 16<<20 {
 		for _, seen := range cells {

@@ -12,7 +12,24 @@ type Edit struct {
 	Key   KeyID
 	First Dot
 	Count uint64
+	// Quiet says that it changes nothing that its writer's clients can see. It is not encoded.
+	Quiet bool
 	body  []byte
+}
+
+// Extend adds the mutations that follow to e, or starts e with them if it has none. e owns its bytes.
+func (e *Edit) Extend(next Edit) {
+	if e.Count == 0 {
+		e.Key, e.First = KeyID{next.Key.Space, append(e.Key.Name[:0], next.Key.Name...)}, next.First
+	}
+	e.Count, e.body = e.Count+next.Count, append(e.body, next.body...)
+}
+
+// Clear undoes Extend, and keeps the buffers unless they are large.
+func (e *Edit) Clear() {
+	if e.Count, e.body = 0, e.body[:0]; cap(e.body)+cap(e.Key.Name) > 64<<10 {
+		*e = Edit{}
+	}
 }
 
 // Size is the length of the encoded mutations.

@@ -6,10 +6,16 @@ import (
 	"sort"
 
 	"github.com/tidwall/btree"
+
+	"github.com/sluicedb/sluice/internal/codec"
 )
 
-// cellOverhead is about what the tree and the allocator add to one cell.
-const cellOverhead = 48
+const (
+	// cellOverhead is about what the tree and the allocator add to one cell.
+	cellOverhead = 48
+	// keptBuffer is the most scratch space of one kind that a large key keeps, since each has its own.
+	keptBuffer = 256
+)
 
 // Key is the entries of one key, ordered by member. The zero Key is empty.
 //
@@ -17,17 +23,33 @@ const cellOverhead = 48
 // with no pointers and an edit rewrites whole. After Expand it is a B-tree of
 // the same cells, where an edit costs the logarithm of its size.
 type Key struct {
-	packed []byte
-	tree   *btree.BTreeG[cell]
-	bytes  int // held by tree
+	packed  []byte
+	tree    *btree.BTreeG[cell]
+	bytes   int   // held by tree
+	index   index // of tree
+	crowded bool
 
 	buffers [2][]byte // a packed key is rewritten from one into the other
 	turn    int
 	removes dotSet
+	pivot   cell   // see probe
+	sought  []byte // see Object.find
 }
 
 // Load makes k the packed key b. It reads b in place and never writes to it.
-func (k *Key) Load(b []byte) { k.packed, k.tree, k.bytes = b, nil, 0 }
+func (k *Key) Load(b []byte) {
+	if k.packed, k.crowded = b, false; k.tree != nil {
+		k.tree, k.bytes, k.index = nil, 0, index{}
+	}
+}
+
+// Clone returns a copy that outlasts changes to k.
+func (k *Key) Clone() *Key {
+	if k.tree != nil {
+		return k.Expand()
+	}
+	return &Key{packed: bytes.Clone(k.packed)}
+}
 
 // Packed returns the bytes of a key that has not been expanded.
 func (k *Key) Packed() []byte { return k.packed }
@@ -36,22 +58,21 @@ func (k *Key) Packed() []byte { return k.packed }
 // takes constant time, and may be read while k changes.
 func (k *Key) Expand() *Key {
 	if k.tree != nil {
-		return &Key{tree: k.tree.Copy(), bytes: k.bytes}
+		return &Key{tree: k.tree.Copy(), bytes: k.bytes, index: k.index.copy()}
 	}
 	out := &Key{tree: btree.NewBTreeGOptions(cellLess, btree.Options{NoLocks: true})}
 	k.ascend(nil, func(c cell) bool {
-		out.tree.Load(bytes.Clone(c))
-		out.bytes += len(c) + cellOverhead
+		out.replace(nil, c)
 		return true
 	})
 	return out
 }
 
 // Size estimates the memory that k's entries take.
-func (k *Key) Size() int { return len(k.packed) + k.bytes }
+func (k *Key) Size() int { return len(k.packed) + k.bytes + k.index.bytes }
 
 // Empty reports whether k holds no entry at all.
-func (k *Key) Empty() bool { return k.Size() == 0 }
+func (k *Key) Empty() bool { return len(k.packed) == 0 && k.bytes == 0 }
 
 // Exists reports whether k holds data, rather than only bookkeeping or nothing.
 func (k *Key) Exists() bool {
@@ -102,10 +123,19 @@ func (k *Key) locate(member []byte) (offset int, found cell) {
 	return offset, nil
 }
 
+// probe returns an empty cell to search the tree with. A search is done with it before it visits anything.
+func (k *Key) probe(member []byte) cell {
+	pivot := append(codec.AppendBytes(k.pivot[:0], member), 0)
+	if cap(pivot) <= keptBuffer {
+		k.pivot = pivot
+	}
+	return pivot
+}
+
 // cell returns the cell of member, or nil.
 func (k *Key) cell(member []byte) cell {
 	if k.tree != nil {
-		c, _ := k.tree.Get(probe(member))
+		c, _ := k.tree.Get(k.probe(member))
 		return c
 	}
 	_, c := k.locate(member)
@@ -115,7 +145,7 @@ func (k *Key) cell(member []byte) cell {
 // ascend visits the cells from member from on.
 func (k *Key) ascend(from []byte, visit func(cell) bool) {
 	if k.tree != nil {
-		k.tree.Ascend(probe(from), visit)
+		k.tree.Ascend(k.probe(from), visit)
 		return
 	}
 	offset, _ := k.locate(from)
@@ -144,6 +174,9 @@ func (k *Key) descend(visit func(cell) bool) {
 
 // countFrom returns how many cells there are from member from on.
 func (k *Key) countFrom(from []byte) int {
+	if k.tree != nil && len(from) == 0 {
+		return k.tree.Len()
+	}
 	if k.tree == nil {
 		n := 0
 		k.ascend(from, func(cell) bool { n++; return true })

@@ -63,7 +63,7 @@ func TestTypesMatchTheirModels(t *testing.T) {
 	models := map[Type]typeModel{
 		GCount: gCountModel, PNCount: pnCountModel, TReg: tRegModel, MVReg: mvRegModel, TLog: tLogModel, UJSON: uJSONModel,
 	}
-	for _, typ := range Types() {
+	for _, typ := range Types()[1:] { // Redis has tests of its own
 		t.Run(typ.String(), func(t *testing.T) {
 			for seed := range uint64(300) {
 				runModel(t, typ, models[typ], seed)
@@ -113,7 +113,7 @@ func runModel(t *testing.T, typ Type, model typeModel, seed uint64) {
 				r.join(member)
 				stable = stable.Meet(member.vector)
 			}
-			r.write(t, func(k *Key, c *Change) { Sweep(k, c, stable) })
+			r.write(t, func(k *Key, c *Change) { Sweep(k, c, stable, 0) })
 		case n < 17: // some frames, in any order
 			for _, j := range rng.Perm(len(other.log)) {
 				r.receive(t, other.log[j])

@@ -9,13 +9,13 @@ import (
 // Databases is how many numbered databases a client can select.
 const Databases = 16
 
-// Type tells which view reads a key. The numbers are stored, so they never
-// change. Zero is kept for Redis's types, which share one keyspace.
+// Type tells which view reads a key. The numbers are stored, so they never change.
 type Type uint8
 
 // The data types.
 const (
-	GCount Type = iota + 1
+	Redis Type = iota // strings, hashes, sets and sorted sets, which share one keyspace
+	GCount
 	PNCount
 	TReg
 	MVReg
@@ -24,14 +24,14 @@ const (
 )
 
 // Types lists every data type.
-func Types() []Type { return []Type{GCount, PNCount, TReg, MVReg, TLog, UJSON} }
+func Types() []Type { return []Type{Redis, GCount, PNCount, TReg, MVReg, TLog, UJSON} }
 
 // String returns the type's command word.
 func (t Type) String() string {
-	if t < GCount || t > UJSON {
+	if t > UJSON {
 		return "UNKNOWN"
 	}
-	return [...]string{"GCOUNT", "PNCOUNT", "TREG", "MVREG", "TLOG", "UJSON"}[t-GCount]
+	return [...]string{"REDIS", "GCOUNT", "PNCOUNT", "TREG", "MVREG", "TLOG", "UJSON"}[t]
 }
 
 // Space is one keyspace: a database and a type, four bits each.
@@ -66,25 +66,10 @@ func ReadKeyID(r *codec.Reader) KeyID {
 	return KeyID{Space(space), r.Bytes()}
 }
 
-// Sweep empties a key that holds only bookkeeping, if stable covers all of it.
-// Every member must have applied stable, and this replica all that they had by
-// then, so that no write that the bookkeeping guards against can still come.
-func Sweep(k *Key, c *Change, stable Vector) {
-	if k.Exists() {
-		return
-	}
-	for e := range k.Entries {
-		if !stable.Has(e.Dot) {
-			return
-		}
-	}
-	c.removeRange(k, nil, nil)
-}
-
 // Delete removes what this replica has seen of a key of type t.
 func Delete(k *Key, c *Change, t Type) {
-	if t == GCount || t == PNCount {
-		resetCounter(k, c)
+	if t == Redis || t == GCount || t == PNCount {
+		c.clear(new(k.view()), String, true)
 		return
 	}
 	c.removeRange(k, nil, nil)

@@ -2,11 +2,10 @@ package crdt
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
+	"math"
 	"unicode/utf8"
 
 	"github.com/sluicedb/sluice/internal/codec"
@@ -24,6 +23,10 @@ func Items(k *Key, t Type) iter.Seq[Item] {
 		}
 		var from []byte
 		switch t {
+		case Redis:
+			o := Open(k, 0) // one that has expired goes with its deadline, and stays hidden
+			o.items(0)(yield)
+			return
 		case GCount, PNCount:
 			yield(Item{Payload: counterSum(k).append(nil)})
 			return
@@ -50,6 +53,8 @@ func (item Item) Check(t Type) error {
 	var ok bool
 	const timeSize = 8
 	switch t {
+	case Redis:
+		ok = item.isRedis()
 	case GCount, PNCount:
 		r := codec.NewReader(payload)
 		total := readInt128(&r)
@@ -70,6 +75,52 @@ func (item Item) Check(t Type) error {
 		return fmt.Errorf("it is not a value of type %s", t)
 	}
 	return nil
+}
+
+// items yields each slot as one value, written no earlier than a time. The expiry
+// follows the first, so that no part of a key is ever left without it.
+func (o *Object) items(at Time) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		expiry := o.Deadline != 0 && o.collection()
+		o.slots([]byte{o.Kind.tag()}, func(s slot) bool {
+			v := value{time: max(at, s.latest().time, 1)}
+			switch v.born = v.time; o.Kind {
+			case String:
+				v.deadline, v.text = o.Deadline, s.text()
+			case Hash:
+				v.born, v.text = o.born(s), s.text()
+				v.time = max(v.time, v.born)
+			case ZSet:
+				v.text = appendScore(nil, s.score())
+			default:
+			}
+			item := Item{Member: s.member}
+			if o.Kind != Set {
+				item.Payload = append(v.appendHead(nil), v.text...)
+			}
+			going := yield(item) && (!expiry || yield(Item{expiryMember, appendExpiry(nil, 0, o.Deadline)}))
+			expiry = false
+			return going
+		})
+	}
+}
+
+func (item Item) isRedis() bool {
+	kind, v := kindOf(item.Member), readValue(item.Payload)
+	if kind == None {
+		r := codec.NewReader(item.Payload)
+		return bytes.Equal(item.Member, expiryMember) && r.Uvarint() == 0 && int64(r.Uvarint()) > 0 && r.End() == nil
+	}
+	if _, name, _ := splitSlot(item.Member); !bytes.Equal(item.Member, appendSlot(nil, kind, name)) {
+		return false
+	}
+	switch {
+	case kind == Set:
+		return len(item.Payload) == 0
+	case kind == ZSet && (len(v.text) != 8 || math.IsNaN(readScore(v.text))):
+		return false
+	}
+	return v.born != 0 && v.born <= v.time && v.deadline >= 0 && bytes.HasPrefix(item.Payload, v.appendHead(nil))
 }
 
 func isJSONMember(member []byte) bool {
@@ -98,9 +149,11 @@ func Transplant(k *Key, c *Change, t Type, items []Item, first bool) error {
 	}
 	for _, item := range items {
 		if counter { // a run of its own
-			item.Payload = slices.Concat(binary.AppendUvarint(nil, c.next().Seq), item.Payload)
+			r := codec.NewReader(item.Payload)
+			c.step(k, stringMember, true, run{total: number{whole: readInt128(&r)}})
+		} else {
+			c.mutate(adds, item.Member, item.Payload)
 		}
-		c.mutate(adds, item.Member, item.Payload)
 	}
 	return nil
 }

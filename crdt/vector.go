@@ -151,10 +151,13 @@ func TimeOf(t time.Time) Time {
 	return Time(uint64(t.UnixMilli())*timeFraction + uint64(t.Nanosecond())%millisecond*timeFraction/millisecond)
 }
 
+// UnixMilli returns the millisecond that t lies in.
+func (t Time) UnixMilli() int64 { return int64(t / timeFraction) }
+
 // Wall returns t in UTC. TimeOf turns it back exactly.
 func (t Time) Wall() time.Time {
 	nanoseconds := (uint64(t)%timeFraction*millisecond + timeFraction - 1) / timeFraction
-	return time.UnixMilli(int64(t / timeFraction)).Add(time.Duration(nanoseconds)).UTC()
+	return time.UnixMilli(t.UnixMilli()).Add(time.Duration(nanoseconds)).UTC()
 }
 
 // Next returns a time later than t and no earlier than the wall clock.

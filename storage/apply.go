@@ -85,10 +85,7 @@ func (db *DB) prepareFrame(f *crdt.Frame) error {
 	if err := db.makeRoom(); err != nil {
 		return err
 	}
-	if err := db.loadFrame(f); err != nil {
-		return err
-	}
-	return db.stopped
+	return db.loadFrame(f)
 }
 
 // applyFrame keeps mu throughout, so a frame is seen whole or not at all.

@@ -110,7 +110,7 @@ func TestWriteDoesNotAllocate(t *testing.T) {
 
 func TestSweepWaitsForEveryMember(t *testing.T) {
 	const keys = 2000
-	f, space := start(t, true, 32<<10), crdt.NewSpace(0, crdt.GCount)
+	f := start(t, true, 32<<10)
 	for i := range keys {
 		f.write(key(crdt.GCount, fmt.Sprint(i)), func(k *crdt.Key, c *crdt.Change) { crdt.GCountInc(k, c, 1) })
 	}
@@ -128,21 +128,21 @@ func TestSweepWaitsForEveryMember(t *testing.T) {
 		h    Horizon
 		left int64
 	}{
-		{"a member lacks the deletes", Horizon{0, before, now}, keys - 1},
-		{"a member has writes that we lack", Horizon{0, now, ahead}, keys - 1},
-		{"the reports are of another epoch", Horizon{1, now, now}, keys - 1},
-		{"all have everything", Horizon{0, now, now}, 0},
+		{"a member lacks the deletes", Horizon{0, before, now, 0}, keys - 1},
+		{"a member has writes that we lack", Horizon{0, now, ahead, 0}, keys - 1},
+		{"the reports are of another epoch", Horizon{1, now, now, 0}, keys - 1},
+		{"all have everything", Horizon{0, now, now, 0}, 0},
 	} {
 		for cursor, first := uint64(0), true; first || cursor != 0; first = false {
 			var err error
-			cursor, err = f.session.Sweep(space, cursor, pass.h)
+			cursor, err = f.session.Sweep(cursor, pass.h)
 			f.check(errors.Join(err, f.session.Commit()))
 		}
 		if st := f.DB().Stats(); st.Unswept != pass.left || st.Keys != 1 {
 			t.Errorf("when %s: %d keys and %d unswept", pass.when, st.Keys, st.Unswept)
 		}
 	}
-	if left := len(f.contents()); left != 1 || f.DB().Unswept() != nil {
+	if left := len(f.contents()); left != 1 || f.DB().SweepDue() {
 		t.Errorf("%d keys are stored", left)
 	}
 }

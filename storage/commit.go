@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"bytes"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -20,12 +21,18 @@ const (
 // A frame is closed at this size even if its clients' batch goes on.
 const frameTarget = 256 << 10
 
+// A longer edit is not worth the copy that joining it takes.
+const maxJoined = 4 << 10
+
 // frames is the path from an applied write to the log. Writes are applied to the
 // cache first, and gather in one open frame; whoever needs them in the log first
 // writes them all. Nobody is answered before that.
 type frames struct {
 	// Under DB.mu.
 	open      crdt.Frame  // local writes since the last seal
+	joint     crdt.Edit   // the last of them, if an atomic step may yet add to it
+	held      bool        // an atomic step is running
+	admitted  int         // and has been given room for this many bytes
 	declared  crdt.Vector // what this origin's frames have named as dependencies
 	depsMoved bool        // the vector may have moved past declared
 	pending   wal.Batch
@@ -59,9 +66,26 @@ func (db *DB) logEdit(e crdt.Edit) {
 		db.open.Epoch, db.open.First = db.epoch, e.First
 	}
 	db.open.Count += e.Count
-	db.open.Body = e.Append(db.open.Body)
 	db.applied++
-	if len(db.open.Body) >= frameTarget {
+	small := db.held && e.Size() < maxJoined
+	if db.joint.Count > 0 && (!small || db.joint.Key.Space != e.Key.Space || !bytes.Equal(db.joint.Key.Name, e.Key.Name)) {
+		db.endEdit()
+	}
+	if small { // so that the key's name is logged once for all the members of one command
+		db.joint.Extend(e)
+		return
+	}
+	db.open.Body = e.Append(db.open.Body)
+	db.endEdit()
+}
+
+// endEdit puts what has been joined in the open frame, and closes that if it is long and may end here.
+func (db *DB) endEdit() {
+	if db.joint.Count > 0 {
+		db.open.Body = db.joint.Append(db.open.Body)
+		db.joint.Clear()
+	}
+	if len(db.open.Body) >= frameTarget && !db.held {
 		db.sealFrame()
 	}
 }

@@ -91,12 +91,15 @@ func (db *DB) Vector() crdt.Vector {
 	return db.vector.Clone()
 }
 
+// Count is the keys of one database.
+type Count = cache.Count
+
 // Stats is the size and health of a DB.
 type Stats struct {
 	Epoch      uint64
 	Keys       int64
-	KeysByDB   [crdt.Databases]int64
-	Unswept    int64 // deleted keys that have left bookkeeping
+	ByDB       [crdt.Databases]Count
+	Unswept    int64 // keys that hold spent bookkeeping
 	CacheBytes int64
 	LogBytes   int64
 	RowBytes   int64
@@ -109,9 +112,12 @@ type Stats struct {
 func (db *DB) Stats() Stats {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	unswept, _ := db.cache.Unswept()
+	counts, unswept := db.cache.CountByDB(), int64(0)
+	for _, count := range counts {
+		unswept += count.Littered
+	}
 	return Stats{
-		Epoch: db.epoch, Keys: db.Keys(), KeysByDB: db.cache.KeysByDB(), Unswept: unswept,
+		Epoch: db.epoch, Keys: db.Keys(), ByDB: counts, Unswept: unswept,
 		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
 		Merging: db.merge != nil, Damage: db.damage, Refusal: db.admit(256),
 	}
@@ -135,6 +141,10 @@ func (db *DB) rowBytes() int64 {
 func (db *DB) readFailed(what string, err error) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	return db.noteDamage(what, err)
+}
+
+func (db *DB) noteDamage(what string, err error) error {
 	if db.stopped != nil {
 		return db.stopped
 	}

@@ -2,12 +2,15 @@ package storage
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
-// The functions here are called with DB.mu held, and let go of it while they wait.
+// The functions here are called with DB.mu held, and let go of it while they wait,
+// but for during an atomic step.
 
 type loadKey struct {
 	space crdt.Space
@@ -34,7 +37,7 @@ func (db *DB) find(id crdt.KeyID) (cache.Place, error) {
 // one loader for each key, nobody can change its rows between the read and the install.
 func (db *DB) load(p cache.Place) error {
 	key := loadKey{p.ID.Space, p.Hash}
-	if done := db.loads[key]; done != nil {
+	if done := db.loads[key]; done != nil && !db.held {
 		db.mu.Unlock()
 		<-done
 		db.mu.Lock()
@@ -45,26 +48,48 @@ func (db *DB) load(p cache.Place) error {
 	}
 	done := make(chan struct{})
 	db.loads[key] = done
-	db.mu.Unlock()
-	record, err := db.rows.Load().Load(p.ID, p.Hash)
-	if err != nil {
-		err = db.readFailed("rows", err)
+	defer close(done)
+	var record rows.Record
+	err := db.readRows(func() (err error) { record, err = db.rows.Load().Load(p.ID, p.Hash); return err })
+	if db.loads[key] != done { // an atomic step could not wait, and has loaded it
+		return err
 	}
-	db.mu.Lock()
-	delete(db.loads, key)
-	close(done)
-	if err == nil {
+	if delete(db.loads, key); err == nil {
 		db.cache.Evict()
 		db.cache.Install(record)
 	}
 	return err
 }
 
-// loadFrame loads every key of a frame. They stay until mu is next released.
-func (db *DB) loadFrame(f *crdt.Frame) error {
-	if db.cache.Complete() {
-		return nil
+func (db *DB) readRows(read func() error) (err error) {
+	if db.held {
+		err = read()
+	} else {
+		db.mu.Unlock()
+		err = read()
+		db.mu.Lock()
 	}
+	if err != nil {
+		err = db.noteDamage("rows", err)
+	}
+	return err
+}
+
+func (db *DB) loadFrame(f *crdt.Frame) error {
+	return db.loadAll(func(yield func(crdt.KeyID) bool) {
+		f.Edits(func(e crdt.Edit) bool { return yield(e.Key) })
+	})
+}
+
+// loadAll loads some keys. They stay until mu is next released.
+func (db *DB) loadAll(ids iter.Seq[crdt.KeyID]) error {
+	if db.stopped != nil || db.cache.Complete() {
+		return db.stopped
+	}
+	return db.loadCold(ids)
+}
+
+func (db *DB) loadCold(ids iter.Seq[crdt.KeyID]) error {
 	var pinned []uint64
 	defer func() {
 		for _, hash := range pinned {
@@ -73,14 +98,14 @@ func (db *DB) loadFrame(f *crdt.Frame) error {
 	}()
 	for loaded := true; loaded; { // an absent key can turn cold while another loads
 		loaded = false
-		for e := range f.Edits {
-			p := db.cache.Find(e.Key)
+		for id := range ids {
+			p := db.cache.Find(id)
 			if !p.Cold {
 				continue
 			}
 			if pinned == nil {
-				for e := range f.Edits {
-					pinned = append(pinned, db.cache.Hash(e.Key.Name))
+				for id := range ids {
+					pinned = append(pinned, db.cache.Hash(id.Name))
 					db.cache.Pin(pinned[len(pinned)-1])
 				}
 			}
@@ -90,7 +115,7 @@ func (db *DB) loadFrame(f *crdt.Frame) error {
 			loaded = true
 		}
 	}
-	return nil
+	return db.stopped
 }
 
 // makeRoom comes before a write. When dirty keys fill the cache, the writer
@@ -143,4 +168,7 @@ func (db *DB) roomFor(size int) error {
 // edit applies e to its key, which is not cold.
 func (db *DB) edit(p *cache.Place, e crdt.Edit) {
 	db.cache.Edit(p, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(e, journal) })
+	if db.store.watched.Load() > 0 && !e.Quiet {
+		db.touch(p.ID, db.cache.Key(p))
+	}
 }

@@ -153,6 +153,9 @@ func (db *DB) mergeKey(m *merge, id crdt.KeyID, pieces []chunk.Piece) error {
 			}
 		}
 	})
+	if db.store.watched.Load() > 0 {
+		db.touch(id, db.cache.Key(&p))
+	}
 	return nil
 }
 

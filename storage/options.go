@@ -7,7 +7,8 @@
 // DB, and fails with ErrEnded once a flush or a reload has replaced it.
 //
 // Locks are taken in this order: Store.swapMu, DB.tidyMu, DB.checkpointMu,
-// DB.writeMu, Store.pastMu, DB.mu. No read or write of a file happens under DB.mu.
+// DB.writeMu, Store.pastMu, DB.mu. No file is read or written under
+// DB.mu, unless an atomic step needs rows that it did not announce.
 package storage
 
 import (

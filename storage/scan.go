@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"slices"
+
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
 )
@@ -8,22 +10,24 @@ import (
 // maxScanCount bounds the work of one Scan, whatever the client asks for.
 const maxScanCount = 10_000
 
-// Scan lists about count keys of a space from a cursor on, and returns the next
-// cursor. Zero is both the first cursor and the last. A key that exists throughout
-// a scan is listed once. Cursors belong to one node, until it restarts.
-func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]byte, next uint64, err error) {
-	return s.list(space, cursor, count, true)
-}
+// ScanEnd lies past every cursor, and the keys are spread evenly below it.
+const ScanEnd = cache.EndPosition
 
-// list is Scan, of the keys that exist or else of those that do not and still take room.
-func (s *Session) list(space crdt.Space, cursor uint64, count int, existing bool) (names [][]byte, next uint64, err error) {
-	if cursor >= cache.EndPosition {
+// Listed is a key that a scan has met.
+type Listed = cache.Listed
+
+// List returns about count keys of a space from a cursor on, deleted and expired
+// ones among them, and the next cursor. Zero is both the first cursor and the last.
+// A key that is there throughout is listed once. Cursors belong to one node, until
+// it is flushed or restarts.
+func (s *Session) List(space crdt.Space, cursor uint64, count int) (listed []Listed, next uint64, err error) {
+	if cursor >= ScanEnd {
 		return nil, 0, nil
 	}
 	for {
 		s.lock()
-		if names, next, err = s.db.scan(space, cursor, min(max(count, 1), maxScanCount), existing); err == nil {
-			return names, next % cache.EndPosition, nil
+		if listed, next, err = s.db.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount)); err == nil {
+			return listed, next % ScanEnd, nil
 		}
 		if err = s.retry(err); err != nil {
 			return nil, 0, err
@@ -31,30 +35,47 @@ func (s *Session) list(space crdt.Space, cursor uint64, count int, existing bool
 	}
 }
 
-// scan reads the cache before the rows: a key that is not in the cache then is
-// in the rows, and stays there. It lets go of mu to read them.
-func (db *DB) scan(space crdt.Space, from uint64, count int, existing bool) (names [][]byte, end uint64, err error) {
-	if db.stopped != nil {
-		return nil, 0, db.stopped
-	}
-	listed, end := db.cache.List(space, from, count)
-	if !db.cache.Complete() {
-		db.mu.Unlock()
-		if listed, end, err = db.addStored(listed, space, from, end, count); err != nil {
-			err = db.readFailed("rows", err)
-		}
-		db.mu.Lock()
-	}
+// Scan is List for the names of the keys that hold data, expired or not.
+func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]byte, next uint64, err error) {
+	listed, next, err := s.List(space, cursor, count)
 	for _, key := range listed {
-		if key.Exists == existing && key.Position < end {
+		if key.Exists {
 			names = append(names, key.Name)
 		}
 	}
-	return names, end, err
+	return names, next, err
+}
+
+// Count returns the number of keys in a space, with those that have expired and are not yet swept.
+func (s *Session) Count(space crdt.Space) (int64, error) {
+	for {
+		if s.lock(); s.db.stopped == nil {
+			return s.db.cache.Count(space).Keys, nil
+		}
+		if err := s.retry(s.db.stopped); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// list reads the cache before the rows: a key that is not in the cache then is
+// in the rows, and stays there.
+func (db *DB) list(space crdt.Space, from, to uint64, count int) (listed []Listed, end uint64, err error) {
+	if db.stopped != nil {
+		return nil, 0, db.stopped
+	}
+	listed, end = db.cache.List(space, from, to, count)
+	if !db.cache.Complete() {
+		err = db.readRows(func() (err error) {
+			listed, end, err = db.addStored(listed, space, from, end, count)
+			return err
+		})
+	}
+	return slices.DeleteFunc(listed, func(key Listed) bool { return key.Position >= end }), end, err
 }
 
 // addStored adds the keys that only the rows have, and brings end forward if they are many.
-func (db *DB) addStored(listed []cache.Listed, space crdt.Space, from, end uint64, count int) ([]cache.Listed, uint64, error) {
+func (db *DB) addStored(listed []Listed, space crdt.Space, from, end uint64, count int) ([]Listed, uint64, error) {
 	cached := make(map[string]bool, len(listed))
 	for _, key := range listed {
 		cached[string(key.Name)] = true
@@ -65,7 +86,7 @@ func (db *DB) addStored(listed []cache.Listed, space crdt.Space, from, end uint6
 	}
 	defer r.Close()
 	for n, previous := 0, from; ; n++ {
-		record, exists, ok, err := r.NextName()
+		record, standing, ok, err := r.NextName()
 		position := record.Hash >> cache.PositionShift
 		switch {
 		case !ok || record.ID.Space != space || position >= end:
@@ -73,7 +94,7 @@ func (db *DB) addStored(listed []cache.Listed, space crdt.Space, from, end uint6
 		case n >= count && position > previous:
 			return listed, position, nil
 		case !cached[string(record.ID.Name)]:
-			listed = append(listed, cache.Listed{Position: position, Name: append([]byte{}, record.ID.Name...), Exists: exists})
+			listed = append(listed, Listed{Position: position, Name: append([]byte{}, record.ID.Name...), Standing: standing})
 		}
 		previous = position
 	}

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"errors"
-	"fmt"
 	"runtime"
 	"time"
 
@@ -19,12 +18,16 @@ type Session struct {
 	store  *Store
 	db     *DB
 	locked bool
-	seen   uint64 // the DB's count of changes when the lock was last released
-	wrote  bool   // since the last Commit
-	shared bool   // others have written since this Session last did anything
-	lost   error  // writes to an earlier DB of this batch did not reach its log
+	atomic bool      // see Atomically
+	now    crdt.Time // zero until Now is called under this hold of the lock
+	seen   uint64    // the DB's count of changes when the lock was last released
+	wrote  bool      // since the last Commit
+	shared bool      // others have written since this Session last did anything
+	lost   error     // writes to an earlier DB of this batch did not reach its log
 	change crdt.Change
 	mark   Mark
+
+	watching map[string]*watch
 }
 
 // Mark names a Session's writes so far: a replica has them if it is in the same
@@ -34,7 +37,7 @@ type Mark struct {
 	Vector crdt.Vector
 }
 
-// NewSession returns a Session. It needs no closing.
+// NewSession returns a Session. It needs no closing, but see Unwatch.
 func (s *Store) NewSession() *Session { return &Session{store: s} }
 
 func (s *Session) lock() {
@@ -48,12 +51,20 @@ func (s *Session) lock() {
 		s.db = db
 	}
 	s.db.mu.Lock()
-	s.locked, s.shared = true, s.db.applied != s.seen
+	s.locked, s.shared, s.now = true, s.db.applied != s.seen, 0
+}
+
+// Now returns the time by which keys expire. It stands still while the Session holds the lock.
+func (s *Session) Now() crdt.Time {
+	if s.lock(); s.now == 0 {
+		s.now = crdt.TimeOf(s.store.opts.World.Now())
+	}
+	return s.now
 }
 
 // Unlock lets other clients in. It ends the life of any Key that Read returned.
 func (s *Session) Unlock() {
-	if s.locked {
+	if s.locked && !s.atomic {
 		s.seen, s.locked = s.db.applied, false
 		s.db.mu.Unlock()
 	}
@@ -133,89 +144,4 @@ func (s *Session) Read(id crdt.KeyID) (*crdt.Key, error) {
 			return nil, err
 		}
 	}
-}
-
-// Write calls describe once with a key, and applies the mutations that it puts in
-// the Change. If either fails, nothing is written.
-func (s *Session) Write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error) error {
-	return s.write(id, describe, true)
-}
-
-// Remove is Write for commands that take data away. They are accepted when
-// memory or disk is short.
-func (s *Session) Remove(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error) error {
-	return s.write(id, describe, false)
-}
-
-func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error, grows bool) error {
-	p, err := s.prepare(id, grows)
-	if err != nil {
-		return err
-	}
-	db := s.db
-	s.change.Reset(db.nextDot())
-	if err := describe(db.cache.Key(&p), &s.change); err != nil {
-		return err
-	}
-	if s.mark.Epoch != db.epoch {
-		s.mark = Mark{Epoch: db.epoch}
-	}
-	e := s.change.Edit(id)
-	if e.Count == 0 { // it rests on earlier writes, which may be anyone's
-		s.mark.Vector.Join(db.vector)
-	} else if err := db.accept(&p, e, grows); err != nil {
-		return err
-	}
-	last := db.nextDot()
-	last.Seq--
-	s.mark.Vector.Advance(last)
-	s.change.Reset(last) // lets go of a large buffer
-	s.wrote = true
-	return nil
-}
-
-// prepare returns a key's place once a write to it can go ahead.
-func (s *Session) prepare(id crdt.KeyID, grows bool) (p cache.Place, err error) {
-	for {
-		s.lock()
-		if err = s.db.makeRoom(); err == nil || !grows && errors.Is(err, ErrDiskFull) {
-			p, err = s.db.find(id)
-		}
-		// Both calls may have let go of the lock, so only now does the guard's word hold until the write.
-		if refusal := s.store.guarded(); refusal != nil {
-			return p, refusal
-		}
-		switch resumed := s.store.resumed.Load(); {
-		case err != nil:
-			err = s.retry(err)
-		case resumed != nil:
-			err = s.await(*resumed)
-		default:
-			return p, nil
-		}
-		if err != nil {
-			return p, err
-		}
-	}
-}
-
-// accept applies and logs a local edit, or refuses it whole.
-func (db *DB) accept(p *cache.Place, e crdt.Edit, grows bool) error {
-	size := len(e.Key.Name) + e.Size()
-	if size > maxEditSize {
-		return fmt.Errorf("%w: it needs %d MiB and the limit is %d MiB; do it in parts", ErrTooLarge, size>>20, maxEditSize>>20)
-	}
-	if db.open.Count == 0 && db.opts.durable() {
-		db.store.disk.refresh(db.opts.World.Now())
-	}
-	err := db.logFailure()
-	if grows {
-		err = db.admit(size)
-	}
-	if err != nil {
-		return err
-	}
-	db.edit(p, e)
-	db.logEdit(e)
-	return nil
 }

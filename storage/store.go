@@ -29,6 +29,7 @@ type Store struct {
 	upkeep
 	dump
 	keeping
+	watches
 }
 
 // Open locks the data directory and recovers what it holds.

@@ -1,6 +1,9 @@
 package storage
 
-import "github.com/sluicedb/sluice/crdt"
+import (
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/cache"
+)
 
 const sweepBatch = 512
 
@@ -9,28 +12,69 @@ type Horizon struct {
 	Epoch  uint64
 	Stable crdt.Vector // all of them have applied this
 	Known  crdt.Vector // and none had applied more than this
+	Time   crdt.Time   // when their clocks had all passed this
 }
 
-// Unswept lists the spaces in which deleted keys have left bookkeeping.
-func (db *DB) Unswept() []crdt.Space {
+// SweepDue reports whether some key may have expired, or hold spent bookkeeping.
+func (db *DB) SweepDue() bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	_, spaces := db.cache.Unswept()
-	return spaces
+	_, due := db.cache.NextDue(0, db.opts.World.Now().UnixMilli())
+	return due
 }
 
-// Sweep looks at some keys of a space from a cursor on, as Scan does, and removes
-// the bookkeeping that h shows to be spent, with ordinary mutations. It removes
-// nothing unless this node has all that h knows of.
-func (s *Session) Sweep(space crdt.Space, cursor uint64, h Horizon) (next uint64, err error) {
-	names, next, err := s.list(space, cursor, sweepBatch, false)
-	for i := 0; i < len(names) && err == nil; i++ {
-		err = s.Remove(crdt.KeyID{Space: space, Name: names[i]}, func(k *crdt.Key, c *crdt.Change) error {
-			if db := s.db; db.epoch == h.Epoch && db.merge == nil && db.vector.Covers(h.Known) {
-				crdt.Sweep(k, c, h.Stable)
-			}
-			return nil
-		})
+// Sweep looks at a small part of the keys, the next from a cursor on in which one
+// is due. With ordinary mutations it removes what h shows to have expired or to be
+// spent, and nothing unless this node has all that h knows of. Zero is both the
+// first cursor and the last.
+func (s *Session) Sweep(cursor uint64, h Horizon) (next uint64, err error) {
+	s.lock()
+	db := s.db
+	stretch, due := db.cache.NextDue(cache.Stretch(cursor), max(h.Time.UnixMilli(), 2))
+	if !due || !db.reached(h) {
+		return 0, nil
 	}
-	return next, err
+	db.cache.Unschedule(stretch)
+	space, start := stretch.Start()
+	for from, to := start, start+cache.StretchWidth; from < to && err == nil && s.db == db; {
+		var listed []Listed
+		if listed, from, err = db.list(space, from, to, sweepBatch); err == nil {
+			err = s.sweepKeys(space, listed, h)
+		}
+	}
+	if err != nil { // some keys may not have been scheduled again
+		s.Unlock()
+		db.mu.Lock()
+		defer db.mu.Unlock()
+		db.cache.Schedule(space, start, 1)
+	}
+	return uint64(stretch) + 1, err
+}
+
+func (db *DB) reached(h Horizon) bool {
+	return db.epoch == h.Epoch && db.merge == nil && db.vector.Covers(h.Known)
+}
+
+func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error {
+	for _, key := range listed {
+		due := key.Due()
+		if key.Litter || key.Exists && !key.Live(h.Time) {
+			err := s.Remove(crdt.KeyID{Space: space, Name: key.Name}, func(k *crdt.Key, c *crdt.Change) error {
+				if s.db.reached(h) {
+					crdt.Sweep(k, c, h.Stable, h.Time)
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			k, err := s.Read(crdt.KeyID{Space: space, Name: key.Name})
+			if err != nil {
+				return err
+			}
+			due = k.Standing().Due()
+		}
+		s.db.cache.Schedule(space, key.Position, due)
+	}
+	return nil
 }

@@ -60,7 +60,7 @@ var mutants = []mutant{
 	simulated("only a writer sends its frames",
 		edit{"internal/replication/sender.go", "func(crdt.Dot) bool { return true }", "func(d crdt.Dot) bool { return d.Origin == s.db.Origin() }"}),
 	simulated("a counter's DEL leaves no baseline",
-		edit{"crdt/counter.go", "case seen.id.Origin != c.first.Origin:", "case false:"}),
+		edit{"crdt/run.go", "c.mutate(adds, baselineMember(member), ", "c.mutate(0, baselineMember(member), "}),
 	simulated("SCAN skips evicted keys",
 		edit{"storage/scan.go", "if !db.cache.Complete() {", "if false {"}),
 	{"flush answers OK before members confirm", faults{"flush-cut"}, []edit{

@@ -33,8 +33,10 @@ func (n *node) audit() {
 		}
 	}
 	n.session.Unlock()
-	if got := n.db.Stats().KeysByDB; got != counts {
-		n.fail(Listing, "%s counts %v keys, not %v", n.name, got, counts)
+	for db, got := range n.db.Stats().ByDB {
+		if got.Keys != counts[db] {
+			n.fail(Listing, "%s counts %d keys in database %d, not %d", n.name, got.Keys, db, counts[db])
+		}
 	}
 	n.batch = &batch{saw: n.holding()}
 	n.commit()

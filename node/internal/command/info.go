@@ -49,9 +49,9 @@ func info(c *Client, args [][]byte) error {
 func (s *Service) infoSections(n Info) []infoSection {
 	uptime := int64(time.Since(s.started).Seconds())
 	var keyspace []string
-	for db, keys := range n.Stats.KeysByDB {
-		if keys > 0 {
-			keyspace = append(keyspace, fmt.Sprintf("db%d:keys=%d,expires=0,avg_ttl=0", db, keys))
+	for db, count := range n.Stats.ByDB {
+		if count.Keys > 0 {
+			keyspace = append(keyspace, fmt.Sprintf("db%d:keys=%d,expires=%d,avg_ttl=0", db, count.Keys, count.Expiring))
 		}
 	}
 	return []infoSection{

@@ -7,18 +7,20 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
 const (
 	sweepEvery = 500 * time.Millisecond
-	// A pass reads whole keyspaces, so it is followed by this many times its length in rest.
-	sweepRest = 9
+	// A pass works for this long at a time, and then rests for sweepRest times as long.
+	sweepSlice = 5 * time.Millisecond
+	sweepRest  = 3
 )
 
-// sweeper removes the baselines that deleted counters leave, once no increment
-// that raced with the delete can still arrive.
+// sweeper removes expired keys, once no write that would have kept them alive can
+// still arrive, and the baselines that deleted counters leave, once no increment can.
 type sweeper struct {
 	stopSweeps context.CancelFunc
 	sweeping   sync.WaitGroup
@@ -29,17 +31,14 @@ func (r *Replicas) Start() {
 	var ctx context.Context
 	ctx, r.stopSweeps = context.WithCancel(context.Background())
 	r.sweeping.Go(func() {
-		for rest := sweepEvery; ; {
+		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(rest):
+			case <-time.After(sweepEvery):
 			}
-			rest = sweepEvery
 			if h, ok := r.horizon(ctx); ok {
-				began := time.Now()
 				_ = r.sweep(ctx, h) // the next pass tries again, and writes report their own failures
-				rest += sweepRest * time.Since(began)
 			}
 		}
 	})
@@ -50,17 +49,17 @@ func (r *Replicas) Start() {
 func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 	view := r.cluster.View()
 	if view.Refusal != nil || view.ReadOnly != nil || slices.ContainsFunc(view.Peers, func(m raftfsm.Member) bool { return m.ID < view.Self.ID }) ||
-		len(r.store.DB().Unswept()) == 0 {
+		!r.store.DB().SweepDue() {
 		return h, false
 	}
 	reports := r.Reports(ctx)
 	all := union(reports)
-	h = storage.Horizon{Epoch: all.Epoch, Stable: all.Vector, Known: all.Vector}
+	h = storage.Horizon{Epoch: all.Epoch, Stable: all.Vector, Known: all.Vector, Time: crdt.TimeOf(time.Now())}
 	for _, a := range reports {
 		if a.Err != nil || a.Reply.Epoch != h.Epoch || len(reports) != len(view.Peers)+1 || namesStranger(a.Reply, members(view)) {
 			return h, false
 		}
-		h.Stable = h.Stable.Meet(a.Reply.Vector)
+		h.Stable, h.Time = h.Stable.Meet(a.Reply.Vector), min(h.Time, a.Reply.Clock)
 	}
 	_, err := r.await(ctx, view.Self, all)
 	return h, err == nil
@@ -68,13 +67,17 @@ func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 
 func (r *Replicas) sweep(ctx context.Context, h storage.Horizon) (err error) {
 	session := r.store.NewSession()
-	for _, space := range r.store.DB().Unswept() {
-		for cursor, first := uint64(0), true; first || cursor != 0; first = false {
-			cursor, err = session.Sweep(space, cursor, h)
-			if err = errors.Join(err, session.Commit(), ctx.Err()); err != nil {
-				return err
+	for cursor, began := uint64(0), time.Now(); ; {
+		cursor, err = session.Sweep(cursor, h)
+		if err = errors.Join(err, session.Commit(), ctx.Err()); err != nil || cursor == 0 {
+			return err
+		}
+		if worked := time.Since(began); worked > sweepSlice {
+			select {
+			case <-time.After(min(sweepRest*worked, sweepEvery)):
+			case <-ctx.Done():
 			}
+			began = time.Now()
 		}
 	}
-	return nil
 }

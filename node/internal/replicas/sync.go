@@ -26,6 +26,7 @@ const (
 type Report struct {
 	Epoch    uint64          `json:"epoch"`
 	Vector   crdt.Vector     `json:"vector"`
+	Clock    crdt.Time       `json:"clock"`   // its wall clock, read before Vector
 	Members  []string        `json:"members"` // ids, as it knows them
 	Problems []admin.Problem `json:"problems,omitempty"`
 }
@@ -41,8 +42,8 @@ type awaitRequest struct {
 type none struct{}
 
 func (r *Replicas) report(context.Context, raftfsm.Member, none) (Report, error) {
-	db := r.store.DB()
-	report := Report{Epoch: db.Epoch(), Vector: db.Vector(), Problems: r.problems()}
+	now, db := crdt.TimeOf(time.Now()), r.store.DB()
+	report := Report{Clock: now, Epoch: db.Epoch(), Vector: db.Vector(), Problems: r.problems()}
 	for _, m := range members(r.cluster.View()) {
 		report.Members = append(report.Members, m.ID)
 	}

@@ -6,61 +6,55 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 )
 
-// census counts the database's keys, cached or not.
+// Count is the keys of a space or a database, cached or not.
+type Count struct {
+	Keys     int64 // with those that have expired and are not yet swept
+	Expiring int64
+	Littered int64 // keys, deleted or not, whose bookkeeping awaits a sweep
+}
+
+// census counts the database's keys.
 type census struct {
-	total   atomic.Int64
-	byDB    [crdt.Databases]int64
-	remains [spaces]int64
+	total  atomic.Int64
+	counts [spaces]Count
+	agenda
 }
 
-type standing int
+func (c *census) recount(space crdt.Space, hash uint64, was, is crdt.Standing) {
+	if was == is {
+		return
+	}
+	count := &c.counts[space]
+	if grew := difference(is.Exists, was.Exists); grew != 0 {
+		count.Keys += grew
+		c.total.Add(grew)
+	}
+	count.Expiring += difference(is.Deadline != 0, was.Deadline != 0)
+	count.Littered += difference(is.Litter, was.Litter)
+	c.Schedule(space, hash>>PositionShift, is.Due())
+}
 
-const (
-	absent  standing = iota
-	remains          // it was deleted, and left bookkeeping for a sweep
-	exists
-)
-
-func standingOf(k *crdt.Key) standing {
+func difference(is, was bool) int64 {
 	switch {
-	case k.Exists():
-		return exists
-	case k.Empty():
-		return absent
+	case is == was:
+		return 0
+	case is:
+		return 1
 	}
-	return remains
-}
-
-func (c *census) recount(space crdt.Space, was, is standing) {
-	if was != is {
-		c.add(space, was, -1)
-		c.add(space, is, 1)
-	}
-}
-
-func (c *census) add(space crdt.Space, s standing, n int64) {
-	switch s {
-	case exists:
-		c.byDB[space.DB()] += n
-		c.total.Add(n)
-	case remains:
-		c.remains[space] += n
-	case absent:
-	}
+	return -1
 }
 
 // Keys is the number of keys that exist. Unlike the rest, it may be called at any time.
 func (c *census) Keys() int64 { return c.total.Load() }
 
-// KeysByDB is Keys for each database.
-func (c *census) KeysByDB() [crdt.Databases]int64 { return c.byDB }
+// Count returns the figures of one space.
+func (c *census) Count(space crdt.Space) Count { return c.counts[space] }
 
-// Unswept counts the deleted keys that have left bookkeeping, and lists their spaces.
-func (c *census) Unswept() (keys int64, list []crdt.Space) {
-	for space, n := range &c.remains {
-		if n > 0 {
-			keys, list = keys+n, append(list, crdt.Space(space))
-		}
+// CountByDB sums the figures of each database.
+func (c *census) CountByDB() (sums [crdt.Databases]Count) {
+	for space, count := range &c.counts {
+		sum := &sums[crdt.Space(space).DB()]
+		sum.Keys, sum.Expiring, sum.Littered = sum.Keys+count.Keys, sum.Expiring+count.Expiring, sum.Littered+count.Littered
 	}
-	return keys, list
+	return sums
 }

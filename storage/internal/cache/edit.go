@@ -16,17 +16,20 @@ func (c *Cache) Edit(p *Place, growth int, apply func(*crdt.Key, crdt.Journal)) 
 		c.preserve(p.ID.Space, p.slot)
 	}
 	k := c.Key(p)
-	was, used, counted := standingOf(k), c.used, p.slot != nil && changedAfter(p.slot, c.frozen)
+	was, used, counted := k.Standing(), c.used, p.slot != nil && changedAfter(p.slot, c.frozen)
 	if k == &c.view && (len(p.ID.Name) > rows.MaxName || smallHeader+len(p.ID.Name)+k.Size()+growth > slab.MaxSize) {
 		k = c.expand(p)
 	}
 	if k == &c.view {
-		apply(k, nil)
-		c.storeSmall(p, k.Packed())
+		if apply(k, nil); k.Crowded() && len(k.Packed()) > 0 {
+			k = c.expand(p)
+		} else {
+			c.storeSmall(p, k.Packed())
+		}
 	} else {
 		c.editLarge(c.largeAt(p.slot.Ref), apply)
 	}
-	c.recount(p.ID.Space, was, standingOf(k))
+	c.recount(p.ID.Space, p.Hash, was, k.Standing())
 	p.slot.Meta = c.gen<<genShift | changed | referenced
 	if counted {
 		c.dirty += c.used - used
@@ -83,7 +86,7 @@ func (c *Cache) expand(p *Place) *crdt.Key {
 	case !c.durable:
 		l = &rows.Large{Name: bytes.Clone(p.ID.Name), Key: c.view.Expand()}
 	case p.slot == nil:
-		l = rows.NewLarge(p.ID.Name, nil, 0)
+		l = rows.NewLarge(p.ID.Name, c.view.Packed(), 0)
 	default:
 		l = rows.NewLarge(p.ID.Name, c.view.Packed(), c.smallAt(p.slot.Ref).sum())
 	}
@@ -123,7 +126,7 @@ func (c *Cache) Preload(r rows.Record) {
 	if k.Load(r.Packed); r.Large != nil {
 		k = r.Large.Key
 	}
-	c.recount(r.ID.Space, absent, standingOf(k))
+	c.recount(r.ID.Space, r.Hash, crdt.Standing{}, k.Standing())
 	switch {
 	case r.Large != nil && c.Hash(r.ID.Name) != r.Hash: // a crash kept its name from being written
 		c.evicted.add(r.Hash, c.limit)

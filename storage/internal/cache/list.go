@@ -20,22 +20,22 @@ const EndPosition = 1 << (64 - PositionShift)
 type Listed struct {
 	Position uint64
 	Name     []byte
-	Exists   bool
+	crdt.Standing
 }
 
 // List returns every cached key of a space from position from up to end, in
-// order. It chooses end so that they are about count.
-func (c *Cache) List(space crdt.Space, from uint64, count int) (listed []Listed, end uint64) {
+// order. It chooses end, no further than to, so that they are about count.
+func (c *Cache) List(space crdt.Space, from, to uint64, count int) (listed []Listed, end uint64) {
 	var found []table.Slot
 	for hash := from << PositionShift; ; {
 		slots, next := c.tables[space].Range(hash)
 		for _, slot := range slots {
-			if slot.Ref != 0 && slot.Hash >= hash {
+			if slot.Ref != 0 && slot.Hash >= hash && slot.Hash>>PositionShift < to {
 				found = append(found, slot)
 			}
 		}
-		if hash, end = next, next>>PositionShift; next == 0 {
-			end = EndPosition
+		if hash, end = next, next>>PositionShift; next == 0 || end >= to {
+			end = to
 			break
 		} else if len(found) >= count {
 			break
@@ -47,7 +47,7 @@ func (c *Cache) List(space crdt.Space, from uint64, count int) (listed []Listed,
 		if i >= count && position > listed[i-1].Position {
 			return listed, position
 		}
-		listed = append(listed, Listed{position, bytes.Clone(c.name(slot.Ref)), c.key(slot.Ref).Exists()})
+		listed = append(listed, Listed{position, bytes.Clone(c.name(slot.Ref)), c.key(slot.Ref).Standing()})
 	}
 	return listed, end
 }

@@ -19,7 +19,7 @@ import (
 // Rows, each with a checksum of its key and value at the end of the value:
 //
 //	state: 'a'                                            → version, sum, State
-//	head:  'k', space, hash (8), name length (2), name    → flags, packed cells
+//	head:  'k', space, hash (8), name length (2), name    → flags, crdt.Standing if it is large, packed cells
 //	part:  head's key, origin (8), seq (8), index (2)     → number of parts (2), bytes
 //
 // A small key is its head alone. A large key keeps in its head the entries it
@@ -40,11 +40,24 @@ const (
 	partSize  = 256 << 10
 )
 
-// The flags of a head.
-const (
-	flagLarge  = 1 << iota
-	flagExists // for SCAN, which reads no further
-)
+// flagLarge marks a head that parts may follow. It holds the key's standing, so that a scan reads no further.
+const flagLarge = 1
+
+// head is the decoded value of a head.
+type head struct {
+	large    bool
+	standing crdt.Standing // if it is large
+	packed   []byte
+}
+
+func readHead(value []byte) (h head) {
+	r := codec.NewReader(value)
+	if h.large = r.Byte()&flagLarge != 0; h.large {
+		h.standing = crdt.ReadStanding(&r)
+	}
+	h.packed = r.Rest()
+	return h
+}
 
 var (
 	stateKey    = []byte{statePre}

@@ -49,18 +49,14 @@ func (q *Queue) headKey(id crdt.KeyID, hash uint64) []byte {
 	return appendHeadKey(q.room(headFixed+min(len(id.Name), MaxName)), id, hash)
 }
 
-func (q *Queue) putHead(key []byte, hash uint64, flags byte, k *crdt.Key, packed []byte, oldSum uint32) {
-	if k.Exists() {
-		flags |= flagExists
-	}
-	q.add(key, append(append(q.room(len(packed)+5), flags), packed...), HeadSum(hash, packed)-oldSum)
+func (q *Queue) putHead(key []byte, hash uint64, prefix, packed []byte, oldSum uint32) {
+	q.add(key, append(append(q.room(len(prefix)+len(packed)+4), prefix...), packed...), HeadSum(hash, packed)-oldSum)
 }
 
 // AddSmall queues a packed key whose stored head has the sum oldSum.
 func (q *Queue) AddSmall(id crdt.KeyID, hash uint64, packed []byte, oldSum uint32) {
-	var k crdt.Key
-	if k.Load(packed); !k.Empty() {
-		q.putHead(q.headKey(id, hash), hash, 0, &k, packed, oldSum)
+	if len(packed) > 0 {
+		q.putHead(q.headKey(id, hash), hash, []byte{0}, packed, oldSum)
 	} else if oldSum != 0 {
 		q.add(q.headKey(id, hash), nil, -oldSum)
 	}
@@ -70,7 +66,7 @@ func (q *Queue) AddSmall(id crdt.KeyID, hash uint64, packed []byte, oldSum uint3
 func (q *Queue) AddLarge(space crdt.Space, hash uint64, l *Large) {
 	head := q.headKey(crdt.KeyID{Space: space, Name: l.Name}, hash)
 	if !l.Key.Empty() {
-		q.putHead(head, hash, flagLarge, l.Key, l.inline, l.Sum)
+		q.putHead(head, hash, l.Key.Standing().Append([]byte{flagLarge}), l.inline, l.Sum)
 	}
 	for _, p := range l.removed {
 		q.deletePart(head, p)

@@ -18,6 +18,7 @@ type Reader struct {
 	held       bool
 	head       []byte // key of the last head
 	packed     []byte
+	small      crdt.Key
 
 	whole     bool // it began at the first row, so its sum can be checked
 	sum, want uint32
@@ -71,10 +72,10 @@ func (r *Reader) peek() (err error) {
 	return err
 }
 
-// nextHead moves past the next head, and returns its key and flags.
-func (r *Reader) nextHead() (h headKey, flags byte, ok bool, err error) {
+// nextHead moves past the next head, and returns its key and value.
+func (r *Reader) nextHead() (h headKey, value head, ok bool, err error) {
 	if r.store.kv == nil {
-		return h, 0, false, ErrClosed
+		return h, value, false, ErrClosed
 	}
 	if err = r.peek(); err == nil && bytes.Equal(r.key, stateKey) {
 		if _, r.want, err = readState(r.value); err == nil {
@@ -83,18 +84,19 @@ func (r *Reader) nextHead() (h headKey, flags byte, ok bool, err error) {
 		}
 	}
 	if err != nil {
-		return h, 0, false, err
+		return h, value, false, err
 	}
 	if r.key == nil {
 		if r.whole && r.sum != r.want {
 			err = errors.New("the rows do not add up to their stored sum, so some are lost or stale")
 		}
-		return h, 0, false, err
+		return h, value, false, err
 	}
-	r.head, r.packed, r.held = append(r.head[:0], r.key...), append(r.packed[:0], r.value[1:]...), false
+	value = readHead(r.value)
+	r.head, r.packed, r.held = append(r.head[:0], r.key...), append(r.packed[:0], value.packed...), false
 	h, err = readHeadKey(r.head)
 	r.sum += HeadSum(h.hash, r.packed)
-	return h, r.value[0], err == nil, err
+	return h, value, err == nil, err
 }
 
 // Next returns the next key. Its ID and Packed last until the next call. A key
@@ -103,12 +105,12 @@ func (r *Reader) nextHead() (h headKey, flags byte, ok bool, err error) {
 func (r *Reader) Next() (Record, bool, error) {
 	r.store.mu.RLock()
 	defer r.store.mu.RUnlock()
-	h, flags, ok, err := r.nextHead()
+	h, value, ok, err := r.nextHead()
 	if !ok {
 		return Record{}, false, err
 	}
 	record := Record{ID: h.id, Hash: h.hash, Packed: r.packed}
-	if flags&flagLarge != 0 {
+	if value.large {
 		record.Packed, record.Large = nil, NewLarge(h.id.Name, r.packed, HeadSum(h.hash, r.packed))
 		err = r.readParts(record.Large, false)
 		record.ID.Name = record.Large.Name
@@ -116,25 +118,30 @@ func (r *Reader) Next() (Record, bool, error) {
 	return record, err == nil, err
 }
 
-// NextName is Next for SCAN: it reads no entries, and tells whether the key exists.
-func (r *Reader) NextName() (record Record, exists, ok bool, err error) {
+// NextName is Next for SCAN: it reads no parts, and tells how the key stands.
+func (r *Reader) NextName() (record Record, standing crdt.Standing, ok bool, err error) {
 	r.store.mu.RLock()
 	defer r.store.mu.RUnlock()
-	h, flags, ok, err := r.nextHead()
+	h, value, ok, err := r.nextHead()
 	if !ok {
-		return record, false, false, err
+		return record, standing, false, err
 	}
-	record, exists = Record{ID: h.id, Hash: h.hash}, flags&flagExists != 0
+	if record, standing = (Record{ID: h.id, Hash: h.hash}), value.standing; !value.large {
+		r.small.Load(r.packed)
+		standing = r.small.Standing()
+	}
 	if h.hashed {
 		var l Large
 		err = r.readParts(&l, true)
-		record.ID.Name, exists = l.Name, exists && l.nameStored
+		if record.ID.Name = l.Name; !l.nameStored {
+			standing = crdt.Standing{}
+		}
 	}
-	if flags&flagLarge != 0 {
+	if value.large {
 		r.held = false
 		r.it.Seek(append(bytes.Clone(r.head), bytes.Repeat([]byte{0xff}, partFixed+1)...))
 	}
-	return record, exists, err == nil, err
+	return record, standing, err == nil, err
 }
 
 // readParts reads the parts that follow a head into l.

@@ -88,8 +88,8 @@ func (s *Store) Load(id crdt.KeyID, hash uint64) (Record, error) {
 	if err != nil || value == nil {
 		return record, err
 	}
-	if value[0]&flagLarge == 0 {
-		record.Packed = value[1:]
+	if h := readHead(value); !h.large {
+		record.Packed = h.packed
 		return record, nil
 	}
 	r, err := s.reader(key)

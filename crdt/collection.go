@@ -1,0 +1,160 @@
+package crdt
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"math"
+	"slices"
+)
+
+// smallCollection is the most elements that Redis keeps in a compact form, in
+// which they have an order that programs come to rely on.
+const smallCollection = 512
+
+// Element is a field of a hash, or a member of a set or a sorted set.
+type Element struct {
+	Name  []byte
+	Text  []byte  // of a field
+	Score float64 // in a sorted set
+}
+
+func (s slot) element() (e Element) {
+	switch _, e.Name, _ = splitSlot(s.member); kindOf(s.member) {
+	case Hash:
+		e.Text = s.text()
+	case ZSet:
+		e.Score = s.score()
+	default:
+	}
+	return e
+}
+
+func (o *Object) collection() bool { return o.Kind > String }
+
+// Len returns the number of elements.
+func (o *Object) Len() (n int) {
+	switch {
+	case !o.collection():
+	case o.key.tree != nil:
+		n = o.key.index.slots[o.Kind]
+	default:
+		var last []byte
+		o.key.ascend(nil, func(c cell) bool {
+			member := c.member()
+			if kindOf(member) == o.Kind && (last == nil || !bytes.HasPrefix(member, last)) {
+				last, _, _ = splitSlot(member)
+				n++
+			}
+			return true
+		})
+	}
+	return n
+}
+
+// Has reports whether a collection has an element.
+func (o *Object) Has(name []byte) bool { return o.collection() && o.find(o.Kind, name).present() }
+
+// AddMember reports whether the member is new to the set. One that is not is
+// written again, so that the addition wins over a concurrent removal.
+func (o *Object) AddMember(c *Change, name []byte) bool {
+	s := o.find(Set, name)
+	o.begin(c)
+	c.doom(s.values)
+	c.mutate(adds, s.member, nil)
+	c.quiet = s.present()
+	return !s.present()
+}
+
+// Remove takes an element out, and reports whether it was there.
+func (o *Object) Remove(c *Change, name []byte) bool {
+	if !o.collection() {
+		return false
+	}
+	s := o.find(o.Kind, name)
+	if s.present() {
+		o.begin(c)
+		c.endRuns(&o.view, s)
+		c.remove(s.values)
+		if o.expiry != nil && o.Len() == 1 {
+			c.remove(o.expiry)
+		}
+	}
+	return s.present()
+}
+
+// Unordered yields the elements in the order that costs least.
+func (o *Object) Unordered() iter.Seq[Element] {
+	return func(yield func(Element) bool) {
+		if o.collection() {
+			o.slots([]byte{o.Kind.tag()}, func(s slot) bool { return yield(s.element()) })
+		}
+	}
+}
+
+// Elements yields a small collection in Redis's order: a hash as its fields were
+// added, a set of integers rising, and a sorted set by rank.
+func (o *Object) Elements() iter.Seq[Element] {
+	n := o.Len()
+	if n <= 1 || n > smallCollection {
+		return o.Unordered()
+	}
+	type placed struct {
+		Element
+		place int64
+	}
+	all := make([]placed, 0, n)
+	o.slots([]byte{o.Kind.tag()}, func(s slot) bool {
+		p := placed{Element: s.element()}
+		if number, ok := ParseInt(p.Name); o.Kind == Hash {
+			p.place = int64(o.born(s))
+		} else if p.place = math.MaxInt64; ok && o.Kind == Set {
+			p.place = number
+		}
+		all = append(all, p)
+		return true
+	})
+	slices.SortFunc(all, func(a, b placed) int {
+		if a.place != b.place {
+			return cmp.Compare(a.place, b.place)
+		}
+		return Scored{a.Name, a.Score}.Compare(Scored{b.Name, b.Score})
+	})
+	return func(yield func(Element) bool) {
+		slices.Values(all)(func(p placed) bool { return yield(p.Element) })
+	}
+}
+
+// Scan returns about count elements from a cursor on, or all of a small
+// collection, and the next cursor. Zero is both the first cursor and the last. An
+// element that is there throughout is returned, also if the scan moves to another node.
+func (o *Object) Scan(cursor uint64, count int) (found []Element, next uint64) {
+	if o.Len() <= smallCollection {
+		return slices.Collect(o.Elements()), 0
+	}
+	if cursor > math.MaxUint32 {
+		return nil, 0
+	}
+	var last uint32
+	o.slots(binary.BigEndian.AppendUint32([]byte{o.Kind.tag()}, uint32(cursor)), func(s slot) bool {
+		_, _, order := splitSlot(s.member)
+		if len(found) >= max(count, 1) && order > last {
+			next = uint64(order)
+			return false
+		}
+		found, last = append(found, s.element()), order
+		return true
+	})
+	return found, next
+}
+
+// Sample returns some element of a collection that exists. pick chooses a number below its argument.
+func (o *Object) Sample(pick func(int) int) Element {
+	cells := o.key.index.cells[o.Kind]
+	if o.key.tree == nil {
+		cells = o.key.countFrom(nil) - o.key.countFrom([]byte{o.Kind.tag() + 1})
+	}
+	member, _, _ := splitSlot(o.key.at(pick(cells)).member())
+	return o.slot(member).element()
+}

@@ -1,0 +1,150 @@
+package crdt
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/tidwall/btree"
+)
+
+const (
+	// tallyFrom is how many runs a slot has before its sum is worth remembering.
+	tallyFrom = 8
+	// crowdedFrom is how many a packed key takes before it asks to become a tree.
+	crowdedFrom = 32
+
+	rankOverhead  = 64
+	tallyOverhead = 128
+)
+
+// index is what a tree knows of its slots, so that counting, ranking and summing
+// read next to nothing. It follows from the cells, and is never stored.
+type index struct {
+	cells     [ZSet + 1]int // of values and runs, by kind
+	slots     [ZSet + 1]int
+	runs      int
+	baselines int
+	spent     int // of the baselines' cells
+	expiry    cell
+
+	ranks   *btree.BTreeG[Scored] // of a sorted set; nil until it has a member
+	tallies map[string]tally      // by slot; one that is missing can be computed
+	bytes   int
+}
+
+// copy takes constant time.
+func (x index) copy() index {
+	if x.tallies = nil; x.ranks != nil {
+		x.ranks = x.ranks.Copy()
+	}
+	return x
+}
+
+// replace swaps a cell of the tree for a copy of edited, and keeps the index in step. Either may be empty.
+func (k *Key) replace(old, edited cell) {
+	if len(edited) == 0 {
+		edited = nil
+	}
+	member := edited.member()
+	if edited == nil {
+		member = old.member()
+	}
+	switch {
+	case len(member) > 1 && member[0] == baselineTag && kindOf(member[1:]) != None:
+		k.replaceInSlot(member[1:], old, edited)
+	case kindOf(member) != None:
+		k.replaceInSlot(member, old, edited)
+	case bytes.Equal(member, expiryMember):
+		k.index.expiry = k.put(old, edited)
+	default:
+		k.put(old, edited)
+	}
+}
+
+// replaceInSlot takes a cell of a slot's values or runs, or a baseline with the member of its run.
+func (k *Key) replaceInSlot(member []byte, old, edited cell) {
+	x, v, kind := &k.index, view{key: k}, kindOf(member)
+	slotMember, name, _ := splitSlot(member)
+	before := slot{member: slotMember, values: old}
+	if x.runs > 0 || len(slotMember) < len(member) {
+		before = v.slot(slotMember)
+	}
+	after, grew := before, count(edited != nil)-count(old != nil)
+	switch {
+	case len(slotMember) == len(member):
+		x.cells[kind] += grew
+		after.values = edited
+	case old != nil && old.member()[0] == baselineTag || edited != nil && edited.member()[0] == baselineTag:
+		x.baselines += grew
+		runCell := k.cell(member)
+		x.spent += count(spent(edited, runCell)) - count(spent(old, runCell))
+		after.runs = before.runs.minus(share(runCell, old)).plus(share(runCell, edited))
+	default:
+		x.cells[kind] += grew
+		x.runs += grew
+		baselines := v.baselines(member)
+		x.spent += count(spent(baselines, edited)) - count(spent(baselines, old))
+		after.runs = before.runs.minus(share(old, baselines)).plus(share(edited, baselines))
+	}
+	x.slots[kind] += count(after.present()) - count(before.present())
+	x.remember(after)
+	if kind == ZSet {
+		x.rerank(name, before, after)
+	}
+	k.put(old, edited)
+}
+
+func (x *index) remember(s slot) {
+	known := len(x.tallies)
+	if s.runs.count >= tallyFrom {
+		if x.tallies == nil {
+			x.tallies = map[string]tally{}
+		}
+		x.tallies[string(s.member)] = s.runs
+	} else if known > 0 {
+		delete(x.tallies, string(s.member))
+	}
+	x.bytes += (len(x.tallies) - known) * (tallyOverhead + len(s.member))
+}
+
+func (x *index) rerank(name []byte, before, after slot) {
+	was, is := Scored{name, before.score()}, Scored{name, after.score()}
+	if before.present() == after.present() && math.Float64bits(was.Score) == math.Float64bits(is.Score) {
+		return
+	}
+	if x.ranks == nil {
+		x.ranks = btree.NewBTreeGOptions(func(a, b Scored) bool { return a.Compare(b) < 0 }, btree.Options{NoLocks: true})
+	}
+	if before.present() {
+		was, _ = x.ranks.Delete(was)
+		is.Name, x.bytes = was.Name, x.bytes-rankOverhead-len(name)
+	} else {
+		is.Name = bytes.Clone(name)
+	}
+	if after.present() {
+		x.ranks.Set(is)
+		x.bytes += rankOverhead + len(name)
+	}
+}
+
+// noteRun is told of a packed key's new cell, and sees whether it is one run too many.
+func (k *Key) noteRun(member []byte) {
+	if len(k.packed) < crowdedFrom*2*originSize || kindOf(member) == None {
+		return
+	}
+	if slotMember, _, _ := splitSlot(member); len(slotMember) < len(member) {
+		v := view{key: k}
+		k.crowded = k.crowded || v.slot(slotMember).runs.count >= crowdedFrom
+	}
+}
+
+// Crowded reports whether the last edits have left a packed key with a counter
+// that has so many runs that it would be quicker as a tree.
+func (k *Key) Crowded() bool { return k.crowded }
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,138 @@
+package crdt
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/tidwall/btree"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// Scored is a member of a sorted set.
+type Scored struct {
+	Name  []byte
+	Score float64
+}
+
+// Compare orders members by score, then name.
+func (s Scored) Compare(o Scored) int {
+	if s.Score != o.Score {
+		return cmp.Compare(s.Score, o.Score)
+	}
+	return bytes.Compare(s.Name, o.Name)
+}
+
+func appendScore(dst []byte, score float64) []byte {
+	return binary.BigEndian.AppendUint64(dst, math.Float64bits(score))
+}
+
+func readScore(text []byte) float64 {
+	r := codec.NewReader(text)
+	return math.Float64frombits(r.Uint64())
+}
+
+func (s slot) score() float64 {
+	base := readScore(s.latest().text)
+	if s.runs.count == 0 || math.IsInf(base, 0) {
+		return base
+	}
+	return floatNumber(base).plus(s.runs.sum).float()
+}
+
+// Score returns the score of a sorted set's member.
+func (o *Object) Score(name []byte) (float64, bool) {
+	s := o.find(ZSet, name)
+	return s.score(), s.present()
+}
+
+// SetScore adds a member or replaces its score, which is not NaN.
+func (o *Object) SetScore(c *Change, name []byte, score float64) {
+	s := o.find(ZSet, name)
+	o.begin(c)
+	var text [8]byte
+	c.quiet = s.present() && s.score() == score
+	if c.quiet { // Redis keeps the sign of a zero
+		score = s.score()
+	}
+	o.write(c, s, value{text: appendScore(text[:0], score)}, false)
+}
+
+// RaiseScore is SetScore for the result of an increment, so that concurrent ones add up.
+func (o *Object) RaiseScore(c *Change, name []byte, score float64) {
+	s := o.find(ZSet, name)
+	old := s.score()
+	if math.IsInf(old, 0) || math.IsInf(score, 0) || score == 0 && (math.Signbit(score) || math.Signbit(old) && old == 0) {
+		o.SetScore(c, name, score) // no difference leads there
+		return
+	}
+	o.count(c, s, floatNumber(score).minus(floatNumber(readScore(s.latest().text)).plus(s.runs.sum)))
+	c.quiet = s.present() && old == score
+}
+
+// Ranking is a sorted set in order. It lasts as its Object does.
+type Ranking struct {
+	tree   *btree.BTreeG[Scored]
+	sorted []Scored // if there is no tree
+}
+
+// Ranking sorts a small set, and takes constant time for a large one.
+func (o *Object) Ranking() (r Ranking) {
+	switch {
+	case o.Kind != ZSet:
+	case o.key.tree != nil:
+		r.tree = o.key.index.ranks
+	default:
+		for e := range o.Unordered() {
+			r.sorted = append(r.sorted, Scored{e.Name, e.Score})
+		}
+		slices.SortFunc(r.sorted, Scored.Compare)
+	}
+	return r
+}
+
+// Len returns the number of members.
+func (r Ranking) Len() int {
+	if r.tree != nil {
+		return r.tree.Len()
+	}
+	return len(r.sorted)
+}
+
+// At returns the member with a rank, counted from 0.
+func (r Ranking) At(rank int) Scored {
+	if r.tree != nil {
+		s, _ := r.tree.GetAt(rank)
+		return s
+	}
+	return r.sorted[rank]
+}
+
+// Search returns the first rank at which reached is true, or Len. It must be true from there on.
+func (r Ranking) Search(reached func(Scored) bool) int {
+	return sort.Search(r.Len(), func(rank int) bool { return reached(r.At(rank)) })
+}
+
+// Range yields the ranks in [from, to), which lie within the set. With reverse, the last comes first.
+func (r Ranking) Range(from, to int, reverse bool) iter.Seq[Scored] {
+	return func(yield func(Scored) bool) {
+		left := to - from
+		visit := func(s Scored) bool { left--; return yield(s) && left > 0 }
+		switch {
+		case left <= 0:
+		case r.tree != nil && reverse:
+			r.tree.Descend(r.At(to-1), visit)
+		case r.tree != nil:
+			r.tree.Ascend(r.At(from), visit)
+		case reverse:
+			slices.Backward(r.sorted[from:to])(func(_ int, s Scored) bool { return yield(s) })
+		default:
+			slices.Values(r.sorted[from:to])(yield)
+		}
+	}
+}

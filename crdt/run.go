@@ -1,0 +1,169 @@
+package crdt
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// A slot is counted up in runs: stretches of steps by one origin, which alone may
+// extend its own. Extending a run replaces its entry, so a delete that races with
+// an increment cannot remove the old total by its dot. The delete therefore
+// leaves a baseline, and a run counts only beyond its latest.
+//
+//	run:      id, total, deadline, born
+//	baseline: id, step, total
+type run struct {
+	id       uint64 // the sequence number of its first step
+	step     uint64 // and of its latest
+	total    number
+	deadline int64 // of the string, as its writer saw it
+	born     Time  // of a hash's field
+}
+
+func (r run) append(dst []byte) []byte {
+	dst = r.total.append(binary.AppendUvarint(dst, r.id))
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(r.deadline)), uint64(r.born))
+}
+
+// runIn decodes a run's cell, which holds one entry since it has one writer.
+func runIn(c cell) run {
+	for e := range c.entries {
+		r := codec.NewReader(e.Payload)
+		return run{r.Uvarint(), e.Dot.Seq, readNumber(&r), int64(r.Uvarint()), Time(r.Uvarint())}
+	}
+	return run{}
+}
+
+// deleted returns the latest step of a run that the baselines have seen, or the zero run.
+func deleted(baselines cell, id uint64) (latest run) {
+	for e := range baselines.entries {
+		r := codec.NewReader(e.Payload)
+		if seen := (run{id: r.Uvarint(), step: r.Uvarint()}); seen.id == id && seen.step > latest.step {
+			latest, latest.total = seen, readNumber(&r)
+		}
+	}
+	return latest
+}
+
+// spent reports whether there are baselines, and none of them is of the run in c.
+func spent(baselines, c cell) bool {
+	return baselines != nil && deleted(baselines, runIn(c).id).id == 0
+}
+
+// tally sums up runs.
+type tally struct {
+	sum     number
+	count   int
+	endless int // of them, those whose writers saw no deadline
+}
+
+func (t tally) plus(o tally) tally {
+	return tally{t.sum.plus(o.sum), t.count + o.count, t.endless + o.endless}
+}
+
+func (t tally) minus(o tally) tally {
+	return tally{t.sum.minus(o.sum), t.count - o.count, t.endless - o.endless}
+}
+
+// share returns what the run in a cell counts for.
+func share(c, baselines cell) (t tally) {
+	if c == nil {
+		return t
+	}
+	r := runIn(c)
+	if t.sum, t.count = r.total, 1; baselines != nil {
+		t.sum = t.sum.minus(deleted(baselines, r.id).total)
+	}
+	if r.deadline == 0 {
+		t.endless = 1
+	}
+	return t
+}
+
+func baselineMember(runMember []byte) []byte { return append([]byte{baselineTag}, runMember...) }
+
+// baselines returns the baselines for a run's member, or nil.
+func (v *view) baselines(runMember []byte) cell {
+	if k := v.key; k.tree != nil && k.index.baselines > 0 {
+		return k.cell(baselineMember(runMember))
+	}
+	for rest := v.books; len(rest) > 0; {
+		c, member, after := cutCell(rest)
+		if rest = after; bytes.Equal(member[1:], runMember) {
+			return c
+		}
+	}
+	return nil
+}
+
+// runs visits the cells of a slot's runs.
+func (v *view) runs(s slot, visit func(cell)) {
+	if s.runs.count == 0 {
+		return
+	}
+	v.key.ascend(s.member, func(c cell) bool {
+		member := c.member()
+		inside := bytes.HasPrefix(member, s.member)
+		if inside && len(member) > len(s.member) {
+			visit(c)
+		}
+		return inside
+	})
+}
+
+// step adds next.total to this origin's run in a slot. It begins a new run if
+// there is none, or if fresh says that an earlier mutation of c has ended it.
+func (c *Change) step(k *Key, slot []byte, fresh bool, next run) {
+	c.member = binary.BigEndian.AppendUint64(append(c.member[:0], slot...), uint64(c.first.Origin))
+	if next.id = c.next().Seq; !fresh {
+		if own := k.cell(c.member); own != nil {
+			before := runIn(own)
+			next.id, next.total, next.born = before.id, before.total.plus(next.total), before.born
+			c.doom(own)
+		}
+	}
+	c.scratch = next.append(c.scratch[:0])
+	c.mutate(adds, c.member, c.scratch)
+}
+
+// cap leaves the baseline for a run that is being removed. An origin begins a run
+// only once its last is gone, so one baseline for each is enough.
+func (c *Change) cap(v *view, runCell cell) {
+	member, seen := runCell.member(), runIn(runCell)
+	if old := v.baselines(member); bytes.HasSuffix(member, binary.BigEndian.AppendUint64(nil, uint64(c.first.Origin))) {
+		c.remove(old) // our own run ends here, so nothing can need its baselines
+	} else {
+		c.doom(old)
+		c.mutate(adds, baselineMember(member), seen.total.append(binary.AppendUvarint(binary.AppendUvarint(nil, seen.id), seen.step)))
+	}
+}
+
+// endRuns removes what this replica has seen of a slot's runs.
+func (c *Change) endRuns(v *view, s slot) {
+	v.runs(s, func(runCell cell) {
+		c.cap(v, runCell)
+		c.remove(runCell)
+	})
+}
+
+// clear removes the slots of a kind and all later kinds, and the expiry if it is told to.
+func (c *Change) clear(v *view, from Kind, expiry bool) {
+	var cells []cell
+	v.key.ascend([]byte{from.tag()}, func(seen cell) bool {
+		member := seen.member()
+		if kindOf(member) == None {
+			return false
+		}
+		if slot, _, _ := splitSlot(member); len(slot) < len(member) {
+			c.cap(v, seen)
+		}
+		cells = append(cells, seen)
+		return true
+	})
+	if expiry && v.expiry != nil {
+		cells = append(cells, v.expiry)
+	}
+	c.removeCells(v.key, cells)
+}

@@ -1,0 +1,134 @@
+package crdt
+
+import (
+	"encoding/binary"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// Standing is what storage knows of a key without knowing its type.
+type Standing struct {
+	Exists   bool  // it holds data, expired or not
+	Litter   bool  // it holds bookkeeping that a sweep may be able to remove
+	Kind     Kind  // of a Redis key
+	Deadline int64 // the last Unix millisecond of its life, or zero if it has no expiry
+}
+
+// Live reports whether clients see the key at a time.
+func (s Standing) Live(now Time) bool {
+	return s.Exists && (s.Deadline == 0 || now.UnixMilli() <= s.Deadline)
+}
+
+// Due returns the Unix millisecond after which a sweep has work in the key, or zero.
+func (s Standing) Due() int64 {
+	if s.Litter {
+		return 1
+	}
+	return s.Deadline
+}
+
+// Append encodes s.
+func (s Standing) Append(dst []byte) []byte {
+	return binary.AppendUvarint(append(dst, byte(count(s.Exists)|count(s.Litter)<<1)|byte(s.Kind)<<2), uint64(s.Deadline))
+}
+
+// ReadStanding decodes what Append wrote.
+func ReadStanding(r *codec.Reader) Standing {
+	b := r.Byte()
+	return Standing{b&1 != 0, b&2 != 0, min(Kind(b>>2), ZSet), int64(r.Uvarint())}
+}
+
+// Standing takes about constant time for a tree.
+func (k *Key) Standing() Standing {
+	if k.Empty() {
+		return Standing{}
+	}
+	v := k.view()
+	if v.first == None {
+		exists := k.Exists()
+		return Standing{Exists: exists, Litter: !exists}
+	}
+	s := Standing{Exists: true, Litter: k.index.spent > 0, Kind: v.first, Deadline: v.deadline()}
+	for rest := v.books; len(rest) > 0 && !s.Litter; {
+		baselines, member, after := cutCell(rest)
+		s.Litter, rest = spent(baselines, k.cell(member[1:])), after
+	}
+	return s
+}
+
+// An entry of the expiry cell is what one EXPIRE or PERSIST said:
+//
+//	the born of the string's value that it saw, or zero; deadline
+//
+// A SET replaces the cell, so an entry for another life raced with it, and loses.
+func appendExpiry(dst []byte, born Time, deadline int64) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(born)), uint64(deadline))
+}
+
+// life is the longest of some concurrent claims to a deadline.
+type life struct {
+	deadline int64
+	claimed  bool
+}
+
+func (l *life) claim(deadline int64) {
+	if !l.claimed || l.deadline != 0 && (deadline == 0 || deadline > l.deadline) {
+		l.deadline, l.claimed = deadline, true
+	}
+}
+
+// deadline goes by the expiry cell, or else by what the string's writers saw.
+func (v *view) deadline() int64 {
+	var base value
+	if v.first == String {
+		base = readValue(greatest(v.key.cell(stringMember)))
+	}
+	var l life
+	for e := range v.expiry.entries {
+		if r := codec.NewReader(e.Payload); Time(r.Uvarint()) == base.born || base.born == 0 {
+			l.claim(int64(r.Uvarint()))
+		}
+	}
+	switch {
+	case l.claimed:
+		return l.deadline
+	case v.first != String || base.born != 0:
+		return base.deadline
+	case v.key.index.tallies[string(stringMember)].endless > 0:
+		return 0
+	}
+	v.key.ascend(stringMember, func(c cell) bool {
+		if kindOf(c.member()) != String {
+			return false
+		}
+		l.claim(runIn(c).deadline)
+		return l.deadline != 0
+	})
+	return l.deadline
+}
+
+// Sweep removes a key that had expired at a time, or else its spent bookkeeping
+// that stable covers. Every member must have applied stable, and this replica all
+// that they had written by then and by that time. So no write can still come
+// that would have kept the key alive, or that the bookkeeping guards against.
+func Sweep(k *Key, c *Change, stable Vector, at Time) {
+	v, standing := k.view(), k.Standing()
+	if standing.Exists && !standing.Live(at) {
+		c.clear(&v, String, true)
+		return
+	}
+	var cells []cell
+	k.ascend([]byte{bookkeeping}, func(seen cell) bool {
+		member := seen.member()
+		done := !standing.Exists || member[0] == baselineTag && spent(seen, k.cell(member[1:]))
+		for e := range seen.entries {
+			done = done && stable.Has(e.Dot)
+		}
+		if done {
+			cells = append(cells, seen)
+		}
+		return true
+	})
+	c.removeCells(k, cells)
+	c.quiet = true
+}

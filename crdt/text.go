@@ -1,0 +1,114 @@
+package crdt
+
+import "errors"
+
+// The ways in which a string or a field cannot be counted up.
+var (
+	ErrNotInteger = errors.New("value is not an integer or out of range")
+	ErrNotFloat   = errors.New("value is not a valid float")
+	ErrNotFinite  = errors.New("increment would produce NaN or Infinity")
+)
+
+// number returns the latest value plus the runs, or false if that value is not a number.
+func (s slot) number() (number, bool) {
+	if s.values == nil {
+		return s.runs.sum, true
+	}
+	base, ok := parseNumber(s.latest().text)
+	return base.plus(s.runs.sum), ok
+}
+
+// text hides the runs that raced with a value that is not a number.
+func (s slot) text() []byte {
+	if s.runs.count > 0 {
+		if n, ok := s.number(); ok {
+			return n.text()
+		}
+	}
+	return s.latest().text
+}
+
+// Text returns a string's value, which is empty if there is none.
+func (o *Object) Text() []byte { return o.find(String, nil).text() }
+
+// Set makes the key a string, whatever it was. A deadline of zero means none.
+func (o *Object) Set(c *Change, text []byte, deadline int64) {
+	s := o.find(String, nil)
+	if o.Kind != String {
+		c.clear(&o.view, String, true)
+	} else {
+		o.begin(c)
+		c.remove(o.expiry)
+	}
+	o.write(c, s, value{deadline: deadline, text: text}, false)
+}
+
+// Rewrite is Set that keeps the key's expiry, so that one set meanwhile on another node counts too.
+func (o *Object) Rewrite(c *Change, text []byte) {
+	s := o.find(String, nil)
+	if s.values == nil {
+		o.Set(c, text, o.Deadline)
+		return
+	}
+	o.begin(c)
+	o.write(c, s, value{deadline: o.Deadline, text: text}, true)
+}
+
+// Field returns the value of a hash's field.
+func (o *Object) Field(name []byte) ([]byte, bool) {
+	s := o.find(Hash, name)
+	return s.text(), s.present()
+}
+
+// SetField reports whether the field is new.
+func (o *Object) SetField(c *Change, name, text []byte) bool {
+	s := o.find(Hash, name)
+	o.begin(c)
+	o.write(c, s, value{text: text}, true)
+	return !s.present()
+}
+
+// IncrBy adds to a string, or with Hash to the named field, and returns the result.
+func (o *Object) IncrBy(c *Change, kind Kind, name []byte, n int64) (int64, error) {
+	s := o.find(kind, name)
+	old, ok := s.runs.sum.int64()
+	if s.values != nil || !ok {
+		old, ok = s.integer()
+	}
+	if !ok {
+		return 0, ErrNotInteger
+	}
+	sum := fromInt64(old).plus(fromInt64(n))
+	if !sum.fitsInt64() {
+		return 0, ErrOverflow
+	}
+	o.count(c, s, number{whole: fromInt64(n)})
+	return sum.clampInt64(), nil
+}
+
+// integer is ParseInt of the slot's text, without printing it where that can be spared.
+func (s slot) integer() (int64, bool) {
+	if base, ok := ParseInt(s.latest().text); ok && s.runs.sum.rest == nil {
+		return number{whole: fromInt64(base)}.plus(s.runs.sum).int64()
+	}
+	return ParseInt(s.text())
+}
+
+// IncrByFloat is IncrBy for INCRBYFLOAT and HINCRBYFLOAT.
+func (o *Object) IncrByFloat(c *Change, kind Kind, name []byte, f LongDouble) ([]byte, error) {
+	s, text := o.find(kind, name), []byte("0")
+	if s.present() {
+		text = s.text()
+	}
+	old, ok := ParseLongDouble(text)
+	if !ok {
+		return nil, ErrNotFloat
+	}
+	if text, ok = old.sumText(f); !ok {
+		return nil, ErrNotFinite
+	}
+	before, _ := s.number()
+	after, _ := parseNumber(text)
+	o.count(c, s, after.minus(before))
+	return text, nil
+}

@@ -1,0 +1,112 @@
+package storage
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sluicedb/sluice/crdt"
+)
+
+const maxWatched = 1 << 16
+
+// ErrTooManyWatches refuses a Watch past the limit of one Session.
+var ErrTooManyWatches = errors.New("a connection may watch at most 65536 keys; use UNWATCH")
+
+// watch is one Session's interest in one key.
+type watch struct {
+	id      crdt.KeyID
+	origin  crdt.Origin // of the DB in which it began
+	live    bool        // the key was, then
+	changed atomic.Bool
+}
+
+// watches belongs to the Store, so that an idle client keeps no flushed DB alive.
+type watches struct {
+	watched atomic.Int64
+	watchMu sync.Mutex
+	byKey   map[string][]*watch
+}
+
+func watchKey(id crdt.KeyID) string { return string(append([]byte{byte(id.Space)}, id.Name...)) }
+
+// Watch makes Changed report on a key, until Unwatch.
+func (s *Session) Watch(id crdt.KeyID) error {
+	key := watchKey(id)
+	if s.watching[key] != nil {
+		return nil
+	} else if len(s.watching) >= maxWatched {
+		return ErrTooManyWatches
+	}
+	k, err := s.Read(id)
+	if err != nil {
+		return err
+	}
+	w := &watch{id: crdt.KeyID{Space: id.Space, Name: []byte(key[1:])}, origin: s.db.origin, live: k.Standing().Live(s.Now())}
+	if s.watching == nil {
+		s.watching = map[string]*watch{}
+	}
+	s.watching[key] = w
+	all := &s.store.watches
+	all.watchMu.Lock()
+	defer all.watchMu.Unlock()
+	if all.byKey == nil {
+		all.byKey = map[string][]*watch{}
+	}
+	all.byKey[key] = append(all.byKey[key], w)
+	all.watched.Add(1)
+	return nil
+}
+
+// Watched lists the watched keys.
+func (s *Session) Watched() (ids []crdt.KeyID) {
+	for _, w := range s.watching {
+		ids = append(ids, w.id)
+	}
+	return ids
+}
+
+// Changed reports whether a client or a peer has written to a watched key, or it
+// has expired or been flushed. The answer holds for as long as Atomically runs.
+func (s *Session) Changed() (bool, error) {
+	for _, w := range s.watching {
+		k, err := s.Read(w.id)
+		if err != nil {
+			return false, err
+		}
+		if w.changed.Load() || k.Standing().Live(s.Now()) != w.live || w.live && s.db.origin != w.origin {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// Unwatch ends the Session's watches. One that has any must call it before it is dropped.
+func (s *Session) Unwatch() {
+	if len(s.watching) == 0 {
+		return
+	}
+	all := &s.store.watches
+	all.watchMu.Lock()
+	defer all.watchMu.Unlock()
+	for key, w := range s.watching {
+		if all.byKey[key] = slices.DeleteFunc(all.byKey[key], func(other *watch) bool { return other == w }); len(all.byKey[key]) == 0 {
+			delete(all.byKey, key)
+		}
+	}
+	all.watched.Add(-int64(len(s.watching)))
+	s.watching = nil
+}
+
+// touch tells the watchers of a key that has just been changed.
+func (db *DB) touch(id crdt.KeyID, k *crdt.Key) {
+	all := &db.store.watches
+	all.watchMu.Lock()
+	defer all.watchMu.Unlock()
+	for _, w := range all.byKey[watchKey(id)] {
+		if w.live || k.Standing().Live(crdt.TimeOf(db.opts.World.Now())) { // sweeping what nobody saw is no change
+			w.changed.Store(true)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/cache"
+)
+
+// unannounced is how much one write of an atomic step may add beyond the step's Growth before it is checked by itself.
+const unannounced = 64 << 10
+
+// Write calls describe once with a key, and applies the mutations that it puts in
+// the Change. If either fails, nothing is written.
+func (s *Session) Write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error) error {
+	return s.write(id, describe, true)
+}
+
+// Remove is Write for commands that take data away. They are accepted when
+// memory or disk is short.
+func (s *Session) Remove(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error) error {
+	return s.write(id, describe, false)
+}
+
+func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error, grows bool) error {
+	var p cache.Place
+	if err := s.reach(func() (err error) { p, err = s.db.find(id); return err }, true, grows); err != nil {
+		return err
+	}
+	db := s.db
+	s.change.Reset(db.nextDot())
+	if err := describe(db.cache.Key(&p), &s.change); err != nil {
+		return err
+	}
+	if s.mark.Epoch != db.epoch {
+		s.mark = Mark{Epoch: db.epoch}
+	}
+	e := s.change.Edit(id)
+	if e.Count == 0 { // it rests on earlier writes, which may be anyone's
+		s.mark.Vector.Join(db.vector)
+	} else if err := db.accept(&p, e, grows); err != nil {
+		return err
+	}
+	last := db.nextDot()
+	last.Seq--
+	s.mark.Vector.Advance(last)
+	s.change.Reset(last) // lets go of a large buffer
+	s.wrote = true
+	return nil
+}
+
+// reach returns, locked, once load has succeeded and, if there is to be one, a write can go ahead.
+func (s *Session) reach(load func() error, writes, grows bool) (err error) {
+	if s.atomic {
+		return load()
+	}
+	for {
+		if s.lock(); writes {
+			err = s.db.makeRoom()
+		}
+		if err == nil || !grows && errors.Is(err, ErrDiskFull) {
+			err = load()
+		}
+		var resumed *chan struct{}
+		if writes {
+			// Both calls may have let go of the lock, so only now does the guard's word hold until the write.
+			if refusal := s.store.guarded(); refusal != nil {
+				return refusal
+			}
+			resumed = s.store.resumed.Load()
+		}
+		switch {
+		case err != nil:
+			err = s.retry(err)
+		case resumed != nil:
+			err = s.await(*resumed)
+		default:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// check says whether a write of size bytes can be logged and, if it grows the data, held.
+func (db *DB) check(size int, grows bool) error {
+	if size += len(db.open.Body) - min(len(db.open.Body), frameTarget) + db.joint.Size(); size > maxEditSize {
+		return fmt.Errorf("%w: it needs %d MiB and the limit is %d MiB; do it in parts", ErrTooLarge, size>>20, maxEditSize>>20)
+	}
+	if db.open.Count == 0 && db.opts.durable() {
+		db.store.disk.refresh(db.opts.World.Now())
+	}
+	if grows {
+		return db.admit(size)
+	}
+	return db.logFailure()
+}
+
+// accept applies and logs a local edit, or refuses it whole.
+func (db *DB) accept(p *cache.Place, e crdt.Edit, grows bool) error {
+	size := len(e.Key.Name) + e.Size()
+	if err := db.check(size, grows && (!db.held || size > db.admitted+unannounced)); err != nil {
+		return err
+	}
+	db.edit(p, e)
+	db.logEdit(e)
+	return nil
+}
