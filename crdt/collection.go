@@ -67,6 +67,20 @@ func (o *Object) AddMember(c *Change, name []byte) bool {
 	return !s.present()
 }
 
+// Fill makes the key a set or a sorted set of distinct elements, whatever it was.
+func (o *Object) Fill(c *Change, kind Kind, elements iter.Seq[Element]) {
+	o.Delete(c)
+	written := value{time: c.stamp(o.now)}
+	written.born = written.time
+	var member, payload []byte
+	for e := range elements {
+		if member, c.quiet = appendSlot(member[:0], kind, e.Name), false; kind == ZSet {
+			payload = appendScore(written.appendHead(payload[:0]), e.Score)
+		}
+		c.mutate(adds, member, payload)
+	}
+}
+
 // Remove takes an element out, and reports whether it was there.
 func (o *Object) Remove(c *Change, name []byte) bool {
 	if !o.collection() {

@@ -9,9 +9,9 @@ import (
 	"github.com/sluicedb/sluice/node/internal/credentials"
 )
 
-func TestCountersDoNotAllocate(t *testing.T) {
+func TestCommonCommandsDoNotAllocate(t *testing.T) {
 	c, _ := connect(t, credentials.Files{})
-	batch := parse(t, "gcount inc k 1", "GCOUNT GET k", "PNCOUNT DEC k 5", "PING")
+	batch := parse(t, "gcount inc k 1", "GCOUNT GET k", "PNCOUNT DEC k 5", "PING", "SET s value", "SET e value EX 100", "GET s", "INCR n", "HSET h f v", "HGET h f", "SADD t m", "ZADD z 1 m")
 	allocs := testing.AllocsPerRun(1000, func() {
 		c.Run(batch, 0)
 		c.out.Reset()

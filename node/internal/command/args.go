@@ -45,13 +45,6 @@ func optionalNumber(name string, args [][]byte, absent int) (int, error) {
 	return int(min(n, math.MaxInt)), err
 }
 
-// redisInt is as strict as Redis: no plus sign and no leading zero.
-func redisInt(arg []byte) (int64, bool) {
-	var canonical [20]byte
-	n, err := strconv.ParseInt(string(numberText(arg)), 10, 64)
-	return n, err == nil && bytes.Equal(arg, strconv.AppendInt(canonical[:0], n, 10))
-}
-
 func milliseconds(ms int64) time.Duration {
 	return time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }

@@ -3,8 +3,10 @@ package command
 import (
 	"bytes"
 	"context"
+	"strings"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/node/internal/resp"
 	"github.com/sluicedb/sluice/storage"
@@ -29,11 +31,19 @@ type Client struct {
 	user          credentials.User
 	authenticated bool
 	quitting      bool
+	multi         *transaction // nil outside MULTI
+	frozenInfo    *Info        // see nodeInfo
+
+	// The command in progress.
+	object crdt.Object
+	keys   []crdt.KeyID
+	atomic bool
 
 	// The batch in progress.
-	asked    bool // whether the node is ready
-	notReady error
-	acks     []extent // the replies that acknowledge a write
+	asked        bool // whether the node is ready
+	notReady     error
+	acks         []extent // the replies that acknowledge a write
+	hits, misses int64
 }
 
 type extent struct{ from, to int }
@@ -48,7 +58,10 @@ func (c *Client) Quitting() bool { return c.quitting }
 func (c *Client) Replies() *resp.Writer { return &c.out }
 
 // Close records that the connection has ended.
-func (c *Client) Close() { c.service.connected.Add(-1) }
+func (c *Client) Close() {
+	c.endTransaction()
+	c.service.connected.Add(-1)
+}
 
 // Run executes at least one command of batch, starting at from, and returns the
 // index of the first that is left. Their writes are in the log when it returns.
@@ -66,34 +79,41 @@ func (c *Client) Run(batch *resp.Batch, from int) (next int) {
 		next++
 		if cmd == nil {
 			c.out.Error(unknownCommand(words))
+			c.spoil()
 		} else {
 			c.execute(cmd, args)
 		}
 		if blocks {
 			break
 		}
-		if cmd != nil && cmd.keyType != 0 && next > warmed {
-			warmed = c.warm(batch, next, cmd.keyType, words[0])
+		if cmd != nil && cmd.keys.step > 0 && next > warmed {
+			warmed = c.warm(batch, next, cmd.keyType, words[0], len(words)-len(args))
 		}
 	}
 	if err := c.session.Commit(); err != nil {
 		c.withdrawAcks(err)
 	}
 	c.service.commands.Add(int64(next - from))
+	if c.hits+c.misses > 0 {
+		c.service.hits.Add(c.hits)
+		c.service.misses.Add(c.misses)
+	}
+	// An idle client must not keep a flushed database in memory.
+	c.hits, c.misses, c.object = 0, 0, crdt.Object{}
 	return next
 }
 
 // warm prepares the keys of the commands from next on, for as long as they start
 // with the same word, and returns the index of the first that it left.
-func (c *Client) warm(batch *resp.Batch, next int, t crdt.Type, word []byte) int {
+func (c *Client) warm(batch *resp.Batch, next int, t crdt.Type, word []byte, keyAt int) int {
 	var names [storage.WarmBatch][]byte
 	n := 0
 	for ; n < len(names) && next+n < batch.Len(); n++ {
 		words := batch.Command(next + n)
-		if len(words) < 3 || !bytes.Equal(words[0], word) {
+		if len(words) <= keyAt || !bytes.Equal(words[0], word) {
 			break
 		}
-		names[n] = words[2]
+		names[n] = words[keyAt]
 	}
 	if n > 1 {
 		c.session.Warm(crdt.NewSpace(c.db, t), names[:n])
@@ -102,16 +122,58 @@ func (c *Client) warm(batch *resp.Batch, next int, t crdt.Type, word []byte) int
 }
 
 func (c *Client) execute(cmd *spec, args [][]byte) {
-	if !cmd.has(reads | writes) {
+	queues := c.multi != nil && !cmd.has(immediate)
+	if !cmd.has(reads|writes) || queues {
 		c.session.Unlock()
+	}
+	err := c.admit(cmd, args)
+	if err == nil && queues {
+		if err = c.multi.queue(cmd, args); err == nil {
+			c.out.Status("QUEUED")
+			return
+		}
+	}
+	if err != nil {
+		c.refuse(cmd, err)
+		return
 	}
 	if cmd.has(blocking) {
 		c.service.blocked.Add(1)
 		defer c.service.blocked.Add(-1)
 	}
-	start := c.out.Len()
-	err := c.admit(cmd, args)
-	if err == nil {
+	c.perform(cmd, args)
+}
+
+// refuse answers a command that was not admitted. As in Redis, that dooms a transaction, and ends it if the command is EXEC.
+func (c *Client) refuse(cmd *spec, err error) {
+	reply := asReply(cmd, err)
+	if c.spoil(); cmd.name == "EXEC" {
+		c.endTransaction()
+		reply = admin.Errorf(errExecAbort.Code, "Transaction discarded because of: %s", strings.TrimPrefix(reply.Error(), "ERR "))
+	}
+	c.out.Error(reply.Error())
+}
+
+func (c *Client) spoil() {
+	if c.multi != nil {
+		c.multi.spoilt, c.multi.commands = true, nil
+	}
+}
+
+// perform runs a command that has been admitted. A handler that fails may have written part of a reply.
+func (c *Client) perform(cmd *spec, args [][]byte) {
+	start, err := c.out.Len(), error(nil)
+	switch {
+	case start > maxReply && !cmd.has(writes):
+		err = errLongReply
+	case cmd.has(compound) && !c.atomic:
+		intent := storage.Intent{Keys: c.keys[:0]}
+		c.announce(&intent, cmd, c.db, args)
+		err = c.atomically(intent, func() error { return cmd.run(c, args) })
+		if clear(intent.Keys); len(intent.Keys) <= storage.WarmBatch {
+			c.keys = intent.Keys
+		}
+	default:
 		err = cmd.run(c, args)
 	}
 	switch {

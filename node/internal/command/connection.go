@@ -2,7 +2,6 @@ package command
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ func hello(c *Client, args [][]byte) error {
 	}
 	if len(args) > 0 {
 		var ok bool
-		if version, ok = redisInt(args[0]); !ok {
+		if version, ok = crdt.ParseInt(args[0]); !ok {
 			return failf("Protocol version is not an integer or out of range")
 		}
 		if version != 2 && version != 3 {
@@ -135,17 +134,11 @@ func quit(c *Client, _ [][]byte) error {
 }
 
 func selectDB(c *Client, args [][]byte) error {
-	switch index, ok := redisInt(args[0]); {
-	case !ok:
-		return errNotInteger
-	case index < math.MinInt32 || index > math.MaxInt32:
-		return failf("value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
-	case index < 0 || index >= crdt.Databases:
-		return failf("DB index is out of range")
-	default:
-		c.db = int(index)
-		return c.ok(nil)
+	index, err := databaseIndex(args[0])
+	if err == nil {
+		c.db = index
 	}
+	return c.ok(err)
 }
 
 func clientID(c *Client, _ [][]byte) error {

@@ -24,7 +24,7 @@ const (
 var (
 	errNoAuth     = &admin.Error{Code: codeNoAuth, Message: "Authentication required."}
 	errSyntax     = failf("syntax error")
-	errNotInteger = failf("value is not an integer or out of range")
+	errNotInteger = failf("%v", crdt.ErrNotInteger)
 	errArity      = badArgument("wrong number of arguments")
 )
 
@@ -45,6 +45,9 @@ func (c *Client) noPermission(cmd *spec) error {
 
 func unknownCommand(words [][]byte) string {
 	const quoted = 128 // bytes of arguments, as in Redis
+	if line, known := lacking(resp.Excerpt(words[0])); known {
+		return line
+	}
 	var args []byte
 	for _, arg := range words[1:] {
 		if len(args) >= quoted {
@@ -87,7 +90,8 @@ func asReply(cmd *spec, err error) *admin.Error {
 		code = admin.DiskFull
 	case errors.Is(err, storage.ErrLoading), errors.Is(err, storage.ErrClosed), errors.Is(err, storage.ErrEnded):
 		code = admin.Loading
-	case errors.Is(err, storage.ErrTooLarge), errors.Is(err, crdt.ErrOverflow):
+	case errors.Is(err, storage.ErrTooLarge), errors.Is(err, storage.ErrTooManyWatches), errors.As(err, &bad):
+	case errors.Is(err, crdt.ErrOverflow), errors.Is(err, crdt.ErrNotInteger), errors.Is(err, crdt.ErrNotFloat), errors.Is(err, crdt.ErrNotFinite):
 	case cmd.has(reads | writes):
 		code = admin.IOError
 	}

@@ -7,7 +7,7 @@ import (
 // argument is one element of a command's form, in the terms of COMMAND DOCS.
 type argument struct {
 	name     string
-	kind     string // key, integer, pattern, string, pure-token, oneof or block
+	kind     string // key, integer, double, unix-time, pattern, string, pure-token, oneof or block
 	token    string // a word that comes first
 	optional bool
 	multiple bool
@@ -43,8 +43,10 @@ func parseGroup(words []string) (args []argument, rest []string) {
 }
 
 func optional(parts []argument) argument {
-	group := argument{name: parts[0].name, kind: "block", parts: parts}
+	group, last := argument{name: parts[0].name, kind: "block", parts: parts}, &parts[len(parts)-1]
 	switch {
+	case len(parts) > 1 && last.multiple && parts[0].kind != "pure-token": // the dots repeat them all
+		group.multiple, last.multiple = true, false
 	case len(parts) == 1:
 		group = parts[0]
 	case len(parts) == 2 && parts[0].kind == "pure-token":
@@ -58,9 +60,15 @@ func optional(parts []argument) argument {
 func parseWord(word string) argument {
 	arg := argument{name: strings.ToLower(word), kind: "string"}
 	switch word {
-	case "key", "pattern":
+	case "key", "newkey", "source", "destination":
+		arg.kind = "key"
+	case "pattern":
 		arg.kind = word
-	case "n", "ts", "count", "cursor", "index", "ms", "protover", "numreplicas":
+	case "score":
+		arg.kind = "double"
+	case "unix-time-seconds", "unix-time-milliseconds":
+		arg.kind = "unix-time"
+	case "n", "ts", "count", "cursor", "index", "ms", "protover", "numreplicas", "seconds", "milliseconds", "offset", "numkeys", "limit":
 		arg.kind = "integer"
 	}
 	if strings.Contains(word, "|") {

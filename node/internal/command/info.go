@@ -24,7 +24,7 @@ func line[T string | int | int64 | uint64](name string, value T) string {
 	return fmt.Sprintf("%s:%v", name, value)
 }
 
-func either(condition bool, yes, no string) string {
+func either[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}
@@ -37,7 +37,7 @@ func info(c *Client, args [][]byte) error {
 	}
 	all := len(args) == 0 || asked("default") || asked("all") || asked("everything")
 	var sections []string
-	for _, section := range c.service.infoSections(c.node.Info()) {
+	for _, section := range c.service.infoSections(c.nodeInfo()) {
 		if all || asked(section.title) {
 			sections = append(sections, strings.Join(slices.Concat([]string{"# " + section.title}, section.lines, []string{""}), "\r\n"))
 		}
@@ -70,7 +70,7 @@ func (s *Service) infoSections(n Info) []infoSection {
 		{"Persistence", []string{line("loading", either(n.Loading, "1", "0")), line("aof_enabled", either(n.Disk, "1", "0"))}},
 		{"Stats", []string{
 			line("total_connections_received", s.connections.Load()), line("total_commands_processed", s.commands.Load()),
-			line("rejected_connections", s.rejected.Load()),
+			line("rejected_connections", s.rejected.Load()), line("keyspace_hits", s.hits.Load()), line("keyspace_misses", s.misses.Load()),
 		}},
 		// Every node takes writes, and a client must not mistake peers for read-only replicas.
 		{"Replication", []string{"role:master", "connected_slaves:0"}},
@@ -100,7 +100,7 @@ func maxMemory(n Info) int64 {
 }
 
 func configGet(c *Client, patterns [][]byte) error {
-	n := c.node.Info()
+	n := c.nodeInfo()
 	// Redis's names for what tools ask about.
 	settings := map[string]string{
 		"appendonly":         either(n.Disk, "yes", "no"),
@@ -131,4 +131,12 @@ func configGet(c *Client, patterns [][]byte) error {
 		c.textField(name, found[name])
 	}
 	return nil
+}
+
+// nodeInfo gives a transaction the figures from just before it, since the database is locked throughout.
+func (c *Client) nodeInfo() Info {
+	if c.frozenInfo != nil {
+		return *c.frozenInfo
+	}
+	return c.node.Info()
 }

@@ -56,7 +56,8 @@ func (c *Client) describeAll(commands []*spec) {
 }
 
 func (c *Client) describe(cmd *spec) {
-	arity, key := int64(cmd.nameWords()+cmd.minArgs), int64(cmd.keyIndex())
+	arity, keyed := int64(cmd.nameWords()+cmd.minArgs), cmd.keys.step > 0
+	first, last, step := cmd.positions()
 	if cmd.maxArgs > cmd.minArgs {
 		arity = -arity
 	}
@@ -64,36 +65,16 @@ func (c *Client) describe(cmd *spec) {
 	c.out.BulkString(cmd.id())
 	c.out.Int(arity)
 	c.statusSet(cmd.flags())
-	c.out.Int(key) // the first key, the last, and the step
-	c.out.Int(key)
-	c.out.Int(min(key, 1))
+	c.out.Int(first)
+	c.out.Int(last)
+	c.out.Int(step)
 	c.statusSet(cmd.categories())
 	c.out.Set(0) // tips
-	c.out.Set(int(min(key, 1)))
-	if key > 0 {
+	c.out.Set(btoi(keyed))
+	if keyed {
 		c.keySpec(cmd)
 	}
 	c.describeAll(cmd.subcommands.all)
-}
-
-func (c *Client) keySpec(cmd *spec) {
-	c.out.Map(3)
-	c.out.BulkString("flags")
-	c.statusSet([]string{either(cmd.has(writes), "RW", "RO"), either(cmd.has(writes), "update", "access")})
-	c.out.BulkString("begin_search")
-	c.out.Map(2)
-	c.textField("type", "index")
-	c.out.BulkString("spec")
-	c.out.Map(1)
-	c.intField("index", int64(cmd.keyIndex()))
-	c.out.BulkString("find_keys")
-	c.out.Map(2)
-	c.textField("type", "range")
-	c.out.BulkString("spec")
-	c.out.Map(3)
-	c.intField("lastkey", 0)
-	c.intField("keystep", 1)
-	c.intField("limit", 0)
 }
 
 // statusSet writes the words that are not empty.
@@ -105,20 +86,12 @@ func (c *Client) statusSet(words []string) {
 	}
 }
 
-// keyIndex is the position of the command's key among all its words, or 0.
-func (s *spec) keyIndex() int {
-	if len(s.args) > 0 && s.args[0].kind == "key" {
-		return s.nameWords()
-	}
-	return 0
-}
-
 func (s *spec) wordIf(traits trait, word string) string { return either(s.has(traits), word, "") }
 
 func (s *spec) flags() []string {
 	return []string{
-		s.wordIf(writes, "write"), s.wordIf(reads, "readonly"), s.wordIf(grows, "denyoom"),
-		s.wordIf(adminOnly, "admin"), s.wordIf(beforeAuth, "no_auth"),
+		s.wordIf(writes, "write"), either(s.has(immediate), "", s.wordIf(reads, "readonly")), s.wordIf(grows, "denyoom"),
+		s.wordIf(adminOnly, "admin"), s.wordIf(beforeAuth, "no_auth"), either(s.keys.counted, "movablekeys", ""),
 	}
 }
 
@@ -161,12 +134,12 @@ func commandGetKeys(c *Client, words [][]byte) error {
 	switch cmd, args := c.service.table.find(words); {
 	case cmd == nil || cmd.run == nil:
 		return failf("Invalid command specified")
-	case cmd.keyIndex() == 0:
+	case cmd.keys.step == 0:
 		return failf("The command has no key arguments")
 	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
 		return failf("Invalid number of arguments specified for command")
 	default:
-		c.bulks(args[:1])
+		c.bulks(slices.Collect(cmd.keyNames(args)))
 		return nil
 	}
 }

@@ -3,7 +3,6 @@ package command
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/glob"
@@ -77,8 +76,7 @@ func scanKeys(t crdt.Type) handler {
 		}
 		c.session.Unlock()
 		names = slices.DeleteFunc(names, func(name []byte) bool { return !glob.Match(pattern, name) })
-		c.out.Array(2)
-		c.out.BulkString(strconv.FormatUint(next, 10))
+		c.page(next)
 		c.bulks(names)
 		return nil
 	}

@@ -19,11 +19,12 @@ type Service struct {
 	port        int
 	started     time.Time
 
-	connections atomic.Int64 // ever; the latest is also the newest client's id
-	connected   atomic.Int64
-	blocked     atomic.Int64
-	rejected    atomic.Int64
-	commands    atomic.Int64
+	connections  atomic.Int64 // ever; the latest is also the newest client's id
+	connected    atomic.Int64
+	blocked      atomic.Int64
+	rejected     atomic.Int64
+	commands     atomic.Int64
+	hits, misses atomic.Int64
 }
 
 // Conn is what a command may ask of its client's connection.

@@ -17,6 +17,9 @@ const (
 	adminOnly                    // it needs the user admin
 	beforeAuth                   // it needs no password
 	anyArgs                      // it takes more words than its form shows
+	compound                     // it makes several calls of the session, which must be one step
+	immediate                    // MULTI does not queue it
+	asksNode                     // it calls nodeInfo
 	jylis                        // bad arguments get BADCOMMAND; its group sets this
 )
 
@@ -45,7 +48,8 @@ type group struct {
 type spec struct {
 	row
 	group            string
-	keyType          crdt.Type // of the keys that it names, or zero
+	keyType          crdt.Type // of the keys that it names
+	keys             keyRange
 	args             []argument
 	minArgs, maxArgs int
 	subcommands      table // run is nil if one of these is required
@@ -76,6 +80,7 @@ func newTable() *table {
 
 func (t *table) insert(g group, r row) {
 	cmd := &spec{row: r, group: g.name, args: parseForm(r.form)}
+	cmd.keys = keyRangeOf(cmd.args)
 	cmd.minArgs, cmd.maxArgs = countWords(cmd.args)
 	if cmd.has(anyArgs) || cmd.minArgs != cmd.maxArgs && !cmd.has(jylis) {
 		cmd.maxArgs = unlimited // Redis has another error for each command's surplus

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/resp"
 )
@@ -44,8 +45,8 @@ func report[T any](c *Client, result T, err error) error {
 }
 
 func wait(c *Client, args [][]byte) error {
-	replicas, replicasOK := redisInt(args[0])
-	ms, msOK := redisInt(args[1])
+	replicas, replicasOK := crdt.ParseInt(args[0])
+	ms, msOK := crdt.ParseInt(args[1])
 	switch {
 	case !replicasOK:
 		return errNotInteger

@@ -10,7 +10,9 @@ import (
 // groups is the command table. Dispatch, arity, permissions, COMMAND, HELP and
 // docs/commands.md all come from here.
 func groups() []group {
-	return slices.Concat(typeGroups(), []group{systemGroup()}, redisGroups())
+	return slices.Concat(
+		[]group{stringGroup(), keyspaceGroup(), expiryGroup(), hashGroup(), setGroup(), zsetGroup(), transactionGroup()},
+		redisGroups(), typeGroups(), []group{systemGroup()})
 }
 
 func typeGroups() []group {
@@ -91,7 +93,7 @@ func redisGroups() []group {
 			{"PING", "[message]", 0, ping, "Returns PONG, or the message."},
 			{"ECHO", "message", 0, echo, "Returns the message."},
 			{"SELECT", "index", 0, selectDB, "Chooses a database, from 0 to 15."},
-			{"QUIT", "", beforeAuth | anyArgs, quit, "Closes the connection."},
+			{"QUIT", "", beforeAuth | anyArgs | immediate, quit, "Closes the connection."},
 			{"CLIENT ID", "", 0, clientID, "Returns the connection's number."},
 			{"CLIENT SETNAME", "name", 0, clientSetName, "Names the connection."},
 			{"CLIENT GETNAME", "", 0, clientGetName, "Returns the connection's name, or null."},
@@ -101,8 +103,8 @@ func redisGroups() []group {
 			{"FLUSHALL", "[SYNC|ASYNC]", adminOnly | blocking, flushAll, "Deletes all data on all nodes. OK means that every member has switched. Needs --allow-flush on every member."},
 			{"FLUSHDB", "[SYNC|ASYNC]", adminOnly | blocking, flushDB, "Does the same for the selected database alone. Needs --allow-flushdb or --allow-flush on every member."},
 			{"WAIT", "numreplicas ms", blocking, wait, "Waits until that many peers have this connection's writes, and returns how many do. With ms = 0 there is no limit."},
-			{"INFO", "[section ...]", 0, info, "Returns figures in the sections server, clients, memory, persistence, stats, replication, cluster, sluice and keyspace."},
-			{"CONFIG GET", "pattern ...", 0, configGet, "Returns the settings whose names match."},
+			{"INFO", "[section ...]", asksNode, info, "Returns figures in the sections server, clients, memory, persistence, stats, replication, cluster, sluice and keyspace."},
+			{"CONFIG GET", "pattern ...", asksNode, configGet, "Returns the settings whose names match."},
 			{"COMMAND", "", anyArgs, commandAll, "Describes every command."},
 			{"COMMAND COUNT", "", 0, commandCount, "Returns the number of commands."},
 			{"COMMAND INFO", "[command ...]", 0, commandInfo, "Returns the arity, flags and key positions of commands."},

@@ -111,6 +111,40 @@ func (w *Writer) Null() {
 	}
 }
 
+// NullArray writes the absence of a list.
+func (w *Writer) NullArray() {
+	if w.RESP3 {
+		w.Null()
+	} else {
+		w.Array(-1)
+	}
+}
+
+// Double writes a number that is not NaN, with Redis 7.0's 17 digits.
+func (w *Writer) Double(f float64) {
+	if w.RESP3 {
+		w.buf = append(appendDouble(append(w.buf, ','), f), crlf...)
+	} else {
+		w.DoubleAsBulk(f)
+	}
+}
+
+// DoubleAsBulk writes it as a string in RESP3 too.
+func (w *Writer) DoubleAsBulk(f float64) {
+	var text [32]byte
+	w.Bulk(appendDouble(text[:0], f))
+}
+
+func appendDouble(dst []byte, f float64) []byte {
+	switch {
+	case math.IsInf(f, 1):
+		return append(dst, "inf"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-inf"...)
+	}
+	return strconv.AppendFloat(dst, f, 'g', 17, 64)
+}
+
 // Array opens a list of n replies.
 func (w *Writer) Array(n int) { w.header('*', int64(n)) }
 
