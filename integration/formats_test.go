@@ -2,44 +2,141 @@ package integration
 
 import (
 	"archive/zip"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/sluicedb/sluice/integration/internal/harness"
+	"github.com/sluicedb/sluice/node/admin"
 )
 
-// The archive holds every type, small and large keys, rows, a log to replay and
-// the control state. Never regenerate it: a new format gets a new archive.
-func TestDataOfFormatVersion1Opens(t *testing.T) {
-	t.Parallel()
-	archive, err := zip.OpenReader("testdata/data-directory-v1.zip")
+var fixturePath = flag.String("write-fixture", "", "keep the zip that TestTheCurrentFormatsOpen makes, under this name")
+
+// fixtureData is every type, small and large, as commands and as what they leave.
+// A line may be added, but none changed: the fixtures of earlier releases hold it.
+func fixtureData() (before, after []string, want map[string]string) {
+	long := strings.Repeat("n", 2000)
+	before = []string{
+		"GCOUNT INC k 5", "PNCOUNT DEC k 9", "GCOUNT INC gone 1", "TREG SET k value 18446744073709551615", "MVREG SET k value",
+		"MVREG SET big " + strings.Repeat("v", 300_000), "MVREG SET " + long + " long-name", `UJSON SET k {"a":["x\n",1,{"b":null}],"n":1.50}`,
+		"SET text value PXAT 99999999999999", "SET sum 10", "INCR sum", "INCRBYFLOAT float 1.5", "SET expired v PX 1",
+		"HSET hash b 1 a 2", "HINCRBY hash b 2", "SADD set 3 1 2", "PEXPIREAT set 88888888888888",
+	}
+	for i := 1; i <= 300; i++ {
+		before = append(before, fmt.Sprintf("TLOG INS k entry%d %d", i, i), fmt.Sprintf("ZADD zset %d member%d", i, i))
+	}
+	after = []string{
+		"GCOUNT INC k 1", "PNCOUNT INC k 2", "GCOUNT DEL gone", "TLOG INS k last 301", "TLOG TRIMAT k 11",
+		"INCRBY sum 4", "INCRBYFLOAT float 0.1", "ZINCRBY zset 1000.5 member1", "ZREM zset member2",
+	}
+	return before, after, map[string]string{
+		"GCOUNT GET k": "6", "GCOUNT SCAN 0": "[0 [k]]", "PNCOUNT GET k": "-7", "TREG GET k": "[value 18446744073709551615]",
+		"MVREG GET k": "[value]", "MVREG GET big": "[" + strings.Repeat("v", 300_000) + "]", "MVREG GET " + long: "[long-name]",
+		"TLOG GET k 2": "[[last 301] [entry300 300]]", "TLOG SIZE k": "291", "TLOG CUTOFF k": "11",
+		"UJSON GET k": `{"a":["x\n",1,{"b":null}],"n":1.50}`,
+		"GET text":    "value", "PEXPIRETIME text": "99999999999999", "GET sum": "15", "GET float": "1.6", "EXISTS expired": "0",
+		"HKEYS hash": "[b a]", "HVALS hash": "[3 2]", "SMEMBERS set": "[1 2 3]", "PEXPIRETIME set": "88888888888888",
+		"ZCARD zset": "299", "ZSCORE zset member1": "1001.5", "ZREVRANGE zset 0 1": "[member1 member300]",
+	}
+}
+
+func runLines(n *harness.Node, lines []string) {
+	for _, line := range lines {
+		n.Must(commandWords(line)...)
+	}
+}
+
+// makeFixture zips a data directory, with rows, a log to replay and the control
+// state, and a backup of the same data, with a snapshot, log files and a flush.
+func makeFixture(t *testing.T, path string) {
+	t.Helper()
+	dir, v := t.TempDir(), newVault(t)
+	before, after, _ := fixtureData()
+	n := harness.Start(t, "--disk-dir", filepath.Join(dir, "node"), "--allow-flush", shortLog, v.flag())
+	n.Expect("OK", "FLUSHALL")
+	runLines(n, before)
+	harness.Eventually(t, func() error {
+		if infoNumber(t, n, "row_bytes") == 0 || infoNumber(t, n, "log_bytes") > 32<<10 {
+			return errors.New("no checkpoint yet")
+		}
+		return nil
+	})
+	n.RestartWith("--disk-dir", filepath.Join(dir, "node"), "--allow-flush", v.flag())
+	v.start(n, "--continuous", "--wait")
+	runLines(n, after)
+	last := n.Dial()
+	last.Do("SELECT", "15")
+	last.Do("SET", "k", "fifteen")
+	n.Stop()
+	err := os.CopyFS(filepath.Join(dir, "kept", "data"), os.DirFS(filepath.Join(dir, "node")))
+	n.Start()
+	n.Expect("OK", "FLUSHALL")
+	n.Must("SET", "after", "flush")
+	exits(t, n.CLI("backup", "discontinue"), 0)
+	n.Stop()
+	file, createErr := os.Create(path)
+	zipper := zip.NewWriter(file)
+	if err = errors.Join(err, createErr, os.CopyFS(filepath.Join(dir, "kept", "backup"), os.DirFS(v.dir())),
+		zipper.AddFS(os.DirFS(filepath.Join(dir, "kept"))), zipper.Close(), file.Close()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func checkFixture(t *testing.T, path string) {
+	t.Helper()
+	archive, err := zip.OpenReader(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = archive.Close() }()
-	n := harness.NewNode(t, "a", harness.Disk, "--allow-flush")
-	if err := os.CopyFS(n.Dir, archive); err != nil {
+	dir := t.TempDir()
+	if err := errors.Join(os.CopyFS(dir, archive), archive.Close()); err != nil {
 		t.Fatal(err)
 	}
-	n.Start()
-	for command, want := range map[string]string{
-		"GCOUNT GET k":                           "6",
-		"GCOUNT SCAN 0":                          "[0 [k]]",
-		"PNCOUNT GET k":                          "-7",
-		"TREG GET k":                             "[value 18446744073709551615]",
-		"MVREG GET k":                            "[value]",
-		"MVREG GET big":                          "[" + strings.Repeat("v", 300_000) + "]",
-		"MVREG GET filler":                       "[]",
-		"MVREG GET " + strings.Repeat("n", 2000): "[long-name]",
-		"TLOG GET k 2":                           "[[last 301] [entry300 300]]",
-		"TLOG SIZE k":                            "291",
-		"TLOG CUTOFF k":                          "11",
-		"UJSON GET k":                            `{"a":["x\n",1,{"b":null}],"n":1.50}`,
-	} {
-		n.Expect(want, commandWords(command)...)
+	holdsAll := func(n *harness.Node) {
+		_, _, want := fixtureData()
+		for command, reply := range want {
+			n.Expect(reply, commandWords(command)...)
+		}
+		wantText(t, "the keyspace", n.Must("INFO", "keyspace"), "db15:keys=1,")
 	}
-	wantText(t, "the keyspace", n.Must("INFO", "keyspace"), "db0:keys=8,", "db15:keys=1,")
+	n := harness.Start(t, "--disk-dir", filepath.Join(dir, "data"), "--allow-flush")
+	holdsAll(n)
 	n.Expect("OK", "FLUSHALL")
 	expectHistory(t, n, "flush", "flush")
+
+	var a admin.Archive
+	url := "file://" + filepath.Join(dir, "backup")
+	run := harness.Run(t, "backup", "verify", "--dest", url, "--json")
+	if err := json.Unmarshal([]byte(run.Stdout), &a); err != nil || run.Code != 0 || len(a.Flushes) != 1 {
+		t.Fatalf("%v: %+v", err, run)
+	}
+	exits(t, n.CLI("restore", "--from", url, "--time", rfc3339(*a.Flushes[0].Before)), 0)
+	holdsAll(n)
+	exits(t, n.CLI("restore", "--from", url, "--flush", "--yes"), 0, "Restored 1 key ", "after a flush")
+	n.Expect("flush", "GET", "after")
+}
+
+// Never make a released fixture again: a new format gets a new one.
+func TestTheFormatsOfEveryReleaseOpen(t *testing.T) {
+	t.Parallel()
+	paths, _ := filepath.Glob("testdata/formats-*.zip")
+	if len(paths) == 0 {
+		t.Fatal("the fixtures are missing")
+	}
+	for _, path := range paths {
+		checkFixture(t, path)
+	}
+}
+
+func TestTheCurrentFormatsOpen(t *testing.T) {
+	t.Parallel()
+	path := cmp.Or(*fixturePath, filepath.Join(t.TempDir(), "formats.zip"))
+	makeFixture(t, path)
+	checkFixture(t, path)
 }

@@ -218,29 +218,6 @@ func TestRestoreWhileAMemberIsUnreachable(t *testing.T) {
 	c[:2].Expect("11", "GCOUNT", "GET", "k")
 }
 
-func TestRestoreTheFirstFormat(t *testing.T) {
-	t.Parallel()
-	dir, err := filepath.Abs("testdata/backup-v1")
-	if err != nil {
-		t.Fatal(err)
-	}
-	n, url := harness.Start(t, "--allow-flush"), "file://"+dir
-	var a admin.Archive
-	run := harness.Run(t, "backup", "verify", "--dest", url, "--json")
-	if err := json.Unmarshal([]byte(run.Stdout), &a); err != nil || run.Code != 0 || len(a.Flushes) != 1 {
-		t.Fatalf("%v: %+v", err, run)
-	}
-	exits(t, n.CLI("restore", "--from", url, "--time", rfc3339(*a.Flushes[0].Before)), 0, "Restored 6 keys")
-	n.Expect("12", "GCOUNT", "GET", "k")
-	n.Expect("-3", "PNCOUNT", "GET", "k")
-	n.Expect("[v 7]", "TREG", "GET", "k")
-	n.Expect("[v]", "MVREG", "GET", "k")
-	n.Expect("[[b 2] [a 1]]", "TLOG", "GET", "k")
-	n.Expect(`{"a":[1,2]}`, "UJSON", "GET", "k")
-	exits(t, n.CLI("restore", "--from", url, "--flush", "--yes"), 0, "Restored 1 key ", "after a flush")
-	n.Expect("1", "GCOUNT", "GET", "after")
-}
-
 func TestRestoreRefusesAReadOnlyCluster(t *testing.T) {
 	t.Parallel()
 	v := newVault(t)

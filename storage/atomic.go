@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"slices"
-
 	"github.com/sluicedb/sluice/crdt"
 )
 
@@ -23,7 +21,7 @@ func (s *Session) Atomically(intent Intent, run func() error) error {
 	if s.atomic {
 		return run()
 	}
-	load := func() error { return s.db.loadAll(slices.Values(intent.Keys)) }
+	load := func() error { return s.db.loadAll(func() []crdt.KeyID { return intent.Keys }) }
 	err := s.reach(load, intent.Writes, intent.Growth > 0)
 	if err == nil && intent.Writes {
 		err = s.db.check(intent.Growth, intent.Growth > 0)

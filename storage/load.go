@@ -2,7 +2,6 @@ package storage
 
 import (
 	"fmt"
-	"iter"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
@@ -76,20 +75,20 @@ func (db *DB) readRows(read func() error) (err error) {
 }
 
 func (db *DB) loadFrame(f *crdt.Frame) error {
-	return db.loadAll(func(yield func(crdt.KeyID) bool) {
-		f.Edits(func(e crdt.Edit) bool { return yield(e.Key) })
+	return db.loadAll(func() (ids []crdt.KeyID) {
+		for e := range f.Edits {
+			ids = append(ids, e.Key)
+		}
+		return ids
 	})
 }
 
-// loadAll loads some keys. They stay until mu is next released.
-func (db *DB) loadAll(ids iter.Seq[crdt.KeyID]) error {
+// loadAll loads some keys, which it lists only if any can be cold. They stay until mu is next released.
+func (db *DB) loadAll(list func() []crdt.KeyID) error {
 	if db.stopped != nil || db.cache.Complete() {
 		return db.stopped
 	}
-	return db.loadCold(ids)
-}
-
-func (db *DB) loadCold(ids iter.Seq[crdt.KeyID]) error {
+	ids := list()
 	var pinned []uint64
 	defer func() {
 		for _, hash := range pinned {
@@ -98,13 +97,13 @@ func (db *DB) loadCold(ids iter.Seq[crdt.KeyID]) error {
 	}()
 	for loaded := true; loaded; { // an absent key can turn cold while another loads
 		loaded = false
-		for id := range ids {
+		for _, id := range ids {
 			p := db.cache.Find(id)
 			if !p.Cold {
 				continue
 			}
 			if pinned == nil {
-				for id := range ids {
+				for _, id := range ids {
 					pinned = append(pinned, db.cache.Hash(id.Name))
 					db.cache.Pin(pinned[len(pinned)-1])
 				}

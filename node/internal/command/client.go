@@ -147,7 +147,7 @@ func (c *Client) execute(cmd *spec, args [][]byte) {
 // refuse answers a command that was not admitted. As in Redis, that dooms a transaction, and ends it if the command is EXEC.
 func (c *Client) refuse(cmd *spec, err error) {
 	reply := asReply(cmd, err)
-	if c.spoil(); cmd.name == "EXEC" {
+	if c.spoil(); cmd.name == "EXEC" && c.authenticated {
 		c.endTransaction()
 		reply = admin.Errorf(errExecAbort.Code, "Transaction discarded because of: %s", strings.TrimPrefix(reply.Error(), "ERR "))
 	}

@@ -80,7 +80,7 @@ func passwordFile(t *testing.T) string {
 // The list is of what is open, so that a new command fails here until someone decides.
 func TestOnlyListedCommandsAreOpenToDefault(t *testing.T) {
 	open := []string{
-		"HELLO", "AUTH", "PING", "ECHO", "SELECT", "QUIT", "WAIT", "INFO", "CONFIG GET",
+		"HELLO", "AUTH", "PING", "ECHO", "SELECT", "QUIT", "WAIT", "INFO", "CONFIG GET", "MULTI", "DISCARD", "UNWATCH",
 		"CLIENT ID", "CLIENT SETNAME", "CLIENT GETNAME", "CLIENT SETINFO",
 		"COMMAND", "COMMAND COUNT", "COMMAND INFO", "COMMAND DOCS", "COMMAND LIST", "COMMAND GETKEYS",
 		"SYSTEM SYNC", "SYSTEM GETLOG", "SYSTEM STATUS",

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/storage"
