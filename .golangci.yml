@@ -27,7 +27,7 @@ linters:
         crdt:
           files: ["**/crdt/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/tidwall/btree, github.com/sluicedb/sluice/internal/codec]
+          allow: [$gostd, github.com/sluicedb/sluice/internal/codec]
         raftfsm:
           files: ["**/raftfsm/**", "!$test"]
           list-mode: strict

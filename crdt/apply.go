@@ -39,7 +39,7 @@ func (k *Key) Drop(doomed func(Dot) bool, journal Journal) {
 		return
 	}
 	var hit []cell
-	k.tree.Scan(func(c cell) bool {
+	k.ascend(nil, func(c cell) bool {
 		for e := range c.entries {
 			if doomed(e.Dot) {
 				hit = append(hit, c)
@@ -48,10 +48,9 @@ func (k *Key) Drop(doomed func(Dot) bool, journal Journal) {
 		}
 		return true
 	})
-	cleared := len(hit) == k.tree.Len() // far quicker than taking the cells out one by one
+	cleared := len(hit) == k.tree.size // far quicker than taking the cells out one by one
 	if cleared {
-		k.tree.Clear()
-		k.bytes, k.index = 0, index{}
+		k.tree, k.bytes, k.index = newTree(), 0, index{}
 	}
 	for _, c := range hit {
 		k.rewrite(c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal}, cleared)
@@ -86,10 +85,10 @@ func (k *Key) put(old, edited cell) (held cell) {
 	}
 	if edited != nil {
 		held = append(make(cell, 0, len(edited)), edited...)
-		k.tree.Set(held)
+		k.tree.set(lead(held.member()), held)
 		k.bytes += len(edited) + cellOverhead
 	} else if old != nil {
-		k.tree.Delete(old)
+		k.tree.delete(lead(old.member()), old.member())
 	}
 	return held
 }

@@ -1,7 +1,6 @@
 package crdt
 
 import (
-	"bytes"
 	"encoding/binary"
 
 	"github.com/sluicedb/sluice/internal/codec"
@@ -50,8 +49,6 @@ func (c cell) member() []byte {
 	n, size := binary.Uvarint(c)
 	return c[size : size+int(n)]
 }
-
-func cellLess(a, b cell) bool { return bytes.Compare(a.member(), b.member()) < 0 }
 
 // entries yields the cell's entries. A nil cell has none.
 func (c cell) entries(yield func(Entry) bool) {

@@ -1,6 +1,6 @@
 // Package crdt owns the data model: one causal dot store, and the data types
 // as views over it. It is pure: no clock, no I/O and no locks. It may import
-// the standard library, a B-tree and internal/codec.
+// the standard library and internal/codec.
 //
 // A type is two kinds of function. A write reads a Key and describes its
 // mutations in a Change, leaving the Key as it was. A read turns a Key into a

@@ -3,8 +3,6 @@ package crdt
 import (
 	"bytes"
 	"math"
-
-	"github.com/tidwall/btree"
 )
 
 const (
@@ -27,15 +25,15 @@ type index struct {
 	spent     int // of the baselines' cells
 	expiry    cell
 
-	ranks   *btree.BTreeG[Scored] // of a sorted set; nil until it has a member
-	tallies map[string]tally      // by slot; one that is missing can be computed
+	ranks   *tree            // of a sorted set; nil until it has a member
+	tallies map[string]tally // by slot; one that is missing can be computed
 	bytes   int
 }
 
 // copy takes constant time.
 func (x index) copy() index {
 	if x.tallies = nil; x.ranks != nil {
-		x.ranks = x.ranks.Copy()
+		x.ranks = x.ranks.copy()
 	}
 	return x
 }
@@ -108,21 +106,20 @@ func (x *index) remember(s slot) {
 }
 
 func (x *index) rerank(name []byte, before, after slot) {
-	was, is := Scored{name, before.score()}, Scored{name, after.score()}
-	if before.present() == after.present() && math.Float64bits(was.Score) == math.Float64bits(is.Score) {
+	was, is := before.score(), after.score()
+	if before.present() == after.present() && math.Float64bits(was) == math.Float64bits(is) {
 		return
 	}
 	if x.ranks == nil {
-		x.ranks = btree.NewBTreeGOptions(func(a, b Scored) bool { return a.Compare(b) < 0 }, btree.Options{NoLocks: true})
+		x.ranks = newTree()
 	}
+	var ranked cell
 	if before.present() {
-		was, _ = x.ranks.Delete(was)
-		is.Name, x.bytes = was.Name, x.bytes-rankOverhead-len(name)
-	} else {
-		is.Name = bytes.Clone(name)
+		ranked = x.ranks.delete(scoreOrder(was), name)
+		x.bytes -= rankOverhead + len(name)
 	}
 	if after.present() {
-		x.ranks.Set(is)
+		x.ranks.set(scoreOrder(is), rankCell(ranked, name, is))
 		x.bytes += rankOverhead + len(name)
 	}
 }

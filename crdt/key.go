@@ -2,17 +2,13 @@ package crdt
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
-	"sort"
-
-	"github.com/tidwall/btree"
-
-	"github.com/sluicedb/sluice/internal/codec"
 )
 
 const (
 	// cellOverhead is about what the tree and the allocator add to one cell.
-	cellOverhead = 48
+	cellOverhead = 56
 	// keptBuffer is the most scratch space of one kind that a large key keeps, since each has its own.
 	keptBuffer = 256
 )
@@ -24,7 +20,7 @@ const (
 // the same cells, where an edit costs the logarithm of its size.
 type Key struct {
 	packed  []byte
-	tree    *btree.BTreeG[cell]
+	tree    *tree
 	bytes   int   // held by tree
 	index   index // of tree
 	crowded bool
@@ -32,7 +28,6 @@ type Key struct {
 	buffers [2][]byte // a packed key is rewritten from one into the other
 	turn    int
 	removes dotSet
-	pivot   cell   // see probe
 	sought  []byte // see Object.find
 }
 
@@ -58,9 +53,9 @@ func (k *Key) Packed() []byte { return k.packed }
 // takes constant time, and may be read while k changes.
 func (k *Key) Expand() *Key {
 	if k.tree != nil {
-		return &Key{tree: k.tree.Copy(), bytes: k.bytes, index: k.index.copy()}
+		return &Key{tree: k.tree.copy(), bytes: k.bytes, index: k.index.copy()}
 	}
-	out := &Key{tree: btree.NewBTreeGOptions(cellLess, btree.Options{NoLocks: true})}
+	out := &Key{tree: newTree()}
 	k.ascend(nil, func(c cell) bool {
 		out.replace(nil, c)
 		return true
@@ -81,7 +76,7 @@ func (k *Key) Exists() bool {
 	}
 	first := cell(k.packed)
 	if k.tree != nil {
-		first, _ = k.tree.Min()
+		_, first = k.tree.at(0)
 	}
 	member := first.member()
 	return len(member) == 0 || member[0] < bookkeeping
@@ -123,20 +118,17 @@ func (k *Key) locate(member []byte) (offset int, found cell) {
 	return offset, nil
 }
 
-// probe returns an empty cell to search the tree with. A search is done with it before it visits anything.
-func (k *Key) probe(member []byte) cell {
-	pivot := append(codec.AppendBytes(k.pivot[:0], member), 0)
-	if cap(pivot) <= keptBuffer {
-		k.pivot = pivot
-	}
-	return pivot
+// lead is the number by which a tree orders a member: its first eight bytes.
+func lead(member []byte) uint64 {
+	var first [8]byte
+	copy(first[:], member)
+	return binary.BigEndian.Uint64(first[:])
 }
 
 // cell returns the cell of member, or nil.
 func (k *Key) cell(member []byte) cell {
 	if k.tree != nil {
-		c, _ := k.tree.Get(k.probe(member))
-		return c
+		return k.tree.get(lead(member), member)
 	}
 	_, c := k.locate(member)
 	return c
@@ -145,7 +137,7 @@ func (k *Key) cell(member []byte) cell {
 // ascend visits the cells from member from on.
 func (k *Key) ascend(from []byte, visit func(cell) bool) {
 	if k.tree != nil {
-		k.tree.Ascend(k.probe(from), visit)
+		k.tree.root.ascend(lead(from), from, func(_ uint64, c cell) bool { return visit(c) })
 		return
 	}
 	offset, _ := k.locate(from)
@@ -160,7 +152,7 @@ func (k *Key) ascend(from []byte, visit func(cell) bool) {
 // descend visits all cells, last first.
 func (k *Key) descend(visit func(cell) bool) {
 	if k.tree != nil {
-		k.tree.Reverse(visit)
+		k.tree.root.walk(k.tree.size-1, -1, func(_ uint64, c cell) bool { return visit(c) })
 		return
 	}
 	var cells []cell
@@ -175,23 +167,20 @@ func (k *Key) descend(visit func(cell) bool) {
 // countFrom returns how many cells there are from member from on.
 func (k *Key) countFrom(from []byte) int {
 	if k.tree != nil && len(from) == 0 {
-		return k.tree.Len()
+		return k.tree.size
 	}
 	if k.tree == nil {
 		n := 0
 		k.ascend(from, func(cell) bool { n++; return true })
 		return n
 	}
-	return k.tree.Len() - sort.Search(k.tree.Len(), func(i int) bool {
-		c, _ := k.tree.GetAt(i)
-		return bytes.Compare(c.member(), from) >= 0
-	})
+	return k.tree.size - k.tree.rank(func(_ uint64, c cell) bool { return bytes.Compare(c.member(), from) >= 0 })
 }
 
 // at returns the i-th cell, which must exist.
 func (k *Key) at(i int) (found cell) {
 	if k.tree != nil {
-		found, _ = k.tree.GetAt(i)
+		_, found = k.tree.at(i)
 		return found
 	}
 	k.ascend(nil, func(c cell) bool { found, i = c, i-1; return i >= 0 })

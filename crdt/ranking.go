@@ -9,8 +9,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/tidwall/btree"
-
 	"github.com/sluicedb/sluice/internal/codec"
 )
 
@@ -75,9 +73,43 @@ func (o *Object) RaiseScore(c *Change, name []byte, score float64) {
 	c.quiet = s.present() && old == score
 }
 
+// A tree of ranks has scoreOrder as its numbers. A cell is the name with its length,
+// and one more byte for the one score that the number cannot tell: -0.
+const signBit = 1 << 63
+
+func scoreOrder(score float64) uint64 {
+	if score < 0 {
+		return ^math.Float64bits(score)
+	}
+	return math.Float64bits(score) | signBit
+}
+
+func orderedScore(number uint64) float64 {
+	if number&signBit == 0 {
+		return math.Float64frombits(^number)
+	}
+	return math.Float64frombits(number &^ signBit)
+}
+
+// rankCell returns old if that will do.
+func rankCell(old cell, name []byte, score float64) cell {
+	negativeZero := byte(count(math.Float64bits(score) == signBit))
+	if old != nil && old[len(old)-1] == negativeZero {
+		return old
+	}
+	return append(codec.AppendBytes(make(cell, 0, len(name)+2), name), negativeZero)
+}
+
+func rankedAs(number uint64, c cell) Scored {
+	if number == signBit && c[len(c)-1] == 1 {
+		return Scored{c.member(), math.Copysign(0, -1)}
+	}
+	return Scored{c.member(), orderedScore(number)}
+}
+
 // Ranking is a sorted set in order. It lasts as its Object does.
 type Ranking struct {
-	tree   *btree.BTreeG[Scored]
+	tree   *tree
 	sorted []Scored // if there is no tree
 }
 
@@ -99,36 +131,30 @@ func (o *Object) Ranking() (r Ranking) {
 // Len returns the number of members.
 func (r Ranking) Len() int {
 	if r.tree != nil {
-		return r.tree.Len()
+		return r.tree.size
 	}
 	return len(r.sorted)
 }
 
-// At returns the member with a rank, counted from 0.
-func (r Ranking) At(rank int) Scored {
-	if r.tree != nil {
-		s, _ := r.tree.GetAt(rank)
-		return s
-	}
-	return r.sorted[rank]
-}
-
 // Search returns the first rank at which reached is true, or Len. It must be true from there on.
 func (r Ranking) Search(reached func(Scored) bool) int {
-	return sort.Search(r.Len(), func(rank int) bool { return reached(r.At(rank)) })
+	if r.tree != nil {
+		return r.tree.rank(func(number uint64, c cell) bool { return reached(Scored{c.member(), orderedScore(number)}) })
+	}
+	return sort.Search(len(r.sorted), func(rank int) bool { return reached(r.sorted[rank]) })
 }
 
 // Range yields the ranks in [from, to), which lie within the set. With reverse, the last comes first.
 func (r Ranking) Range(from, to int, reverse bool) iter.Seq[Scored] {
 	return func(yield func(Scored) bool) {
 		left := to - from
-		visit := func(s Scored) bool { left--; return yield(s) && left > 0 }
+		visit := func(number uint64, c cell) bool { left--; return yield(rankedAs(number, c)) && left > 0 }
 		switch {
 		case left <= 0:
 		case r.tree != nil && reverse:
-			r.tree.Descend(r.At(to-1), visit)
+			r.tree.root.walk(to-1, -1, visit)
 		case r.tree != nil:
-			r.tree.Ascend(r.At(from), visit)
+			r.tree.root.walk(from, 1, visit)
 		case reverse:
 			slices.Backward(r.sorted[from:to])(func(_ int, s Scored) bool { return yield(s) })
 		default:

@@ -28,7 +28,7 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "runs of each contestant")
 	flag.IntVar(&b.requests, "requests", 10_000_000, "requests in a throughput run; enough to include checkpoints")
 	flag.IntVar(&b.keys, "keys", 1_000_000, "keys in the data set")
-	only := flag.String("only", "", "run one measure: counters, resync, streams or archive")
+	only := flag.String("only", "", "run one measure: counters, sizes, resync, streams or archive")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -44,7 +44,7 @@ func (b *bench) run(ctx context.Context, only string) error {
 	for _, measure := range []struct {
 		name string
 		run  func(context.Context) error
-	}{{"counters", b.counters}, {"resync", b.resync}, {"streams", b.streams}, {"archive", b.archive}} {
+	}{{"counters", b.counters}, {"sizes", b.sizes}, {"resync", b.resync}, {"streams", b.streams}, {"archive", b.archive}} {
 		if only != "" && only != measure.name {
 			continue
 		}

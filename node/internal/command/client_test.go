@@ -36,8 +36,13 @@ func (stillConn) Watch() (context.Context, func()) { return context.WithCancel(c
 
 func connect(t testing.TB, files credentials.Files) (*Client, *dataNode) {
 	t.Helper()
+	return connectWith(t, files, 64<<20)
+}
+
+func connectWith(t testing.TB, files credentials.Files, cacheSize int64) (*Client, *dataNode) {
+	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	store, storeErr := storage.Open(storage.Options{CacheSize: 64 << 20, LogRetention: 64 << 20, Log: log})
+	store, storeErr := storage.Open(storage.Options{CacheSize: cacheSize, LogRetention: 64 << 20, Log: log})
 	users, usersErr := credentials.Load(files)
 	if err := errors.Join(storeErr, usersErr); err != nil {
 		t.Fatal(err)

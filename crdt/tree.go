@@ -1,0 +1,245 @@
+package crdt
+
+import (
+	"bytes"
+	"slices"
+	"sort"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+const fanout = 64
+
+// tree is a B+ tree of cells, ordered by a number that comes with each and then by
+// member. General-purpose trees follow a pointer for each comparison and for each
+// step of a rank, and in a large key each of those misses the processor's cache.
+// Here a node holds the numbers and its children's sizes side by side.
+type tree struct {
+	root  *node
+	size  int
+	owner *byte // nodes with another owner are shared with a copy
+}
+
+// node is a leaf, or has children. Then its i-th cell and number lie at or before
+// all of child i and after all of the child before; the first pair is not used.
+type node struct {
+	owner    *byte
+	numbers  []uint64
+	cells    []cell
+	children []*node
+	sizes    []int
+}
+
+func newTree() *tree {
+	owner := new(byte)
+	return &tree{root: &node{owner: owner}, owner: owner}
+}
+
+// copy takes constant time. The result may be read while t changes.
+func (t *tree) copy() *tree {
+	t.owner = new(byte)
+	return &tree{t.root, t.size, new(byte)}
+}
+
+// own returns the node at a place, having copied it if it is shared.
+func (t *tree) own(place **node) *node {
+	if n := *place; n.owner != t.owner {
+		*place = &node{t.owner, slices.Clone(n.numbers), slices.Clone(n.cells), slices.Clone(n.children), slices.Clone(n.sizes)}
+	}
+	return *place
+}
+
+// find returns where in n a cell is or would go.
+func (n *node) find(from int, number uint64, member []byte) (int, bool) {
+	for to := len(n.numbers); from < to; {
+		mid, order := int(uint(from+to)>>1), 1
+		if n.numbers[mid] < number {
+			order = -1
+		} else if n.numbers[mid] == number {
+			order = bytes.Compare(n.cells[mid].member(), member)
+		}
+		switch {
+		case order == 0:
+			return mid, true
+		case order < 0:
+			from = mid + 1
+		default:
+			to = mid
+		}
+	}
+	return from, false
+}
+
+func (n *node) child(number uint64, member []byte) int {
+	i, found := n.find(1, number, member)
+	return i - count(!found)
+}
+
+func (t *tree) get(number uint64, member []byte) cell {
+	n := t.root
+	for n.children != nil {
+		n = n.children[n.child(number, member)]
+	}
+	if i, found := n.find(0, number, member); found {
+		return n.cells[i]
+	}
+	return nil
+}
+
+// set adds c, or puts it in the place of its equal.
+func (t *tree) set(number uint64, c cell) {
+	t.size += count(t.insert(t.own(&t.root), number, c))
+	if old := t.root; len(old.cells) >= fanout {
+		t.root = &node{t.owner, []uint64{0}, []cell{nil}, []*node{old}, []int{t.size}}
+		t.split(t.root, 0)
+	}
+}
+
+func (t *tree) insert(n *node, number uint64, c cell) (added bool) {
+	if n.children == nil {
+		i, found := n.find(0, number, c.member())
+		if found {
+			n.cells[i] = c
+		} else {
+			n.numbers, n.cells = slices.Insert(n.numbers, i, number), slices.Insert(n.cells, i, c)
+		}
+		return !found
+	}
+	i := n.child(number, c.member())
+	if added = t.insert(t.own(&n.children[i]), number, c); added {
+		if n.sizes[i]++; len(n.children[i].cells) >= fanout {
+			t.split(n, i)
+		}
+	}
+	return added
+}
+
+// cut moves the upper half of a slice to a new one.
+func cut[T any](s *[]T) []T {
+	if *s == nil {
+		return nil
+	}
+	upper := append(make([]T, 0, fanout), (*s)[fanout/2:]...)
+	*s = slices.Delete(*s, fanout/2, len(*s))
+	return upper
+}
+
+func (t *tree) split(parent *node, i int) {
+	n := parent.children[i]
+	upper := &node{t.owner, cut(&n.numbers), cut(&n.cells), cut(&n.children), cut(&n.sizes)}
+	size := len(upper.cells)
+	if upper.children != nil {
+		size = addUp(upper.sizes)
+	}
+	parent.sizes[i] -= size
+	// The bound is a copy, so that it does not keep a replaced payload alive.
+	bound := cell(codec.AppendBytes(nil, upper.cells[0].member()))
+	parent.numbers, parent.cells = slices.Insert(parent.numbers, i+1, upper.numbers[0]), slices.Insert(parent.cells, i+1, bound)
+	parent.children, parent.sizes = slices.Insert(parent.children, i+1, upper), slices.Insert(parent.sizes, i+1, size)
+}
+
+func addUp(sizes []int) (total int) {
+	for _, size := range sizes {
+		total += size
+	}
+	return total
+}
+
+// delete returns the cell that it has taken out, or nil.
+func (t *tree) delete(number uint64, member []byte) cell {
+	gone := t.remove(t.own(&t.root), number, member)
+	for t.size -= count(gone != nil); len(t.root.children) == 1; {
+		t.root = t.root.children[0]
+	}
+	return gone
+}
+
+func (t *tree) remove(n *node, number uint64, member []byte) (gone cell) {
+	if n.children == nil {
+		if i, found := n.find(0, number, member); found {
+			gone = n.cells[i]
+			n.numbers, n.cells = slices.Delete(n.numbers, i, i+1), slices.Delete(n.cells, i, i+1)
+		}
+		return gone
+	}
+	i := n.child(number, member)
+	if gone = t.remove(t.own(&n.children[i]), number, member); gone != nil {
+		if n.sizes[i]--; len(n.children[i].cells) < fanout/4 && len(n.children) > 1 {
+			t.join(n, min(i, len(n.children)-2))
+		}
+	}
+	return gone
+}
+
+// join makes one child of two, and splits that again if it is too large.
+func (t *tree) join(parent *node, i int) {
+	n, upper := t.own(&parent.children[i]), parent.children[i+1]
+	seam := len(n.cells)
+	n.numbers, n.cells = append(n.numbers, upper.numbers...), append(n.cells, upper.cells...)
+	if n.children != nil {
+		n.children, n.sizes = append(n.children, upper.children...), append(n.sizes, upper.sizes...)
+		n.numbers[seam], n.cells[seam] = parent.numbers[i+1], parent.cells[i+1]
+	}
+	parent.sizes[i] += parent.sizes[i+1]
+	parent.numbers, parent.cells = slices.Delete(parent.numbers, i+1, i+2), slices.Delete(parent.cells, i+1, i+2)
+	parent.children, parent.sizes = slices.Delete(parent.children, i+1, i+2), slices.Delete(parent.sizes, i+1, i+2)
+	if len(n.cells) >= fanout {
+		t.split(parent, i)
+	}
+}
+
+// rank returns how many cells come before the first that has reached something.
+// reached also sees bounds, of which only the number and the member mean anything.
+func (t *tree) rank(reached func(uint64, cell) bool) (rank int) {
+	n := t.root
+	for n.children != nil {
+		i := sort.Search(len(n.cells)-1, func(i int) bool { return reached(n.numbers[i+1], n.cells[i+1]) })
+		rank, n = rank+addUp(n.sizes[:i]), n.children[i]
+	}
+	return rank + sort.Search(len(n.cells), func(i int) bool { return reached(n.numbers[i], n.cells[i]) })
+}
+
+// walk visits the cells from a rank on, upwards with a step of 1 and downwards with -1.
+func (n *node) walk(rank, step int, visit func(uint64, cell) bool) bool {
+	if n.children == nil {
+		for ; rank >= 0 && rank < len(n.cells); rank += step {
+			if !visit(n.numbers[rank], n.cells[rank]) {
+				return false
+			}
+		}
+		return true
+	}
+	i := 0
+	for ; i < len(n.sizes) && rank >= n.sizes[i]; i++ {
+		rank -= n.sizes[i]
+	}
+	for first := true; i >= 0 && i < len(n.children); i, first = i+step, false {
+		if !first {
+			rank = count(step < 0) * (n.sizes[i] - 1)
+		}
+		if !n.children[i].walk(rank, step, visit) {
+			return false
+		}
+	}
+	return true
+}
+
+// ascend visits the cells from the place of a number and a member on.
+func (n *node) ascend(number uint64, member []byte, visit func(uint64, cell) bool) bool {
+	if n.children == nil {
+		i, _ := n.find(0, number, member)
+		return n.walk(i, 1, visit)
+	}
+	i := n.child(number, member)
+	going := n.children[i].ascend(number, member, visit)
+	for i++; going && i < len(n.children); i++ {
+		going = n.children[i].walk(0, 1, visit)
+	}
+	return going
+}
+
+// at returns the cell with a rank, which exists.
+func (t *tree) at(rank int) (number uint64, found cell) {
+	t.root.walk(rank, 1, func(n uint64, c cell) bool { number, found = n, c; return false })
+	return number, found
+}

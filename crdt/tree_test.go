@@ -1,0 +1,62 @@
+package crdt
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// The twin is a sorted slice of the names. Their numbers often tie.
+func checkTree(t *testing.T, rng *rand.Rand, tr *tree, want []string) {
+	t.Helper()
+	var up, down, tail []string
+	into := func(names *[]string) func(uint64, cell) bool {
+		return func(_ uint64, c cell) bool { *names = append(*names, string(c.member())); return true }
+	}
+	name := strconv.Itoa(rng.IntN(30_000))
+	rank, found := slices.BinarySearch(want, name)
+	tr.root.walk(0, 1, into(&up))
+	tr.root.walk(rank-1, -1, into(&down))
+	tr.root.ascend(uint64(name[0]), []byte(name), into(&tail))
+	slices.Reverse(down)
+	if !slices.Equal(up, want) || !slices.Equal(down, want[:rank]) || !slices.Equal(tail, want[rank:]) || tr.size != len(want) {
+		t.Fatalf("%d cells of %d: %d before %s and %d from it, want %d before", len(up), len(want), len(down), name, len(tail), rank)
+	}
+	if got := tr.rank(func(_ uint64, c cell) bool { return string(c.member()) >= name }); got != rank || (tr.get(uint64(name[0]), []byte(name)) != nil) != found {
+		t.Fatalf("%s has rank %d, want %d, and is there: %v", name, got, rank, found)
+	}
+}
+
+func TestATreeMatchesASortedSliceAndItsCopiesStandStill(t *testing.T) {
+	rng, tr := rand.New(rand.NewPCG(1, 1)), newTree()
+	var names, namesThen []string
+	then := tr.copy()
+	for step := 0; step < 40_000 || len(names) > 0; step++ {
+		name := strconv.Itoa(rng.IntN(30_000))
+		growing := step < 40_000 && rng.IntN(5) > 0
+		if !growing && len(names) > 0 {
+			name = names[pick(rng, 0, len(names)-1, rng.IntN(len(names)))]
+		}
+		switch i, found := slices.BinarySearch(names, name); {
+		case growing:
+			if tr.set(uint64(name[0]), codec.AppendBytes(nil, []byte(name))); !found {
+				names = slices.Insert(names, i, name)
+			}
+		case (tr.delete(uint64(name[0]), []byte(name)) != nil) != found:
+			t.Fatalf("deleting %s, which is there: %v", name, found)
+		case found:
+			names = slices.Delete(names, i, i+1)
+		}
+		if step%500 == 0 {
+			checkTree(t, rng, tr, names)
+			checkTree(t, rng, then, namesThen)
+			then, namesThen = tr.copy(), slices.Clone(names)
+		}
+	}
+	if checkTree(t, rng, tr, nil); tr.root.children != nil {
+		t.Error("an empty tree is more than a leaf")
+	}
+}
