@@ -34,6 +34,9 @@ type Process struct {
 // Run carries out a command line, program name first, and returns its exit status.
 func (p Process) Run(ctx context.Context, args []string) int {
 	logging.Disable() // go-redis would print every failed dial
+	ctx, done := context.WithCancel(ctx)
+	defer done()
+	go p.paceCollector(ctx)
 	err := p.app().RunContext(ctx, helpAsFlag(args))
 	if err == nil {
 		return exitDone

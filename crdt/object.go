@@ -17,11 +17,15 @@ type Object struct {
 
 // Open returns a key as it is at a time.
 func Open(k *Key, now Time) Object {
-	o := Object{view: k.view(), now: now}
-	if o.first != None {
-		if deadline := o.deadline(); (Standing{Exists: true, Deadline: deadline}).Live(now) {
-			o.Kind, o.Deadline = o.first, deadline
+	o := Object{view: view{key: k, first: String}, now: now}
+	deadline, lone := k.lone()
+	if !lone {
+		if o.view = k.view(); o.first != None {
+			deadline = o.deadline()
 		}
+	}
+	if (Standing{Exists: true, Deadline: deadline}).Live(now) {
+		o.Kind, o.Deadline = o.first, deadline
 	}
 	return o
 }

@@ -29,11 +29,12 @@ func (r run) append(dst []byte) []byte {
 
 // runIn decodes a run's cell, which holds one entry since it has one writer.
 func runIn(c cell) run {
-	for e := range c.entries {
-		r := codec.NewReader(e.Payload)
-		return run{r.Uvarint(), e.Dot.Seq, readNumber(&r), int64(r.Uvarint()), Time(r.Uvarint())}
-	}
-	return run{}
+	r := codec.NewReader(c)
+	r.Bytes()   // the member
+	r.Uvarint() // the length of the entries
+	step := readDot(&r).Seq
+	r.Uvarint() // and of the payload
+	return run{r.Uvarint(), step, readNumber(&r), int64(r.Uvarint()), Time(r.Uvarint())}
 }
 
 // deleted returns the latest step of a run that the baselines have seen, or the zero run.

@@ -108,7 +108,12 @@ type slot struct {
 func (s slot) present() bool { return s.values != nil || s.runs.count > 0 }
 
 // latest returns the value that wins, or the zero value.
-func (s slot) latest() value { return readValue(greatest(s.values)) }
+func (s slot) latest() value {
+	if s.values == nil {
+		return value{}
+	}
+	return readValue(greatest(s.values))
+}
 
 // view is a key, with what finding a slot needs to know of the rest of it.
 type view struct {

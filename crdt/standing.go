@@ -43,6 +43,9 @@ func (k *Key) Standing() Standing {
 	if k.Empty() {
 		return Standing{}
 	}
+	if deadline, ok := k.lone(); ok {
+		return Standing{Exists: true, Kind: String, Deadline: deadline}
+	}
 	v := k.view()
 	if v.first == None {
 		exists := k.Exists()

@@ -49,7 +49,8 @@ func Open(dir string, log *slog.Logger) (_ kv.Store, err error) {
 		WithNumMemtables(3).
 		WithNumCompactors(2).
 		WithBaseLevelSize(64 << 20).
-		WithBaseTableSize(8 << 20).
+		// A compaction builds many tables at once, each in a buffer of twice its size.
+		WithBaseTableSize(2 << 20).
 		WithDetectConflicts(false).
 		WithMetricsEnabled(false))
 	if err != nil {
