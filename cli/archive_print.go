@@ -47,6 +47,11 @@ func printArchive(w io.Writer, a admin.Archive) {
 		printf(w, "\n")
 		printTable(w, []string{"SNAPSHOT TAKEN", "LAST WRITE", "SIZE", "TAG", "CLUSTER"}, snapshots)
 	}
+	for _, s := range a.Snapshots {
+		if len(s.Missing) > 0 {
+			printf(w, "The snapshot of %s was taken without %s.\n", s.Taken.Format(time.RFC3339), strings.Join(s.Missing, ", "))
+		}
+	}
 	printUnfinished(w, a)
 	if len(a.Flushes)+len(a.BadFiles) > 0 {
 		printf(w, "\n")

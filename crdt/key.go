@@ -76,7 +76,7 @@ func (k *Key) Exists() bool {
 	}
 	first := cell(k.packed)
 	if k.tree != nil {
-		_, first = k.tree.at(0)
+		first = k.tree.at(0)
 	}
 	member := first.member()
 	return len(member) == 0 || member[0] < bookkeeping
@@ -180,8 +180,7 @@ func (k *Key) countFrom(from []byte) int {
 // at returns the i-th cell, which must exist.
 func (k *Key) at(i int) (found cell) {
 	if k.tree != nil {
-		_, found = k.tree.at(i)
-		return found
+		return k.tree.at(i)
 	}
 	k.ascend(nil, func(c cell) bool { found, i = c, i-1; return i >= 0 })
 	return found

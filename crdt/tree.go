@@ -239,7 +239,7 @@ func (n *node) ascend(number uint64, member []byte, visit func(uint64, cell) boo
 }
 
 // at returns the cell with a rank, which exists.
-func (t *tree) at(rank int) (number uint64, found cell) {
-	t.root.walk(rank, 1, func(n uint64, c cell) bool { number, found = n, c; return false })
-	return number, found
+func (t *tree) at(rank int) (found cell) {
+	t.root.walk(rank, 1, func(_ uint64, c cell) bool { found = c; return false })
+	return found
 }

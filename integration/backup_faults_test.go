@@ -108,6 +108,8 @@ func TestBackupsWithADeadMember(t *testing.T) {
 		t.Errorf("the dead member is not reported: %+v", done)
 	}
 	r.restores("2")
+	exits(t, harness.Run(t, "backup", "describe", "--dest", r.dest), 0, "taken without c")
+	exits(t, a.CLI("restore", "--from", r.dest, "--match", "*", "--dry-run"), 0, "made on c", "may be missing")
 
 	r.expect("running", a, "status", "--tag", "pinned")
 	a.Must("SYSTEM", "REMOVE", "c")

@@ -122,9 +122,10 @@ func (n *Node) open() (err error) {
 		return err
 	}
 	n.store.Guard(n.readOnly)
+	limiter := replication.NewLimiter(c.MaxTransfers, c.TransferRate)
 	n.links = links.New(n.cluster, &replication.Replica{
 		Store: n.store, Heartbeat: min(c.Heartbeat, links.MaxHeartbeat), Log: n.log,
-		Limiter: replication.NewLimiter(c.MaxTransfers, c.TransferRate), Adopt: n.cluster.AdoptEpoch,
+		Limiter: limiter, Adopt: n.cluster.AdoptEpoch,
 	}, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, n.dataProblems)
 	n.tags = tags.New(n.cluster, n.log)
@@ -132,7 +133,7 @@ func (n *Node) open() (err error) {
 	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
 	backup.Register(parts, c.BackupRoot)
 	restore.Register(parts)
-	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry, Stall: n.links.Stall})
+	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry, Stall: n.links.Stall, Limiter: limiter})
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
 	return n.cluster.Start()
 }

@@ -71,7 +71,8 @@ func (b *bench) oldCounter(ctx context.Context) error {
 	}
 	rates := map[string]samples{}
 	for i := 0; i < 2*b.runs && err == nil; i++ {
-		key, rate := []string{"new", "old"}[i%2], 0.0
+		var rate float64
+		key := []string{"new", "old"}[i%2]
 		rate, _, err = s.load(ctx, "-c", "50", "-P", "16", "-n", "1000000", "INCR", key)
 		rates[key] = append(rates[key], rate)
 	}

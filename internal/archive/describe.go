@@ -51,7 +51,7 @@ func (c *catalog) describe() admin.Archive {
 		if ch.kind == manifestFile {
 			a.Snapshots = append(a.Snapshots, admin.Snapshot{
 				ClusterID: ch.cluster, Tag: ch.header.Tag, Epoch: ch.epoch,
-				Time: ch.from.Wall(), Taken: ch.time.Wall(), Bytes: ch.size + totalSize(ch.parts),
+				Time: ch.from.Wall(), Taken: ch.time.Wall(), Bytes: ch.size + totalSize(ch.parts), Missing: ch.header.Missing,
 			})
 		} else if flush := c.describeFlush(ch); ch.time == ch.from && !slices.ContainsFunc(a.Flushes, flush.Same) {
 			a.Flushes = append(a.Flushes, flush)

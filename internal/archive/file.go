@@ -69,7 +69,7 @@ type header struct {
 	Source
 	// Vector is what a snapshot holds, or what a reader has after a log file.
 	Vector crdt.Vector `json:"vector,omitempty"`
-	// Missing names the members whose latest writes a log file or a flush may lack.
+	// Missing names the members whose latest writes a snapshot, a log file or a flush may lack.
 	Missing []string `json:"missing,omitempty"`
 
 	From     crdt.Vector `json:"from,omitempty"`     // log: what a reader needs before it

@@ -61,6 +61,9 @@ func (l Location) Find(ctx context.Context, at *time.Time, partial bool) (*Point
 	p.Moment, p.Partial = admin.Moment{ClusterID: ch.cluster, Time: p.at.Wall()}, p.at > ch.to
 	if p.Partial {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("Writes made on %s after %s may be missing.", ch.laggards(), stamp(ch.to)))
+	} else if ch.kind == manifestFile && len(ch.header.Missing) > 0 && ch.complete < p.at {
+		p.Partial = true
+		p.Warnings = append(p.Warnings, "The latest writes made on "+strings.Join(ch.header.Missing, ", ")+" may be missing: it did not answer when the snapshot was taken.")
 	}
 	if at == nil && ch.kind == flushFile {
 		if before := c.describeFlush(ch).Before; before != nil {

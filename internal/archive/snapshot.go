@@ -12,14 +12,20 @@ import (
 	"github.com/sluicedb/sluice/storage"
 )
 
-// WriteSnapshot stores an Export that has an empty base. The snapshot counts only
+// Export is a node's data, exported against an empty base.
+type Export struct {
+	*storage.Export
+	Missing []string // the members whose latest writes it may lack
+}
+
+// WriteSnapshot stores an Export. The snapshot counts only
 // once its manifest, the last file, is there. progress, which may be nil, hears
 // the totals so far. The caller closes the Export.
-func WriteSnapshot(ctx context.Context, store blob.Store, source Source, x *storage.Export, progress func(keyBytes, storedBytes int64)) error {
+func WriteSnapshot(ctx context.Context, store blob.Store, source Source, x *Export, progress func(keyBytes, storedBytes int64)) error {
 	return writeSnapshot(ctx, store, source, x, crdt.TimeOf(time.Now()), progress)
 }
 
-func writeSnapshot(ctx context.Context, store blob.Store, source Source, x *storage.Export, now crdt.Time, progress func(keyBytes, storedBytes int64)) error {
+func writeSnapshot(ctx context.Context, store blob.Store, source Source, x *Export, now crdt.Time, progress func(keyBytes, storedBytes int64)) error {
 	if len(x.Base) > 0 {
 		return errors.New("a snapshot needs an export of everything")
 	}
@@ -49,7 +55,7 @@ func writeSnapshot(ctx context.Context, store blob.Store, source Source, x *stor
 	if err := checkParts(ctx, store, manifest, parts); err != nil {
 		return err
 	}
-	_, err := put(ctx, store, header{Name: manifest.String(), Source: source, Vector: x.Vector, Clock: x.Clock, Parts: parts}, nil)
+	_, err := put(ctx, store, header{Name: manifest.String(), Source: source, Vector: x.Vector, Clock: x.Clock, Parts: parts, Missing: x.Missing}, nil)
 	return err
 }
 

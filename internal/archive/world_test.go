@@ -167,7 +167,7 @@ func (w *world) snapshot(c storage.Cursor) error {
 	w.must(err)
 	defer x.Close()
 	x.Clock = clock // the store's has seen the real time
-	return writeSnapshot(w.t.Context(), w.shelf, w.source, x, w.tick(), nil)
+	return writeSnapshot(w.t.Context(), w.shelf, w.source, &Export{Export: x}, w.tick(), nil)
 }
 
 func (w *world) restore(at *time.Time) (*Point, []crdt.Time, error) {

@@ -36,8 +36,8 @@ func (l *Limiter) release() {
 	l.slots++
 }
 
-// charge accounts for n bytes read since start, and returns when the next read may begin.
-func (l *Limiter) charge(start time.Time, n int) time.Time {
+// Charge accounts for n bytes read since start, and returns when the next read may begin.
+func (l *Limiter) Charge(start time.Time, n int) time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.paid.Before(start) {

@@ -45,7 +45,7 @@ func (s *Sender) startTransfer(now time.Time, base crdt.Vector) Message {
 func (s *Sender) continueTransfer(now time.Time) Message {
 	chunk, read, err := s.export.Next()
 	if chunk != nil && err == nil {
-		s.resumeAt = s.replica.Limiter.charge(now, read)
+		s.resumeAt = s.replica.Limiter.Charge(now, read)
 		s.chunks, s.bytes = s.chunks+1, s.bytes+len(chunk)
 		return Message{Kind: TransferChunk, ID: s.id, Index: s.chunks - 1, Body: chunk}
 	}

@@ -80,10 +80,10 @@ func TestLimiterSharesSlotsAndRate(t *testing.T) {
 	if l.release(); !l.acquire() {
 		t.Error("a released slot stayed taken")
 	}
-	if l.charge(now, 500); l.charge(now, 1500).Sub(now) != 2*time.Second {
+	if l.Charge(now, 500); l.Charge(now, 1500).Sub(now) != 2*time.Second {
 		t.Error("2000 bytes at 1000 a second did not take 2 seconds")
 	}
-	if later := now.Add(time.Hour); l.charge(later, 1000).Sub(later) != time.Second {
+	if later := now.Add(time.Hour); l.Charge(later, 1000).Sub(later) != time.Second {
 		t.Error("idle time was saved up")
 	}
 }

@@ -41,6 +41,7 @@ type Snapshot struct {
 	Time      time.Time `json:"time"` // of the last write in it
 	Taken     time.Time `json:"taken"`
 	Bytes     int64     `json:"bytes"`
+	Missing   []string  `json:"missing_members,omitempty"` // who did not answer when it was taken
 }
 
 // ArchivedFlush is a flush that a backup recorded.

@@ -64,6 +64,12 @@ func sum(c storage.Cursor) uint64 { return xxh3.Hash(c.Append(nil)) }
 func (j *job) snapshot(ctx context.Context, store blob.Store) error {
 	j.update(func(f *facts) { f.Snapshotting = true })
 	defer j.update(func(f *facts) { f.Snapshotting, f.SnapshotBytes = false, 0 })
+	var missing []string
+	for _, a := range j.Replicas.Reports(ctx) {
+		if a.Err != nil {
+			missing = append(missing, a.Member.Name)
+		}
+	}
 	j.gather(ctx)
 	x, err := j.Store.DB().Export(nil)
 	if err != nil {
@@ -75,7 +81,7 @@ func (j *job) snapshot(ctx context.Context, store blob.Store) error {
 	if first {
 		j.update(func(f *facts) { f.cursor = at })
 	}
-	err = archive.WriteSnapshot(ctx, store, j.source, x, func(keyBytes, _ int64) {
+	err = archive.WriteSnapshot(ctx, store, j.source, &archive.Export{Export: x, Missing: missing}, func(keyBytes, _ int64) {
 		j.update(func(f *facts) { f.SnapshotBytes = keyBytes })
 		if first { // nothing else reads the stream yet
 			j.Streams.Touch(j.tag.Run)

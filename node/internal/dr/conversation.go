@@ -171,9 +171,9 @@ func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say
 // sendCopy is a state transfer of all that from lacks.
 func (d *DR) sendCopy(ctx context.Context, from storage.Cursor, say func(prepared) bool) error {
 	// The copy should hold what any member had acknowledged. What it misses, frames bring later.
-	ctx, cancel := context.WithTimeout(ctx, shareTimeout)
+	gather, cancel := context.WithTimeout(ctx, shareTimeout)
 	defer cancel()
-	_ = d.Replicas.Refill(ctx)
+	_ = d.Replicas.Refill(gather)
 	db, began := d.Store.DB(), crdt.TimeOf(time.Now())
 	if db.Epoch() > from.Epoch { // the rest of that epoch is gone, and a flush comes next anyway
 		say(prepared{reply: reply{Step: stepFlush, Epoch: db.Epoch()}})
@@ -185,8 +185,9 @@ func (d *DR) sendCopy(ctx context.Context, from storage.Cursor, say func(prepare
 	}
 	defer export.Close()
 	for next := (reply{Step: stepCopyStart, body: export.Append(nil)}); say(prepared{reply: next}); {
-		chunk, _, err := export.Next()
-		if err != nil {
+		start := time.Now()
+		chunk, read, err := export.Next()
+		if err != nil || !concurrent.Sleep(ctx, time.Until(d.host.Limiter.Charge(start, read))) {
 			return err
 		}
 		if chunk == nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/ops"
@@ -20,10 +21,11 @@ const subject = "DR"
 
 // Host is what DR needs of a node beyond the parts that every reader of streams does.
 type Host struct {
-	Bind  string // of the client port
-	Port  int
-	Hurry func()       // makes replication look for work now
-	Stall func() error // why it cannot apply a transfer
+	Bind    string // of the client port
+	Port    int
+	Hurry   func()               // makes replication look for work now
+	Stall   func() error         // why it cannot apply a transfer
+	Limiter *replication.Limiter // whose rate a copy shares with the transfers to peers
 }
 
 // DR is one node's part in DR, as a source and as a destination.

@@ -54,7 +54,7 @@ func (d *DR) start(ctx context.Context, by admin.Caller, req admin.DRRequest) (a
 	if err != nil {
 		return admin.DRStatus{}, nothingStarted(err)
 	}
-	if old, err := d.latest(ctx, tag.Name); err == nil && old.State == raftfsm.AbortedPartially && old.DR.Cluster == tag.DR.Cluster {
+	if old, err := d.latest(ctx, tag.Name); err == nil && !old.State.Active() && !old.Locks && !old.DR.Released && old.DR.Cluster == tag.DR.Cluster {
 		// The new tag replaces the only record of the old stream. If this fails, its cap ends it.
 		old.DR.Source, old.DR.Learned = tag.DR.Source, nil
 		_ = d.letGo(ctx, old, d.glance(ctx, memberRequest{}))
@@ -164,11 +164,12 @@ func (d *DR) prepare(ctx context.Context, by admin.Caller, tag raftfsm.Tag) (raf
 
 func (d *DR) mirror(ctx context.Context, by admin.Caller, tag raftfsm.Tag, sourceEpoch uint64) error {
 	now, err := d.latest(ctx, tag.Name)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if now.Run != tag.Run || !now.State.Active() {
+	case now.Run != tag.Run || !now.State.Active():
 		return admin.Errorf(admin.Failed, "the tag was aborted meanwhile")
-	} else if now.Owner != tag.Owner || now.DR.Mirrors { // a second flush would delete the copy
+	case now.Owner != tag.Owner || now.DR.Mirrors: // a second flush would delete the copy
 		return errSuperseded
 	}
 	now.DR.SourceEpoch = sourceEpoch
