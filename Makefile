@@ -4,6 +4,8 @@ SEEDS ?= 5000
 FIRST ?= 1
 DURATION ?= 3m
 FUZZTIME ?= 10s
+# Black-box tests mostly wait, so more of them run at once than there are cores.
+PARALLEL ?= 5
 
 .PHONY: build test race lint fuzz sim faults mutants bench lab-netns clean
 
@@ -11,11 +13,11 @@ build: ## bin/sluice
 	go build -o bin/sluice .
 
 test: ## unit, property and black-box tests, and a few hundred simulated runs
-	go test -timeout 15m ./...
+	go test -parallel $(PARALLEL) -timeout 15m ./...
 
 race: ## the same under the race detector, node processes included; needs a C compiler
 	CGO_ENABLED=1 go build -race -o bin/sluice-race .
-	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -race -short -timeout 20m ./...
+	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -short -timeout 20m ./...
 
 lint: ## needs golangci-lint
 	go vet ./...

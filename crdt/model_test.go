@@ -59,13 +59,21 @@ func where(facts []fact, keep func(fact) bool) []fact {
 
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
 
+// seeds is fewer under the race detector, which runs with -short and has no goroutines to watch here.
+func seeds() uint64 {
+	if testing.Short() {
+		return 20
+	}
+	return 300
+}
+
 func TestTypesMatchTheirModels(t *testing.T) {
 	models := map[Type]typeModel{
 		GCount: gCountModel, PNCount: pnCountModel, TReg: tRegModel, MVReg: mvRegModel, TLog: tLogModel, UJSON: uJSONModel,
 	}
 	for _, typ := range Types()[1:] { // Redis has tests of its own
 		t.Run(typ.String(), func(t *testing.T) {
-			for seed := range uint64(300) {
+			for seed := range seeds() {
 				runModel(t, typ, models[typ], seed)
 			}
 		})

@@ -73,7 +73,7 @@ func randomWrite(rng *rand.Rand, o *Object, c *Change, kind Kind) {
 
 // The index is a fast twin of reading the cells, and no order of delivery may show.
 func TestRedisKeysReadAlikePackedAndAsTreesAndConverge(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range seeds() {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		replicas := []*replica{newReplica(1, false), newReplica(2, true), newReplica(3, true)}
 		for step := range 300 {

@@ -14,7 +14,7 @@ func TestKillUnderLoadLosesNoAcknowledgedWrite(t *testing.T) {
 	t.Parallel()
 	n := harness.Start(t, harness.Disk, shortLog, "--cache-size=32KiB")
 	var in increments
-	for round := range int64(50) {
+	for round := range int64(harness.Rounds(50)) {
 		stop := in.run(t, n)
 		fillKeys(t, n, 300)
 		last := n.Must("MVREG", "GET", "fill299")

@@ -19,7 +19,7 @@ import (
 func TestFlushNeverShowsOldDataNorLosesTheNextWrite(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 3, harness.Disk, "--allow-flush")
-	for round := range 1000 {
+	for round := range harness.Rounds(1000) {
 		c[0].Must("GCOUNT", "INC", "old", 1)
 		c[1].Must("GCOUNT", "INC", "old", 1)
 		c[2].Expect("OK", "FLUSHALL")

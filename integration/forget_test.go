@@ -52,7 +52,7 @@ func TestLoneNodeForgetsWithoutGrowing(t *testing.T) {
 		return heap, infoNumber(t, n, "goroutines")
 	}
 	heap, goroutines := run(300)
-	if laterHeap, laterGoroutines := run(10_000); laterHeap > heap+1<<20 || laterGoroutines > goroutines+2 {
+	if laterHeap, laterGoroutines := run(harness.Rounds(10_000)); laterHeap > heap+1<<20 || laterGoroutines > goroutines+2 {
 		t.Errorf("the heap went from %d to %d bytes, and goroutines from %d to %d", heap, laterHeap, goroutines, laterGoroutines)
 	}
 }

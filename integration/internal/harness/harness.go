@@ -49,6 +49,15 @@ func Main(m *testing.M) int {
 	return m.Run()
 }
 
+// Rounds is how often a test repeats itself: n times, or under -short a fifth as often. The race
+// detector runs with -short, and finds nothing in the later rounds that the first would not show.
+func Rounds(n int) int {
+	if testing.Short() {
+		return n / 5
+	}
+	return n
+}
+
 // Eventually polls check until it returns nil. If Patience runs out first, it
 // fails the test with the last error.
 func Eventually(t testing.TB, check func() error) {
