@@ -53,6 +53,7 @@ func unknownCommand(words [][]byte) string {
 		if len(args) >= quoted {
 			break
 		}
+		arg = cString(arg)
 		args = fmt.Appendf(args, "'%s' ", arg[:min(len(arg), quoted-len(args))])
 	}
 	return fmt.Sprintf("ERR unknown command '%s', with args beginning with: %s", resp.Excerpt(words[0]), args)

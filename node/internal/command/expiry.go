@@ -2,6 +2,7 @@ package command
 
 import (
 	"math"
+	"strings"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/resp"
@@ -90,7 +91,7 @@ func (o *conditions) take(word []byte) bool {
 func parseExpireOptions(args [][]byte) (o conditions, err error) {
 	for _, word := range args {
 		if !o.take(word) {
-			return o, failf("Unsupported option %s", resp.Excerpt(word))
+			return o, failf("Unsupported option %s", strings.TrimRight(resp.Excerpt(cString(word)), "\r\n"))
 		}
 	}
 	switch {

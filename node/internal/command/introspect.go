@@ -138,6 +138,8 @@ func commandGetKeys(c *Client, words [][]byte) error {
 		return failf("The command has no key arguments")
 	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
 		return failf("Invalid number of arguments specified for command")
+	case cmd.keys.counted && !countsKeys(args):
+		return failf("Invalid arguments specified for command")
 	default:
 		c.bulks(slices.Collect(cmd.keyNames(args)))
 		return nil

@@ -48,6 +48,12 @@ func (s *spec) keyNames(args [][]byte) iter.Seq[[]byte] {
 	}
 }
 
+// countsKeys reports whether the first argument is a number of keys that the others can supply.
+func countsKeys(args [][]byte) bool {
+	n, _ := crdt.ParseInt(args[0])
+	return n > 0 && n < int64(len(args))
+}
+
 // positions returns the first key among all of a command's words, the last and the step, as COMMAND INFO gives them.
 func (s *spec) positions() (first, last, step int64) {
 	r, skip := s.keys, s.nameWords()

@@ -49,6 +49,12 @@ func databaseIndex(arg []byte) (int, error) {
 	return int(index), err
 }
 
+// cString is as much of arg as Redis sees where it reads it with C's functions.
+func cString(arg []byte) []byte {
+	text, _, _ := bytes.Cut(arg, []byte{0})
+	return text
+}
+
 // strtod reads all of text as C does, but for NaN. inRange is false if it overflows or underflows to zero.
 func strtod(text []byte) (f float64, inRange, ok bool) {
 	if n, whole := crdt.ParseInt(text); whole {
@@ -79,6 +85,7 @@ func double(arg []byte) (float64, error) {
 
 // scanCursor takes what C's strtoul does.
 func scanCursor(arg []byte) (uint64, error) {
+	arg = cString(arg)
 	digits, negative := bytes.CutPrefix(arg, []byte("-"))
 	if !negative {
 		digits = bytes.TrimPrefix(digits, []byte("+"))

@@ -39,7 +39,7 @@ func parseBounds(by ordering, low, high []byte) (b bounds, err error) {
 
 // scoreEdge returns whether a member lies past one end of a range, or nil if that end is malformed.
 func scoreEdge(arg []byte, upper bool) func(crdt.Scored) bool {
-	text, exclusive := bytes.CutPrefix(arg, []byte("("))
+	text, exclusive := bytes.CutPrefix(cString(arg), []byte("("))
 	edge, _, ok := strtod(bytes.TrimLeft(text, " \t\n\v\f\r"))
 	if !ok && len(text) > 0 {
 		return nil
@@ -49,7 +49,7 @@ func scoreEdge(arg []byte, upper bool) func(crdt.Scored) bool {
 
 func nameEdge(arg []byte, upper bool) func(crdt.Scored) bool {
 	switch {
-	case string(arg) == "-" || string(arg) == "+":
+	case string(cString(arg)) == "-" || string(cString(arg)) == "+":
 		return func(crdt.Scored) bool { return arg[0] == '-' }
 	case len(arg) == 0 || arg[0] != '(' && arg[0] != '[':
 		return nil

@@ -111,13 +111,16 @@ func (z *zaddition) add(o *crdt.Object, change *crdt.Change, name []byte, score 
 	if present && (z.gt && score <= old || z.lt && score >= old) {
 		return nil
 	}
+	z.result, z.allowed = score, true
+	if score == 0 {
+		score = 0 // not -0, as in Redis's small sorted sets
+	}
 	if z.increment {
 		o.RaiseScore(change, name, score)
 	} else {
 		o.SetScore(change, name, score)
 	}
 	z.counted += btoi(!present || z.countChanged && score != old)
-	z.result, z.allowed = score, true
 	return nil
 }
 
