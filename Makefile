@@ -2,12 +2,13 @@ export CGO_ENABLED ?= 0
 
 SEEDS ?= 5000
 FIRST ?= 1
+COMMANDS ?= 1000000
 DURATION ?= 3m
 FUZZTIME ?= 10s
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 PARALLEL ?= 5
 
-.PHONY: build test race lint fuzz sim faults mutants bench lab-netns clean
+.PHONY: build test race lint fuzz sim differential faults mutants bench lab-netns clean
 
 build: ## bin/sluice
 	go build -o bin/sluice .
@@ -33,6 +34,10 @@ fuzz: ## each fuzz test for FUZZTIME
 sim: ## the simulator: SEEDS runs from FIRST, or one traced run with SEED=n
 	go test ./integration/sim -count=1 -timeout 0 -run 'TestSeeds$$' -v -args \
 		$(if $(SEED),-seed=$(SEED),-seeds=$(SEEDS) -first=$(FIRST))
+
+differential: ## the same random commands to Sluice and to redis-server: COMMANDS, SEED, SETUP
+	go test ./integration/differential -count=1 -timeout 0 -run 'TestRandomCommands/$(SETUP)' -v -args \
+		-commands=$(COMMANDS) $(if $(SEED),-seed=$(SEED))
 
 faults: ## five real nodes under faults: DURATION, SEED, WORKLOAD, NEMESIS
 	go run ./integration/faults --duration '$(DURATION)' --out out/faults \

@@ -1,0 +1,70 @@
+package differential
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sluicedb/sluice/integration/internal/harness"
+)
+
+// allowed is every difference that the random commands steer round or overlook.
+// The code that does so refers to its name here.
+var allowed = map[string]struct {
+	row           string // how its row in docs/redis.md starts
+	script        string // commands, between semicolons
+	sluice, redis string // how the last reply starts; Redis is not asked if that would be costly
+}{
+	"missingCommands": {"lists, pub/sub", "LPUSH k a", "-ERR unknown command 'LPUSH': Sluice does not support lists", ":1"},
+	"longString":      {"a string", "SETRANGE k 67108864 a", "-ERR string exceeds", ":67108865"},
+	"flushInMulti":    {"inside `MULTI`", "MULTI; FLUSHDB", "-ERR Command not allowed inside a transaction", "+QUEUED"},
+	"manyDraws":       {"a pattern; a random draw", "SADD k a; SRANDMEMBER k -16777217", "-ERR at most 16777216", ""},
+	"longPattern":     {"a pattern", "KEYS " + strings.Repeat("a", 4097), "-ERR", "*0"},
+	"negativeZero":    {"a score of `-0`", "ZADD k 1 " + strings.Repeat("a", 65) + "; ZADD k -0 b; ZSCORE k b", `"0"`, `"-0"`},
+	"bornExpired":     {"`SET` with a deadline", "WATCH k; SET k a PXAT 1; MULTI; EXEC", "*0", "*-1"},
+	"bareGetKeys":     {"`COMMAND GETKEYS`", "COMMAND GETKEYS GET", "-ERR Invalid number of arguments", "-ERR wrong number of arguments"},
+}
+
+// unsignedZeros overlooks negativeZero.
+func unsignedZeros(c command, r reply) reply {
+	switch {
+	case c.name()[0] != 'Z' || c.is("ZADD", "ZINCRBY"):
+	case r.head == ",-0":
+		r.head = ",0"
+	case r.text == "-0":
+		r.head, r.text = "$1", "0"
+	default:
+		for i, item := range r.items {
+			r.items[i] = unsignedZeros(c, item)
+		}
+	}
+	return r
+}
+
+func TestAllowedDifferencesAreRealAndListed(t *testing.T) {
+	t.Parallel()
+	redis, sluice := startRedis(t), startSluice(t, false).ClientAddr()
+	page, err := os.ReadFile("../../docs/redis.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, table, _ := strings.Cut(string(page), "## Differences on one node")
+	for name, d := range allowed {
+		if !strings.Contains(table, "\n| "+d.row) {
+			t.Errorf("%s: docs/redis.md has no row that starts with %q", name, d.row)
+		}
+		for _, server := range []struct{ addr, want string }{{sluice, d.sluice}, {redis, d.redis}} {
+			if server.want == "" {
+				continue
+			}
+			conn := harness.Dial(t, server.addr, nil)
+			last := ask(conn, "DEL", "k")
+			for line := range strings.SplitSeq(d.script, ";") {
+				last = ask(conn, strings.Fields(line)...)
+			}
+			if !strings.HasPrefix(last.String(), server.want) {
+				t.Errorf("%s: got %.100v, want %s", name, last, server.want)
+			}
+		}
+	}
+}

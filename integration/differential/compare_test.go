@@ -1,0 +1,129 @@
+package differential
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluicedb/sluice/integration/internal/harness"
+)
+
+// This file holds all that Redis itself leaves open. Everything else is compared byte for byte.
+
+func (c command) draws() bool {
+	return c.is("SPOP", "SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER", "RANDOMKEY")
+}
+
+func (c command) scans() bool { return c.is("SCAN", "HSCAN", "SSCAN", "ZSCAN") }
+
+func (c command) lexical() bool {
+	return strings.Contains(c.name(), "LEX") || c.is("ZRANGE", "ZRANGESTORE") && c.has("BYLEX")
+}
+
+// witness returns the command to send just before c, if c's reply can only be judged by the state.
+func (c command) witness() command {
+	switch {
+	case c.is("RANDOMKEY"):
+		return command{"KEYS", "*"}
+	case len(c) < 2:
+	case c.is("SPOP", "SRANDMEMBER"):
+		return command{"SMEMBERS", c[1]}
+	case c.is("HRANDFIELD"):
+		return command{"HGETALL", c[1]}
+	case c.is("ZRANGESTORE") && c.lexical():
+		return command{"ZRANGE", c[min(2, len(c)-1)], "0", "-1", "WITHSCORES"}
+	case c.is("ZRANDMEMBER") || c.lexical():
+		return command{"ZRANGE", c[1], "0", "-1", "WITHSCORES"}
+	}
+	return nil
+}
+
+// agree reports whether Sluice's reply is as good as Redis's. before is Redis's reply to the previous command.
+func agree(c command, got, want, before reply) bool {
+	switch {
+	case got.equal(want):
+		return true
+	case got.failed() || want.failed() || got.head[0] != want.head[0]:
+		return false
+	case c.is("KEYS", "HKEYS", "HVALS", "SMEMBERS", "SUNION", "SINTER", "SDIFF"):
+		return slices.Equal(got.elements(1), want.elements(1))
+	case c.is("HGETALL"):
+		return slices.Equal(got.elements(2), want.elements(2))
+	case c.is("TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME"):
+		return closeInTime(c, got, want)
+	case c.draws():
+		return got.sameShape(want) && validDraw(c, got, before)
+	case c.scans(): // one page says little, so run.iterate compares whole iterations
+		return len(got.items) == 2 && got.items[0].sameShape(want.items[0]) && got.items[1].head[0] == want.items[1].head[0]
+	}
+	return c.lexical() && !level(before)
+}
+
+// closeInTime allows for the two servers having run a command at different moments.
+func closeInTime(c command, got, want reply) bool {
+	a, _ := strconv.ParseInt(got.head[1:], 10, 64)
+	b, _ := strconv.ParseInt(want.head[1:], 10, 64)
+	perSecond := int64(1)
+	if c.is("PTTL", "PEXPIRETIME") {
+		perSecond = 1000
+	}
+	if since := b/perSecond - fixedDeadline; c.is("EXPIRETIME", "PEXPIRETIME") && since >= 0 && since < 5 {
+		return false // it was given as a time of day
+	}
+	return a > 0 && b > 0 && max(a-b, b-a) <= int64(harness.Patience.Seconds())*perSecond
+}
+
+// validDraw reports whether all that was drawn is in the key, and is distinct unless the count is negative.
+func validDraw(c command, got, whole reply) bool {
+	width := 1
+	if len(c) == 4 {
+		width = 2
+	} else if c.is("HRANDFIELD", "ZRANDMEMBER") {
+		var names []reply
+		for pair := range slices.Chunk(whole.leaves(), 2) {
+			names = append(names, pair[0])
+		}
+		whole = reply{items: names}
+	}
+	drawn, all := got.elements(width), whole.elements(width)
+	for i, element := range drawn {
+		if _, found := slices.BinarySearch(all, element); !found || i > 0 && element == drawn[i-1] && c[2][0] != '-' {
+			return false
+		}
+	}
+	return true
+}
+
+// level reports whether all scores are equal. Otherwise ranges by name are unspecified.
+func level(withScores reply) bool {
+	leaves := withScores.leaves()
+	for i := 3; i < len(leaves); i += 2 {
+		if !leaves[i].equal(leaves[1]) {
+			return false
+		}
+	}
+	return true
+}
+
+// iteration follows a scan that starts at 0 to its end, and returns the distinct elements.
+func iteration(conn *harness.Conn, c command, cursorAt int, page reply) []string {
+	c, found := slices.Clone(c), reply{items: []reply{}}
+	for {
+		found.items = append(found.items, page.items[1].items...)
+		if c[cursorAt] = page.items[0].text; c[cursorAt] == "0" {
+			break
+		}
+		if page = unsignedZeros(c, ask(conn, c...)); page.failed() {
+			return []string{page.head}
+		}
+	}
+	for i := 1; i < len(found.items) && c.is("ZSCAN"); i += 2 { // Redis spells large scores by how it holds the key
+		if score, err := strconv.ParseFloat(found.items[i].text, 64); err == nil && max(score, -score) >= 1e17 {
+			found.items[i] = reply{head: strconv.FormatFloat(score, 'g', -1, 64)}
+		}
+	}
+	if c.is("HSCAN", "ZSCAN") {
+		return slices.Compact(found.elements(2))
+	}
+	return slices.Compact(found.elements(1))
+}

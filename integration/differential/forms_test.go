@@ -1,0 +1,62 @@
+package differential
+
+// forms is what the generator sends. A word in capitals stands for itself, and
+// any other for a word from its pool. (x) is x one to four times, [x] is x or
+// nothing, and {x|y} is up to three of these, in any order and perhaps repeated.
+// A form that is here twice is sent twice as often.
+var forms = []string{
+	"GET string", "SET string value", "SET counter integer", "SET counter float", "SETNX string value",
+	"SET string value {NX|XX|GET|KEEPTTL|EX life|PX life|EXAT second|PXAT millisecond}",
+	"SET key value {NX|XX|GET|KEEPTTL|EX life|PX life|EXAT second|PXAT millisecond}",
+	"SETEX string life value", "PSETEX string life value", "GETSET string value", "GETDEL string",
+	"GETEX string {PERSIST|EX life|PX life|EXAT second|PXAT millisecond}",
+	"MGET (key)", "MSET (string value)", "MSETNX (string value)", "APPEND string value", "APPEND counter index", "STRLEN string",
+	"GETRANGE string index index", "SETRANGE string index value", "GET counter",
+	"INCR counter", "DECR counter", "INCRBY counter integer", "DECRBY counter integer", "INCRBYFLOAT counter float", "INCRBYFLOAT string float",
+
+	"DEL (key)", "UNLINK key", "EXISTS (key)", "TOUCH (key)", "TYPE key", "RENAME key key", "RENAMENX key key",
+	"COPY key key {REPLACE|DB db}", "KEYS pattern", "SCAN cursor {MATCH pattern|COUNT count|TYPE type}", "RANDOMKEY", "DBSIZE",
+	"EXPIRE key life {NX|XX|GT|LT}", "PEXPIRE key life {NX|XX|GT|LT}",
+	"EXPIREAT key second {NX|XX|GT|LT}", "PEXPIREAT key millisecond {NX|XX|GT|LT}",
+	"PERSIST key", "TTL key", "PTTL key", "EXPIRETIME key", "PEXPIRETIME key",
+
+	"HSET hash (member value)", "HSET hash (member integer)", "HMSET hash (member float)", "HSETNX hash member value",
+	"HGET hash member", "HMGET hash (member)", "HGETALL hash", "HKEYS hash", "HVALS hash", "HDEL hash (member)",
+	"HEXISTS hash member", "HLEN hash", "HSTRLEN hash member", "HINCRBY hash member integer", "HINCRBYFLOAT hash member float",
+	"HSCAN hash cursor {MATCH pattern|COUNT count}", "HRANDFIELD hash", "HRANDFIELD hash index [WITHVALUES]",
+
+	"SADD set (member)", "SADD set (member)", "SADD set (index)", "SREM set (member)", "SMEMBERS set", "SISMEMBER set member",
+	"SMISMEMBER set (member)", "SCARD set", "SPOP set [count]", "SRANDMEMBER set [index]", "SMOVE set set member",
+	"SSCAN set cursor {MATCH pattern|COUNT count}", "SUNION (set)", "SINTER (set)", "SDIFF (set)",
+	"SUNIONSTORE set (set)", "SINTERSTORE set (set)", "SDIFFSTORE set (set)",
+	"SINTERCARD 2 set set {LIMIT count}", "SINTERCARD count (set) {LIMIT count}",
+
+	"ZADD zset (float member)", "ZADD zset (index member)", "ZADD zset {NX|XX|GT|LT|CH|INCR} (float member)",
+	"ZADD zset {NX|XX|GT|LT|CH} INCR float member", "ZADD level (0 member)", "ZADD level (0 member)",
+	"ZINCRBY zset float member", "ZREM zset (member)", "ZSCORE zset member", "ZMSCORE zset (member)", "ZCARD zset",
+	"ZCOUNT zset score score", "ZLEXCOUNT level name name", "ZRANK zset member", "ZREVRANK zset member",
+	"ZRANGE zset index index {REV|WITHSCORES}", "ZRANGE zset index index {BYSCORE|BYLEX|REV|WITHSCORES|LIMIT index index}",
+	"ZRANGE zset score score BYSCORE {REV|WITHSCORES|LIMIT index index}", "ZRANGE level name name BYLEX {REV|LIMIT index index}",
+	"ZRANGESTORE zset zset index index {REV|WITHSCORES|LIMIT index index}",
+	"ZRANGESTORE zset zset score score BYSCORE {REV|LIMIT index index}", "ZRANGESTORE zset level name name BYLEX {REV|LIMIT index index}",
+	"ZREVRANGE zset index index [WITHSCORES]",
+	"ZRANGEBYSCORE zset score score {WITHSCORES|LIMIT index index}", "ZREVRANGEBYSCORE zset score score {WITHSCORES|LIMIT index index}",
+	"ZRANGEBYLEX level name name {LIMIT index index}", "ZREVRANGEBYLEX level name name {LIMIT index index}",
+	"ZREMRANGEBYRANK zset index index", "ZREMRANGEBYSCORE zset score score", "ZREMRANGEBYLEX level name name",
+	"ZPOPMIN zset [count]", "ZPOPMAX zset [count]", "ZSCAN zset cursor {MATCH pattern|COUNT count}",
+	"ZRANDMEMBER zset", "ZRANDMEMBER zset index [WITHSCORES]",
+}
+
+// strays are sent now and then, in or out of a transaction.
+var strays = []string{
+	"MULTI", "EXEC", "EXEC", "DISCARD", "WATCH (key)", "UNWATCH", "SELECT db", "SELECT 0", "SELECT 0", "PING [value]", "ECHO value", "NOSUCH (value)",
+}
+
+var flushes = []string{"FLUSHDB {SYNC|ASYNC}", "FLUSHALL {SYNC|ASYNC}"}
+
+// bulkForms take a collection past its packed form and past 512 elements, and back.
+// Here (x) is hundreds of times.
+var bulkForms = []string{
+	"HSET hash (numbered index)", "SADD set (numbered)", "ZADD zset (index numbered)", "ZADD level (0 numbered)",
+	"HDEL hash (numbered)", "SREM set (numbered)", "ZREM zset (numbered)", "ZREM level (numbered)",
+}

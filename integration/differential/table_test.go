@@ -1,0 +1,61 @@
+package differential
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluicedb/sluice/integration/internal/harness"
+)
+
+// enoughToCover is a number of commands in which every one should have succeeded.
+const enoughToCover = 10_000
+
+// dataCommands asks Sluice's command table for Redis's data commands.
+func dataCommands(t *testing.T, conn *harness.Conn) (names []string) {
+	groups := []string{"string", "generic", "expiry", "hash", "set", "sorted-set", "transactions"}
+	for entry := range slices.Chunk(ask(conn, "COMMAND", "DOCS").items, 2) {
+		for field := range slices.Chunk(entry[1].items, 2) {
+			if field[0].text == "group" && slices.Contains(groups, field[1].text) {
+				names = append(names, strings.ToUpper(entry[0].text))
+			}
+		}
+	}
+	if len(names) < 100 {
+		t.Fatalf("COMMAND DOCS lists only these data commands: %v", names)
+	}
+	return names
+}
+
+func (r *run) checkCoverage() {
+	for _, name := range dataCommands(r.t, r.node.Dial()) {
+		if !r.succeeded[name] {
+			r.t.Errorf("%s was never sent, or never succeeded; give it a form", name)
+		}
+	}
+}
+
+func TestArityAndKeyPositions(t *testing.T) {
+	t.Parallel()
+	redis, sluice := harness.Dial(t, startRedis(t), nil), startSluice(t, false).Dial()
+	for _, name := range dataCommands(t, sluice) {
+		got, want := ask(sluice, "COMMAND", "INFO", name).items[0].items, ask(redis, "COMMAND", "INFO", name).items[0].items
+		for i, what := range map[int]string{0: "name", 1: "arity", 3: "first key", 4: "last key", 5: "key step"} {
+			if !got[i].equal(want[i]) {
+				t.Errorf("%s: the %s is %v, and Redis's is %v", name, what, got[i], want[i])
+			}
+		}
+	}
+	g, reported := newGenerator(*seed, 0), map[string]bool{}
+	for range 3000 {
+		c := g.command(slices.Concat(forms, strays))
+		if len(c) == 1 { // see bareGetKeys
+			continue
+		}
+		question := slices.Concat(command{"COMMAND", "GETKEYS"}, c)
+		if got, want := ask(sluice, question...), ask(redis, question...); !got.equal(want) && !reported[want.head] {
+			reported[want.head] = true
+			t.Errorf("%v: got %v, and Redis gives %v", question, got, want)
+		}
+	}
+}
