@@ -30,6 +30,8 @@ type Store struct {
 	dump
 	keeping
 	watches
+
+	expired atomic.Int64
 }
 
 // Open locks the data directory and recovers what it holds.

@@ -15,6 +15,9 @@ type Horizon struct {
 	Time   crdt.Time   // when their clocks had all passed this
 }
 
+// Expired returns how many expired keys Sweep has removed since the Store opened.
+func (s *Store) Expired() int64 { return s.expired.Load() }
+
 // SweepDue reports whether some key may have expired, or hold spent bookkeeping.
 func (db *DB) SweepDue() bool {
 	db.mu.Lock()
@@ -72,7 +75,9 @@ func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error 
 			if err != nil {
 				return err
 			}
-			due = k.Standing().Due()
+			if due = k.Standing().Due(); key.Exists && !key.Live(h.Time) && !k.Standing().Exists {
+				s.store.expired.Add(1)
+			}
 		}
 		s.db.cache.Schedule(space, key.Position, due)
 	}
