@@ -3,7 +3,6 @@ package integration
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -72,12 +71,19 @@ func TestRedisBenchmark(t *testing.T) {
 	n.Expect("1600", "GCOUNT", "GET", "k")
 }
 
-func TestRedisPy(t *testing.T) {
-	t.Parallel()
-	const python = "/usr/bin/python3" // where Debian's python3-redis is found
+// redisPython returns the Python that finds Debian's python3-redis.
+func redisPython(t *testing.T) string {
+	t.Helper()
+	const python = "/usr/bin/python3"
 	if exec.Command(python, "-c", "import redis").Run() != nil {
 		harness.Missing(t, "python3-redis")
 	}
+	return python
+}
+
+func TestRedisPy(t *testing.T) {
+	t.Parallel()
+	python := redisPython(t)
 	script := `import redis, sys
 r = redis.Redis.from_url(sys.argv[1] + "/1", client_name="py")
 r.execute_command("TREG", "SET", "k", b"\xff", 7)
@@ -88,12 +94,7 @@ print(r.execute_command("TREG", "GET", "k"), r.info()["db1"]["keys"], r.command(
 
 func TestErrorsMatchRedis(t *testing.T) {
 	t.Parallel()
-	reference := harness.NewNode(t, "redis")
-	server := exec.Command(harness.Tool(t, "redis-server"), "--bind", "127.0.0.1", "--port", strconv.Itoa(reference.Port), "--save", "", "--dir", filepath.Dir(reference.Dir))
-	if version := harness.Launch(t, server).AwaitOutput(`(?s)version=([\d.]+).*Ready to accept`)[1]; !strings.HasPrefix(version, "7.0.") {
-		t.Skipf("the texts are those of Redis 7.0, and this is %s", version)
-	}
-	theirs, ours := reference.Dial(), harness.Start(t).Dial()
+	theirs, ours := startRedis70(t).Dial(), harness.Start(t).Dial()
 	for _, line := range []string{
 		"nosuch", "nosuch a " + strings.Repeat("b", 200) + " c", "HELLO x", "HELLO 1", "HELLO 2 x", "HELLO 2 SETNAME 'a b'",
 		"AUTH", "AUTH a", "AUTH a b", "AUTH a b c", "PING a b", "ECHO", "SELECT", "SELECT x", "SELECT 01", "SELECT -1", "SELECT 99999999999",

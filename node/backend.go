@@ -104,8 +104,8 @@ func (b backend) Info() command.Info {
 	return command.Info{
 		Name: b.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
 		Peers: b.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading,
-		Stats: b.n.store.DB().Stats(),
-		Disk:  c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
+		Stats: b.n.store.DB().Stats(), Expired: b.n.store.Expired(),
+		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],
 			"cache-size": strconv.FormatInt(c.CacheSize, 10), "log-retention": strconv.FormatInt(c.LogRetention, 10),

@@ -27,7 +27,8 @@ func (n *Node) status(ctx context.Context) admin.Status {
 	abandoned := make(chan []admin.Problem, 1)
 	go func() { abandoned <- n.streams.Problems(ctx) }()
 	status, fresh := n.cluster.Status(ctx), map[string]crdt.Vector{}
-	for _, a := range <-reports {
+	answers := <-reports
+	for _, a := range answers {
 		if a.Err == nil && a.Reply.Epoch == status.Epoch {
 			fresh[a.Member.ID] = append(crdt.Vector{}, a.Reply.Vector...)
 		}
@@ -35,7 +36,7 @@ func (n *Node) status(ctx context.Context) admin.Status {
 			status.Problems = append(status.Problems, admin.Problem{What: a.Member.Name + " " + p.What, Next: p.Next})
 		}
 	}
-	status.Problems = append(status.Problems, <-abandoned...)
+	status.Problems = slices.Concat(status.Problems, n.replicas.SweepProblems(answers), <-abandoned)
 	control, _ := n.cluster.Control()
 	status.Problems = append(status.Problems, restore.Problems(control)...)
 	for i := range status.Members {

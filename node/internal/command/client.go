@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
@@ -25,14 +27,16 @@ type Client struct {
 	session *storage.Session
 	out     resp.Writer
 
-	id            int64
-	name          string
-	db            int
-	user          credentials.User
-	authenticated bool
-	quitting      bool
-	multi         *transaction // nil outside MULTI
-	frozenInfo    *Info        // see nodeInfo
+	id                  int64
+	born                time.Duration // the node's uptime then
+	name                string
+	libName, libVersion string
+	db                  int
+	user                credentials.User
+	authenticated       bool
+	quitting            bool
+	multi               *transaction // nil outside MULTI
+	frozenInfo          *Info        // see nodeInfo
 
 	// The command in progress.
 	object crdt.Object
@@ -40,10 +44,20 @@ type Client struct {
 	atomic bool
 
 	// The batch in progress.
-	asked        bool // whether the node is ready
-	notReady     error
-	acks         []extent // the replies that acknowledge a write
-	hits, misses int64
+	asked    bool // whether the node is ready
+	notReady error
+	acks     []extent // the replies that acknowledge a write
+
+	// What publish will report.
+	published           time.Duration // the node's uptime at the last time
+	streaks             []streak
+	hits, misses        int64
+	input               int64
+	lastRead, readSpace int
+	last                *spec
+
+	profileMu sync.Mutex // the one field that other clients read and this one changes
+	profile   profile
 }
 
 type extent struct{ from, to int }
@@ -57,16 +71,22 @@ func (c *Client) Quitting() bool { return c.quitting }
 // Replies returns what Run has written. The caller sends it and resets it.
 func (c *Client) Replies() *resp.Writer { return &c.out }
 
+// Received records a read of n bytes into a buffer with room for space.
+func (c *Client) Received(n, space int) {
+	c.input, c.lastRead, c.readSpace = c.input+int64(n), n, space
+}
+
 // Close records that the connection has ended.
 func (c *Client) Close() {
 	c.endTransaction()
-	c.service.connected.Add(-1)
+	c.publishCounts()
+	c.service.forget(c)
 }
 
 // Run executes at least one command of batch, starting at from, and returns the
 // index of the first that is left. Their writes are in the log when it returns.
 func (c *Client) Run(batch *resp.Batch, from int) (next int) {
-	c.asked, c.acks = false, c.acks[:0]
+	c.asked, c.acks, c.published = false, c.acks[:0], c.service.uptime()
 	warmed := from
 	for next = from; next < batch.Len() && c.out.Len() < batchOutput && !c.quitting; {
 		words := batch.Command(next)
@@ -77,8 +97,8 @@ func (c *Client) Run(batch *resp.Batch, from int) (next int) {
 			break
 		}
 		next++
-		if cmd == nil {
-			c.out.Error(unknownCommand(words))
+		if c.last = cmd; cmd == nil {
+			c.replyError(unknownCommand(words))
 			c.spoil()
 		} else {
 			c.execute(cmd, args)
@@ -93,13 +113,10 @@ func (c *Client) Run(batch *resp.Batch, from int) (next int) {
 	if err := c.session.Commit(); err != nil {
 		c.withdrawAcks(err)
 	}
-	c.service.commands.Add(int64(next - from))
-	if c.hits+c.misses > 0 {
-		c.service.hits.Add(c.hits)
-		c.service.misses.Add(c.misses)
-	}
+	c.publish(nil, false)
+	c.service.stats.output.Add(int64(c.out.Len()))
 	// An idle client must not keep a flushed database in memory.
-	c.hits, c.misses, c.object = 0, 0, crdt.Object{}
+	c.object = crdt.Object{}
 	return next
 }
 
@@ -138,6 +155,7 @@ func (c *Client) execute(cmd *spec, args [][]byte) {
 		return
 	}
 	if cmd.has(blocking) {
+		c.publish(args, true)
 		c.service.blocked.Add(1)
 		defer c.service.blocked.Add(-1)
 	}
@@ -151,7 +169,8 @@ func (c *Client) refuse(cmd *spec, err error) {
 		c.endTransaction()
 		reply = admin.Errorf(errExecAbort.Code, "Transaction discarded because of: %s", strings.TrimPrefix(reply.Error(), "ERR "))
 	}
-	c.out.Error(reply.Error())
+	c.tally(cmd).rejected++
+	c.replyError(reply.Error())
 }
 
 func (c *Client) spoil() {
@@ -176,10 +195,12 @@ func (c *Client) perform(cmd *spec, args [][]byte) {
 	default:
 		err = cmd.run(c, args)
 	}
-	switch {
+	count := c.tally(cmd)
+	switch count.calls++; {
 	case err != nil:
+		count.failed++
 		c.out.Truncate(start)
-		c.out.Error(asReply(cmd, err).Error())
+		c.replyError(asReply(cmd, err).Error())
 	case cmd.has(writes):
 		c.acks = append(c.acks, extent{start, c.out.Len()})
 	}
@@ -212,7 +233,7 @@ func (c *Client) withdrawAcks(cause error) {
 	c.out.Truncate(0)
 	for _, ack := range c.acks {
 		c.out.Raw(replies[kept:ack.from])
-		c.out.Error(line)
+		c.replyError(line)
 		kept = ack.to
 	}
 	c.out.Raw(replies[kept:])

@@ -32,6 +32,9 @@ func (n *dataNode) Info() Info                   { return Info{Stats: n.store.DB
 type stillConn struct{}
 
 func (stillConn) Addr() netip.AddrPort             { return netip.MustParseAddrPort("127.0.0.1:1") }
+func (c stillConn) LocalAddress() netip.AddrPort   { return c.Addr() }
+func (stillConn) Backlog() (int, int64)            { return 0, 0 }
+func (stillConn) HangUp()                          {}
 func (stillConn) Watch() (context.Context, func()) { return context.WithCancel(context.Background()) }
 
 func connect(t testing.TB, files credentials.Files) (*Client, *dataNode) {
@@ -86,7 +89,7 @@ func passwordFile(t *testing.T) string {
 func TestOnlyListedCommandsAreOpenToDefault(t *testing.T) {
 	open := []string{
 		"HELLO", "AUTH", "PING", "ECHO", "SELECT", "QUIT", "WAIT", "INFO", "CONFIG GET", "MULTI", "DISCARD", "UNWATCH",
-		"CLIENT ID", "CLIENT SETNAME", "CLIENT GETNAME", "CLIENT SETINFO",
+		"CLIENT ID", "CLIENT SETNAME", "CLIENT GETNAME", "CLIENT SETINFO", "CLIENT INFO", "RESET", "TIME",
 		"COMMAND", "COMMAND COUNT", "COMMAND INFO", "COMMAND DOCS", "COMMAND LIST", "COMMAND GETKEYS",
 		"SYSTEM SYNC", "SYSTEM GETLOG", "SYSTEM STATUS",
 	}
@@ -106,7 +109,7 @@ func TestOnlyListedCommandsAreOpenToDefault(t *testing.T) {
 func TestOnlyLoginIsOpenToStrangers(t *testing.T) {
 	c, _ := connect(t, credentials.Files{Password: passwordFile(t)})
 	for _, cmd := range c.service.table.flat() {
-		if cmd.name == "AUTH" || cmd.name == "QUIT" {
+		if cmd.name == "AUTH" || cmd.name == "QUIT" || cmd.name == "RESET" {
 			continue
 		}
 		if reply := do(t, c, cmd.name+strings.Repeat(" 1", cmd.minArgs)); !strings.HasPrefix(reply, "-NOAUTH ") {

@@ -3,7 +3,9 @@ package command
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
@@ -13,6 +15,11 @@ import (
 
 // redisVersion is the Redis whose replies these follow. Clients choose features by it.
 const redisVersion = "7.0.15"
+
+// maxLabel bounds what a client can add to its line in CLIENT LIST.
+const maxLabel = 4096
+
+var errLongLabel = failf("the name of a client or of its library may have at most %d bytes", maxLabel)
 
 func hello(c *Client, args [][]byte) error {
 	version := int64(2)
@@ -133,6 +140,23 @@ func quit(c *Client, _ [][]byte) error {
 	return c.ok(nil)
 }
 
+// reset makes the connection as it was when it opened. The library behind it is still the same.
+func reset(c *Client, _ [][]byte) error {
+	c.endTransaction()
+	c.name, c.db, c.out.RESP3 = "", 0, false
+	c.user, c.authenticated = c.service.credentials.Anonymous()
+	c.out.Status("RESET")
+	return nil
+}
+
+func serverTime(c *Client, _ [][]byte) error {
+	now := time.Now()
+	c.out.Array(2)
+	c.out.BulkString(strconv.FormatInt(now.Unix(), 10))
+	c.out.BulkString(strconv.Itoa(now.Nanosecond() / 1000))
+	return nil
+}
+
 func selectDB(c *Client, args [][]byte) error {
 	index, err := databaseIndex(args[0])
 	if err == nil {
@@ -151,6 +175,9 @@ func clientSetName(c *Client, args [][]byte) error { return c.ok(c.rename(args[0
 func (c *Client) rename(name []byte) error {
 	if !isPlainWord(name) {
 		return failf("Client names cannot contain spaces, newlines or special characters.")
+	}
+	if len(name) > maxLabel {
+		return errLongLabel
 	}
 	c.name = string(name)
 	return nil
@@ -175,6 +202,12 @@ func clientSetInfo(c *Client, args [][]byte) error {
 		return failf("Unrecognized option '%s'", resp.Excerpt(args[0]))
 	case !isPlainWord(args[1]):
 		return failf("%s cannot contain spaces, newlines or special characters.", strings.ToLower(string(args[0])))
+	case len(args[1]) > maxLabel:
+		return errLongLabel
+	case is(args[0], "LIB-NAME"):
+		c.libName = string(args[1])
+	default:
+		c.libVersion = string(args[1])
 	}
 	return c.ok(nil)
 }

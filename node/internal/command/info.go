@@ -5,19 +5,31 @@ import (
 	"maps"
 	"os"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/node/internal/resp"
 )
 
-type infoSection struct {
-	title string
-	lines []string
+// infoSections are in Redis's order. A field that would mean nothing here is left out.
+var infoSections = []struct {
+	title     string
+	byDefault bool
+	lines     func(*Service, Info) []string
+}{
+	{"Server", true, serverSection},
+	{"Clients", true, clientsSection},
+	{"Memory", true, memorySection},
+	{"Persistence", true, persistenceSection},
+	{"Stats", true, statsSection},
+	// Every node takes writes, and a client must not mistake peers for read-only replicas.
+	{"Replication", true, fixedSection("role:master", "connected_slaves:0")},
+	{"CPU", true, cpuSection},
+	{"Commandstats", false, commandsSection},
+	{"Errorstats", true, errorsSection},
+	{"Cluster", true, fixedSection("cluster_enabled:0")},
+	{"Sluice", true, sluiceSection},
+	{"Keyspace", true, keyspaceSection},
 }
 
 func line[T string | int | int64 | uint64](name string, value T) string {
@@ -35,101 +47,15 @@ func info(c *Client, args [][]byte) error {
 	asked := func(name string) bool {
 		return slices.ContainsFunc(args, func(arg []byte) bool { return is(arg, name) })
 	}
-	all := len(args) == 0 || asked("default") || asked("all") || asked("everything")
+	all, defaults, n := asked("all") || asked("everything"), len(args) == 0 || asked("default"), c.nodeInfo()
+	c.publish(args, false)
 	var sections []string
-	for _, section := range c.service.infoSections(c.nodeInfo()) {
-		if all || asked(section.title) {
-			sections = append(sections, strings.Join(slices.Concat([]string{"# " + section.title}, section.lines, []string{""}), "\r\n"))
+	for _, section := range infoSections {
+		if all || defaults && section.byDefault || asked(section.title) {
+			sections = append(sections, strings.Join(slices.Concat([]string{"# " + section.title}, section.lines(c.service, n), []string{""}), "\r\n"))
 		}
 	}
 	c.out.Verbatim(strings.Join(sections, "\r\n"))
-	return nil
-}
-
-func (s *Service) infoSections(n Info) []infoSection {
-	uptime := int64(time.Since(s.started).Seconds())
-	var keyspace []string
-	for db, count := range n.Stats.ByDB {
-		if count.Keys > 0 {
-			keyspace = append(keyspace, fmt.Sprintf("db%d:keys=%d,expires=%d,avg_ttl=0", db, count.Keys, count.Expiring))
-		}
-	}
-	return []infoSection{
-		{"Server", []string{
-			line("redis_version", redisVersion), "redis_mode:standalone", line("sluice_version", n.Version),
-			line("os", runtime.GOOS+" "+runtime.GOARCH), line("arch_bits", strconv.IntSize), line("process_id", os.Getpid()),
-			line("tcp_port", s.port), line("uptime_in_seconds", uptime), line("uptime_in_days", uptime/(24*60*60)),
-		}},
-		{"Clients", []string{
-			line("connected_clients", s.connected.Load()), line("maxclients", n.MaxClients), line("blocked_clients", s.blocked.Load()),
-		}},
-		{"Memory", []string{
-			line("used_memory", heapBytes()), line("used_memory_dataset", n.Stats.CacheBytes),
-			line("maxmemory", maxMemory(n)), "maxmemory_policy:noeviction",
-		}},
-		{"Persistence", []string{line("loading", either(n.Loading, "1", "0")), line("aof_enabled", either(n.Disk, "1", "0"))}},
-		{"Stats", []string{
-			line("total_connections_received", s.connections.Load()), line("total_commands_processed", s.commands.Load()),
-			line("rejected_connections", s.rejected.Load()), line("keyspace_hits", s.hits.Load()), line("keyspace_misses", s.misses.Load()),
-		}},
-		// Every node takes writes, and a client must not mistake peers for read-only replicas.
-		{"Replication", []string{"role:master", "connected_slaves:0"}},
-		{"Cluster", []string{"cluster_enabled:0"}},
-		{"Sluice", []string{
-			line("node_name", n.Name), line("cluster_id", n.ClusterID), line("epoch", n.Stats.Epoch), line("connected_peers", n.Peers),
-			line("cache_bytes", n.Stats.CacheBytes), line("log_bytes", n.Stats.LogBytes), line("row_bytes", n.Stats.RowBytes),
-			line("unswept_keys", n.Stats.Unswept),
-			line("applying_transfer", either(n.Stats.Merging, "1", "0")), line("goroutines", runtime.NumGoroutine()),
-		}},
-		{"Keyspace", keyspace},
-	}
-}
-
-func heapBytes() uint64 {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
-}
-
-// maxMemory is the size at which writes get OOM. With a disk there is none.
-func maxMemory(n Info) int64 {
-	if n.Disk {
-		return 0
-	}
-	return n.CacheSize
-}
-
-func configGet(c *Client, patterns [][]byte) error {
-	n := c.nodeInfo()
-	// Redis's names for what tools ask about.
-	settings := map[string]string{
-		"appendonly":         either(n.Disk, "yes", "no"),
-		"appendfsync":        either(n.FsyncAlways, "always", "everysec"),
-		"save":               "",
-		"databases":          strconv.Itoa(crdt.Databases),
-		"maxclients":         strconv.Itoa(n.MaxClients),
-		"maxmemory":          strconv.FormatInt(maxMemory(n), 10),
-		"maxmemory-policy":   "noeviction",
-		"port":               strconv.Itoa(c.service.port),
-		"proto-max-bulk-len": strconv.Itoa(resp.DefaultLimits().ArgBytes),
-		"timeout":            "0",
-	}
-	maps.Copy(settings, n.Settings)
-	found := map[string]string{}
-	for _, pattern := range patterns {
-		if len(pattern) > maxPattern {
-			return errLongPattern
-		}
-		for name, value := range settings {
-			if matchesName(pattern, name) {
-				found[name] = value
-			}
-		}
-	}
-	c.out.Map(len(found))
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		c.textField(name, found[name])
-	}
 	return nil
 }
 
@@ -139,4 +65,101 @@ func (c *Client) nodeInfo() Info {
 		return *c.frozenInfo
 	}
 	return c.node.Info()
+}
+
+func fixedSection(lines ...string) func(*Service, Info) []string {
+	return func(*Service, Info) []string { return lines }
+}
+
+func serverSection(s *Service, n Info) []string {
+	uptime := int64(s.uptime().Seconds())
+	return []string{
+		line("redis_version", redisVersion), "redis_mode:standalone", line("sluice_version", n.Version),
+		line("os", runtime.GOOS+" "+runtime.GOARCH), line("arch_bits", strconv.IntSize), line("process_id", os.Getpid()),
+		line("run_id", s.runID), line("tcp_port", s.port), line("server_time_usec", time.Now().UnixMicro()),
+		line("uptime_in_seconds", uptime), line("uptime_in_days", uptime/(24*60*60)),
+	}
+}
+
+func clientsSection(s *Service, n Info) []string {
+	s.clientsMu.Lock()
+	defer s.clientsMu.Unlock()
+	return []string{line("connected_clients", len(s.clients)), line("maxclients", n.MaxClients), line("blocked_clients", s.blocked.Load())}
+}
+
+func memorySection(s *Service, n Info) []string {
+	heap := heapBytes()
+	lines := sizeLines("used_memory", heap)
+	if resident, ok := residentBytes(); ok {
+		lines = append(lines, sizeLines("used_memory_rss", resident)...)
+		lines = append(lines, fmt.Sprintf("mem_fragmentation_ratio:%.2f", float64(resident)/float64(heap)))
+	}
+	return slices.Concat(lines, sizeLines("used_memory_peak", s.stats.notePeak(heap)), []string{line("used_memory_dataset", n.Stats.CacheBytes)},
+		sizeLines("maxmemory", uint64(maxMemory(n))), []string{"maxmemory_policy:noeviction"})
+}
+
+func persistenceSection(_ *Service, n Info) []string {
+	lines := []string{line("loading", either(n.Loading, 1, 0)), line("aof_enabled", either(n.Disk, 1, 0))}
+	if n.Disk {
+		lines = append(lines, line("aof_last_write_status", either(n.Stats.Refusal == nil, "ok", "err")), line("aof_current_size", n.Stats.LogBytes))
+	}
+	return lines
+}
+
+func statsSection(s *Service, n Info) []string {
+	s.stats.mu.Lock()
+	defer s.stats.mu.Unlock()
+	now, then, errors := s.totals(), s.stats.samples[0], int64(0)
+	for _, count := range s.stats.errors {
+		errors += count
+	}
+	seconds := max(now.at-then.at, sampleEvery).Seconds()
+	return []string{
+		line("total_connections_received", s.connections.Load()), line("total_commands_processed", now.commands),
+		fmt.Sprintf("instantaneous_ops_per_sec:%.0f", float64(now.commands-then.commands)/seconds),
+		line("total_net_input_bytes", now.input), line("total_net_output_bytes", now.output),
+		fmt.Sprintf("instantaneous_input_kbps:%.2f", float64(now.input-then.input)/1024/seconds),
+		fmt.Sprintf("instantaneous_output_kbps:%.2f", float64(now.output-then.output)/1024/seconds),
+		line("rejected_connections", s.rejected.Load()), line("expired_keys", n.Expired),
+		"evicted_keys:0", // a key that leaves the cache is still there
+		line("keyspace_hits", s.stats.hits.Load()), line("keyspace_misses", s.stats.misses.Load()), line("total_error_replies", errors),
+	}
+}
+
+func commandsSection(s *Service, _ Info) (lines []string) {
+	for _, cmd := range s.commands {
+		calls, rejected, usec := cmd.stats.calls.Load(), cmd.stats.rejected.Load(), float64(cmd.stats.nanoseconds.Load())/1000
+		if calls+rejected > 0 {
+			lines = append(lines, fmt.Sprintf("cmdstat_%s:calls=%d,usec=%.0f,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
+				cmd.id(), calls, usec, usec/float64(max(calls, 1)), rejected, cmd.stats.failed.Load()))
+		}
+	}
+	return lines
+}
+
+func errorsSection(s *Service, _ Info) (lines []string) {
+	s.stats.mu.Lock()
+	defer s.stats.mu.Unlock()
+	for _, code := range slices.Sorted(maps.Keys(s.stats.errors)) {
+		lines = append(lines, fmt.Sprintf("errorstat_%s:count=%d", code, s.stats.errors[code]))
+	}
+	return lines
+}
+
+func sluiceSection(_ *Service, n Info) []string {
+	return []string{
+		line("node_name", n.Name), line("cluster_id", n.ClusterID), line("epoch", n.Stats.Epoch), line("connected_peers", n.Peers),
+		line("cache_bytes", n.Stats.CacheBytes), line("log_bytes", n.Stats.LogBytes), line("row_bytes", n.Stats.RowBytes),
+		line("unswept_keys", n.Stats.Unswept),
+		line("applying_transfer", either(n.Stats.Merging, 1, 0)), line("goroutines", runtime.NumGoroutine()),
+	}
+}
+
+func keyspaceSection(_ *Service, n Info) (lines []string) {
+	for db, count := range n.Stats.ByDB {
+		if count.Keys > 0 { // parsers need avg_ttl, and 0 is Redis's word for no estimate
+			lines = append(lines, fmt.Sprintf("db%d:keys=%d,expires=%d,avg_ttl=0", db, count.Keys, count.Expiring))
+		}
+	}
+	return lines
 }

@@ -45,8 +45,9 @@ type Info struct {
 	Name      string
 	ClusterID string
 	Version   string
-	Peers     int  // other members that are connected
-	Loading   bool // data commands would wait, then get LOADING
+	Peers     int   // other members that are connected
+	Loading   bool  // data commands would wait, then get LOADING
+	Expired   int64 // keys that this node has swept
 	Stats     storage.Stats
 
 	Disk        bool

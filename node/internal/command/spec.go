@@ -53,6 +53,7 @@ type spec struct {
 	args             []argument
 	minArgs, maxArgs int
 	subcommands      table // run is nil if one of these is required
+	stats            commandStats
 }
 
 // table finds commands by name, and lists them in the order given.

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -17,6 +19,8 @@ const (
 	// A pass works for this long at a time, and then rests for sweepRest times as long.
 	sweepSlice = 5 * time.Millisecond
 	sweepRest  = 3
+	// Status names who holds back a sweep that has been due for this long.
+	sweepPatience = 3 * time.Second
 )
 
 // sweeper removes expired keys, once no write that would have kept them alive can
@@ -24,6 +28,7 @@ const (
 type sweeper struct {
 	stopSweeps context.CancelFunc
 	sweeping   sync.WaitGroup
+	dueSince   atomic.Pointer[time.Time] // nil while there is nothing to sweep
 }
 
 // Start begins to sweep in the background.
@@ -37,6 +42,11 @@ func (r *Replicas) Start() {
 				return
 			case <-time.After(sweepEvery):
 			}
+			if !r.store.DB().SweepDue() {
+				r.dueSince.Store(nil)
+				continue
+			}
+			r.dueSince.CompareAndSwap(nil, new(time.Now()))
 			if h, ok := r.horizon(ctx); ok {
 				_ = r.sweep(ctx, h) // the next pass tries again, and writes report their own failures
 			}
@@ -44,12 +54,28 @@ func (r *Replicas) Start() {
 	})
 }
 
-// horizon returns false unless a sweep is due here and every member answers. It
+// SweepProblems names the members whose missing reports hold the sweep back. Any
+// member can tell, which matters when the one that sweeps is the one that is down.
+func (r *Replicas) SweepProblems(reports []Answer[Report]) (problems []admin.Problem) {
+	if since := r.dueSince.Load(); since == nil || time.Since(*since) < sweepPatience || r.cluster.View().ReadOnly != nil {
+		return nil
+	}
+	for _, a := range reports {
+		if a.Err != nil {
+			problems = append(problems, admin.Problem{
+				What: a.Member.Name + " holds back the sweep, so expired keys and deleted counters keep their space",
+				Next: "bring it back, or run 'sluice node admin remove --name " + a.Member.Name + "'",
+			})
+		}
+	}
+	return problems
+}
+
+// horizon returns false unless every member answers. It
 // needs them all anyway, so only the one with the lowest id sweeps.
 func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 	view := r.cluster.View()
-	if view.Refusal != nil || view.ReadOnly != nil || slices.ContainsFunc(view.Peers, func(m raftfsm.Member) bool { return m.ID < view.Self.ID }) ||
-		!r.store.DB().SweepDue() {
+	if view.Refusal != nil || view.ReadOnly != nil || slices.ContainsFunc(view.Peers, func(m raftfsm.Member) bool { return m.ID < view.Self.ID }) {
 		return h, false
 	}
 	reports := r.Reports(ctx)

@@ -24,7 +24,7 @@ const (
 
 var errQuit = errors.New("the client said QUIT")
 
-// conn is one client connection. Only its own goroutine uses it, but see Watch.
+// conn is one client connection. Only its own goroutine uses it, but see command.Conn.
 type conn struct {
 	server *Server
 	tcp    *net.TCPConn
@@ -54,6 +54,19 @@ func newConn(s *Server, tcp *net.TCPConn) (*conn, error) {
 
 // Addr returns the client's address.
 func (c *conn) Addr() netip.AddrPort { return addrPort(c.tcp.RemoteAddr()) }
+
+// LocalAddress returns the address that the client connected to.
+func (c *conn) LocalAddress() netip.AddrPort { return addrPort(c.tcp.LocalAddr()) }
+
+// Backlog returns the replies that the socket has yet to take.
+func (c *conn) Backlog() (chunks int, bytes int64) {
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
+	return len(c.out.backlog), c.out.size
+}
+
+// HangUp closes the socket. The connection's goroutine ends at its next read or write.
+func (c *conn) HangUp() { _ = c.tcp.Close() }
 
 func addrPort(addr net.Addr) netip.AddrPort {
 	tcp, _ := addr.(*net.TCPAddr)
@@ -175,6 +188,7 @@ func (c *conn) read() error {
 	if len(c.early) > 0 {
 		n := copy(space, c.early)
 		c.parser.Received(n)
+		c.client.Received(n, len(space))
 		if c.early = c.early[n:]; len(c.early) == 0 {
 			c.early = nil
 		}
@@ -182,6 +196,7 @@ func (c *conn) read() error {
 	}
 	n, err := c.stream.Read(space)
 	c.parser.Received(n)
+	c.client.Received(n, len(space))
 	if n > 0 {
 		return nil // an error that came with data comes again
 	}

@@ -88,6 +88,7 @@ func (s *Server) Port() int { return int(addrPort(s.listener.Addr()).Port()) }
 func (s *Server) Serve(node command.Node) {
 	service := command.NewService(node, s.config.Credentials, s.log, s.Port())
 	s.running.Go(func() { s.accept(service) })
+	s.running.Go(func() { service.Measure(s.ctx) })
 }
 
 // Close drops every connection, ends blocked commands, and returns once no

@@ -1,0 +1,52 @@
+package command
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/internal/resp"
+)
+
+// maxMemory is the size at which writes get OOM. With a disk there is none.
+func maxMemory(n Info) int64 {
+	if n.Disk {
+		return 0
+	}
+	return n.CacheSize
+}
+
+func configGet(c *Client, patterns [][]byte) error {
+	n := c.nodeInfo()
+	// Redis's names for what tools ask about.
+	settings := map[string]string{
+		"appendonly":         either(n.Disk, "yes", "no"),
+		"appendfsync":        either(n.FsyncAlways, "always", "everysec"),
+		"save":               "",
+		"databases":          strconv.Itoa(crdt.Databases),
+		"maxclients":         strconv.Itoa(n.MaxClients),
+		"maxmemory":          strconv.FormatInt(maxMemory(n), 10),
+		"maxmemory-policy":   "noeviction",
+		"port":               strconv.Itoa(c.service.port),
+		"proto-max-bulk-len": strconv.Itoa(resp.DefaultLimits().ArgBytes),
+		"timeout":            "0",
+	}
+	maps.Copy(settings, n.Settings)
+	found := map[string]string{}
+	for _, pattern := range patterns {
+		if len(pattern) > maxPattern {
+			return errLongPattern
+		}
+		for name, value := range settings {
+			if matchesName(pattern, name) {
+				found[name] = value
+			}
+		}
+	}
+	c.out.Map(len(found))
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		c.textField(name, found[name])
+	}
+	return nil
+}
