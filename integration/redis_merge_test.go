@@ -1,0 +1,163 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/sluicedb/sluice/integration/internal/harness"
+)
+
+// redisMerge is one row of the merge table in docs/redis.md. Scripts are split on
+// semicolons, and $k is the row's own key. The node that writes second is B.
+type redisMerge struct {
+	startA, startB string // each seen by both nodes before the next
+	onA, onB       string
+	read, want     string
+}
+
+// A deadline far ahead, and a later one, in Unix seconds.
+const soon, late = "4000000000", "4000000099"
+
+func redisMerges() []redisMerge {
+	const text, lifetime = "GET $k", "GET $k;EXPIRETIME $k"
+	rows := []redisMerge{
+		{"", "", "SET $k a EXAT " + late, "SET $k b EXAT " + soon, lifetime, "b " + soon},
+		{"", "", "SET $k z EXAT " + late, "SET $k b", lifetime, "b -1"},
+		{"SET $k a", "", "APPEND $k b", "APPEND $k c", text, "ac"},
+	}
+	either := []redisMerge{ // whichever comes later
+		{"SADD $k x y", "", "DEL $k", "SADD $k x", "SMEMBERS $k", "[x]"},
+		{"", "", "SADD $k x", "HSET $k f v", "TYPE $k;HGET $k f", "hash v"},
+		{"", "", "ZADD $k 1 x", "SADD $k y", "TYPE $k;SMEMBERS $k", "set [y]"},
+		{"", "", "HSET $k f v", "SET $k s", "TYPE $k;GET $k", "string s"},
+		{"SET $k a", "", "EXPIREAT $k " + soon, "EXPIREAT $k " + late, lifetime, "a " + late},
+		{"SET $k a EX 9999", "", "EXPIREAT $k " + soon, "PERSIST $k", lifetime, "a -1"},
+		{"SET $k a", "", "EXPIREAT $k " + soon, "SET $k b", lifetime, "b -1"},
+		{"SET $k a", "", "DEL $k", "EXPIREAT $k " + late, lifetime, "nil -2"},
+		{"SET $k 10 EXAT " + soon, "", "DEL $k", "INCR $k", lifetime, "1 " + soon},
+		{"INCRBY $k 10", "EXPIREAT $k " + soon, "DEL $k", "INCR $k", lifetime, "1 " + soon},
+		{"", "", "INCR $k;EXPIREAT $k " + soon, "INCR $k", lifetime, "2 " + soon},
+		{"SADD $k x;EXPIREAT $k " + soon, "", "DEL $k", "SADD $k y", "SMEMBERS $k;TTL $k", "[y] -1"},
+		{"SET $k 1", "", "INCRBYFLOAT $k 0.5", "INCRBYFLOAT $k 0.25", text, "1.75"},
+		{"", "", "INCRBY $k 9223372036854775807", "INCR $k", text, "9223372036854775808"},
+	}
+	for _, v := range []struct{ set, add, del, get string }{
+		{"SET $k %s", "INCRBY $k %s", "DEL $k", "GET $k"},
+		{"HSET $k f %s", "HINCRBY $k f %s", "HDEL $k f", "HGET $k f"},
+		{"HSET $k f %s", "HINCRBY $k f %s", "DEL $k", "HGET $k f"},
+		{"ZADD $k %s m", "ZINCRBY $k %s m", "ZREM $k m", "ZSCORE $k m"},
+		{"ZADD $k %s m", "ZINCRBY $k %s m", "DEL $k", "ZSCORE $k m"},
+	} {
+		set, add := func(n string) string { return fmt.Sprintf(v.set, n) }, func(n string) string { return fmt.Sprintf(v.add, n) }
+		rows = append(rows, redisMerge{"", "", set("9"), set("2"), v.get, "2"}, redisMerge{"", "", set("2"), set("9"), v.get, "9"})
+		either = append(either, redisMerge{set("1"), "", v.del, set("2"), v.get, "2"},
+			redisMerge{"", "", set("1") + ";" + add("1"), set("1") + ";" + add("1"), v.get, "3"})
+		for _, ten := range [][2]string{
+			{set("10"), ""}, {"", set("10")}, {add("4") + ";" + add("6"), ""}, {"", add("4") + ";" + add("6")},
+			{add("4"), add("6")}, {set("3") + ";" + add("2"), add("5")}, {add("50"), set("7") + ";" + add("3")},
+		} {
+			either = append(either, redisMerge{ten[0], ten[1], add("2"), add("3"), v.get, "15"},
+				redisMerge{ten[0], ten[1], v.del, add("1"), v.get, "1"}, redisMerge{ten[0], ten[1], set("100"), add("1"), v.get, "101"})
+			if !strings.HasPrefix(v.set, "ZADD") {
+				either = append(either, redisMerge{ten[0], ten[1], set("text"), add("1"), v.get, "text"})
+			}
+		}
+	}
+	for _, m := range either {
+		rows = append(rows, m, redisMerge{m.startA, m.startB, m.onB, m.onA, m.read, m.want})
+	}
+	return rows
+}
+
+// play runs a script with $k replaced, and returns the replies.
+func play(t *testing.T, n *harness.Node, script string, key any) string {
+	t.Helper()
+	var replies []string
+	for line := range strings.FieldsFuncSeq(strings.ReplaceAll(script, "$k", fmt.Sprint(key)), func(r rune) bool { return r == ';' }) {
+		reply, err := n.Try(commandWords(line)...)
+		if errors.Is(err, redis.Nil) {
+			reply = "nil"
+		} else if err != nil {
+			t.Fatalf("%s: %s: %v", n.Name, line, err)
+		}
+		replies = append(replies, reply)
+	}
+	return strings.Join(replies, " ")
+}
+
+func expectPlay(t *testing.T, want, script string, nodes ...*harness.Node) {
+	t.Helper()
+	for _, n := range nodes {
+		if got := play(t, n, script, "k"); got != want {
+			t.Fatalf("%s: %s: got %q, want %q", n.Name, script, got, want)
+		}
+	}
+}
+
+// awaitNothingLeft waits until the sweep has removed every key and all bookkeeping.
+func awaitNothingLeft(t *testing.T, nodes ...*harness.Node) {
+	t.Helper()
+	for _, n := range nodes {
+		n.Await("0", "DBSIZE")
+		awaitInfo(t, n, "unswept_keys:0")
+	}
+}
+
+func TestRedisMergeTable(t *testing.T) {
+	t.Parallel()
+	rows := redisMerges()
+	for _, by := range []string{"log", "state transfer"} {
+		t.Run(by, func(t *testing.T) {
+			t.Parallel()
+			c := harness.StartCluster(t, 2, harness.Disk, map[string]string{"log": "--log-retention=64MiB", "state transfer": shortLog}[by])
+			a, b := c[0], c[1]
+			each := func(n *harness.Node, script func(redisMerge) string) {
+				for i, m := range rows {
+					play(t, n, script(m), i)
+				}
+			}
+			alone := func(n *harness.Node, script func(redisMerge) string) {
+				if each(n, script); by != "log" {
+					outrunLog(t, n)
+				}
+			}
+			check := func() {
+				c.Sync()
+				for _, n := range c {
+					for i, m := range rows {
+						if got := play(t, n, m.read, i); got != m.want {
+							t.Errorf("%s: %q: got %q", n.Name, m, got)
+						}
+					}
+				}
+			}
+			each(a, func(m redisMerge) string { return m.startA })
+			c.Sync()
+			each(b, func(m redisMerge) string { return m.startB })
+			c.Sync()
+			b.Stop()
+			alone(a, func(m redisMerge) string { return m.onA })
+			a.Stop()
+			b.Start()
+			alone(b, func(m redisMerge) string { return m.onB })
+			a.Start()
+			check()
+			if transferred := strings.Contains(a.Stderr()+b.Stderr(), "applying a state transfer"); transferred != (by != "log") {
+				t.Errorf("a state transfer was used: %v", transferred)
+			}
+			for _, n := range c {
+				awaitInfo(t, n, "unswept_keys:0")
+			}
+			check() // the sweep changes no answer
+			expectIdentical(t, a)
+
+			each(a, func(redisMerge) string { return "DEL $k" }) // with the type that lost
+			c.Sync()
+			awaitNothingLeft(t, c...)
+		})
+	}
+}
