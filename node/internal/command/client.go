@@ -50,7 +50,7 @@ type Client struct {
 
 	// What publish will report.
 	published           time.Duration // the node's uptime at the last time
-	streaks             []streak
+	counts              []callCount
 	hits, misses        int64
 	input               int64
 	lastRead, readSpace int

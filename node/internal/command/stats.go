@@ -10,7 +10,6 @@ import (
 
 const (
 	sampleEvery = 100 * time.Millisecond
-	maxStreaks  = 256
 	keptSamples = 16 // rates are means over these, as in Redis
 )
 
@@ -20,8 +19,8 @@ type commandStats struct {
 	rejected, failed   atomic.Int64
 }
 
-// streak counts consecutive calls of one command, until the client publishes it.
-type streak struct {
+// callCount is one client's calls of one command, until it publishes them.
+type callCount struct {
 	cmd                     *spec
 	calls, rejected, failed int64
 }
@@ -44,25 +43,25 @@ type stats struct {
 }
 
 // tally returns the count that a call of cmd belongs to. It lasts until the next call.
-func (c *Client) tally(cmd *spec) *streak {
-	if n := len(c.streaks); n == 0 || c.streaks[n-1].cmd != cmd {
-		if n == maxStreaks { // a transaction can be far longer than a batch
-			c.publishCounts()
+func (c *Client) tally(cmd *spec) *callCount {
+	for i := range c.counts { // a batch has few kinds of command
+		if c.counts[i].cmd == cmd {
+			return &c.counts[i]
 		}
-		c.streaks = append(c.streaks, streak{cmd: cmd})
 	}
-	return &c.streaks[len(c.streaks)-1]
+	c.counts = append(c.counts, callCount{cmd: cmd})
+	return &c.counts[len(c.counts)-1]
 }
 
 // publishCounts adds the client's counts to the node's. The calls share the time
 // since the last publication equally, so that none of them reads the clock.
 func (c *Client) publishCounts() {
 	s, now, calls := c.service, c.service.uptime(), int64(0)
-	for _, k := range c.streaks {
+	for _, k := range c.counts {
 		calls += k.calls
 	}
 	each := int64(now-c.published) / max(calls, 1)
-	for _, k := range c.streaks {
+	for _, k := range c.counts {
 		add(&k.cmd.stats.calls, k.calls)
 		add(&k.cmd.stats.nanoseconds, k.calls*each)
 		add(&k.cmd.stats.rejected, k.rejected)
@@ -71,7 +70,7 @@ func (c *Client) publishCounts() {
 	add(&s.stats.hits, c.hits)
 	add(&s.stats.misses, c.misses)
 	add(&s.stats.input, c.input)
-	c.streaks, c.hits, c.misses, c.input, c.published = c.streaks[:0], 0, 0, 0, now
+	c.counts, c.hits, c.misses, c.input, c.published = c.counts[:0], 0, 0, 0, now
 }
 
 // add leaves a shared cache line alone if it can.
