@@ -36,7 +36,7 @@ sim: ## the simulator: SEEDS runs from FIRST, or one traced run with SEED=n
 		$(if $(SEED),-seed=$(SEED),-seeds=$(SEEDS) -first=$(FIRST))
 
 differential: ## the same random commands to Sluice and to redis-server: COMMANDS, SEED, SETUP
-	go test ./integration/differential -count=1 -timeout 0 -run 'TestRandomCommands/$(SETUP)' -v -args \
+	go test ./integration/differential -count=1 -timeout 0 -parallel 4 -run 'TestRandomCommands/$(SETUP)' -v -args \
 		-commands=$(COMMANDS) $(if $(SEED),-seed=$(SEED))
 
 faults: ## five real nodes under faults: DURATION, SEED, WORKLOAD, NEMESIS

@@ -22,12 +22,15 @@ var allowed = map[string]struct {
 	"longPattern":     {"a pattern", "KEYS " + strings.Repeat("a", 4097), "-ERR", "*0"},
 	"negativeZero":    {"a score of `-0`", "ZADD k 1 " + strings.Repeat("a", 65) + "; ZADD k -0 b; ZSCORE k b", `"0"`, `"-0"`},
 	"bornExpired":     {"`SET` with a deadline", "WATCH k; SET k a PXAT 1; MULTI; EXEC", "*0", "*-1"},
+	"controlInError":  {"a control character", "EXPIRE k 1 a\x1bb", "-ERR Unsupported option a b", "-ERR Unsupported option a\x1bb"},
 	"bareGetKeys":     {"`COMMAND GETKEYS`", "COMMAND GETKEYS GET", "-ERR Invalid number of arguments", "-ERR wrong number of arguments"},
 }
 
-// unsignedZeros overlooks negativeZero.
-func unsignedZeros(c command, r reply) reply {
+// overlook takes controlInError and negativeZero out of a reply.
+func overlook(c command, r reply) reply {
 	switch {
+	case r.failed():
+		r.head = strings.ReplaceAll(r.head, "\t", " ")
 	case c.name()[0] != 'Z' || c.is("ZADD", "ZINCRBY"):
 	case r.head == ",-0":
 		r.head = ",0"
@@ -35,7 +38,7 @@ func unsignedZeros(c command, r reply) reply {
 		r.head, r.text = "$1", "0"
 	default:
 		for i, item := range r.items {
-			r.items[i] = unsignedZeros(c, item)
+			r.items[i] = overlook(c, item)
 		}
 	}
 	return r

@@ -113,7 +113,7 @@ func iteration(conn *harness.Conn, c command, cursorAt int, page reply) []string
 		if c[cursorAt] = page.items[0].text; c[cursorAt] == "0" {
 			break
 		}
-		if page = unsignedZeros(c, ask(conn, c...)); page.failed() {
+		if page = overlook(c, ask(conn, c...)); page.failed() {
 			return []string{page.head}
 		}
 	}

@@ -173,7 +173,7 @@ func (r *run) flush() {
 }
 
 func (r *run) judge(c command, got, want reply) {
-	got, want = unsignedZeros(c, got), unsignedZeros(c, want)
+	got, want = overlook(c, got), overlook(c, want)
 	if r.compared++; !agree(c, got, want, r.want) {
 		r.fail(c, got.String(), want.String())
 	} else if !want.failed() && want.head != "+QUEUED" {
