@@ -8,6 +8,8 @@ import (
 	"github.com/sluicedb/sluice/integration/internal/harness"
 )
 
+const unsupportedOption = "-ERR Unsupported option "
+
 // allowed is every difference that the random commands steer round or overlook.
 // The code that does so refers to its name here.
 var allowed = map[string]struct {
@@ -18,19 +20,23 @@ var allowed = map[string]struct {
 	"missingCommands": {"lists, pub/sub", "LPUSH k a", "-ERR unknown command 'LPUSH': Sluice does not support lists", ":1"},
 	"longString":      {"a string", "SETRANGE k 67108864 a", "-ERR string exceeds", ":67108865"},
 	"flushInMulti":    {"inside `MULTI`", "MULTI; FLUSHDB", "-ERR Command not allowed inside a transaction", "+QUEUED"},
-	"manyDraws":       {"a pattern; a random draw", "SADD k a; SRANDMEMBER k -16777217", "-ERR at most 16777216", ""},
+	"manyDraws":       {"a pattern", "SADD k a; SRANDMEMBER k -16777217", "-ERR at most 16777216", ""},
 	"longPattern":     {"a pattern", "KEYS " + strings.Repeat("a", 4097), "-ERR", "*0"},
 	"negativeZero":    {"a score of `-0`", "ZADD k 1 " + strings.Repeat("a", 65) + "; ZADD k -0 b; ZSCORE k b", `"0"`, `"-0"`},
 	"bornExpired":     {"`SET` with a deadline", "WATCH k; SET k a PXAT 1; MULTI; EXEC", "*0", "*-1"},
 	"controlInError":  {"a control character", "EXPIRE k 1 a\x1bb", "-ERR Unsupported option a b", "-ERR Unsupported option a\x1bb"},
+	"longInError":     {"an unknown option", "EXPIRE k 1 " + strings.Repeat("a", 128) + "b", unsupportedOption + strings.Repeat("a", 128), unsupportedOption + strings.Repeat("a", 128) + "b"},
 	"bareGetKeys":     {"`COMMAND GETKEYS`", "COMMAND GETKEYS GET", "-ERR Invalid number of arguments", "-ERR wrong number of arguments"},
 }
 
-// overlook takes controlInError and negativeZero out of a reply.
+// overlook takes controlInError, longInError and negativeZero out of a reply.
 func overlook(c command, r reply) reply {
 	switch {
 	case r.failed():
 		r.head = strings.ReplaceAll(r.head, "\t", " ")
+		if option, quoted := strings.CutPrefix(r.head, unsupportedOption); quoted {
+			r.head = unsupportedOption + option[:min(len(option), 128)]
+		}
 	case c.name()[0] != 'Z' || c.is("ZADD", "ZINCRBY"):
 	case r.head == ",-0":
 		r.head = ",0"

@@ -169,7 +169,8 @@ func randomKey(c *Client, _ [][]byte) error {
 		} else if len(listed) > 0 {
 			c.out.Bulk(listed[rand.IntN(len(listed))].Name)
 			return nil
-		} else if next == 0 && wrapped {
+		}
+		if next == 0 && wrapped {
 			break
 		}
 		cursor, wrapped = next, wrapped || next == 0

@@ -74,13 +74,11 @@ type zaddition struct {
 // parse returns the scores and members after the options, with the scores checked.
 func (z *zaddition) parse(args [][]byte) (pairs [][]byte, err error) {
 	for pairs = args; len(pairs) > 0; pairs = pairs[1:] {
-		if is(pairs[0], "CH") {
-			z.countChanged = true
-		} else if is(pairs[0], "INCR") {
-			z.increment = true
-		} else if !z.take(pairs[0]) {
+		changed, increment := is(pairs[0], "CH"), is(pairs[0], "INCR")
+		if !changed && !increment && !z.take(pairs[0]) {
 			break
 		}
+		z.countChanged, z.increment = z.countChanged || changed, z.increment || increment
 	}
 	switch {
 	case len(pairs) == 0 || len(pairs)%2 != 0:
