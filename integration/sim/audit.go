@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/storage"
 )
 
 // audit checks every key of a node, and that SCAN and the key counts know of
@@ -16,7 +17,7 @@ func (n *node) audit() {
 	n.tally[audits]++
 	n.logf("is audited")
 	listed := n.scan() // first, since reading would bring the keys into the cache
-	var counts [crdt.Databases]int64
+	var counts, expiring [crdt.Databases]int64
 	for _, key := range n.plan.keys {
 		if !n.up() {
 			return
@@ -28,14 +29,17 @@ func (n *node) audit() {
 		if value.Exists {
 			counts[key.DB]++
 		}
-		if value.Exists != listed[key] {
-			n.fail(Listing, "%s holds %v as %v, and SCAN listing it is %t", n.name, key, value, listed[key])
+		if value.Deadline != 0 {
+			expiring[key.DB]++
+		}
+		if got := listed[key].Standing; value.Exists != got.Exists || value.Deadline != got.Deadline || key.Type == oracle.Redis && kinds[value.Kind] != got.Kind {
+			n.fail(Listing, "%s holds %v as %v, and SCAN lists it as %+v", n.name, key, value, got)
 		}
 	}
 	n.session.Unlock()
 	for db, got := range n.db.Stats().ByDB {
-		if got.Keys != counts[db] {
-			n.fail(Listing, "%s counts %d keys in database %d, not %d", n.name, got.Keys, db, counts[db])
+		if got.Keys != counts[db] || got.Expiring != expiring[db] {
+			n.fail(Listing, "%s counts %+v in database %d, not %d keys and %d expiring", n.name, got, db, counts[db], expiring[db])
 		}
 	}
 	n.batch = &batch{saw: n.holding()}
@@ -43,21 +47,24 @@ func (n *node) audit() {
 }
 
 // scan lists the keys of each keyspace in use.
-func (n *node) scan() map[oracle.Key]bool {
-	listed, scanned := map[oracle.Key]bool{}, map[crdt.Space]bool{}
+func (n *node) scan() map[oracle.Key]storage.Listed {
+	listed, scanned := map[oracle.Key]storage.Listed{}, map[crdt.Space]bool{}
 	for _, key := range n.plan.keys {
 		space := keyID(key).Space
 		for cursor := uint64(0); !scanned[space]; scanned[space] = cursor == 0 {
-			names, next, err := n.session.Scan(space, cursor, oneOf(n.run, 1, 2, 10))
+			met, next, err := n.session.List(space, cursor, oneOf(n.run, 1, 2, 10))
 			if !n.survived("a scan", err) {
 				return nil
 			}
-			for _, name := range names {
-				found := oracle.Key{DB: key.DB, Type: key.Type, Name: string(name)}
-				if listed[found] || !slices.Contains(n.plan.keys, found) {
+			for _, entry := range met {
+				if entry.Standing == (crdt.Standing{}) { // deleted, and its long name may be gone already
+					continue
+				}
+				found := oracle.Key{DB: key.DB, Type: key.Type, Name: string(entry.Name)}
+				if _, again := listed[found]; again || !slices.Contains(n.plan.keys, found) {
 					n.fail(Listing, "SCAN on %s repeats or invents %v", n.name, found)
 				}
-				listed[found] = true
+				listed[found] = entry
 			}
 			cursor = next
 		}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
@@ -26,9 +27,11 @@ func (n *node) client() {
 	}
 	wrote := false
 	for range oneOf(n.run, 1, 1, 2, 5) {
-		if key := pick(n.run, n.plan.keys); n.chance(0.2) || len(n.writes) == oracle.MaxWrites {
+		if key := pick(n.run, n.plan.keys); n.chance(0.2) || n.full() {
 			n.read(key)
-		} else if n.write(key, n.newCommand(key.Type)) {
+		} else if n.chance(n.plan.transactionRate) {
+			wrote = n.transact() || wrote
+		} else if n.write(key, n.newCommand(key)) {
 			wrote = true
 		}
 		if !n.up() {
@@ -59,6 +62,11 @@ func (n *node) commit() bool {
 
 // write runs one command, and reports whether the node took it.
 func (n *node) write(key oracle.Key, command oracle.Command) bool {
+	return n.conclude(n.attempt(key, command, crdt.Object{}), key)
+}
+
+// attempt runs one command and tells the oracle. It may be part of an atomic step.
+func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Object) error {
 	apply := n.session.Write
 	if removes(command.Verb) {
 		apply = n.session.Remove
@@ -67,29 +75,53 @@ func (n *node) write(key oracle.Key, command oracle.Command) bool {
 		edit crdt.Edit
 		seen oracle.Writes
 	)
-	err := apply(keyID(key), func(k *crdt.Key, change *crdt.Change) error {
-		seen, _ = n.check(key, k)
-		err := perform(key.Type, command, k, change)
+	err := apply(keyID(key), func(k *crdt.Key, change *crdt.Change) (err error) {
+		if seen, _ = n.check(key, k); key.Type != oracle.Redis {
+			err = perform(key.Type, command, k, change)
+		} else if command.Clock, command.Writer = clockAt(n.session.Now()), uint64(n.db.Origin()); n.decidable(key, command, seen) {
+			err = performOnObject(command, k, change, source)
+		} else {
+			err = errUndecidable
+		}
 		edit = change.Edit(keyID(key))
 		return err
 	})
-	if n.excuses(err) || n.disk == nil && errors.Is(err, storage.ErrOutOfMemory) {
-		n.tally[refusedWrites]++
-		n.logf("refuses %v %v", key, command)
-		if n.survived("a write", nil) {
-			n.read(key)
-		}
-		return false
-	}
 	if err == nil {
 		n.recordWrite(key, command, seen, edit)
 	}
-	return n.survived("a write", err) && n.read(key) != nil
+	return err
 }
+
+// errUndecidable withholds a command whose result the oracle could not tell.
+var errUndecidable = errors.New("the oracle cannot decide")
+
+// decidable is false for a tie in time, and for a key that does not show whether a transfer has reached it.
+func (n *node) decidable(key oracle.Key, command oracle.Command, seen oracle.Writes) bool {
+	joined := n.holding().writes
+	return !n.history.Ties(key, command, seen) &&
+		(seen == joined || n.history.Alike(key, seen, joined) || !n.history.Value(key, seen).Equal(n.history.Value(key, joined)))
+}
+
+// conclude reads the keys that a write or a step was for, and reports whether the node took it.
+func (n *node) conclude(err error, keys ...oracle.Key) bool {
+	took := err == nil
+	if errors.Is(err, errUndecidable) {
+		n.tally[withheldWrites]++
+		err = nil
+	} else if n.excuses(err) || n.disk == nil && errors.Is(err, storage.ErrOutOfMemory) {
+		n.tally[refusedWrites]++
+		n.logf("refuses a write to %v", keys)
+		err = nil
+	}
+	return n.survived("a write", err) && !slices.ContainsFunc(keys, func(key oracle.Key) bool { return n.read(key) == nil }) && took
+}
+
+// full keeps room in the history for a step, and for the deletes and sweeps that end a run.
+func (r *run) full() bool { return len(r.writes) > oracle.MaxWrites-10-3*emptyTries*len(r.plan.keys) }
 
 func (n *node) recordWrite(key oracle.Key, command oracle.Command, seen oracle.Writes, edit crdt.Edit) {
 	id, effective := n.history.Record(key, command, seen)
-	w := write{key: key, command: command, epoch: n.db.Epoch(), past: n.holding().writes}
+	w := write{node: n.index, key: key, command: command, epoch: n.db.Epoch(), past: n.holding().writes}
 	if edit.Count > 0 {
 		w.last = crdt.Dot{Origin: edit.First.Origin, Seq: edit.First.Seq + edit.Count - 1}
 		n.has.Add(id)
@@ -126,7 +158,18 @@ func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) 
 	if m := n.merge; m != nil && (m.reached[key] || n.holdsNews(k) || !got.Equal(n.history.Value(key, view))) {
 		m.reached[key], view = true, n.holding().writes
 	}
-	if want := n.history.Value(key, view); !got.Equal(want) {
+	switch want := n.history.Value(key, view); {
+	case got.Equal(want) && key.Type == oracle.Redis:
+		now := n.session.Now()
+		if shown := crdt.Open(k, now).Kind != crdt.None; shown != want.Live(clockAt(now)) {
+			n.fail(Value, "%s holds %v as %v, and showing it at %d is %t", n.name, key, want, now.UnixMilli(), shown)
+		} else if want.Exists && !shown {
+			n.tally[expiredReads]++
+		}
+	case got.Equal(want):
+	case n.revives(key, view):
+		n.fail(excused, "%s counts deleted increments of %v again", n.name, key)
+	default:
 		n.fail(Value, "%s shows %v as %v, not %v", n.name, key, got, want)
 	}
 	return view, got

@@ -9,7 +9,7 @@ import (
 )
 
 var types = map[oracle.Type]crdt.Type{
-	oracle.GCount: crdt.GCount, oracle.PNCount: crdt.PNCount, oracle.TReg: crdt.TReg,
+	oracle.Redis: crdt.Redis, oracle.GCount: crdt.GCount, oracle.PNCount: crdt.PNCount, oracle.TReg: crdt.TReg,
 	oracle.MVReg: crdt.MVReg, oracle.TLog: crdt.TLog, oracle.UJSON: crdt.UJSON,
 }
 
@@ -18,7 +18,7 @@ func keyID(key oracle.Key) crdt.KeyID {
 }
 
 func removes(v oracle.Verb) bool {
-	return v != oracle.Inc && v != oracle.Dec && v != oracle.Set && v != oracle.Ins
+	return v != oracle.Inc && v != oracle.Dec && v != oracle.Set && v != oracle.Ins && v != oracle.Append && v != oracle.Copy && v != oracle.Expire
 }
 
 // perform turns one of the oracle's commands into a call of crdt.
@@ -94,6 +94,8 @@ func valueOf(t oracle.Type, k *crdt.Key) oracle.Value {
 	v := oracle.Value{Exists: k.Exists()}
 	add := func(s crdt.Stamped) { v.Items = append(v.Items, oracle.Item{Value: string(s.Value), Time: s.Time}) }
 	switch t {
+	case oracle.Redis:
+		return objectValue(k)
 	case oracle.GCount:
 		v.Number = crdt.GCountGet(k)
 	case oracle.PNCount:

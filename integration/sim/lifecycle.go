@@ -171,6 +171,7 @@ func (n *node) heal() {
 	n.downUntil, n.fullUntil = 0, 0
 	if n.disk != nil {
 		n.disk.Resume()
+		n.disk.Free = simdisk.Plenty
 	}
 	for i := range n.links {
 		n.links[i].cutUntil, n.links[i].stalledUntil = 0, 0

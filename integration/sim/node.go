@@ -49,6 +49,7 @@ type process struct {
 
 	session *storage.Session
 	batch   *batch // done and not yet committed
+	pass    *pass  // of the sweep
 	sight
 }
 
@@ -123,6 +124,8 @@ func (n *node) turn(busy bool) {
 			n.client()
 		case job == 5 && n.chance(p.controlRate):
 			n.applyEntry()
+		case (job == 3 || job == 4) && busy && n.index == 0 && n.chance(p.sweepRate):
+			n.sweep()
 		case job == 6 && n.chance(p.tidyRate):
 			n.tidy()
 		case job == 6 && n.chance(p.snapshotRate):

@@ -21,8 +21,14 @@ type plan struct {
 	largeRate float64 // of values too big for a small key
 	hugeRate  float64 // of values too big for one row
 
+	kinds           []oracle.Kind // of the Redis keys, in turn
+	conflictRate    float64       // of commands for another kind
+	expiryRate      float64
+	countRate       float64 // of increments, beyond their even share
+	transactionRate float64
+
 	// Chances in each round.
-	clientRate, syncRate, tidyRate, checkpointRate, mergeRate, controlRate, snapshotRate, faultRate float64
+	clientRate, syncRate, tidyRate, checkpointRate, mergeRate, controlRate, snapshotRate, sweepRate, faultRate float64
 
 	faults      []fault // to draw from
 	outage      time.Duration
@@ -40,6 +46,9 @@ func (r *run) newPlan() plan {
 		nodes: oneOf(r, 2, 3, 3, 3, 4, 5), pace: oneOf(r, 10*ms, 40*ms, 150*ms), heartbeat: oneOf(r, 100*ms, 400*ms, time.Second),
 		keys: r.newKeys(), largeRate: oneOf(r, 0, 0, 0.03, 0.15),
 
+		conflictRate: oneOf(r, 0, 0.1, 0.7), expiryRate: oneOf(r, 0, 0.15, 0.3), countRate: oneOf(r, 0, 0, 0.4, 0.9),
+		transactionRate: oneOf(r, 0, 0.05, 0.2), sweepRate: oneOf(r, 0, 0.05, 0.3),
+
 		clientRate: oneOf(r, 0.1, 0.2, 0.3), syncRate: oneOf(r, 0.005, 0.03, 0.2), tidyRate: oneOf(r, 0.05, 0.3),
 		checkpointRate: oneOf(r, 0.01, 0.1, 0.4), mergeRate: oneOf(r, 0.1, 0.3, 0.9), controlRate: oneOf(r, 0.01, 0.1, 0.5),
 		snapshotRate: oneOf(r, 0, 0.03), faultRate: oneOf(r, 0.03, 0.08, 0.15),
@@ -48,6 +57,9 @@ func (r *run) newPlan() plan {
 		lossRate: oneOf(r, 0, 0, 0.02, 0.2), duplicateRate: oneOf(r, 0, 0.05), delayRate: oneOf(r, 0, 0, 0.02, 0.2),
 	}
 	p.rounds, p.latency, p.outage = 600/p.nodes, oneOf(r, 0, p.pace, 3*p.pace), oneOf(r, 3*p.pace, 15*p.pace, 40*p.pace)
+	for range 3 {
+		p.kinds = append(p.kinds, r.newKind())
+	}
 	if r.chance(0.02) {
 		p.hugeRate = 0.02
 	}
@@ -72,6 +84,7 @@ func (r *run) newKeys() (keys []oracle.Key) {
 	if r.chance(0.3) {
 		types = []oracle.Type{pick(r, types)}
 	}
+	types = oneOf(r, types, append(slices.Repeat([]oracle.Type{oracle.Redis}, len(types)), types...), []oracle.Type{oracle.Redis})
 	for range oneOf(r, 2, 6, 12, 20) {
 		if key := (oracle.Key{DB: oneOf(r, 0, 0, 15), Type: pick(r, types), Name: pick(r, names)}); !slices.Contains(keys, key) {
 			keys = append(keys, key)

@@ -12,11 +12,13 @@ import (
 
 // write ties a write in the oracle's history to the product's name for it.
 type write struct {
+	node    int
 	key     oracle.Key
 	command oracle.Command
 	epoch   uint64
 	last    crdt.Dot      // zero if it changed nothing
 	past    oracle.Writes // what its node had
+	whole   oracle.Writes // its transaction, if it is in one
 }
 
 func (r *run) describeWrite(id int) string {
@@ -99,15 +101,18 @@ func (n *node) observe() {
 // covered adds the writes that a vector names to those that the node has, and
 // checks that they are of its epoch and come with their pasts.
 func (n *node) covered(vector crdt.Vector) oracle.Writes {
-	has, needs := n.has, oracle.Writes{}
+	has, needs, whole := n.has, oracle.Writes{}, oracle.Writes{}
 	for id := range n.writes {
 		if w := &n.writes[id]; !has.Has(id) && w.last.Seq > 0 && vector.Has(w.last) {
 			if w.epoch != n.db.Epoch() {
 				n.fail(Flush, "%s is in epoch %d, and has %s of epoch %d", n.name, n.db.Epoch(), n.describeWrite(id), w.epoch)
 			}
 			has.Add(id)
-			needs = needs.Union(w.past)
+			needs, whole = needs.Union(w.past), whole.Union(w.whole)
 		}
+	}
+	if id, lacking := has.Lacks(whole); lacking {
+		n.fail(Atomicity, "%s has part of a transaction, without %s", n.name, n.describeWrite(id))
 	}
 	if id, lacking := has.Union(n.holding().writes).Lacks(needs); lacking {
 		n.fail(Causality, "%s lacks %s, and has a write that followed it", n.name, n.describeWrite(id))
@@ -132,7 +137,7 @@ func (n *node) checkKept(after string) {
 
 // agrees reports whether two nodes are at rest with the same writes, in the last epoch.
 func (n *node) agrees(other *node) bool {
-	return n.up() && n.merge == nil && n.db.Epoch() == n.control.epoch && n.has == other.has
+	return n.up() && other.up() && n.merge == nil && n.db.Epoch() == n.control.epoch && n.has == other.has && slices.Equal(n.db.Vector(), other.db.Vector())
 }
 
 func (n *node) describe() string {

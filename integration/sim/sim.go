@@ -27,12 +27,16 @@ const (
 	Value       Check = "value"       // a key differs from the oracle's
 	Listing     Check = "listing"     // SCAN or a key count differs from the oracle's
 	Causality   Check = "causality"   // a node has a write without one that it followed
+	Atomicity   Check = "atomicity"   // a node has part of a transaction
+	Sweep       Check = "sweep"       // the sweep did not wait for the members, or left something
 	Durability  Check = "durability"  // a node has lost what it promised to keep
 	Flush       Check = "flush"       // a node has flushed data, or is in the wrong epoch
 	Convergence Check = "convergence" // healed nodes do not come to agree
 	Recovery    Check = "recovery"    // a node cannot start from what a fault left
 	Health      Check = "health"      // a call failed or an error was logged, with no fault to explain it
 	Panic       Check = "panic"
+
+	excused Check = "excused" // ends a run that has met an anomaly which the docs allow
 )
 
 // Violation is the first broken promise of a run.
@@ -56,8 +60,9 @@ type run struct {
 	control   control
 	transfers map[uint64]crdt.Vector // the sender's vector in each transfer sent, by id
 
-	history oracle.History
-	writes  []write // by their numbers in history
+	history   oracle.History
+	writes    []write // by their numbers in history
+	unguarded []int   // see revives
 }
 
 // Run simulates one seed, and describes each step to trace unless that is nil.
@@ -68,6 +73,9 @@ func Run(seed uint64, trace io.Writer) (tally Tally, failed *Violation) {
 			r.fail(Panic, "%v\n%s", cause, debug.Stack())
 		}
 		tally, failed = r.tally, r.failed
+		if failed != nil && failed.Check == excused {
+			tally[excusedRuns], failed = 1, nil
+		}
 	}()
 	r.plan = r.newPlan()
 	r.found()
@@ -95,6 +103,9 @@ func (r *run) round(busy bool) {
 
 // settle ends all faults and waits for the nodes to agree, with no write to prompt them.
 func (r *run) settle() {
+	if r.failed != nil {
+		return
+	}
 	r.logf("every fault ends")
 	r.plan.calm()
 	for _, n := range r.nodes {
@@ -111,7 +122,7 @@ func (r *run) settle() {
 	}
 }
 
-// finish checks every key everywhere, and once more as read back from a disk.
+// finish checks every key everywhere, and once more as read back from a disk. Then it empties the cluster.
 func (r *run) finish() {
 	for _, n := range r.nodes {
 		if n.up() {
@@ -124,6 +135,7 @@ func (r *run) finish() {
 		n.restart()
 		n.audit()
 	}
+	r.empty()
 	for _, n := range r.nodes {
 		if r.failed == nil {
 			n.closeSenders()

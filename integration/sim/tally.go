@@ -17,6 +17,13 @@ const (
 	hugeValues
 	refusedWrites
 	midMergeWrites
+	withheldWrites
+	transactions
+	renames
+	expiredReads
+	sweptKeys
+	sweptLitter
+	emptied
 	messages
 	lostMessages
 	delayedMessages
@@ -48,12 +55,15 @@ const (
 	checkpoints
 	trims
 	cacheMisses
+	excusedRuns // too rare to be required
 	events
 )
 
 var eventNames = [events]string{
 	writes: "writes", reads: "reads", audits: "audits", snapshots: "snapshots", largeValues: "large values", hugeValues: "multi-row values",
 	refusedWrites: "refused writes", midMergeWrites: "writes during a transfer",
+	withheldWrites: "withheld writes", transactions: "transactions", renames: "renames", expiredReads: "reads of expired keys",
+	sweptKeys: "expired keys swept", sweptLitter: "sweeps of bookkeeping", emptied: "clusters emptied", excusedRuns: "runs ended by a late increment",
 	messages: "messages", lostMessages: "lost", delayedMessages: "delayed", duplicates: "duplicated", echoes: "echoes",
 	cuts: "cut links", stalls: "stalled links", reconnects: "reconnects",
 	kills: "kills", powerLosses: "power losses", cleanStops: "clean stops", wipes: "wipes", rollbacks: "rollbacks",
@@ -76,7 +86,7 @@ func (t *Tally) Add(other Tally) {
 
 // Unreached names what never happened.
 func (t *Tally) Unreached() (names []string) {
-	for e, n := range t {
+	for e, n := range t[:excusedRuns] {
 		if n == 0 {
 			names = append(names, eventNames[e])
 		}

@@ -2,14 +2,69 @@ package sim
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
 )
 
 // newCommand draws from few values, times and paths, so that commands tie, repeat and overlap.
-func (r *run) newCommand(t oracle.Type) oracle.Command {
+func (n *node) newCommand(key oracle.Key) oracle.Command {
+	if key.Type == oracle.Redis {
+		return n.newRedisCommand(key)
+	}
+	return n.newJylisCommand(key.Type)
+}
+
+func (r *run) newKind() oracle.Kind {
+	return oneOf(r, oracle.String, oracle.String, oracle.Hash, oracle.Hash, oracle.Members, oracle.Ranked)
+}
+
+// newRedisCommand counts in quarters, which the oracle adds up exactly.
+func (n *node) newRedisCommand(key oracle.Key) oracle.Command {
+	r, p := n.run, &n.plan
+	c := oracle.Command{Kind: p.kinds[slices.Index(p.keys, key)%len(p.kinds)], Amount: oneOf(r, 1, 1, 7, -3, 0.25, -1.5)}
+	if r.chance(p.conflictRate) {
+		c.Kind = r.newKind()
+	}
+	deadline := crdt.TimeOf(n.opts.World.Now()).UnixMilli() + 1 + r.duration(oneOf(r, 3*p.pace, 30*p.pace, 300*p.pace)).Milliseconds()
+	field := oneOf(r, "a", "a", "b", "c", "")
+	switch {
+	case c.Kind != oracle.Members && r.chance(p.countRate):
+		c.Verb, field = oracle.Inc, "a"
+	case r.chance(0.1):
+		return oracle.Command{Verb: oracle.Del}
+	case r.chance(p.expiryRate):
+		return oracle.Command{Verb: oracle.Expire, Deadline: oneOf(r, 0, deadline, deadline, deadline)}
+	case c.Kind == oracle.String:
+		if c.Verb = oneOf(r, oracle.Set, oracle.Set, oracle.Inc, oracle.Inc, oracle.Inc, oracle.Append); r.chance(2 * p.expiryRate) {
+			c.Deadline = deadline
+		}
+	case c.Kind == oracle.Members:
+		c.Verb = oneOf(r, oracle.Set, oracle.Set, oracle.Rm)
+	default:
+		c.Verb = oneOf(r, oracle.Set, oracle.Set, oracle.Inc, oracle.Inc, oracle.Rm)
+	}
+	if c.Kind != oracle.String {
+		if c.Path = field; field != "a" && r.chance(3*p.largeRate) { // which makes the key a tree
+			c.Path = strings.Repeat("f", 4200)
+		}
+	}
+	switch {
+	case c.Verb == oracle.Append:
+		c.Value = "z"
+	case c.Verb != oracle.Set || c.Kind == oracle.Members:
+	case c.Kind == oracle.Ranked || r.chance(0.6):
+		c.Value = oneOf(r, "0", "1", "10", "-2.5")
+	default:
+		c.Value = "v" + r.newValue()
+	}
+	return c
+}
+
+func (r *run) newJylisCommand(t oracle.Type) oracle.Command {
 	if r.chance(0.12) {
 		return oracle.Command{Verb: oracle.Del}
 	}

@@ -14,6 +14,7 @@ type Type string
 
 // The data types.
 const (
+	Redis   Type = "REDIS"
 	GCount  Type = "GCOUNT"
 	PNCount Type = "PNCOUNT"
 	TReg    Type = "TREG"
@@ -36,6 +37,12 @@ const (
 	TrimAt Verb = "TRIMAT"
 	Clr    Verb = "CLR"
 	Del    Verb = "DEL"
+
+	// For Redis keys, beside Set, Inc, Rm and Del.
+	Append Verb = "APPEND"
+	Expire Verb = "EXPIRE" // PERSIST, with no deadline
+	Copy   Verb = "COPY"
+	Sweep  Verb = "SWEEP" // of any type
 )
 
 // Key names a key.
@@ -55,14 +62,26 @@ type Command struct {
 	Verb   Verb
 	Number uint64 // a step, a timestamp or a count
 	Value  string // for UJSON, a primitive as JSON
-	Path   string
+	Path   string // or a field, or a member
 	Leaves []Leaf // the document of a UJSON SET, relative to Path
+
+	// For Redis keys.
+	Kind     Kind
+	Amount   float64 // of an increment
+	Deadline int64   // in Unix milliseconds, or zero for none
+	Clock    Clock
+	Writer   uint64  // one for each life of a node
+	Source   *Value  // of a Copy
+	Stable   *Writes // of a Sweep: what every member has
 }
 
 func (c Command) String() string {
 	text := fmt.Sprintf("%s %d %s", c.Verb, c.Number, Abridge(c.Value))
+	if c.Clock != (Clock{}) {
+		text = fmt.Sprintf("%s %v %s%+g until %d, clock %v", c.Verb, c.Kind, Abridge(c.Value), c.Amount, c.Deadline, c.Clock)
+	}
 	if c.Path != "" {
-		text += " at " + c.Path
+		text += " at " + Abridge(c.Path)
 	}
 	for _, leaf := range c.Leaves {
 		text += fmt.Sprintf(" %s=%s", leaf.Path, Abridge(leaf.JSON))

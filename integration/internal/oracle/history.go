@@ -7,7 +7,7 @@ import (
 )
 
 // MaxWrites is how many writes a History can hold.
-const MaxWrites = 512
+const MaxWrites = 640
 
 // Writes is a set of writes, by number.
 type Writes [MaxWrites / 64]uint64
@@ -22,6 +22,14 @@ func (w *Writes) Has(id int) bool { return w[id/64]&(1<<(id%64)) != 0 }
 func (w Writes) Union(other Writes) Writes {
 	for i := range w {
 		w[i] |= other[i]
+	}
+	return w
+}
+
+// Common returns the writes in both sets.
+func (w Writes) Common(other Writes) Writes {
+	for i := range w {
+		w[i] &= other[i]
 	}
 	return w
 }
@@ -45,6 +53,14 @@ type fact struct {
 	path     string
 	value    string
 	undoneBy Writes // the writes that saw it and took it away
+
+	// In a Redis key, where number is its time and path its field.
+	verb     Verb
+	kind     Kind
+	amount   float64
+	deadline int64
+	life     uint64 // the time of the SET that began the string
+	writer   uint64
 }
 
 // History is every write of a run. The zero value is empty.
@@ -75,8 +91,14 @@ next:
 func (h *History) Record(key Key, c Command, seen Writes) (id int, effective bool) {
 	id, h.writes = h.writes, h.writes+1
 	standing := h.standing(key, seen)
+	e := effect{undoes: nothing}
+	if key.Type == Redis {
+		e = effectOf(c, standing)
+	} else if c.Verb != Sweep {
+		e = effect{func(f *fact) bool { return undoes(key.Type, c, f) }, states(key.Type, c, standing)}
+	}
 	for _, f := range standing {
-		if undoes(key.Type, c, f) {
+		if e.undoes(f) {
 			f.undoneBy.Add(id)
 			effective = true
 		}
@@ -84,7 +106,7 @@ func (h *History) Record(key Key, c Command, seen Writes) (id int, effective boo
 	if h.facts == nil {
 		h.facts = map[Key][]*fact{}
 	}
-	for _, f := range states(key.Type, c, standing) {
+	for _, f := range e.states {
 		f.write, effective = id, true
 		h.facts[key] = append(h.facts[key], &f)
 	}

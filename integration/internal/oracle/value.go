@@ -13,6 +13,7 @@ import (
 type Item struct {
 	Value string
 	Time  uint64
+	Field string
 }
 
 // Value is all that clients can learn of a key.
@@ -20,16 +21,26 @@ type Value struct {
 	Exists bool   // SCAN lists it
 	Number uint64 // a GCOUNT, the bits of a PNCOUNT, or a TLOG's cutoff
 	Items  []Item
+
+	Kind     Kind // of a Redis key, which exists until it is swept
+	Deadline int64
 }
 
 // Equal reports whether no client could tell v from o.
 func (v Value) Equal(o Value) bool {
-	return v.Exists == o.Exists && v.Number == o.Number && slices.Equal(v.Items, o.Items)
+	return v.Exists == o.Exists && v.Number == o.Number && v.Kind == o.Kind && v.Deadline == o.Deadline && slices.Equal(v.Items, o.Items)
 }
 
 func (v Value) String() string {
 	text := fmt.Sprintf("{exists=%t n=%d", v.Exists, int64(v.Number))
+	if v.Kind != NoKind {
+		text = fmt.Sprintf("{%v until %d", v.Kind, v.Deadline)
+	}
 	for _, item := range v.Items {
+		if v.Kind != NoKind {
+			text += fmt.Sprintf(" %s=%s", item.Field, Abridge(item.Value))
+			continue
+		}
 		text += fmt.Sprintf(" %s@%d", Abridge(item.Value), item.Time)
 	}
 	return text + "}"
@@ -40,6 +51,8 @@ func (h *History) Value(key Key, view Writes) Value {
 	facts := h.standing(key, view)
 	v := Value{Exists: len(facts) > 0}
 	switch key.Type {
+	case Redis:
+		return newObject(facts).value()
 	case GCount:
 		for _, f := range facts {
 			v.Number += min(f.number, math.MaxUint64-v.Number)
@@ -77,7 +90,7 @@ func distinct(facts []*fact) []*fact {
 
 func items(facts []*fact) (out []Item) {
 	for _, f := range facts {
-		out = append(out, Item{f.value, f.number})
+		out = append(out, Item{Value: f.value, Time: f.number})
 	}
 	return out
 }

@@ -109,3 +109,14 @@ func (it *iterator) Next() (key, value []byte, err error) {
 }
 
 func (*iterator) Close() {}
+
+// Rows counts the rows of all ordered maps on the disk.
+func (d *Disk) Rows() int { return d.root.countRows() }
+
+func (i *inode) countRows() int {
+	n := len(i.rows)
+	for _, child := range i.entries {
+		n += child.countRows()
+	}
+	return n
+}

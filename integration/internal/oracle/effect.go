@@ -1,0 +1,115 @@
+package oracle
+
+import (
+	"math"
+	"slices"
+	"strconv"
+)
+
+// effect is what a command does to the facts that it has seen.
+type effect struct {
+	undoes func(*fact) bool
+	states []fact
+}
+
+func everything(*fact) bool { return true }
+
+func nothing(*fact) bool { return false }
+
+// effectOf says what a command does to a Redis key.
+func effectOf(c Command, seen []*fact) effect {
+	o := newObject(seen)
+	v := o.value()
+	if c.Verb == Sweep {
+		return effect{undoes: swept(c, v, seen)}
+	}
+	live := v.Live(c.Clock)
+	if !live {
+		o, v = object{}, Value{}
+	}
+	// Any write first removes what the key holds and does not show.
+	hidden := func(f *fact) bool { return !live || f.verb != Expire && f.kind != o.kind }
+	replaced := func(f *fact) bool { return hidden(f) || f.verb != Expire && f.path == c.Path }
+	var old fact
+	if o.kind == c.Kind || c.Verb == Expire && o.kind == String {
+		old, _ = o.slot(c.Path)
+	}
+	at := max(c.Clock.Ticks, old.number+1)
+	written := fact{verb: Set, kind: c.Kind, path: c.Path, value: c.Value, number: at, life: at, deadline: c.Deadline}
+
+	switch {
+	case c.Verb == Del:
+		return effect{undoes: everything}
+	case c.Verb == Copy:
+		return effect{everything, copied(c)}
+	case c.Verb == Set && c.Kind == String:
+		return effect{everything, []fact{written}}
+	case c.Verb == Expire && live:
+		return effect{func(f *fact) bool { return hidden(f) || f.verb == Expire }, []fact{{verb: Expire, life: old.life, deadline: c.Deadline}}}
+	case live && o.kind != c.Kind:
+	case c.Verb == Set:
+		return effect{replaced, []fact{written}}
+	case c.Verb == Append:
+		if written.value, written.deadline = o.text("")+c.Value, v.Deadline; old.life == 0 {
+			return effect{everything, []fact{written}}
+		}
+		written.life = old.life
+		return effect{replaced, []fact{written}}
+	case c.Verb == Inc && countable(v.find(c.Path), c.Amount):
+		return effect{hidden, []fact{{verb: Inc, kind: c.Kind, path: c.Path, amount: c.Amount, deadline: v.Deadline, writer: c.Writer, number: c.Clock.Ticks}}}
+	case c.Verb == Rm && v.find(c.Path) != nil && len(v.Items) == 1:
+		return effect{undoes: everything}
+	case c.Verb == Rm && v.find(c.Path) != nil:
+		return effect{undoes: replaced}
+	}
+	return effect{undoes: nothing}
+}
+
+// countable takes a whole amount for INCRBY, which refuses a fraction, and any other for INCRBYFLOAT.
+func countable(item *Item, amount float64) bool {
+	if item == nil {
+		return true
+	}
+	old, err := strconv.ParseFloat(item.Value, 64)
+	return err == nil && (old == math.Trunc(old) || amount != math.Trunc(amount))
+}
+
+// swept is an expired key, or the expiry of a deleted one once every member has it.
+func swept(c Command, v Value, seen []*fact) func(*fact) bool {
+	if v.Live(c.Clock) || !v.Exists && slices.ContainsFunc(seen, func(f *fact) bool { return !c.Stable.Has(f.write) }) {
+		return nothing
+	}
+	return everything
+}
+
+func copied(c Command) (facts []fact) {
+	at := c.Clock.Ticks
+	for _, item := range c.Source.Items {
+		facts = append(facts, fact{verb: Set, kind: c.Source.Kind, path: item.Field, value: item.Value, number: at, life: at, deadline: c.Source.Deadline})
+	}
+	if c.Source.Kind != String && c.Source.Deadline != 0 {
+		facts = append(facts, fact{verb: Expire, deadline: c.Source.Deadline})
+	}
+	return facts
+}
+
+// Ties reports whether a command would write a value at the same time as another
+// has. The docs do not say which of the two is later.
+func (h *History) Ties(key Key, c Command, seen Writes) bool {
+	return slices.ContainsFunc(effectOf(c, h.standing(key, seen)).states, func(f fact) bool {
+		return f.verb == Set && f.kind != Members && slices.ContainsFunc(h.facts[key], func(o *fact) bool {
+			return o.verb == Set && o.kind == f.kind && o.path == f.path && o.number == f.number
+		})
+	})
+}
+
+// Ahead reports whether a Redis key has been written later than a clock says it is.
+// Nor do the docs say how late a copy of it then counts as.
+func (h *History) Ahead(key Key, of Clock) bool {
+	return slices.ContainsFunc(h.facts[key], func(f *fact) bool { return f.number > of.Ticks })
+}
+
+// Alike reports whether two views hold the same facts of a key, shown or not.
+func (h *History) Alike(key Key, a, b Writes) bool {
+	return slices.Equal(h.standing(key, a), h.standing(key, b))
+}

@@ -1,0 +1,59 @@
+package sim
+
+import (
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// transact writes a few keys of any types as one step, and reports whether the node took any write.
+func (n *node) transact() bool {
+	keys := make([]oracle.Key, oneOf(n.run, 2, 2, 3, 5))
+	intent := storage.Intent{Writes: true, Growth: 1}
+	for i := range keys {
+		if keys[i] = pick(n.run, n.plan.keys); n.chance(0.9) {
+			intent.Keys = append(intent.Keys, keyID(keys[i]))
+		}
+	}
+	first := len(n.writes)
+	n.logf("begins a transaction")
+	err := n.session.Atomically(intent, func() (err error) {
+		for i := 0; i < len(keys) && err == nil; i++ {
+			if i > 0 && keys[i].Type == oracle.Redis && keys[i-1].Type == oracle.Redis && keys[i] != keys[i-1] && n.chance(0.3) {
+				err = n.rename(keys[i], keys[i-1])
+			} else {
+				err = n.attempt(keys[i], n.newCommand(keys[i]), crdt.Object{})
+			}
+		}
+		return err
+	})
+	var whole oracle.Writes
+	for id := first; id < len(n.writes); id++ {
+		if n.writes[id].last.Seq > 0 {
+			whole.Add(id)
+		}
+	}
+	for id := first; id < len(n.writes); id++ {
+		n.writes[id].whole = whole
+	}
+	n.tally[transactions]++
+	return n.conclude(err, keys...) || len(n.writes) > first
+}
+
+func (n *node) rename(from, to oracle.Key) error {
+	k, err := n.session.Read(keyID(from))
+	if err != nil {
+		return err
+	}
+	now := n.session.Now()
+	_, value := n.check(from, k)
+	if !value.Live(clockAt(now)) || n.history.Ahead(from, clockAt(now)) {
+		return nil
+	}
+	n.tally[renames]++
+	source := crdt.Open(k, now)
+	if err := n.attempt(to, oracle.Command{Verb: oracle.Copy, Source: &value}, source.Detach()); err != nil {
+		return err
+	}
+	return n.attempt(from, oracle.Command{Verb: oracle.Del}, crdt.Object{})
+}

@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// stretches is how many parts the sweep cuts a keyspace into. Its cursor counts them.
+const stretches = 16384
+
+// pass is one round of the sweep. Any work or fault may come between two members'
+// reports, and between two of its steps.
+type pass struct {
+	storage.Horizon
+	reports int
+	cursor  uint64
+
+	stable, known oracle.Writes // the Horizon's, as the oracle names them
+	orphans       []int         // writes that their own node had lost when it reported
+}
+
+// sweep is the turn of the first member's sweeper.
+func (n *node) sweep() {
+	if n.batch != nil && !n.commit() || n.full() || n.pass == nil && !n.db.SweepDue() {
+		return
+	}
+	if n.pass == nil {
+		n.pass = new(pass)
+	}
+	for n.pass.reports < len(n.nodes) {
+		if !n.hear(n.nodes[n.pass.reports]) {
+			n.pass = nil
+			return
+		}
+		if n.chance(0.1) {
+			return
+		}
+	}
+	n.observe()
+	keys := n.stretchKeys()
+	if !n.up() {
+		return
+	}
+	first := len(n.writes)
+	for left := oneOf(n.run, 1, 4); keys != nil && left > 0 && n.up() && n.sweepStretch(keys); left-- {
+	}
+	if !n.up() {
+		return
+	}
+	if n.pass.cursor == 0 && n.chance(0.5) { // or it waits on, for what the members had
+		n.pass = nil
+	}
+	n.session.Unlock()
+	n.batch = &batch{n.holding(), len(n.writes) > first}
+	n.commit()
+}
+
+// hear adds a member's report to the pass, if it answers and is in the same epoch.
+func (n *node) hear(m *node) bool {
+	if !m.up() || n.elapsed < m.links[n.index].cutUntil {
+		return false
+	}
+	p, now := n.pass, crdt.TimeOf(m.opts.World.Now())
+	if m.observe(); p.reports == 0 {
+		p.Epoch, p.Stable, p.Time, p.stable = m.db.Epoch(), m.vector, now, m.has
+	}
+	p.reports++
+	p.Known.Join(m.vector)
+	p.Stable, p.Time = p.Stable.Meet(m.vector), min(p.Time, now)
+	p.stable, p.known = p.stable.Common(m.has), p.known.Union(m.has)
+	for id := range n.writes {
+		if n.writes[id].node == m.index && !m.has.Has(id) {
+			p.orphans = append(p.orphans, id)
+		}
+	}
+	return m.db.Epoch() == p.Epoch
+}
+
+// stretchKeys maps the cursor that follows each stretch to its key. It returns nil if
+// two keys share one, since the oracle could not be told which write was to which.
+func (n *node) stretchKeys() map[uint64]oracle.Key {
+	keys, listed := map[uint64]oracle.Key{}, n.scan()
+	for key, found := range listed {
+		keys[uint64(keyID(key).Space)*stretches+found.Position/(storage.ScanEnd/stretches)+1] = key
+	}
+	if len(keys) < len(listed) {
+		return nil
+	}
+	return keys
+}
+
+// sweepStretch takes one step, and reports whether the pass goes on.
+func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
+	p, origin := n.pass, n.db.Origin()
+	before := max(n.vector.Get(origin), n.session.Mark().Vector.Get(origin))
+	var err error
+	p.cursor, err = n.session.Sweep(p.cursor, p.Horizon)
+	last := n.session.Mark().Vector.Get(origin)
+	if last <= before {
+		return n.survived("a sweep", err) && p.cursor != 0
+	}
+	key, found := keys[p.cursor]
+	if id, lacking := n.has.Lacks(p.known); lacking {
+		n.fail(Sweep, "%s swept %v without %s, which a member had", n.name, key, n.describeWrite(id))
+	} else if !found || n.merge != nil || n.db.Epoch() != p.Epoch {
+		n.fail(Sweep, "%s swept an unlisted key, during a transfer or in another epoch", n.name)
+	}
+	if v := n.history.Value(key, n.has); v.Live(clockAt(p.Time)) || !v.Exists {
+		n.tally[sweptLitter]++
+		for _, id := range p.orphans {
+			if w := &n.writes[id]; w.key == key && !n.has.Has(id) && (w.command.Verb == oracle.Inc || w.command.Verb == oracle.Dec) {
+				n.unguarded = append(n.unguarded, id)
+			}
+		}
+	} else {
+		n.tally[sweptKeys]++
+	}
+	edit := crdt.Edit{First: crdt.Dot{Origin: origin, Seq: before + 1}, Count: last - before}
+	n.recordWrite(key, oracle.Command{Verb: oracle.Sweep, Clock: clockAt(p.Time), Stable: new(p.stable)}, n.has, edit)
+	return n.survived("a sweep", err) && n.read(key) != nil
+}
+
+// revives reports whether a view holds the one thing that the sweep cannot wait for:
+// an increment that its own node had lost, and that came after the baseline had gone.
+func (r *run) revives(key oracle.Key, view oracle.Writes) bool {
+	return slices.ContainsFunc(r.unguarded, func(id int) bool { return r.writes[id].key == key && view.Has(id) })
+}
