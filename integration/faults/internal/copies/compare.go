@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -14,7 +15,19 @@ import (
 )
 
 // dump is every key of a node, with what a client reads there.
-type dump map[string]string
+type dump map[string]content
+
+// content is zero for a key that is not there.
+type content struct {
+	value    string
+	deadline int64 // in Unix milliseconds, or zero
+}
+
+// matches allows for a key that expired between two dumps, both made by now.
+func (c content) matches(o content, now int64) bool {
+	expired := func(c content) bool { return c.deadline != 0 && c.deadline <= now }
+	return c == o || c == content{} && expired(o) || o == content{} && expired(c)
+}
 
 func (k *Keeper) dump(ctx context.Context, n history.Node) (dump, error) {
 	client := k.cluster.Client(n, cluster.Patience)
@@ -36,9 +49,9 @@ func (k *Keeper) dump(ctx context.Context, n history.Node) (dump, error) {
 	_, err := batch.Exec(ctx)
 	all := dump{}
 	for name, read := range reads {
-		all[name] = fmt.Sprint(read.Val())
+		all[name] = content{value: fmt.Sprint(read.Val())}
 	}
-	return all, err
+	return all, errors.Join(err, all.addRedis(ctx, client))
 }
 
 func (k *Keeper) source(ctx context.Context) (dump, error) {
@@ -56,8 +69,8 @@ func (k *Keeper) matches(ctx context.Context, n history.Node, want dump) error {
 	all := maps.Clone(got)
 	maps.Copy(all, want)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if got[name] != want[name] {
-			return fmt.Errorf("%s is %q there and %q at the source, which have %d and %d keys", name, got[name], want[name], len(got), len(want))
+		if !got[name].matches(want[name], time.Now().UnixMilli()) {
+			return fmt.Errorf("%s is %+v there and %+v at the source, which have %d and %d keys", name, got[name], want[name], len(got), len(want))
 		}
 	}
 	return nil

@@ -60,10 +60,16 @@ const (
 	ReadSet      Kind = "read-set"
 	Assign       Kind = "assign"
 	ReadRegister Kind = "read-register"
+
+	Lease     Kind = "lease"      // sets a key, once; Value is its deadline on the rig's clock
+	Extend    Kind = "extend"     // gives it a long or endless life; once OK, Value is 1 if it did
+	ReadLease Kind = "read-lease" // Value is 1 if the key has such a life
 )
 
 // Reads reports whether the command changes nothing.
-func (k Kind) Reads() bool { return k == ReadCounter || k == ReadSet || k == ReadRegister }
+func (k Kind) Reads() bool {
+	return k == ReadCounter || k == ReadSet || k == ReadRegister || k == ReadLease
+}
 
 // Op is one data command.
 type Op struct {
@@ -73,6 +79,8 @@ type Op struct {
 	Key     string  `json:"key"`
 	Value   int64   `json:"value,omitempty"`   // the argument of a write, or the reply to a read
 	Members []int64 `json:"members,omitempty"` // the reply to ReadSet, ascending
+	Parts   []int64 `json:"parts,omitempty"`   // of a counter that transactions keep in several keys
+	Mortal  bool    `json:"mortal,omitempty"`  // ReadLease found the key, with its first deadline
 	Outcome Outcome `json:"outcome"`
 	Refusal string  `json:"refusal,omitempty"` // the node's error reply, if it gave one
 	Final   bool    `json:"final,omitempty"`   // read after the last write had settled
@@ -80,7 +88,7 @@ type Op struct {
 	// What the node said of itself around a command that was OK.
 	EpochBefore uint64 `json:"epoch_before,omitempty"`
 	EpochAfter  uint64 `json:"epoch_after,omitempty"`
-	Merging     bool   `json:"merging,omitempty"` // afterwards, it was applying a state transfer
+	Merging     bool   `json:"merging,omitempty"` // afterwards, or within a transaction, it was applying a state transfer
 }
 
 // Flush is one call of SYSTEM FLUSH.
@@ -122,6 +130,9 @@ type Copy struct {
 	Keys  int    `json:"keys"`            // compared with the source's
 	Fault string `json:"fault,omitempty"` // what was wrong
 }
+
+// Skew is the Nemesis of a Fault in which clocks were wrong.
+const Skew = "skew"
 
 // Fault is one turn of a nemesis, up to when the cluster had settled again.
 type Fault struct {

@@ -32,7 +32,7 @@ func All() []Nemesis {
 		{Name: "kill", run: kill},
 		{Name: "pause", run: pause},
 		{Name: "wipe", run: wipe},
-		{Name: "skew", run: skew, Skews: true},
+		{Name: history.Skew, run: skew, Skews: true},
 		{Name: "membership", run: membership},
 		{Name: "forget", run: forget},
 		{Name: "mixed", run: mixed},

@@ -39,7 +39,16 @@ func (c *client) do(op history.Op) history.Op {
 		c.redis = c.load.cluster.Client(c.node, callTimeout)
 	}
 	ctx, batch := context.Background(), c.redis.Pipeline() // a call that has begun runs to its timeout
-	before, command, after := batch.Info(ctx, "sluice"), batch.Do(ctx, words(op)...), batch.Info(ctx, "sluice")
+	calls, decode := redisCalls(op, c.load.recorder.Now()), func(op *history.Op, reply *redis.Cmd) error { return decodeRedis(op, reply.Val()) }
+	if calls == nil {
+		calls, decode = [][]any{words(op)}, decodeJylis
+	}
+	before := batch.Info(ctx, "sluice")
+	var command *redis.Cmd
+	for _, call := range calls {
+		command = batch.Do(ctx, call...)
+	}
+	after := batch.Info(ctx, "sluice")
 	start := c.load.recorder.Now()
 	_, err := batch.Exec(ctx)
 	op.Node, op.Span, op.Outcome = c.node, c.load.recorder.Since(start), history.Unknown
@@ -54,7 +63,7 @@ func (c *client) do(op history.Op) history.Op {
 			op.Outcome = history.Failed
 		}
 		c.close() // go-redis would hold a failed dial against the node for a second
-	} else if err := decode(&op, before.Val(), command, after.Val()); err != nil {
+	} else if err := errors.Join(decodeInfo(&op, before.Val(), after.Val()), decode(&op, command)); err != nil {
 		op.Refusal = "a malformed reply: " + err.Error()
 	} else {
 		op.Outcome = history.OK
@@ -88,7 +97,7 @@ func words(op history.Op) []any {
 	return []any{"TREG", "GET", op.Key}
 }
 
-func decode(op *history.Op, before string, reply *redis.Cmd, after string) (err error) {
+func decodeJylis(op *history.Op, reply *redis.Cmd) (err error) {
 	switch op.Kind {
 	case history.ReadCounter:
 		op.Value, err = reply.Int64()
@@ -101,16 +110,25 @@ func decode(op *history.Op, before string, reply *redis.Cmd, after string) (err 
 	case history.ReadRegister:
 		op.Value, err = registerValue(reply)
 	default:
-		if reply.Val() != "OK" {
-			err = fmt.Errorf("%v is not OK", reply.Val())
-		}
+		err = expectOK(reply.Val())
 	}
+	return err
+}
+
+func expectOK(reply any) error {
+	if reply != "OK" {
+		return fmt.Errorf("%v is not OK", reply)
+	}
+	return nil
+}
+
+func decodeInfo(op *history.Op, before, after string) error {
 	var beforeErr, afterErr error
 	op.EpochBefore, beforeErr = infoField(before, "epoch")
 	op.EpochAfter, afterErr = infoField(after, "epoch")
 	merging, mergingErr := infoField(after, "applying_transfer")
 	op.Merging = merging != 0
-	return errors.Join(err, beforeErr, afterErr, mergingErr)
+	return errors.Join(beforeErr, afterErr, mergingErr)
 }
 
 func registerValue(reply *redis.Cmd) (int64, error) {

@@ -30,9 +30,11 @@ const Copies = "copies"
 // All returns every workload.
 func All() []Workload {
 	return []Workload{
-		{"counter", check.Counters, 40 * time.Millisecond, counterStep},
-		{"set", check.Sets, 80 * time.Millisecond, setStep},
+		{"counter", check.Counters, 25 * time.Millisecond, counterStep},
+		{"set", check.Sets, 60 * time.Millisecond, setStep},
 		{"causal", check.Causal, 100 * time.Millisecond, causalStep},
+		{"transaction", check.Transactions, 100 * time.Millisecond, transactionStep},
+		{"expiry", check.Expiry, 100 * time.Millisecond, expiryStep},
 		{Name: Copies, Checker: check.Copies},
 	}
 }
@@ -68,9 +70,10 @@ func (w *worker) write(kind, read history.Kind, key string, value int64) {
 }
 
 func counterStep(w *worker) {
-	prefix, delta := "gcount/", 1+w.random.Int64N(9)
-	if w.random.IntN(2) == 0 {
-		prefix, delta = signedCounters, delta*(1-2*w.random.Int64N(2))
+	prefixes := []string{"gcount/", signedCounters, stringCounters, fieldCounters, scoreCounters}
+	prefix, delta := prefixes[w.random.IntN(len(prefixes))], 1+w.random.Int64N(9)
+	if prefix != prefixes[0] && w.random.IntN(2) == 0 {
+		delta = -delta
 	}
 	if w.random.IntN(2) == 0 {
 		w.write(history.Increment, history.ReadCounter, w.key(prefix), delta)
@@ -81,8 +84,9 @@ func counterStep(w *worker) {
 
 // setStep removes only what it has just seen, so that the removal must stick.
 func setStep(w *worker) {
-	w.write(history.Add, history.ReadSet, w.key("set/"), w.fresh())
-	read := w.do(history.Op{Kind: history.ReadSet, Key: w.key("set/")})
+	prefix := []string{"set/", redisSets}[w.random.IntN(2)]
+	w.write(history.Add, history.ReadSet, w.key(prefix), w.fresh())
+	read := w.do(history.Op{Kind: history.ReadSet, Key: w.key(prefix)})
 	if len(read.Members) > 0 && w.random.IntN(2) == 0 {
 		w.write(history.Remove, history.ReadSet, read.Key, read.Members[w.random.IntN(len(read.Members))])
 	}
