@@ -62,7 +62,7 @@ var mutants = []mutant{
 	simulated("a counter's DEL leaves no baseline",
 		edit{"crdt/run.go", "c.mutate(adds, baselineMember(member), ", "c.mutate(0, baselineMember(member), "}),
 	simulated("redis: a frame is sealed inside an atomic step",
-		edit{"storage/commit.go", "len(db.open.Body) >= frameTarget && !db.held", "len(db.open.Body) >= frameTarget || db.held"}),
+		edit{"storage/write.go", "db.logEdit(e)", "db.logEdit(e)\ndb.endEdit()\ndb.sealFrame()"}),
 	simulated("redis: the sweep does not wait for the members",
 		edit{"storage/sweep.go", " && db.vector.Covers(h.Known)", ""}),
 	simulated("redis: a baseline goes before all members have it",
