@@ -8,7 +8,7 @@ FUZZTIME ?= 10s
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 PARALLEL ?= 5
 
-.PHONY: build test race lint fuzz sim differential faults mutants bench lab-netns clean
+.PHONY: build bin/sluice-race test race lint fuzz sim differential faults mutants bench lab-netns clean
 
 build: ## bin/sluice
 	go build -o bin/sluice .
@@ -16,8 +16,10 @@ build: ## bin/sluice
 test: ## unit, property and black-box tests, and a few hundred simulated runs
 	go test -parallel $(PARALLEL) -timeout 15m ./...
 
-race: ## the same under the race detector, node processes included; needs a C compiler
-	CGO_ENABLED=1 go build -race -o bin/sluice-race .
+bin/sluice-race:
+	CGO_ENABLED=1 go build -race -o $@ .
+
+race: bin/sluice-race ## the same under the race detector, node processes included; needs a C compiler
 	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -short -timeout 20m ./...
 
 lint: ## needs golangci-lint

@@ -181,7 +181,8 @@ func (c *Client) spoil() {
 
 // perform runs a command that has been admitted. A handler that fails may have written part of a reply.
 func (c *Client) perform(cmd *spec, args [][]byte) {
-	start, err := c.out.Len(), error(nil)
+	var err error
+	start := c.out.Len()
 	switch {
 	case start > maxReply && !cmd.has(writes):
 		err = errLongReply
