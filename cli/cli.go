@@ -71,8 +71,9 @@ func (p Process) app() *cli.App {
 			},
 		},
 		p.backupCommand(), p.restoreCommand(), p.drCommand(),
-		p.versionCommand(),
+		p.importCommand(), completionCommand(), p.versionCommand(),
 	}
+	addExamples(commands)
 	checkUsage(commands)
 	return &cli.App{
 		Name:  "sluice",

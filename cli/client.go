@@ -27,12 +27,16 @@ type client struct {
 }
 
 func newClient(settings clientSettings) *client {
-	options := dial.Options(settings.addr, dial.Login{User: settings.user, Password: settings.password, Admin: settings.admin})
-	options.DialTimeout, options.ReadTimeout, options.ContextTimeoutEnabled = min(dialTimeout, settings.timeout), settings.timeout, true
-	if settings.tls {
-		options.TLSConfig, _ = dial.TLS(settings.ca) // readCA has checked it
+	return &client{settings, redis.NewClient(settings.options())}
+}
+
+func (s clientSettings) options() *redis.Options {
+	options := dial.Options(s.addr, dial.Login{User: s.user, Password: s.password, Admin: s.admin})
+	options.DialTimeout, options.ReadTimeout, options.ContextTimeoutEnabled = min(dialTimeout, s.timeout), s.timeout, true
+	if s.tls {
+		options.TLSConfig, _ = dial.TLS(s.ca) // readCA has checked it
 	}
-	return &client{settings, redis.NewClient(options)}
+	return options
 }
 
 func (c *client) close() { _ = c.redis.Close() }

@@ -49,7 +49,7 @@ func (p Process) confirmOn(c *cli.Context, member *client, explain func(io.Write
 		if err != nil {
 			return err
 		}
-		printProblems(w, status)
+		printProblems(w, plain, status)
 		if status.ClusterID == "" {
 			return errors.New(status.Name + " has not joined a cluster, so nothing was done; name a member with --url")
 		}

@@ -50,7 +50,7 @@ func explainFlush(w io.Writer, status admin.Status, force bool) {
 			vetoes = append(vetoes, m.Name)
 		}
 	}
-	printMembers(w, status)
+	printMembers(w, plain, status)
 	printf(w, "\nThis deletes all data, now %s, on %s of cluster %s. It cannot be undone.\n",
 		count(keys, "key"), count(len(status.Members), "member"), status.ClusterID)
 	if len(vetoes) > 0 {

@@ -52,7 +52,7 @@ func explainForget(w io.Writer, status admin.Status) {
 	default:
 		outcome = "It has no disk and no peers, so its data, now " + count(self.Keys, "key") + ", is lost."
 	}
-	printProblems(w, status)
+	printProblems(w, plain, status)
 	printf(w, "This makes %s drop all that it holds in memory. %s\n", status.Name, outcome)
 }
 

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+	"github.com/rivo/uniseg"
 	"github.com/urfave/cli/v2"
 )
 
@@ -27,13 +27,21 @@ func show[T any](c *cli.Context, result T, describe func(io.Writer, T)) error {
 	return err
 }
 
-// printTable aligns rows under their headings.
+// printTable aligns rows under their headings, by the width that a terminal gives each cell.
 func printTable(w io.Writer, headings []string, rows [][]string) {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{headings}, rows...) {
-		printf(table, "%s\n", strings.Join(row, "\t"))
+	width := func(cell string) int { return uniseg.StringWidth(colours.ReplaceAllString(cell, "")) }
+	rows, widths := append([][]string{headings}, rows...), make([]int, len(headings))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], width(cell))
+		}
 	}
-	_ = table.Flush()
+	for _, row := range rows {
+		for i, cell := range row[:len(row)-1] {
+			printf(w, "%s%s", cell, strings.Repeat(" ", widths[i]-width(cell)+2))
+		}
+		printf(w, "%s\n", row[len(row)-1])
+	}
 }
 
 // count words a quantity, such as "1 key" or "12,000 keys".

@@ -54,7 +54,7 @@ func (p Process) recoverOffline(c *cli.Context) (admin.Recovery, error) {
 
 func (p Process) recoverOnline(c *cli.Context, member *client) (admin.Recovery, error) {
 	err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
-		printMembers(w, status)
+		printMembers(w, plain, status)
 		printf(w, "\n"+recoverWarning, status.Name)
 		return nil
 	})

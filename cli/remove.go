@@ -32,7 +32,7 @@ func (p Process) remove(c *cli.Context, member *client) error {
 		return usagef(c, "say which member with --name NAME; `sluice node status` lists them")
 	}
 	err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
-		printMembers(w, status)
+		printMembers(w, plain, status)
 		doomed, found := memberNamed(status, name)
 		if !found {
 			return fmt.Errorf("no member is named %q", name)

@@ -62,7 +62,9 @@ func settingsOf(c *node.Config) []settingGroup {
 			{"tls-key-file", "", text(&c.TLSKeyFile), "PEM `FILE` with its private key"},
 			{"insecure", "", onOff(&c.Insecure), "allow a non-loopback listener without its password or secret"},
 		}},
-		{"Logging", []setting{
+		{"Monitoring", []setting{
+			{"http-addr", "", text(&c.HTTPAddr), "`HOST:PORT` for the status page, /metrics, /healthz and /readyz"},
+			{"http-pprof", "", onOff(&c.HTTPPprof), "serve profiles to the admin user, under /debug/pprof/"},
 			{"log-level", "L", logLevel(&c.LogLevel), "`LEVEL`: error, warn, info or debug"},
 			{"system-log-trim", "T", number(&c.SystemLogTrim, 0, many), "lines kept for SYSTEM GETLOG, `N`"},
 		}},

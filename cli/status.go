@@ -2,12 +2,15 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -21,38 +24,72 @@ func (p Process) statusCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return show(c, status, describeStatus)
+			return show(c, status, func(w io.Writer, status admin.Status) { describeStatus(w, p.palette(), status) })
 		},
 	})
 }
 
-func printProblems(w io.Writer, status admin.Status) {
+func printProblems(w io.Writer, paint palette, status admin.Status) {
 	for _, problem := range status.Problems {
-		printf(w, "Problem: %s\n   Next: %s\n\n", problem.What, problem.Next)
+		printf(w, "%s %s\n   %s %s\n\n", paint.bad("Problem:"), problem.What, paint.strong("Next:"), problem.Next)
 	}
 }
 
-func describeStatus(w io.Writer, status admin.Status) {
-	printProblems(w, status)
+func describeStatus(w io.Writer, paint palette, status admin.Status) {
+	printProblems(w, paint, status)
 	if status.ClusterID == "" {
 		printf(w, "%s has not joined a cluster.\n", status.Name)
 		return
 	}
-	printf(w, "Cluster %s, epoch %d, leader %s%s, as seen by %s\n\n",
-		status.ClusterID, status.Epoch, cmp.Or(status.Leader, "none"), either(status.ReadOnly, ", read-only", ""), status.Name)
-	printMembers(w, status)
+	printf(w, "Cluster %s, epoch %d, leader %s%s, as seen by %s%s\n\n",
+		status.ClusterID, status.Epoch, cmp.Or(status.Leader, "none"), either(status.ReadOnly, ", read-only", ""), status.Name,
+		either(len(status.Problems) == 0, ": "+paint.good("healthy"), ""))
+	printMembers(w, paint, status)
+
+	var streams, tags, resets [][]string
+	for _, s := range status.Streams {
+		streams = append(streams, []string{
+			s.ID, s.Kind, s.Tag, fmt.Sprintf("%s of %s (%d%%)", words.Size(s.RetainedBytes), words.Size(s.MaxRetainedBytes), words.Share(s)),
+			words.Span(s.IdleSeconds) + either(s.Abandoned, paint.bad(" (abandoned?)"), ""),
+		})
+	}
+	for _, tag := range status.Tags {
+		tags = append(tags, []string{tag.Tag, tag.Kind, tag.State})
+	}
+	for _, e := range status.RecentResets {
+		resets = append(resets, []string{e.Action, words.Ago(e.Time, time.Now()), cmp.Or(e.User, "-"), cmp.Or(e.Node, "-"), e.Outcome})
+	}
+	printSection(w, []string{"STREAM", "KIND", "TAG", "RETAINED", "IDLE"}, streams)
+	printSection(w, []string{"TAG", "KIND", "STATE"}, tags)
+	printSection(w, []string{"RESET", "WHEN", "USER", "THROUGH", "OUTCOME"}, resets)
 }
 
-func printMembers(w io.Writer, status admin.Status) {
+func printSection(w io.Writer, headings []string, rows [][]string) {
+	if len(rows) > 0 {
+		printf(w, "\n")
+		printTable(w, headings, rows)
+	}
+}
+
+func printMembers(w io.Writer, paint palette, status admin.Status) {
 	var rows [][]string
 	for _, m := range status.Members {
-		role := either(m.Name == status.Leader, "leader", either(m.Voter, "voter", "non-voter"))
-		state := either(m.Fenced, "fenced", either(m.Reachable, "up", "unreachable"))
-		lag := time.Duration(m.LagSeconds * float64(time.Second)).Round(time.Millisecond)
+		state := words.State(m)
 		rows = append(rows, []string{
-			m.Name, m.Addr, role, state, either(m.Reachable, humanize.Comma(m.Keys), "-"), lag.String(),
-			either(m.Disk, "disk", "memory"), either(m.AllowFlush, "yes", either(m.AllowFlushDB, "flushdb", "no")), m.Version,
+			m.Name, m.Addr, words.Role(status, m), either(state == "up", paint.good(state), paint.bad(state)),
+			words.Keys(m), worstLag(paint, m), words.Storage(m), words.OptIn(m), m.Version,
 		})
 	}
 	printTable(w, []string{"NAME", "ADDRESS", "ROLE", "STATE", "KEYS", "LAG", "STORAGE", "FLUSH", "VERSION"}, rows)
+}
+
+// worstLag names the member that m is furthest behind.
+func worstLag(paint palette, m admin.Member) string {
+	seconds, text := 0.0, words.Span(m.LagSeconds)
+	for _, name := range slices.Sorted(maps.Keys(m.BehindSeconds)) {
+		if behind := m.BehindSeconds[name]; behind > seconds {
+			seconds, text = behind, words.Span(behind)+" behind "+name
+		}
+	}
+	return either(seconds >= words.NotableLag, paint.bad(text), text)
 }

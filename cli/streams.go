@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -49,8 +49,8 @@ func printStreams(w io.Writer, streams []admin.Stream) {
 	var rows [][]string
 	for _, s := range streams {
 		rows = append(rows, []string{
-			s.ID, s.Kind, s.Tag, cmp.Or(s.ReaderAddr, "-"), humanize.IBytes(uint64(s.RetainedBytes)), humanize.IBytes(uint64(s.MaxRetainedBytes)),
-			(time.Duration(s.IdleSeconds) * time.Second).String() + either(s.Abandoned, " (abandoned?)", ""),
+			s.ID, s.Kind, s.Tag, cmp.Or(s.ReaderAddr, "-"), words.Size(s.RetainedBytes), words.Size(s.MaxRetainedBytes),
+			words.Span(s.IdleSeconds) + either(s.Abandoned, " (abandoned?)", ""),
 		})
 	}
 	printTable(w, []string{"ID", "KIND", "TAG", "READER", "RETAINED", "CAP", "IDLE"}, rows)

@@ -35,8 +35,8 @@ func (p Process) waitCommand() *cli.Command {
 				return err
 			}
 			return show(c, status, func(w io.Writer, status admin.Status) {
-				printProblems(w, status)
-				printf(w, "%s reachable; the leader is %s.\n", count(reachable(status), "member"), status.Leader)
+				printProblems(w, p.palette(), status)
+				printf(w, "%s reachable; the leader is %s.\n", count(status.Reachable(), "member"), status.Leader)
 			})
 		},
 	})
@@ -53,7 +53,7 @@ func awaitCluster(ctx context.Context, settings clientSettings, members int) (ad
 		status, err := member.status(ctx)
 		member.close()
 		if err == nil {
-			err = whyNotReady(status, members)
+			err = status.Obstacle(members)
 		}
 		if err == nil || waitingCannotHelp(err) {
 			return status, err
@@ -72,36 +72,4 @@ func waitingCannotHelp(err error) bool {
 	var untrusted *tls.CertificateVerificationError
 	var plain tls.RecordHeaderError
 	return errors.As(err, &refusal) || errors.As(err, &untrusted) || errors.As(err, &plain)
-}
-
-func whyNotReady(status admin.Status, members int) error {
-	var reason string
-	_, isMember := memberNamed(status, status.Name)
-	switch up := reachable(status); {
-	case status.ClusterID == "":
-		reason = status.Name + " has not joined a cluster"
-	case !isMember:
-		reason = status.Name + " is not a member of cluster " + status.ClusterID
-	case up < members:
-		reason = fmt.Sprintf("%d of %d members are reachable", up, members)
-	case status.Leader == "":
-		reason = "there is no leader"
-	case up == len(status.Members) && !status.Settled:
-		reason = "the leader is still choosing voters"
-	default:
-		return nil
-	}
-	for _, problem := range status.Problems {
-		reason += "\n" + problem.What + "; " + problem.Next
-	}
-	return errors.New(reason)
-}
-
-func reachable(status admin.Status) (n int) {
-	for _, m := range status.Members {
-		if m.Reachable {
-			n++
-		}
-	}
-	return n
 }

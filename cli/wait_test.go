@@ -10,7 +10,7 @@ import (
 func TestARemovedNodeIsNeverReady(t *testing.T) {
 	status := admin.Status{Name: "b", ClusterID: "c", Leader: "a", Members: []admin.Member{{Name: "a", Reachable: true}}}
 	for _, status.Settled = range []bool{false, true} {
-		if err := whyNotReady(status, 1); err == nil || !strings.Contains(err.Error(), "b is not a member") {
+		if err := status.Obstacle(1); err == nil || !strings.Contains(err.Error(), "b is not a member") {
 			t.Errorf("settled %v: got %v", status.Settled, err)
 		}
 	}

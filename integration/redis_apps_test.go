@@ -49,8 +49,8 @@ func TestAppRedisPyDjangoAndRails(t *testing.T) {
 func scanAll(t *testing.T, scan *redis.ScanCmd) (found []string) {
 	t.Helper()
 	it := scan.Iterator()
-	for it.Next(t.Context()) {
-		found = append(found, it.Val())
+	for key := range it.Vals(t.Context()) {
+		found = append(found, key)
 	}
 	if err := it.Err(); err != nil {
 		t.Fatal(err)

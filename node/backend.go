@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -45,19 +46,20 @@ func (b backend) Status(ctx context.Context) admin.Status { return b.n.status(ct
 
 func (b backend) Flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
 	_ = b.n.ready(ctx) // give a node that is joining the time to; Flush words the refusal
-	return b.n.cluster.Flush(ctx, by, force)
+	result, err := b.n.cluster.Flush(ctx, by, force)
+	return result, b.n.resets.count(resetFlush, err)
 }
 
 func (b backend) FlushDB(ctx context.Context, by admin.Caller, db int) error {
-	return b.n.flushDB(ctx, by, db)
+	return b.n.resets.count(resetFlushDB, b.n.flushDB(ctx, by, db))
 }
 
 func (b backend) Forget(ctx context.Context, by admin.Caller) error {
 	if !b.n.config.AllowForget {
-		return b.n.refused("forget", by, &admin.Error{
+		return b.n.refused("forget", by, b.n.resets.count(resetForget, &admin.Error{
 			Code:    admin.NotAllowed,
 			Message: b.n.cluster.Address().Name + " runs without --allow-forget; restart it with that flag, or send it SIGUSR2",
-		})
+		}))
 	}
 	return b.n.forget(ctx, by)
 }
@@ -80,7 +82,11 @@ func (b backend) Operate(ctx context.Context, by admin.Caller, subject, operatio
 	if err := b.n.ready(ctx); err != nil {
 		return nil, err
 	}
-	return b.n.ops.Run(ctx, by, subject, operation, body)
+	reply, err := b.n.ops.Run(ctx, by, subject, operation, body)
+	if subject == "STREAMS" && strings.EqualFold(operation, "RESET") {
+		err = b.n.resets.count(resetStreams, err)
+	}
+	return reply, err
 }
 
 func (b backend) Sync(ctx context.Context) error {
@@ -104,7 +110,7 @@ func (b backend) Info() command.Info {
 	return command.Info{
 		Name: b.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
 		Peers: b.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading,
-		Stats: b.n.store.DB().Stats(), Expired: b.n.store.Expired(),
+		Stats: b.n.store.DB().Stats(), Expired: b.n.store.Expired(), Traffic: b.n.traffic(),
 		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],

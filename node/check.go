@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -48,6 +49,7 @@ func (c *Config) check() (slog.Level, error) {
 		{c.MaxClients > 0, "--max-clients must be at least 1"},
 		{c.MaxClientOutput > 0, "--max-client-output must be more than 0"},
 		{(c.TLSCertFile == "") == (c.TLSKeyFile == ""), "--tls-cert-file and --tls-key-file go together"},
+		{c.HTTPAddr != "" || !c.HTTPPprof, "--http-pprof needs --http-addr"},
 	} {
 		if !rule.ok {
 			return 0, rule.broken
@@ -65,8 +67,24 @@ func (c *Config) check() (slog.Level, error) {
 	if err := c.checkExposure(cmp.Or(c.ClusterBind, addr.Host)); err != nil {
 		return 0, err
 	}
-	return level, c.checkBackupRoot()
+	return level, cmp.Or(c.checkHTTP(), c.checkBackupRoot())
 }
+
+func (c *Config) checkHTTP() error {
+	if c.HTTPAddr == "" {
+		return nil
+	}
+	host, port, err := net.SplitHostPort(c.HTTPAddr)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+		return configError(fmt.Sprintf("--http-addr is %q, but must be HOST:PORT, such as 127.0.0.1:9121", c.HTTPAddr))
+	}
+	if !c.Insecure && c.PasswordFile == "" && !isLoopback(host) {
+		return configError(fmt.Sprintf("the HTTP port on %q "+exposed, c.HTTPAddr, "password", "--password-file"))
+	}
+	return nil
+}
+
+const exposed = "is open to the network with no %s: give %s, or --insecure if every host that can reach it is trusted"
 
 // checkBackupRoot makes the folder if it is missing, as is done for --disk-dir.
 func (c *Config) checkBackupRoot() error {
@@ -81,13 +99,12 @@ func (c *Config) checkBackupRoot() error {
 
 // checkExposure refuses a port that the network could reach with nothing to prove.
 func (c *Config) checkExposure(clusterHost string) error {
-	const way = "is open to the network with no %s: give %s, or --insecure if every host that can reach it is trusted"
 	switch {
 	case c.Insecure:
 	case c.PasswordFile == "" && !isLoopback(c.Bind):
-		return configError(fmt.Sprintf("the client port on %q "+way, c.Bind, "password", "--password-file"))
+		return configError(fmt.Sprintf("the client port on %q "+exposed, c.Bind, "password", "--password-file"))
 	case c.ClusterSecretFile == "" && !isLoopback(clusterHost):
-		return configError(fmt.Sprintf("the cluster port on %q "+way, clusterHost, "secret", "--cluster-secret-file"))
+		return configError(fmt.Sprintf("the cluster port on %q "+exposed, clusterHost, "secret", "--cluster-secret-file"))
 	}
 	return nil
 }

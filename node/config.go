@@ -38,6 +38,11 @@ type Config struct {
 	MaxClients        int
 	MaxClientOutput   int64 // unread reply bytes held for one client
 
+	HTTPAddr  string // host:port of the status page, metrics and probes; empty means none
+	HTTPPprof bool   // serve profiles there too
+
+	Blocked []string // for tests; see Node.Block
+
 	LogLevel      string // error, warn, info or debug
 	SystemLogTrim int
 	Stdout        io.Writer // ready lines; nil discards them

@@ -23,7 +23,7 @@ type forgets struct {
 func newForgets() forgets { return forgets{turn: make(chan struct{}, 1)} }
 
 func (n *Node) forget(ctx context.Context, by admin.Caller) error {
-	if err := n.reboot(ctx); err != nil {
+	if err := n.resets.count(resetForget, n.reboot(ctx)); err != nil {
 		return n.refused("forget", by, err)
 	}
 	n.log.Info("forgot: the data was booted afresh", "user", by.User, "client", by.Client)
@@ -31,7 +31,7 @@ func (n *Node) forget(ctx context.Context, by admin.Caller) error {
 		// A courtesy, so that a read after the reply usually sees the data. The refill goes on regardless.
 		ctx, cancel := context.WithTimeout(ctx, refillTimeout)
 		defer cancel()
-		_ = n.replicas.Refill(ctx)
+		_, _ = n.replicas.Refill(ctx)
 	}
 	return nil
 }

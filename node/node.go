@@ -11,12 +11,15 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/backup"
 	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/node/internal/dr"
 	"github.com/sluicedb/sluice/node/internal/links"
@@ -27,6 +30,7 @@ import (
 	"github.com/sluicedb/sluice/node/internal/streams"
 	"github.com/sluicedb/sluice/node/internal/syslog"
 	"github.com/sluicedb/sluice/node/internal/tags"
+	"github.com/sluicedb/sluice/node/internal/web"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -44,6 +48,7 @@ type Node struct {
 	credentials *credentials.Store
 	store       *storage.Store
 	cluster     *cluster.Cluster
+	replica     *replication.Replica
 	links       *links.Links
 	replicas    *replicas.Replicas
 	tags        *tags.Tags
@@ -51,7 +56,13 @@ type Node struct {
 	dr          *dr.DR
 	ops         ops.Router
 	server      *server.Server
+	service     *command.Service
+	web         *web.Server // nil without HTTPAddr
 	forgets     forgets
+	resets      *resets
+
+	caughtUp    atomic.Bool
+	stopCatchUp func() // nil without HTTPAddr
 
 	stdoutMu  sync.Mutex
 	closeOnce sync.Once
@@ -65,12 +76,17 @@ func Start(config Config) (*Node, error) {
 		return nil, err
 	}
 	config.Stdout, config.Stderr = cmp.Or(config.Stdout, io.Discard), cmp.Or(config.Stderr, io.Discard)
-	n := &Node{config: config, started: time.Now(), forgets: newForgets()}
+	n := &Node{config: config, started: time.Now(), forgets: newForgets(), resets: newResets()}
 	n.log, n.syslog = syslog.New(config.Stderr, level, config.SystemLogTrim)
-	if err := n.open(); err != nil {
+	wasMember, err := n.open()
+	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.server.Serve(backend{n})
+	n.service = n.server.Serve(backend{n})
+	if n.web != nil {
+		n.web.Serve(observed{n})
+		n.stopCatchUp = concurrent.Start(func(ctx context.Context) { n.catchUp(ctx, wasMember) })
+	}
 	n.announce("server listener ready on port %d", n.Port())
 	n.announce("cluster listener ready with address %s", n.Addr())
 	n.links.Start()
@@ -80,13 +96,34 @@ func Start(config Config) (*Node, error) {
 	return n, nil
 }
 
-// open binds the client port first, so that a busy one is reported before a long recovery.
-func (n *Node) open() (err error) {
-	c := &n.config
-	secrets, err := c.readSecrets()
-	if err != nil {
-		return err
+// open binds the ports first, so that a busy one is reported before a long recovery.
+func (n *Node) open() (wasMember bool, err error) {
+	secrets, err := n.config.readSecrets()
+	if err == nil {
+		err = n.listen()
 	}
+	if err == nil {
+		err = n.openStore()
+	}
+	if err != nil {
+		return false, err
+	}
+	c := &n.config
+	n.cluster, err = cluster.Open(cluster.Config{
+		Dir: controlDir(c.DiskDir), Addr: c.Addr, Bind: c.ClusterBind, Seeds: c.Seeds, Rejoin: c.Rejoin,
+		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Version: Version,
+		Heartbeat: c.Heartbeat, Secrets: secrets, Blocked: c.Blocked, Log: n.log, Data: dataPlane{n},
+	})
+	if err != nil {
+		return false, err
+	}
+	wasMember = n.cluster.View().Joined
+	n.wire()
+	return wasMember, n.cluster.Start()
+}
+
+func (n *Node) listen() (err error) {
+	c := &n.config
 	n.credentials, err = credentials.Load(credentials.Files{
 		Password: c.PasswordFile, AdminPassword: c.AdminPasswordFile, TLSCert: c.TLSCertFile, TLSKey: c.TLSKeyFile,
 	})
@@ -97,9 +134,18 @@ func (n *Node) open() (err error) {
 		Bind: c.Bind, Port: c.Port, Credentials: n.credentials,
 		MaxClients: c.MaxClients, MaxClientOutput: c.MaxClientOutput, Log: n.log,
 	})
-	if err != nil {
+	if err != nil || c.HTTPAddr == "" {
 		return err
 	}
+	n.web, err = web.Listen(web.Config{Addr: c.HTTPAddr, Profiling: c.HTTPPprof, Credentials: n.credentials, Log: syslog.LimitRepeats(n.log)})
+	if err == nil {
+		n.log.Info("serving the status page and metrics", "url", n.web.URL())
+	}
+	return err
+}
+
+func (n *Node) openStore() (err error) {
+	c := &n.config
 	n.store, err = storage.Open(storage.Options{
 		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
 		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, AwaitKeep: true, Log: n.log,
@@ -113,20 +159,19 @@ func (n *Node) open() (err error) {
 		st := n.store.DB().Stats()
 		n.log.Info("opened the data directory", "dir", c.DiskDir, "epoch", st.Epoch, "keys", st.Keys)
 	}
-	n.cluster, err = cluster.Open(cluster.Config{
-		Dir: controlDir(c.DiskDir), Addr: c.Addr, Bind: c.ClusterBind, Seeds: c.Seeds, Rejoin: c.Rejoin,
-		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Version: Version,
-		Heartbeat: c.Heartbeat, Secrets: secrets, Log: n.log, Data: dataPlane{n},
-	})
-	if err != nil {
-		return err
-	}
+	return nil
+}
+
+// wire makes the parts that rest on both planes, each after those it uses.
+func (n *Node) wire() {
+	c := &n.config
 	n.store.Guard(n.readOnly)
 	limiter := replication.NewLimiter(c.MaxTransfers, c.TransferRate)
-	n.links = links.New(n.cluster, &replication.Replica{
+	n.replica = &replication.Replica{
 		Store: n.store, Heartbeat: min(c.Heartbeat, links.MaxHeartbeat), Log: n.log,
 		Limiter: limiter, Adopt: n.cluster.AdoptEpoch,
-	}, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
+	}
+	n.links = links.New(n.cluster, n.replica, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, n.dataProblems)
 	n.tags = tags.New(n.cluster, n.log)
 	n.streams = streams.New(n.cluster, n.store, &n.ops, n.log)
@@ -135,7 +180,7 @@ func (n *Node) open() (err error) {
 	restore.Register(parts)
 	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry, Stall: n.links.Stall, Limiter: limiter})
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
-	return n.cluster.Start()
+	cluster.Handle(n.cluster, methodLag, n.lags)
 }
 
 func controlDir(diskDir string) string {
@@ -157,6 +202,30 @@ func (n *Node) Port() int { return n.server.Port() }
 
 // Addr is the cluster address, as host:port:name.
 func (n *Node) Addr() string { return n.cluster.Address().String() }
+
+// StatusURL is the address of the status page, or empty without Config.HTTPAddr.
+func (n *Node) StatusURL() string {
+	if n.web == nil {
+		return ""
+	}
+	return n.web.URL()
+}
+
+// Block cuts this node's links to the nodes with these names, and mends all its
+// others. It makes partitions in tests; clients are not affected.
+func (n *Node) Block(names ...string) { n.cluster.Block(names) }
+
+// Status asks the members how the cluster stands, as SYSTEM STATUS does.
+func (n *Node) Status(ctx context.Context) admin.Status { return n.status(ctx) }
+
+// Sync returns once every member has all that any had at the call, or ctx ends.
+func (n *Node) Sync(ctx context.Context) error { return backend{n}.Sync(ctx) }
+
+// Flush is FLUSHALL, and needs the same consent of every member.
+func (n *Node) Flush(ctx context.Context) error {
+	_, err := backend{n}.Flush(ctx, admin.Caller{User: "program"}, false)
+	return err
+}
 
 // Forget is a clean boot of the node's data, as SYSTEM FORGETALL is, but needs no --allow-forget.
 func (n *Node) Forget(ctx context.Context) error { return n.forget(ctx, admin.Caller{User: "signal"}) }
@@ -187,11 +256,17 @@ func (n *Node) Reload() error {
 // Close stops the node within seconds, quorum or not.
 func (n *Node) Close() error {
 	n.closeOnce.Do(func() {
+		if n.web != nil {
+			n.closeErr = n.web.Close()
+		}
+		if n.stopCatchUp != nil {
+			n.stopCatchUp()
+		}
 		if n.dr != nil { // before the server, which waits for the operations under way
 			n.dr.Close()
 		}
 		if n.server != nil {
-			n.closeErr = n.server.Close()
+			n.closeErr = errors.Join(n.closeErr, n.server.Close())
 		}
 		if n.tags != nil {
 			n.tags.Close()

@@ -25,6 +25,7 @@ type checkpoints struct {
 	// Under DB.mu, and changed only under checkpointMu too.
 	stored         rows.State
 	lastCheckpoint time.Time
+	finished       int64
 	replaying      bool
 	// Under DB.mu.
 	checkpointWanted bool
@@ -218,7 +219,9 @@ func (db *DB) endCheckpoint(job *checkpoint) {
 	for done := false; !done; {
 		db.mu.Lock()
 		db.stored, db.lastCheckpoint = job.state, db.opts.World.Now()
-		done = db.cache.Written(job.capture)
+		if done = db.cache.Written(job.capture); done {
+			db.finished++
+		}
 		db.mu.Unlock()
 	}
 	db.store.wakeTidy.Raise()

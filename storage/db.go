@@ -30,16 +30,17 @@ type DB struct {
 	mirroring atomic.Bool // see Mirror
 	lastWrite crdt.Time   // see LastWrite; under mu
 
-	mu       sync.Mutex
-	cache    *cache.Cache
-	vector   crdt.Vector // without the open frame
-	clock    crdt.Time
-	unlogged crdt.Vector   // see rows.State
-	stopped  error         // why nothing more can be done: ErrEnded, or a failure to open
-	damage   error         // the first failed read
-	arrival  chan struct{} // see Missing; nil if nobody waits
-	loads    map[loadKey]chan struct{}
-	merge    *merge // the transfer being applied
+	mu        sync.Mutex
+	cache     *cache.Cache
+	vector    crdt.Vector // without the open frame
+	clock     crdt.Time
+	unlogged  crdt.Vector   // see rows.State
+	stopped   error         // why nothing more can be done: ErrEnded, or a failure to open
+	damage    error         // the first failed read
+	arrival   chan struct{} // see Missing; nil if nobody waits
+	loads     map[loadKey]chan struct{}
+	coldReads int64
+	merge     *merge // the transfer being applied
 
 	frames
 	history
@@ -96,16 +97,18 @@ type Count = cache.Count
 
 // Stats is the size and health of a DB.
 type Stats struct {
-	Epoch      uint64
-	Keys       int64
-	ByDB       [crdt.Databases]Count
-	Unswept    int64 // keys that hold spent bookkeeping
-	CacheBytes int64
-	LogBytes   int64
-	RowBytes   int64
-	Merging    bool  // a state transfer is being applied
-	Damage     error // stored data could not be read; the node serves no transfer
-	Refusal    error // why writes are refused now, if they are
+	Epoch       uint64
+	Keys        int64
+	ByDB        [crdt.Databases]Count
+	Unswept     int64 // keys that hold spent bookkeeping
+	CacheBytes  int64
+	LogBytes    int64
+	RowBytes    int64
+	ColdReads   int64 // keys that were looked up in the rows
+	Checkpoints int64 // that have finished
+	Merging     bool  // a state transfer is being applied
+	Damage      error // stored data could not be read; the node serves no transfer
+	Refusal     error // why writes are refused now, if they are
 }
 
 // Stats returns the current figures.
@@ -119,6 +122,7 @@ func (db *DB) Stats() Stats {
 	return Stats{
 		Epoch: db.epoch, Keys: db.Keys(), ByDB: counts, Unswept: unswept,
 		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
+		ColdReads: db.coldReads, Checkpoints: db.finished,
 		Merging: db.merge != nil, Damage: db.damage, Refusal: db.admit(256),
 	}
 }

@@ -137,3 +137,11 @@ func (d *disk) retry(write func() error) error {
 	}
 	return err
 }
+
+// FreeDisk returns the free bytes under the data directory, or -1 if there is none.
+func (s *Store) FreeDisk() int64 {
+	if !s.opts.durable() {
+		return -1
+	}
+	return max(s.disk.measure(), 0)
+}

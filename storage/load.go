@@ -47,6 +47,7 @@ func (db *DB) load(p cache.Place) error {
 	}
 	done := make(chan struct{})
 	db.loads[key] = done
+	db.coldReads++
 	defer close(done)
 	var record rows.Record
 	err := db.readRows(func() (err error) { record, err = db.rows.Load().Load(p.ID, p.Hash); return err })

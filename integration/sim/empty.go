@@ -60,7 +60,8 @@ func (n *node) sweepAll() bool {
 		return false
 	}
 	keys := n.stretchKeys()
-	for keys != nil && n.up() && n.sweepStretch(keys) {
+	for more := keys != nil; more; {
+		more = n.up() && n.sweepStretch(keys)
 	}
 	return n.up() && n.survived("a commit", n.session.Commit()) && keys != nil
 }

@@ -45,7 +45,10 @@ func (n *node) sweep() {
 		return
 	}
 	first := len(n.writes)
-	for left := oneOf(n.run, 1, 4); keys != nil && left > 0 && n.up() && n.sweepStretch(keys); left-- {
+	for left := oneOf(n.run, 1, 4); keys != nil && left > 0; left-- {
+		if !n.up() || !n.sweepStretch(keys) {
+			break
+		}
 	}
 	if !n.up() {
 		return

@@ -41,3 +41,20 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// All runs the jobs at once, and waits for them.
+func All(jobs ...func()) {
+	var running sync.WaitGroup
+	for _, job := range jobs {
+		running.Go(job)
+	}
+	running.Wait()
+}
+
+// Start runs a job in the background. stop ends its context, and waits for it.
+func Start(job func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() { defer close(done); job(ctx) }()
+	return func() { cancel(); <-done }
+}

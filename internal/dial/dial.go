@@ -46,6 +46,9 @@ func (l Login) send(ctx context.Context, conn *redis.Conn) (err error) {
 			break
 		}
 	}
+	if redis.HasErrorPrefix(err, "wrong number of arguments") { // a Redis before 6, as a source of an import
+		return conn.Auth(ctx, l.Password).Err()
+	}
 	return err
 }
 

@@ -66,6 +66,7 @@ func (r *Receiver) spool(p *peer, m Message) error {
 		return errChunkLost
 	}
 	if m.Kind == TransferChunk {
+		r.replica.Received.Add(int64(len(m.Body)))
 		p.chunks, p.bytes = p.chunks+1, p.bytes+len(m.Body)
 		return p.spool.Add(m.Body)
 	}

@@ -10,6 +10,7 @@ package replication
 
 import (
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -58,6 +59,8 @@ type Replica struct {
 	// Adopt is told of a later epoch, which is a committed fact. It moves the
 	// Store there before it returns, unless the node may not drop its data.
 	Adopt func(epoch uint64)
+
+	Sent, Received atomic.Int64 // bytes of state transfers
 }
 
 func (r *Replica) observe(epoch uint64) {

@@ -46,6 +46,7 @@ func (s *Sender) continueTransfer(now time.Time) Message {
 	chunk, read, err := s.export.Next()
 	if chunk != nil && err == nil {
 		s.resumeAt = s.replica.Limiter.Charge(now, read)
+		s.replica.Sent.Add(int64(len(chunk)))
 		s.chunks, s.bytes = s.chunks+1, s.bytes+len(chunk)
 		return Message{Kind: TransferChunk, ID: s.id, Index: s.chunks - 1, Body: chunk}
 	}

@@ -14,6 +14,17 @@ type Status struct {
 	Settled   bool      `json:"settled"` // the leader has no voter left to add or drop
 	Members   []Member  `json:"members"`
 	Problems  []Problem `json:"problems"`
+
+	Streams      []Stream   `json:"streams"` // without their readers' addresses
+	Tags         []TagState `json:"tags"`
+	RecentResets []Event    `json:"recent_resets"` // newest first, without the callers' addresses
+}
+
+// TagState is where one backup, restore or DR job stands.
+type TagState struct {
+	Kind  string `json:"kind"`
+	Tag   string `json:"tag"`
+	State string `json:"state"`
 }
 
 // Member is one row of a Status.
@@ -30,6 +41,9 @@ type Member struct {
 	Disk         bool    `json:"disk"`
 	Fenced       bool    `json:"fenced"`
 	Keys         int64   `json:"keys"` // 0 when unreachable
+
+	// BehindSeconds is the same lag behind each member that answered, by name.
+	BehindSeconds map[string]float64 `json:"behind_seconds"`
 }
 
 // Problem is something an operator should act on.

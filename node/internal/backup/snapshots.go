@@ -26,7 +26,7 @@ const (
 func (j *job) gather(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
-	_ = j.Replicas.Refill(ctx)
+	_, _ = j.Replicas.Refill(ctx)
 }
 
 // snapshots stores those after the first, as they fall due. It returns only with an error.

@@ -34,6 +34,7 @@ type Config struct {
 	Version      string
 	Heartbeat    time.Duration
 	Secrets      [][]byte // the first is presented, any is accepted
+	Blocked      []string // see Block
 	Log          *slog.Logger
 	Data         Data
 }
@@ -98,6 +99,7 @@ func Open(cfg Config) (*Cluster, error) {
 		c.stop()
 		return nil, err
 	}
+	c.Block(cfg.Blocked)
 	addr.Port = c.links.transport.Port()
 	addr.Name = cmp.Or(addr.Name, rec.Self.Name, "node-"+NewID()[:6])
 	c.addr = addr
@@ -205,3 +207,9 @@ func (c *Cluster) AdoptEpoch(epoch uint64) { c.ledger.adoptEpoch(c.View().Cluste
 // SetSecrets replaces the cluster secrets, and closes only the connections
 // that rest on one that was withdrawn.
 func (c *Cluster) SetSecrets(secrets [][]byte) error { return c.links.transport.SetSecrets(secrets) }
+
+// Block cuts the links to the nodes with these names, and mends all others.
+func (c *Cluster) Block(names []string) { c.links.transport.Block(names) }
+
+// Traffic returns the bytes that have crossed the cluster port.
+func (c *Cluster) Traffic() (sent, received int64) { return c.links.transport.Traffic() }

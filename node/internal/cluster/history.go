@@ -42,10 +42,14 @@ func (c *Cluster) History(ctx context.Context) (admin.History, error) {
 	events := c.ledger.now.Load().State.History
 	history := admin.History{Events: make([]admin.Event, 0, len(events))}
 	for _, event := range events {
-		history.Events = append(history.Events, admin.Event{
-			Time: time.UnixMilli(event.By.UnixMs).UTC(), Action: event.Action,
-			User: event.By.User, Client: event.By.Client, Node: event.By.Node, Outcome: event.Outcome,
-		})
+		history.Events = append(history.Events, Event(event))
 	}
 	return history, nil
+}
+
+// Event is an entry of the history as clients see it.
+func Event(e raftfsm.Event) admin.Event {
+	return admin.Event{
+		Time: time.UnixMilli(e.By.UnixMs).UTC(), Action: e.Action, User: e.By.User, Client: e.By.Client, Node: e.By.Node, Outcome: e.Outcome,
+	}
 }

@@ -150,7 +150,9 @@ func sluiceSection(_ *Service, n Info) []string {
 	return []string{
 		line("node_name", n.Name), line("cluster_id", n.ClusterID), line("epoch", n.Stats.Epoch), line("connected_peers", n.Peers),
 		line("cache_bytes", n.Stats.CacheBytes), line("log_bytes", n.Stats.LogBytes), line("row_bytes", n.Stats.RowBytes),
-		line("unswept_keys", n.Stats.Unswept),
+		line("unswept_keys", n.Stats.Unswept), line("checkpoints", n.Stats.Checkpoints), line("cache_misses", n.Stats.ColdReads),
+		line("cluster_sent_bytes", n.Traffic.Sent), line("cluster_received_bytes", n.Traffic.Received),
+		line("transfer_sent_bytes", n.Traffic.TransferSent), line("transfer_received_bytes", n.Traffic.TransferReceived),
 		line("applying_transfer", either(n.Stats.Merging, 1, 0)), line("goroutines", runtime.NumGoroutine()),
 	}
 }

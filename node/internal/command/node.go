@@ -49,6 +49,7 @@ type Info struct {
 	Loading   bool  // data commands would wait, then get LOADING
 	Expired   int64 // keys that this node has swept
 	Stats     storage.Stats
+	Traffic   Traffic
 
 	Disk        bool
 	FsyncAlways bool
@@ -56,3 +57,6 @@ type Info struct {
 	MaxClients  int
 	Settings    map[string]string // further values for CONFIG GET, by flag name
 }
+
+// Traffic is the bytes that have crossed the cluster port, and the part of them that was state transfers.
+type Traffic struct{ Sent, Received, TransferSent, TransferReceived int64 }

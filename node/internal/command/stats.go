@@ -35,6 +35,8 @@ type sample struct {
 type stats struct {
 	hits, misses  atomic.Int64
 	input, output atomic.Int64 // bytes, without TLS's own
+	latencies     [len(LatencyBounds) + 1]atomic.Int64
+	latencyMicros atomic.Int64
 
 	mu       sync.Mutex
 	errors   map[string]int64 // by code; those are constants, so there are few
@@ -60,6 +62,7 @@ func (c *Client) publishCounts() {
 	for _, k := range c.counts {
 		calls += k.calls
 	}
+	s.stats.observe(calls, now-c.published)
 	each := int64(now-c.published) / max(calls, 1)
 	for _, k := range c.counts {
 		add(&k.cmd.stats.calls, k.calls)

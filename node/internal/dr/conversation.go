@@ -173,7 +173,7 @@ func (d *DR) sendCopy(ctx context.Context, from storage.Cursor, say func(prepare
 	// The copy should hold what any member had acknowledged. What it misses, frames bring later.
 	gather, cancel := context.WithTimeout(ctx, shareTimeout)
 	defer cancel()
-	_ = d.Replicas.Refill(gather)
+	_, _ = d.Replicas.Refill(gather)
 	db, began := d.Store.DB(), crdt.TimeOf(time.Now())
 	if db.Epoch() > from.Epoch { // the rest of that epoch is gone, and a flush comes next anyway
 		say(prepared{reply: reply{Step: stepFlush, Epoch: db.Epoch()}})

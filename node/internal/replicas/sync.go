@@ -164,9 +164,16 @@ func namesStranger(report Report, known []raftfsm.Member) bool {
 }
 
 // Refill returns once this node has what the members that answer have, or ctx ends.
-func (r *Replicas) Refill(ctx context.Context) error {
-	_, err := r.await(ctx, raftfsm.Member{}, union(r.Reports(ctx)))
-	return err
+// It counts the peers among them.
+func (r *Replicas) Refill(ctx context.Context) (peers int, err error) {
+	reports := r.Reports(ctx)
+	for _, a := range reports[1:] { // the first is this node's
+		if a.Err == nil {
+			peers++
+		}
+	}
+	_, err = r.await(ctx, raftfsm.Member{}, union(reports))
+	return peers, err
 }
 
 // Converge is SyncDurably among the members that answer. It names the others, and

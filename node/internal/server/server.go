@@ -1,7 +1,7 @@
 // Package server owns the client port: the listener, one goroutine for each
 // connection, and the limits that keep one client from hurting the others.
 // What a command means is left to package command. It may import command,
-// credentials and resp.
+// credentials, resp and syslog.
 package server
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/syslog"
 )
 
 const (
@@ -63,7 +64,7 @@ func Listen(config Config) (*Server, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	return &Server{
 		config:   config,
-		log:      slog.New(limitRepeats(config.Log.Handler())),
+		log:      syslog.LimitRepeats(config.Log),
 		tls:      config.Credentials.TLS(),
 		listener: listener,
 		clients:  make(chan struct{}, config.MaxClients),
@@ -85,10 +86,11 @@ func listenTCP(address string) (*net.TCPListener, error) {
 func (s *Server) Port() int { return int(addrPort(s.listener.Addr()).Port()) }
 
 // Serve starts answering clients on behalf of node, and returns at once.
-func (s *Server) Serve(node command.Node) {
+func (s *Server) Serve(node command.Node) *command.Service {
 	service := command.NewService(node, s.config.Credentials, s.log, s.Port())
 	s.running.Go(func() { s.accept(service) })
 	s.running.Go(func() { service.Measure(s.ctx) })
+	return service
 }
 
 // Close drops every connection, ends blocked commands, and returns once no

@@ -103,11 +103,8 @@ func (s *Streams) Idle(ctx context.Context, id string) time.Duration {
 }
 
 // Problems points out the streams that look abandoned.
-func (s *Streams) Problems(ctx context.Context) (problems []admin.Problem) {
-	if state, _ := s.cluster.Control(); len(state.Streams) == 0 {
-		return nil
-	}
-	for _, row := range s.List(ctx).Streams {
+func Problems(listed []admin.Stream) (problems []admin.Problem) {
+	for _, row := range listed {
 		if row.Abandoned {
 			problems = append(problems, admin.Problem{
 				What: fmt.Sprintf("the %s stream of tag %q has not been read for %s, and retains %s of its %s", row.Kind, row.Tag,

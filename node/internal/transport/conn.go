@@ -17,6 +17,11 @@ type Conn struct {
 	owner *Transport
 }
 
+func (t *Transport) newConn(raw net.Conn) *Conn {
+	raw = metered{raw, &t.meter}
+	return &Conn{Conn: raw, raw: raw, owner: t}
+}
+
 // Close never blocks: it skips the TLS goodbye, which waits for a peer that
 // may have stopped reading. Every protocol on the port frames its messages.
 func (c *Conn) Close() error {

@@ -98,6 +98,9 @@ func (c *Conn) answer(ctx context.Context, keys *keyring, host Host) error {
 	if err != nil {
 		return explainTLS(err)
 	}
+	if c.owner.blocks(hello.From) {
+		return errBlocked
+	}
 	reply := welcome{From: host.Identity(), Refusal: host.Admit(ctx, hello)}
 	if err := WriteJSON(c, reply); err != nil {
 		return err

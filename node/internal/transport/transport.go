@@ -40,9 +40,11 @@ type Transport struct {
 	host     Host
 	listener net.Listener
 	keys     atomic.Pointer[keyring]
+	blocked  atomic.Pointer[[]string] // see Block
 	ctx      context.Context
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
+	meter
 
 	mu      sync.Mutex
 	conns   map[*Conn]bool // true once the handshake is complete
@@ -110,7 +112,7 @@ func (t *Transport) Dial(ctx context.Context, addr, kind, to string) (*Conn, err
 	if err != nil {
 		return nil, err
 	}
-	conn := &Conn{Conn: raw, raw: raw, owner: t}
+	conn := t.newConn(raw)
 	err = t.establish(ctx, conn, addr, func() error {
 		return conn.greet(t.keys.Load(), Hello{Kind: kind, From: t.host.Identity(), To: to})
 	})
@@ -132,7 +134,7 @@ func (t *Transport) acceptLoop() {
 				continue
 			}
 		}
-		conn := &Conn{Conn: raw, raw: raw, owner: t}
+		conn := t.newConn(raw)
 		t.queue(conn)
 		t.workers.Go(func() { t.receive(conn) })
 	}
@@ -164,6 +166,9 @@ func (t *Transport) establish(ctx context.Context, conn *Conn, peer string, hand
 	}
 	if err == nil && !t.keys.Load().covers(conn.proof) {
 		err = errors.New("the cluster secret changed during the handshake")
+	}
+	if err == nil && t.blocks(conn.Peer) {
+		err = errBlocked
 	}
 	if err != nil {
 		_ = conn.Close()

@@ -36,9 +36,9 @@ func (d dump) addRedis(ctx context.Context, client *redis.Client) error {
 	var adds []func()
 	for kind, read := range readers {
 		names := client.ScanType(ctx, 0, "", 1000, kind).Iterator()
-		for names.Next(ctx) {
+		for key := range names.Vals(ctx) {
 			// The deadline is read last, so it shows whether the key was still there for its value.
-			name, value, deadline := kind+" "+names.Val(), read(ctx, batch, names.Val()), batch.Do(ctx, "PEXPIRETIME", names.Val())
+			name, value, deadline := kind+" "+key, read(ctx, batch, key), batch.Do(ctx, "PEXPIRETIME", key)
 			adds = append(adds, func() {
 				if at, _ := deadline.Int64(); at != absent {
 					d[name] = content{value(), max(at, 0)}

@@ -1,4 +1,4 @@
-package server
+package syslog
 
 import (
 	"context"
@@ -13,7 +13,7 @@ const (
 )
 
 // repeatLimiter drops log lines whose message comes too often, and counts them
-// on the next one it lets through. Clients decide how often this package logs,
+// on the next one it lets through. Clients decide how often some lines are logged,
 // and must not be able to fill a disk or push the rest out of the system log.
 type repeatLimiter struct {
 	slog.Handler
@@ -27,8 +27,9 @@ type window struct {
 	lines int
 }
 
-func limitRepeats(next slog.Handler) *repeatLimiter {
-	return &repeatLimiter{Handler: next, windows: map[string]window{}}
+// LimitRepeats returns a logger for the lines that a client can cause.
+func LimitRepeats(log *slog.Logger) *slog.Logger {
+	return slog.New(&repeatLimiter{Handler: log.Handler(), windows: map[string]window{}})
 }
 
 // Handle passes the record on, unless its message has used up its window.

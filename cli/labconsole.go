@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/internal/lab"
+)
+
+const labHelp = `stop NODE...     stop nodes cleanly; NODE is a name or a number, as in node2 or 2
+start NODE...    start them again, on the same ports
+isolate NODE...  cut nodes off from the rest; clients still reach them
+heal             end all partitions
+status           list the nodes
+quit             stop the lab`
+
+var labVerbs = []string{"stop", "start", "isolate", "heal", "status", "help", "quit"}
+
+// labAnswer follows each line of input.
+type labAnswer struct {
+	OK    bool       `json:"ok"`
+	Error string     `json:"error,omitempty"`
+	Nodes []lab.Node `json:"nodes"`
+}
+
+// steerLab carries out the lines of standard input. The end of input is no reason to stop.
+func (p Process) steerLab(ctx context.Context, c *cli.Context, l *lab.Lab) {
+	lines := make(chan string)
+	go readLines(ctx, p.Stdin, lines)
+	for {
+		var words []string
+		select {
+		case <-ctx.Done():
+			return
+		case line := <-lines:
+			words = strings.Fields(strings.ToLower(strings.NewReplacer(",", " ", "\ufeff", "").Replace(line)))
+		}
+		switch {
+		case len(words) == 0:
+		case words[0] == "quit" || words[0] == "exit":
+			return
+		case words[0] == "help" && !c.Bool("json"):
+			printf(p.Stdout, "%s\n", labHelp)
+		default:
+			err := obey(ctx, l, words[0], words[1:])
+			answer := labAnswer{OK: err == nil, Nodes: l.Nodes()}
+			if err != nil {
+				answer.Error = err.Error()
+			}
+			_ = show(c, answer, describeLabAnswer) // nobody need be reading
+		}
+	}
+}
+
+// readLines outlasts a time in the background of a shell, where a read of the terminal would stop the process.
+func readLines(ctx context.Context, input io.Reader, lines chan<- string) {
+	signal.Ignore(syscall.SIGTTIN)
+	for reader := bufio.NewReader(input); ; {
+		line, err := reader.ReadSlice('\n')
+		text := string(line)
+		for errors.Is(err, bufio.ErrBufferFull) { // its start is enough to refuse it
+			_, err = reader.ReadSlice('\n')
+		}
+		select {
+		case lines <- text:
+		case <-ctx.Done():
+			return
+		}
+		if err != nil && (!errors.Is(err, syscall.EIO) || !concurrent.Sleep(ctx, time.Second)) {
+			return
+		}
+	}
+}
+
+func obey(ctx context.Context, l *lab.Lab, verb string, names []string) error {
+	switch verb {
+	case "status", "help":
+		return nil
+	case "heal":
+		if len(names) > 0 {
+			return errors.New("heal ends all partitions, and takes no node")
+		}
+		return l.Heal(ctx)
+	case "stop", "start", "isolate":
+	default:
+		return fmt.Errorf("unknown command %.40q%s", verb, either(didYouMean(verb, labVerbs, "") != "", didYouMean(verb, labVerbs, ""), "; type `help`"))
+	}
+	nodes, err := labNodes(names, l.Size())
+	if err != nil {
+		return fmt.Errorf("%s: %w", verb, err)
+	}
+	if verb == "isolate" {
+		l.Partition(nodes...)
+		return nil
+	}
+	for _, i := range nodes {
+		if verb == "stop" {
+			err = errors.Join(err, l.Stop(i))
+		} else {
+			err = errors.Join(err, l.Start(ctx, i))
+		}
+	}
+	return err
+}
+
+func labNodes(names []string, size int) (nodes []int, err error) {
+	for _, name := range names {
+		number, err := strconv.Atoi(strings.TrimPrefix(name, "node"))
+		if err != nil || number < 1 || number > size {
+			return nil, fmt.Errorf("there is no node %.40q; name one from node1 to node%d", name, size)
+		}
+		nodes = append(nodes, number-1)
+	}
+	if nodes == nil {
+		err = fmt.Errorf("name a node, from node1 to node%d", size)
+	}
+	return nodes, err
+}
+
+func describeLabAnswer(w io.Writer, answer labAnswer) {
+	if answer.OK {
+		printLabNodes(w, answer.Nodes)
+	} else {
+		printf(w, "%s\n", answer.Error)
+	}
+}
+
+func printLabNodes(w io.Writer, nodes []lab.Node) {
+	var rows [][]string
+	for _, n := range nodes {
+		state := either(n.Running, "running", "stopped") + either(n.Side == 0, "", fmt.Sprintf(", cut off on side %d", n.Side))
+		rows = append(rows, []string{n.Name, n.URL, n.Page, state})
+	}
+	printTable(w, []string{"NODE", "URL", "STATUS PAGE", "STATE"}, rows)
+}

@@ -1,0 +1,155 @@
+package importer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/sluicedb/sluice/crdt"
+)
+
+const (
+	maxValue = 64 << 20
+	// One round trip carries about this much, or one page of one key. An element is guessed at elementSize.
+	roundBytes  = 8 << 20
+	elementSize = 1 << 10
+	pageSize    = 1000 // elements
+	maxTries    = 3    // for a key whose type keeps changing
+)
+
+// kinds has the commands for each type that Sluice shares with Redis.
+var kinds = map[string]struct{ length, scan, add string }{
+	"string": {"STRLEN", "", "SET"},
+	"hash":   {"HLEN", "HSCAN", "HSET"},
+	"set":    {"SCARD", "SSCAN", "SADD"},
+	"zset":   {"ZCARD", "ZSCAN", "ZADD"},
+}
+
+// database copies one numbered database.
+type database struct {
+	*Import
+	db       int
+	from, to *redis.Client
+}
+
+// key is one key on its way.
+type key struct {
+	name, kind string
+	cost       int // of reading one page, in bytes
+	tries      int
+
+	page     []string // a value, or elements as the kind's scan gives them
+	cursor   uint64   // of the next page; zero after the last
+	deadline time.Time
+	begun    bool // the destination holds part of it
+}
+
+func (d database) copyAll(ctx context.Context) error {
+	for cursor := uint64(0); ; {
+		names, next, err := d.from.Scan(ctx, cursor, d.Match, keysPerScan).Result()
+		if err != nil {
+			return SourceError{err}
+		}
+		var keys []*key
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+			keys = append(keys, &key{name: name})
+		}
+		for len(keys) > 0 && err == nil {
+			keys, err = d.copyKeys(ctx, keys)
+		}
+		if d.advance(len(names)); err != nil || next == 0 {
+			return err
+		}
+		cursor = next
+	}
+}
+
+// copyKeys returns the keys that changed their type meanwhile, to be tried again.
+func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err error) {
+	if keys, err = d.inspect(ctx, keys); err != nil {
+		return nil, SourceError{err}
+	}
+	for len(keys) > 0 {
+		n, cost := 1, keys[0].cost
+		for ; n < len(keys) && cost+keys[n].cost <= roundBytes; n++ {
+			cost += keys[n].cost
+		}
+		read, changed, gone, err := d.read(ctx, keys[:n])
+		if err != nil {
+			return nil, SourceError{err}
+		}
+		if err := d.write(ctx, read, slices.Concat(changed, gone)); err != nil {
+			return nil, err
+		}
+		var unfinished []*key
+		for _, k := range read {
+			if k.cursor == 0 {
+				d.count(k)
+			} else {
+				unfinished = append(unfinished, k)
+			}
+		}
+		for _, k := range changed {
+			if k.tries++; k.tries < maxTries {
+				again = append(again, &key{name: k.name, tries: k.tries})
+			} else {
+				d.skip(k, "its type keeps changing")
+			}
+		}
+		clear(keys[:n]) // lets go of the pages
+		keys = append(unfinished, keys[n:]...)
+		d.advance(0)
+	}
+	return again, nil
+}
+
+// write stores one page of each key that was read, as one transaction. The first page
+// replaces the key. Each carries the expiry, in case the key runs out between two.
+// A key that was abandoned halfway is removed, since a part would pass for the whole.
+func (d database) write(ctx context.Context, read, abandoned []*key) error {
+	pipe := d.to.TxPipeline()
+	for _, k := range abandoned {
+		if k.begun {
+			pipe.Del(ctx, k.name)
+		}
+	}
+	for _, k := range read {
+		if !k.begun && k.kind != "string" {
+			pipe.Del(ctx, k.name)
+		}
+		args := []any{kinds[k.kind].add, k.name}
+		for i := range k.page {
+			if k.kind == "zset" { // the score comes second, and goes first
+				i ^= 1
+			}
+			args = append(args, k.page[i])
+		}
+		if len(k.page) > 0 {
+			pipe.Do(ctx, args...)
+		}
+		if !k.deadline.IsZero() {
+			pipe.Do(ctx, "PEXPIRE", k.name, k.deadline.UnixMilli()-time.Now().UnixMilli())
+		} else if k.begun {
+			pipe.Persist(ctx, k.name)
+		}
+		k.begun, k.page = true, nil
+	}
+	if d.DryRun {
+		return nil
+	}
+	_, err := pipe.Exec(ctx)
+	return err
+}
+
+func (d database) refusal(k *key) string {
+	switch _, known := kinds[k.kind]; {
+	case d.db >= crdt.Databases:
+		return fmt.Sprintf("Sluice has only the databases 0 to %d", crdt.Databases-1)
+	case !known:
+		return fmt.Sprintf("Sluice lacks the type %q", k.kind)
+	}
+	return ""
+}

@@ -1,0 +1,117 @@
+// Package importer copies keys from a live Redis into Sluice, with ordinary commands on
+// both sides. It may import go-redis and crdt.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/sluicedb/sluice/crdt"
+)
+
+const (
+	keysPerScan = 500
+	// MaxListed is how many skipped keys a Result names.
+	MaxListed = 1000
+)
+
+// Import is one copy.
+type Import struct {
+	From, To func(db int) *redis.Client // each result is closed after use
+	DBs      map[int]int64              // the databases to copy, with about how many keys each holds
+	Match    string                     // empty means all keys
+	DryRun   bool
+	Progress func(done, total int64)
+
+	result Result
+	seen   int64
+}
+
+// Result is what an import did.
+type Result struct {
+	DryRun   bool             `json:"dry_run"`
+	Keys     int64            `json:"keys"`
+	ByType   map[string]int64 `json:"keys_by_type"`
+	Expiring int64            `json:"expiring"`
+	Vanished int64            `json:"vanished"` // deleted or expired on the source before they were read
+
+	Skipped         int64            `json:"skipped"`
+	SkippedByReason map[string]int64 `json:"skipped_by_reason"`
+	SkippedKeys     []Skipped        `json:"skipped_keys"` // the first MaxListed
+}
+
+// Skipped is a key that was not copied.
+type Skipped struct {
+	DB     int    `json:"db"`
+	Key    string `json:"key"` // Go-quoted unless it is printable text
+	Reason string `json:"reason"`
+}
+
+// SourceError marks a failure on the side of the source.
+type SourceError struct{ error }
+
+func (e SourceError) Unwrap() error { return e.error }
+
+// Databases reads the keyspace section of INFO.
+func Databases(keyspace map[string]string) map[int]int64 {
+	sizes := map[int]int64{}
+	for name, figures := range keyspace {
+		var db int
+		var keys int64
+		if _, err := fmt.Sscanf(name+" "+figures, "db%d keys=%d", &db, &keys); err == nil {
+			sizes[db] = keys
+		}
+	}
+	return sizes
+}
+
+// Run copies each key that is there throughout. After an error, the Result is what had been done.
+func (im *Import) Run(ctx context.Context) (Result, error) {
+	im.result = Result{DryRun: im.DryRun, ByType: map[string]int64{}, SkippedByReason: map[string]int64{}, SkippedKeys: []Skipped{}}
+	for _, db := range slices.Sorted(maps.Keys(im.DBs)) {
+		d := database{Import: im, db: db, from: im.From(db), to: im.To(min(db, crdt.Databases-1))}
+		if err := errors.Join(d.copyAll(ctx), d.from.Close(), d.to.Close()); err != nil {
+			return im.result, err
+		}
+	}
+	return im.result, nil
+}
+
+func (im *Import) advance(keys int) {
+	var total int64
+	for _, size := range im.DBs {
+		total += size
+	}
+	if im.seen += int64(keys); im.Match != "" {
+		total = 0 // how many match is unknown
+	}
+	im.Progress(im.seen, total)
+}
+
+func (d database) skip(k *key, reason string) {
+	r, name := &d.result, k.name
+	r.Skipped++
+	r.SkippedByReason[reason]++
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		name = strconv.Quote(name)
+	}
+	if len(r.SkippedKeys) < MaxListed {
+		r.SkippedKeys = append(r.SkippedKeys, Skipped{d.db, name, reason})
+	}
+}
+
+func (d database) count(k *key) {
+	d.result.Keys++
+	if d.result.ByType[k.kind]++; !k.deadline.IsZero() {
+		d.result.Expiring++
+	}
+}

@@ -1,0 +1,69 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/node"
+)
+
+const (
+	patience  = time.Minute
+	pollEvery = 5 * time.Millisecond
+)
+
+func (l *Lab) running() (nodes []*node.Node) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, m := range l.members {
+		if m.node != nil {
+			nodes = append(nodes, m.node)
+		}
+	}
+	return nodes
+}
+
+// settle waits until the running nodes all see each other, with a leader and no change of voters to come.
+func (l *Lab) settle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	nodes := l.running()
+	for _, n := range nodes {
+		for status := n.Status(ctx); ; status = n.Status(ctx) {
+			obstacle := status.Obstacle(len(nodes))
+			if obstacle == nil {
+				break
+			}
+			if !concurrent.Sleep(ctx, pollEvery) {
+				return fmt.Errorf("%s is not ready: %w", status.Name, obstacle)
+			}
+		}
+	}
+	return nil
+}
+
+// Flush empties every node. It is refused while a member is stopped or cut off.
+func (l *Lab) Flush(ctx context.Context) error { return l.ask(ctx, (*node.Node).Flush) }
+
+// Sync returns once every member has all that any had at the call.
+func (l *Lab) Sync(ctx context.Context) error {
+	nodes := l.Nodes()
+	if slices.ContainsFunc(nodes, func(n Node) bool { return n.Side != nodes[0].Side }) {
+		return errors.New("the nodes cannot sync across a partition; heal it first")
+	}
+	return l.ask(ctx, (*node.Node).Sync)
+}
+
+func (l *Lab) ask(ctx context.Context, call func(*node.Node, context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	nodes := l.running()
+	if len(nodes) == 0 {
+		return errors.New("no node is running; start one first")
+	}
+	return call(nodes[0], ctx)
+}

@@ -1,0 +1,92 @@
+// Package words puts a cluster's status into the words that the terminal and the
+// status page share. It may import node/admin.
+package words
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+// Role is a member's part in Raft.
+func Role(status admin.Status, m admin.Member) string {
+	switch {
+	case m.Name == status.Leader:
+		return "leader"
+	case m.Voter:
+		return "voter"
+	}
+	return "non-voter"
+}
+
+// State says whether a member serves data.
+func State(m admin.Member) string {
+	switch {
+	case m.Fenced:
+		return "fenced"
+	case m.Reachable:
+		return "up"
+	}
+	return "unreachable"
+}
+
+// Keys is a member's count of keys, if it is known.
+func Keys(m admin.Member) string {
+	if !m.Reachable {
+		return "-"
+	}
+	return humanize.Comma(m.Keys)
+}
+
+// Storage says where a member keeps its data.
+func Storage(m admin.Member) string {
+	if m.Disk {
+		return "disk"
+	}
+	return "memory"
+}
+
+// OptIn says which flushes a member consents to.
+func OptIn(m admin.Member) string {
+	switch {
+	case m.AllowFlush:
+		return "yes"
+	case m.AllowFlushDB:
+		return "flushdb"
+	}
+	return "no"
+}
+
+// Size gives bytes in units of 1024.
+func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+// Span gives seconds in at most two units.
+func Span(seconds float64) string {
+	const day = 24 * time.Hour
+	switch d := time.Duration(seconds * float64(time.Second)); {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	case d < time.Hour:
+		return d.Round(time.Second).String()
+	case d < day:
+		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
+	default:
+		return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
+	}
+}
+
+// Ago says how long before now something happened.
+func Ago(then, now time.Time) string {
+	return Span(max(now.Sub(then), 0).Round(time.Second).Seconds()) + " ago"
+}
+
+// Share is how much of its cap a stream retains, in per cent.
+func Share(s admin.Stream) int64 { return s.RetainedBytes * 100 / max(s.MaxRetainedBytes, 1) }
+
+// NotableLag is the seconds of lag that stand out. Less is within a heartbeat or two.
+const NotableLag = 2

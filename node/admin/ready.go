@@ -1,0 +1,41 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Reachable counts the members that answered.
+func (s Status) Reachable() (n int) {
+	for _, m := range s.Members {
+		if m.Reachable {
+			n++
+		}
+	}
+	return n
+}
+
+// Obstacle returns nil if the node is a member, reaches that many members and has a
+// leader. If it reaches all of them, the voters must have been chosen too.
+func (s Status) Obstacle(members int) error {
+	var reason string
+	switch up := s.Reachable(); {
+	case s.ClusterID == "":
+		reason = s.Name + " has not joined a cluster"
+	case !slices.ContainsFunc(s.Members, func(m Member) bool { return m.Name == s.Name }):
+		reason = s.Name + " is not a member of cluster " + s.ClusterID
+	case up < members:
+		reason = fmt.Sprintf("%d of %d members are reachable", up, members)
+	case s.Leader == "":
+		reason = "there is no leader"
+	case up == len(s.Members) && !s.Settled:
+		reason = "the leader is still choosing voters"
+	default:
+		return nil
+	}
+	for _, problem := range s.Problems {
+		reason += "\n" + problem.What + "; " + problem.Next
+	}
+	return errors.New(reason)
+}

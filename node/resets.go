@@ -1,0 +1,55 @@
+package node
+
+import (
+	"errors"
+	"maps"
+	"sync"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/web"
+)
+
+// The kinds of reset.
+const (
+	resetFlush   = "flush"
+	resetFlushDB = "flushdb"
+	resetForget  = "forget"
+	resetStreams = "reset-streams"
+)
+
+// resets counts how the resets that were asked of this node ended.
+type resets struct {
+	mu    sync.Mutex
+	ended map[web.Reset]int64
+}
+
+// newResets starts each count at zero, or a monitor would miss the first rise.
+func newResets() *resets {
+	r := &resets{ended: map[web.Reset]int64{}}
+	for _, kind := range []string{resetFlush, resetFlushDB, resetForget, resetStreams} {
+		for _, outcome := range []string{"done", "unconfirmed", "refused"} {
+			r.ended[web.Reset{Kind: kind, Outcome: outcome}] = 0
+		}
+	}
+	return r
+}
+
+// count returns err.
+func (r *resets) count(kind string, err error) error {
+	outcome := "refused"
+	if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Code == admin.Unconfirmed {
+		outcome = "unconfirmed"
+	} else if err == nil {
+		outcome = "done"
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ended[web.Reset{Kind: kind, Outcome: outcome}]++
+	return err
+}
+
+func (r *resets) counts() map[web.Reset]int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.ended)
+}
