@@ -48,7 +48,7 @@ faults: ## five real nodes under faults: DURATION, SEED, WORKLOAD, NEMESIS
 mutants: ## break the product in known ways, and check that a rig notices each
 	go run ./integration/mutants
 
-bench: build ## Sluice beside Valkey; needs valkey-server and redis-benchmark. ONLY names one measure
+bench: build ## Sluice beside its peers; see docs/performance.md. ONLY names some measures
 	go run ./integration/bench -sluice bin/sluice $(if $(ONLY),-only $(ONLY))
 
 lab-netns: build ## the Vagrant lab's nodes and exercise in network namespaces; needs root

@@ -133,7 +133,7 @@ func TestEverySettingHasAFlagAndIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	var config node.Config
-	fields := reflect.TypeOf(config).NumField() - len([]string{"Stdout", "Stderr"})
+	fields := reflect.TypeOf(config).NumField() - len([]string{"Stdout", "Stderr", "Blocked"})
 	for _, group := range settingsOf(&config) {
 		for _, s := range group.settings {
 			if fields--; !strings.Contains(string(page), "`--"+s.name+"`") {

@@ -5,6 +5,12 @@ import "github.com/sluicedb/sluice/internal/codec"
 // Apply performs the mutations of e on k. Applying an edit again changes
 // nothing. The journal may be nil.
 func (k *Key) Apply(e Edit, journal Journal) {
+	if journal != nil || !k.applyLone(&e) {
+		k.applyAny(e, journal)
+	}
+}
+
+func (k *Key) applyAny(e Edit, journal Journal) {
 	dot := e.First
 	for r := codec.NewReader(e.body); r.More(); dot.Seq++ {
 		m := readMutation(&r)
@@ -74,7 +80,7 @@ func (k *Key) editCell(edit cellEdit) {
 func (k *Key) spare() []byte { return k.buffers[k.turn][:0] }
 
 func (k *Key) adopt(packed []byte) {
-	k.packed, k.buffers[k.turn] = packed, packed
+	k.packed, k.lone, k.buffers[k.turn] = packed, lone{}, packed
 	k.turn ^= 1
 }
 

@@ -12,7 +12,9 @@ func counterSum(k *Key) int128 {
 }
 
 func counterAdd(k *Key, c *Change, n int128) {
-	c.step(k, stringMember, false, run{total: number{whole: n}})
+	if _, ok := c.stepLone(k, n, false); !ok {
+		c.step(k, stringMember, false, run{total: number{whole: n}})
+	}
 }
 
 // GCountInc adds n to a grow-only counter.

@@ -20,13 +20,18 @@ type span struct {
 type dotSet []span
 
 func (s dotSet) has(d Dot) bool {
+	if len(s) == 1 {
+		return s[0].origin == d.Origin && s[0].first <= d.Seq && d.Seq <= s[0].last
+	}
 	i := sort.Search(len(s), func(i int) bool { return Dot{s[i].origin, s[i].last}.Compare(d) >= 0 })
 	return i < len(s) && s[i].origin == d.Origin && s[i].first <= d.Seq
 }
 
 // appendDotSet sorts dots, which are distinct, and encodes them.
 func appendDotSet(dst []byte, dots []Dot) []byte {
-	slices.SortFunc(dots, Dot.Compare)
+	if len(dots) > 1 {
+		slices.SortFunc(dots, Dot.Compare)
+	}
 	for i := 0; i < len(dots); {
 		origin, last := dots[i].Origin, uint64(0)
 		dst = binary.BigEndian.AppendUint64(dst, uint64(origin))

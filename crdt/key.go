@@ -20,6 +20,7 @@ const (
 // the same cells, where an edit costs the logarithm of its size.
 type Key struct {
 	packed  []byte
+	lone    lone // of packed, once it has been looked at
 	tree    *tree
 	bytes   int   // held by tree
 	index   index // of tree
@@ -33,7 +34,8 @@ type Key struct {
 
 // Load makes k the packed key b. It reads b in place and never writes to it.
 func (k *Key) Load(b []byte) {
-	if k.packed, k.crowded = b, false; k.tree != nil {
+	k.packed, k.lone, k.crowded = b, lone{}, false
+	if k.tree != nil {
 		k.tree, k.bytes, k.index = nil, 0, index{}
 	}
 }

@@ -1,26 +1,65 @@
 package crdt
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
 
-// lone is the fast path for the commonest key: a string with one value and nothing
-// else, or a counter with one run. It returns the key's deadline, and false for any
-// other key, which takes the general way through view.
-func (k *Key) lone() (deadline int64, ok bool) {
-	const memberAt = 1
-	b := k.packed
-	if len(b) <= memberAt || b[memberAt] != stringTag {
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// The fast paths for the commonest key: a packed one with a single entry, or none.
+// Each reports false for any other key, and else gives the very bytes that its
+// general twin would.
+
+// lone is where the parts of a key's single entry lie in Key.packed:
+//
+//	member's length (1), member, entries' length, dot, payload's length, payload
+type lone struct {
+	looked, is                        bool
+	memberEnd, dotAt, dotEnd, payload uint16
+}
+
+func (k *Key) isLone() bool {
+	if !k.lone.looked {
+		k.lone = findLone(k.packed)
+	}
+	return k.lone.is
+}
+
+func findLone(b []byte) lone {
+	if len(b) == 0 || b[0] >= 0x80 {
+		return lone{looked: true}
+	}
+	memberEnd := 1 + int(b[0])
+	size, entries := cutUvarint(b[memberEnd:])
+	if size != uint64(len(entries)) { // another cell follows
+		return lone{looked: true}
+	}
+	afterDot := skipUvarint(entries[originSize:])
+	size, payload := cutUvarint(afterDot)
+	at := func(rest []byte) uint16 { return uint16(len(b) - len(rest)) }
+	return lone{true, size == uint64(len(payload)), uint16(memberEnd), at(entries), at(afterDot), at(payload)}
+}
+
+func (k *Key) loneMember() []byte  { return k.packed[1:k.lone.memberEnd] }
+func (k *Key) loneDot() []byte     { return k.packed[k.lone.dotAt:k.lone.dotEnd] }
+func (k *Key) lonePayload() []byte { return k.packed[k.lone.payload:] }
+
+// unset reports whether the key is packed and empty.
+func (k *Key) unset() bool { return len(k.packed) == 0 && k.tree == nil }
+
+// isLoneValue reports whether the key is one value of a string.
+func (k *Key) isLoneValue() bool {
+	return k.isLone() && k.lone.memberEnd == 2 && k.packed[1] == stringTag
+}
+
+// loneDeadline is view.deadline for a string with one value, or a counter with one run.
+func (k *Key) loneDeadline() (deadline int64, ok bool) {
+	if !k.isLone() || k.lone.memberEnd == 1 || k.packed[1] != stringTag {
 		return 0, false
 	}
-	isRun := b[0] > 1
-	size, b := cutUvarint(b[memberAt+int(b[0]):])
-	if size != uint64(len(b)) { // another cell follows
-		return 0, false
-	}
-	size, b = cutUvarint(skipUvarint(b[originSize:]))
-	if size != uint64(len(b)) { // another entry follows
-		return 0, false
-	}
-	if !isRun {
+	b := k.lonePayload()
+	if k.lone.memberEnd == 2 {
 		b = skipUvarint(b[min(len(b), 8):]) // time, age
 	} else if b = skipUvarint(skipUvarint(skipUvarint(b))); len(b) == 0 || b[0] != 0 { // id and total, unless that has a fraction
 		return 0, false
@@ -29,6 +68,95 @@ func (k *Key) lone() (deadline int64, ok bool) {
 	}
 	n, _ := cutUvarint(b)
 	return int64(n), true
+}
+
+// loneSetEnd follows a dot's own encoding to make it a dotSet: a span of one, and no more.
+const loneSetEnd = "\x01\x00"
+
+// replaceLone adds an entry in place of the one that k has, if it has one.
+func (c *Change) replaceLone(k *Key, member, head, tail []byte) {
+	b := append(append(c.body, adds, byte(len(member))), member...)
+	if k.unset() {
+		b = append(b, 0)
+	} else {
+		dot := k.loneDot()
+		b = append(append(append(b, byte(len(dot)+len(loneSetEnd))), dot...), loneSetEnd...)
+	}
+	c.body = append(append(binary.AppendUvarint(b, uint64(len(head)+len(tail))), head...), tail...)
+	c.count++
+}
+
+// setLone is Object.Set.
+func (o *Object) setLone(c *Change, text []byte, deadline int64) bool {
+	k, after := o.key, Time(1)
+	if o.Kind == String && k.isLoneValue() {
+		after += readValue(k.lonePayload()).time
+	} else if !k.unset() {
+		return false
+	}
+	now := c.stamp(max(o.now, after))
+	c.scratch = value{time: now, born: now, deadline: deadline}.appendHead(c.scratch[:0])
+	c.replaceLone(k, stringMember, c.scratch, text)
+	return true
+}
+
+// stepLone is Change.step in a string's slot, for a key that is unset or one whole run
+// of this origin. With narrow, it also declines unless both totals fit 64 bits.
+func (c *Change) stepLone(k *Key, n int128, narrow bool) (total int128, ok bool) {
+	member := [1 + originSize]byte{stringTag}
+	binary.BigEndian.PutUint64(member[1:], uint64(c.first.Origin))
+	id, rest := c.next().Seq, []byte{0, 0, 0} // no fraction, no deadline, no birth
+	if k.isLone() && string(k.loneMember()) == string(member[:]) {
+		r := codec.NewReader(k.lonePayload())
+		id, total, rest = r.Uvarint(), readInt128(&r), r.Rest()
+	} else if !k.unset() {
+		return total, false
+	}
+	if len(rest) == 0 || rest[0] != 0 || narrow && (!total.fitsInt64() || !total.plus(n).fitsInt64()) {
+		return total, false
+	}
+	total = total.plus(n)
+	c.scratch = total.append(binary.AppendUvarint(c.scratch[:0], id))
+	c.replaceLone(k, member[:], c.scratch, rest)
+	return total, true
+}
+
+// incrLone is Object.IncrBy for a string.
+func (o *Object) incrLone(c *Change, n int64) (int64, bool) {
+	if o.Kind != String && !o.key.unset() { // it has expired
+		return 0, false
+	}
+	total, ok := c.stepLone(o.key, fromInt64(n), true)
+	return int64(total.lo), ok
+}
+
+// applyLone is Key.Apply for one mutation that adds an entry and removes all else.
+func (k *Key) applyLone(e *Edit) bool {
+	if e.Count != 1 || k.tree != nil {
+		return false
+	}
+	r := codec.NewReader(e.body)
+	m := readMutation(&r)
+	if m.flags != adds || len(m.member) >= 0x80 {
+		return false
+	}
+	if !k.unset() {
+		dot, single := bytes.CutSuffix(m.removes, []byte(loneSetEnd))
+		if !single || !k.isLone() || !bytes.Equal(dot, k.loneDot()) || !bytes.Equal(m.member, k.loneMember()) {
+			return false
+		}
+	}
+	b := append(append(k.spare(), byte(len(m.member))), m.member...)
+	at := lone{looked: true, is: true, memberEnd: uint16(len(b))}
+	b = binary.AppendUvarint(b, uint64(originSize+codec.UvarintSize(e.First.Seq)+codec.UvarintSize(uint64(len(m.payload)))+len(m.payload)))
+	at.dotAt = uint16(len(b))
+	b = e.First.append(b)
+	at.dotEnd = uint16(len(b))
+	b = binary.AppendUvarint(b, uint64(len(m.payload)))
+	at.payload = uint16(len(b))
+	k.adopt(append(b, m.payload...))
+	k.lone = at
+	return true
 }
 
 func cutUvarint(b []byte) (uint64, []byte) {

@@ -18,7 +18,7 @@ type Object struct {
 // Open returns a key as it is at a time.
 func Open(k *Key, now Time) Object {
 	o := Object{view: view{key: k, first: String}, now: now}
-	deadline, lone := k.lone()
+	deadline, lone := k.loneDeadline()
 	if !lone {
 		if o.view = k.view(); o.first != None {
 			deadline = o.deadline()

@@ -43,7 +43,7 @@ func (k *Key) Standing() Standing {
 	if k.Empty() {
 		return Standing{}
 	}
-	if deadline, ok := k.lone(); ok {
+	if deadline, ok := k.loneDeadline(); ok {
 		return Standing{Exists: true, Kind: String, Deadline: deadline}
 	}
 	v := k.view()

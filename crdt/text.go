@@ -29,10 +29,21 @@ func (s slot) text() []byte {
 }
 
 // Text returns a string's value, which is empty if there is none.
-func (o *Object) Text() []byte { return o.find(String, nil).text() }
+func (o *Object) Text() []byte {
+	if o.Kind == String && o.key.isLoneValue() {
+		return readValue(o.key.lonePayload()).text
+	}
+	return o.find(String, nil).text()
+}
 
 // Set makes the key a string, whatever it was. A deadline of zero means none.
 func (o *Object) Set(c *Change, text []byte, deadline int64) {
+	if !o.setLone(c, text, deadline) {
+		o.setAny(c, text, deadline)
+	}
+}
+
+func (o *Object) setAny(c *Change, text []byte, deadline int64) {
 	s := o.find(String, nil)
 	if o.Kind != String {
 		c.clear(&o.view, String, true)
@@ -70,6 +81,15 @@ func (o *Object) SetField(c *Change, name, text []byte) bool {
 
 // IncrBy adds to a string, or with Hash to the named field, and returns the result.
 func (o *Object) IncrBy(c *Change, kind Kind, name []byte, n int64) (int64, error) {
+	if kind == String {
+		if sum, ok := o.incrLone(c, n); ok {
+			return sum, nil
+		}
+	}
+	return o.incrAny(c, kind, name, n)
+}
+
+func (o *Object) incrAny(c *Change, kind Kind, name []byte, n int64) (int64, error) {
 	s := o.find(kind, name)
 	old, ok := s.runs.sum.int64()
 	if s.values != nil || !ok {

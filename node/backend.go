@@ -42,6 +42,8 @@ func (b backend) NewSession() *storage.Session { return b.n.store.NewSession() }
 
 func (b backend) Ready(ctx context.Context) error { return b.n.ready(ctx) }
 
+func (b backend) ReadyNow() bool { return b.n.cluster.View().Refusal == nil }
+
 func (b backend) Status(ctx context.Context) admin.Status { return b.n.status(ctx) }
 
 func (b backend) Flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {

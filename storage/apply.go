@@ -90,11 +90,30 @@ func (db *DB) prepareFrame(f *crdt.Frame) error {
 
 // applyFrame keeps mu throughout, so a frame is seen whole or not at all.
 func (db *DB) applyFrame(f *crdt.Frame) {
+	var edits [WarmBatch]crdt.Edit
+	n := 0
 	for e := range f.Edits {
-		p := db.cache.Find(e.Key)
-		db.edit(&p, e)
+		if edits[n], n = e, n+1; n == len(edits) {
+			db.applyEdits(edits[:])
+			n = 0
+		}
 	}
+	db.applyEdits(edits[:n])
 	db.vector.Advance(f.Last())
 	db.clock, db.depsMoved = max(db.clock, f.Time), true
 	db.lastWrite = max(db.lastWrite, f.Time)
+}
+
+func (db *DB) applyEdits(edits []crdt.Edit) {
+	if len(edits) > 1 {
+		var names [WarmBatch][]byte
+		for i := range edits {
+			names[i] = edits[i].Key.Name
+		}
+		db.cache.Warm(edits[0].Key.Space, names[:len(edits)])
+	}
+	for i := range edits {
+		p := db.cache.Find(edits[i].Key)
+		db.edit(&p, db.cache.Key(&p), &edits[i])
+	}
 }

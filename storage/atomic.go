@@ -21,7 +21,12 @@ func (s *Session) Atomically(intent Intent, run func() error) error {
 	if s.atomic {
 		return run()
 	}
-	load := func() error { return s.db.loadAll(func() []crdt.KeyID { return intent.Keys }) }
+	load := func() error {
+		if s.hasty && s.db.anyCold(intent.Keys...) {
+			return ErrWouldWait
+		}
+		return s.db.loadAll(func() []crdt.KeyID { return intent.Keys })
+	}
 	err := s.reach(load, intent.Writes, intent.Growth > 0)
 	if err == nil && intent.Writes {
 		err = s.db.check(intent.Growth, intent.Growth > 0)

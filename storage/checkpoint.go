@@ -13,8 +13,16 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
-// Dirty keys reach the rows at least this often.
-const checkpointAge = time.Minute
+const (
+	// Dirty keys reach the rows at least this often.
+	checkpointAge = time.Minute
+
+	// Writing a row costs about ten times what replaying a mutation does. So until there is a lull in the
+	// writes, a checkpoint waits for this much log for each dirty byte, up to this many times its usual due.
+	busyLogPerDirty = 8
+	busyLogFactor   = 4
+	lull            = 250 * time.Millisecond
+)
 
 // checkpoints moves dirty keys into the rows. A checkpoint is never abandoned:
 // after a failed step the next one tries the same again, so nothing is rolled back.
@@ -57,9 +65,12 @@ func (db *DB) checkpointDue() bool {
 	if db.merge != nil { // the stored position could not move
 		return false
 	}
-	behind := int64(db.log.Written() - db.stored.Position)
-	return behind > db.opts.checkpointEvery() ||
-		db.cache.Dirty() && (db.opts.World.Now().Sub(db.lastCheckpoint) > checkpointAge || db.admit(0) != nil)
+	now, limit := db.opts.World.Now(), db.opts.checkpointEvery()
+	if now.UnixMilli()-db.lastWrite.UnixMilli() < lull.Milliseconds() {
+		limit = min(max(limit, busyLogPerDirty*db.cache.Dirty()), busyLogFactor*limit)
+	}
+	return int64(db.log.Written()-db.stored.Position) > limit ||
+		db.cache.Dirty() > 0 && (now.Sub(db.lastCheckpoint) > checkpointAge || db.admit(0) != nil)
 }
 
 // StepCheckpoint starts a checkpoint or writes one more transaction of it, and

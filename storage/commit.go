@@ -61,7 +61,7 @@ func (db *DB) nextDot() crdt.Dot {
 }
 
 // logEdit adds a local edit to the open frame.
-func (db *DB) logEdit(e crdt.Edit) {
+func (db *DB) logEdit(e *crdt.Edit) {
 	if db.open.Count == 0 {
 		db.open.Epoch, db.open.First = db.epoch, e.First
 	}
@@ -72,7 +72,7 @@ func (db *DB) logEdit(e crdt.Edit) {
 		db.endEdit()
 	}
 	if small { // so that the key's name is logged once for all the members of one command
-		db.joint.Extend(e)
+		db.joint.Extend(*e)
 		return
 	}
 	db.open.Body = e.Append(db.open.Body)

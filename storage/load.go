@@ -2,6 +2,7 @@ package storage
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
@@ -30,6 +31,10 @@ func (db *DB) find(id crdt.KeyID) (cache.Place, error) {
 			return p, err
 		}
 	}
+}
+
+func (db *DB) anyCold(ids ...crdt.KeyID) bool {
+	return !db.cache.Complete() && slices.ContainsFunc(ids, func(id crdt.KeyID) bool { return db.cache.Find(id).Cold })
 }
 
 // load brings a cold key into the cache, or waits for whoever is doing so. With
@@ -165,9 +170,9 @@ func (db *DB) roomFor(size int) error {
 	return db.store.disk.require(int64(size), headroom(db.rowBytes()))
 }
 
-// edit applies e to its key, which is not cold.
-func (db *DB) edit(p *cache.Place, e crdt.Edit) {
-	db.cache.Edit(p, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(e, journal) })
+// edit applies e to k, which the cache has just returned for p.
+func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
+	db.cache.Edit(p, k, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(*e, journal) })
 	if db.store.watched.Load() > 0 && !e.Quiet {
 		db.touch(p.ID, db.cache.Key(p))
 	}

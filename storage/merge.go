@@ -142,7 +142,7 @@ func (db *DB) mergeKey(m *merge, id crdt.KeyID, pieces []chunk.Piece) error {
 	for _, piece := range pieces {
 		growth += len(piece.Entries) + len(piece.Entries)/8 + 2 // a cell adds a length to an entry of 11 bytes or more
 	}
-	db.cache.Edit(&p, growth, func(k *crdt.Key, journal crdt.Journal) {
+	db.cache.Edit(&p, db.cache.Key(&p), growth, func(k *crdt.Key, journal crdt.Journal) {
 		k.Drop(m.doomed, journal)
 		for _, piece := range pieces {
 			for r := codec.NewReader(piece.Entries); r.More(); {

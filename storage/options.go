@@ -33,6 +33,7 @@ var (
 	ErrLoading     = errors.New("the node is reloading its data; try again shortly")
 	ErrClosed      = errors.New("the node is stopping")
 	ErrEnded       = errors.New("the database was replaced by a flush or a reload")
+	ErrWouldWait   = errors.New("the call would have to wait")
 	ErrTrimmed     = wal.ErrTrimmed
 )
 
@@ -89,6 +90,5 @@ func (o *Options) durable() bool { return o.Dir != "" }
 // segmentSize keeps trimming fine enough to honour LogRetention.
 func (o *Options) segmentSize() int64 { return min(max(o.LogRetention/8, 256), 16<<20) }
 
-// checkpointEvery is how much log may pile up for recovery to replay. Writing a
-// row costs several times what replaying a mutation does, so it pays to wait.
+// checkpointEvery is how much log a node at rest leaves for recovery to replay.
 func (o *Options) checkpointEvery() int64 { return min(max(o.LogRetention, 1024), 256<<20) }

@@ -18,6 +18,7 @@ type Session struct {
 	store  *Store
 	db     *DB
 	locked bool
+	hasty  bool      // see Hurry
 	atomic bool      // see Atomically
 	now    crdt.Time // zero until Now is called under this hold of the lock
 	seen   uint64    // the DB's count of changes when the lock was last released
@@ -54,6 +55,17 @@ func (s *Session) lock() {
 	s.locked, s.shared, s.now = true, s.db.applied != s.seen, 0
 }
 
+// Hurry says whether calls fail with ErrWouldWait, having done nothing, where they
+// would wait for the disk, a reload or a pause. Commit still waits for the log.
+func (s *Session) Hurry(on bool) { s.hasty = on }
+
+func (s *Session) find(id crdt.KeyID) (cache.Place, error) {
+	if s.hasty && !s.atomic && s.db.anyCold(id) {
+		return cache.Place{}, ErrWouldWait
+	}
+	return s.db.find(id)
+}
+
 // Now returns the time by which keys expire. It stands still while the Session holds the lock.
 func (s *Session) Now() crdt.Time {
 	if s.lock(); s.now == 0 {
@@ -77,7 +89,7 @@ func (s *Session) Commit() error {
 	if s.db == nil {
 		return nil
 	}
-	if s.wrote && s.shared {
+	if s.wrote && s.shared && !s.hasty {
 		runtime.Gosched() // other clients that are ready go first, and one write then logs them all
 	}
 	err := s.db.commit(s.seen)
@@ -112,7 +124,9 @@ func (s *Session) retry(err error) error {
 }
 
 func (s *Session) await(event <-chan struct{}) error {
-	s.Unlock()
+	if s.Unlock(); s.hasty {
+		return ErrWouldWait
+	}
 	select {
 	case <-event:
 		return nil
@@ -136,7 +150,7 @@ func (s *Session) Warm(space crdt.Space, names [][]byte) {
 func (s *Session) Read(id crdt.KeyID) (*crdt.Key, error) {
 	for {
 		s.lock()
-		p, err := s.db.find(id)
+		p, err := s.find(id)
 		if err == nil {
 			return s.db.cache.Key(&p), nil
 		}

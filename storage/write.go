@@ -25,12 +25,13 @@ func (s *Session) Remove(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) e
 
 func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error, grows bool) error {
 	var p cache.Place
-	if err := s.reach(func() (err error) { p, err = s.db.find(id); return err }, true, grows); err != nil {
+	if err := s.reach(func() (err error) { p, err = s.find(id); return err }, true, grows); err != nil {
 		return err
 	}
 	db := s.db
 	s.change.Reset(db.nextDot())
-	if err := describe(db.cache.Key(&p), &s.change); err != nil {
+	k := db.cache.Key(&p)
+	if err := describe(k, &s.change); err != nil {
 		return err
 	}
 	if s.mark.Epoch != db.epoch {
@@ -39,7 +40,7 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 	e := s.change.Edit(id)
 	if e.Count == 0 { // it rests on earlier writes, which may be anyone's
 		s.mark.Vector.Join(db.vector)
-	} else if err := db.accept(&p, e, grows); err != nil {
+	} else if err := db.accept(&p, k, &e, grows); err != nil {
 		return err
 	}
 	last := db.nextDot()
@@ -56,7 +57,9 @@ func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 		return load()
 	}
 	for {
-		if s.lock(); writes {
+		if s.lock(); writes && s.hasty && s.db.cache.Choked() {
+			return ErrWouldWait
+		} else if writes {
 			err = s.db.makeRoom()
 		}
 		if err == nil || !grows && errors.Is(err, ErrDiskFull) {
@@ -99,12 +102,12 @@ func (db *DB) check(size int, grows bool) error {
 }
 
 // accept applies and logs a local edit, or refuses it whole.
-func (db *DB) accept(p *cache.Place, e crdt.Edit, grows bool) error {
+func (db *DB) accept(p *cache.Place, k *crdt.Key, e *crdt.Edit, grows bool) error {
 	size := len(e.Key.Name) + e.Size()
 	if err := db.check(size, grows && (!db.held || size > db.admitted+unannounced)); err != nil {
 		return err
 	}
-	db.edit(p, e)
+	db.edit(p, k, e)
 	db.logEdit(e)
 	return nil
 }

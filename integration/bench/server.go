@@ -2,89 +2,107 @@ package main
 
 import (
 	"context"
-	"encoding/csv"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-const patience = 2 * time.Minute
+const patience = 10 * time.Minute
 
-// server is a contestant's process, with a directory of its own.
+// server is a contestant's process, with a directory and two ports of its own.
 type server struct {
 	*redis.Client
-	cmd  *exec.Cmd
-	port string
-	dir  string
-	addr string // of Sluice's cluster port
+	args        []string
+	cmd         *exec.Cmd
+	began       time.Time // of the process
+	port, other string
+	dir         string
 }
 
-func freePort() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+// servers is one contestant's processes. Clients use the first.
+type servers []*server
+
+func (all servers) stop() {
+	for _, s := range all {
+		s.kill()
+		_ = os.RemoveAll(s.dir)
+	}
+}
+
+func freePorts() (ports [2]string, err error) {
+	for i := range ports {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return ports, err
+		}
+		defer func() { _ = l.Close() }()
+		_, ports[i], _ = net.SplitHostPort(l.Addr().String())
+	}
+	return ports, nil
+}
+
+// add runs one more program, with {port}, {other} and {dir} filled in, and waits until it listens.
+func (all *servers) add(ctx context.Context, args ...string) error {
+	ports, err := freePorts()
 	if err != nil {
-		return "", err
+		return err
 	}
-	_, port, err := net.SplitHostPort(l.Addr().String())
-	return port, errors.Join(err, l.Close())
-}
-
-// start runs a program, with {port} and {dir} filled in, and waits until it listens.
-func start(ctx context.Context, program string, args ...string) (_ *server, err error) {
-	s := new(server)
-	if s.port, err = freePort(); err != nil {
-		return nil, err
-	}
+	s := &server{port: ports[0], other: ports[1]}
 	if s.dir, err = os.MkdirTemp("", "sluice-bench"); err != nil {
-		return nil, err
+		return err
 	}
-	s.cmd = exec.CommandContext(ctx, program)
 	for _, arg := range args {
-		s.cmd.Args = append(s.cmd.Args, strings.NewReplacer("{port}", s.port, "{dir}", s.dir).Replace(arg))
+		s.args = append(s.args, strings.NewReplacer("{port}", s.port, "{other}", s.other, "{dir}", s.dir).Replace(arg))
 	}
-	s.Client = redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + s.port, ReadTimeout: patience})
+	*all = append(*all, s)
+	return s.launch(ctx)
+}
+
+func (s *server) launch(ctx context.Context) error {
+	s.Client = redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + s.port, ReadTimeout: patience, MaxRetries: -1, DisableIdentity: true, Protocol: 2})
 	output, err := os.Create(filepath.Join(s.dir, "output"))
-	if err == nil {
-		s.cmd.Stdout, s.cmd.Stderr = output, output
-		err = errors.Join(s.cmd.Start(), output.Close())
-	}
-	if err == nil {
-		err = poll(ctx, func() error {
-			conn, err := net.Dial("tcp", s.Options().Addr)
-			if err != nil {
-				return err
-			}
-			return conn.Close()
-		})
-	}
 	if err != nil {
-		defer s.stop()
-		return nil, fmt.Errorf("start %s: %w\n%s", program, err, s.output())
+		return err
 	}
-	return s, nil
+	s.cmd, s.began = exec.CommandContext(ctx, s.args[0], s.args[1:]...), time.Now()
+	s.cmd.Stdout, s.cmd.Stderr, s.cmd.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}
+	if err := errors.Join(s.cmd.Start(), output.Close()); err != nil {
+		return fmt.Errorf("%w; docs/performance.md says how to install it", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	err = poll(ctx, func() error {
+		conn, err := net.Dial("tcp", s.Options().Addr)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+	if err != nil {
+		return fmt.Errorf("start %s: %w\n%s", s.args[0], err, s.output())
+	}
+	return nil
 }
 
-func (b *bench) startValkey(ctx context.Context) (*server, error) {
-	return start(ctx, b.valkey, "--bind", "127.0.0.1", "--port", "{port}", "--dir", "{dir}", "--appendonly", "yes", "--save", "")
-}
-
-func (b *bench) startSluice(ctx context.Context, flags ...string) (*server, error) {
-	port, err := freePort()
-	if err != nil {
-		return nil, err
+// kill ends the process with any child that it has forked.
+func (s *server) kill() {
+	if s.Client != nil {
+		_ = s.Close()
 	}
-	s, err := start(ctx, b.sluice, append([]string{"--port", "{port}", "--addr", "127.0.0.1:" + port}, flags...)...)
-	if err == nil {
-		s.addr = "127.0.0.1:" + port
+	if s.cmd != nil && s.cmd.Process != nil && s.cmd.ProcessState == nil {
+		_ = syscall.Kill(-s.cmd.Process.Pid, syscall.SIGKILL)
+		_ = s.cmd.Wait()
 	}
-	return s, err
 }
 
 func (s *server) output() string {
@@ -92,19 +110,42 @@ func (s *server) output() string {
 	return string(b)
 }
 
-func (s *server) stop() {
-	_ = s.Close()
-	if s.cmd.Process != nil {
-		_ = s.cmd.Process.Kill()
-		_ = s.cmd.Wait()
-	}
-	_ = os.RemoveAll(s.dir)
+// info returns one number from INFO, or zero.
+func (s *server) info(ctx context.Context, field string) float64 {
+	_, rest, _ := strings.Cut(s.Info(ctx).Val(), "\n"+field+":")
+	text, _, _ := strings.Cut(rest, "\r")
+	value, _ := strconv.ParseFloat(text, 64)
+	return value
 }
 
+// memory is the megabytes of resident memory that no file backs.
+func (s *server) memory() float64 { return anonymousMemory(s.cmd.Process.Pid) }
+
+func anonymousMemory(pid int) (megabytes float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	number, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	kibibytes, _ := strconv.ParseFloat(number, 64)
+	return kibibytes * 1024 / 1e6
+}
+
+// disk is the megabytes in the data directory.
+func (s *server) disk() (megabytes float64) {
+	_ = filepath.WalkDir(filepath.Join(s.dir, "data"), func(path string, _ fs.DirEntry, _ error) error {
+		var st syscall.Stat_t
+		if syscall.Stat(path, &st) == nil { // files go meanwhile
+			megabytes += float64(st.Blocks) * 512 / 1e6
+		}
+		return nil
+	})
+	return megabytes
+}
+
+// poll looks often at first, and then each time a hundredth of the wait has passed.
 func poll(ctx context.Context, check func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for {
+	for began := time.Now(); ; {
 		err := check()
 		if err == nil {
 			return nil
@@ -112,22 +153,9 @@ func poll(ctx context.Context, check func() error) error {
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(5 * time.Millisecond):
+		case <-time.After(time.Since(began)/100 + 200*time.Microsecond):
 		}
 	}
 }
 
-// load runs redis-benchmark, and returns requests a second and the 99th percentile in milliseconds.
-func (s *server) load(ctx context.Context, args ...string) (rate, p99 float64, err error) {
-	out, err := exec.CommandContext(ctx, "redis-benchmark", append([]string{"-h", "127.0.0.1", "-p", s.port, "--csv"}, args...)...).Output()
-	if err != nil {
-		return 0, 0, fmt.Errorf("redis-benchmark (Debian's redis-tools): %w\n%s", err, out)
-	}
-	rows, err := csv.NewReader(strings.NewReader(string(out))).ReadAll()
-	if err != nil || len(rows) != 2 || len(rows[1]) < 7 {
-		return 0, 0, fmt.Errorf("redis-benchmark printed %q", out)
-	}
-	rate, rateErr := strconv.ParseFloat(rows[1][1], 64)
-	p99, err = strconv.ParseFloat(rows[1][6], 64)
-	return rate, p99, errors.Join(rateErr, err)
-}
+func milliseconds(since time.Time) float64 { return time.Since(since).Seconds() * 1000 }

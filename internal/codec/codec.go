@@ -5,6 +5,7 @@ package codec
 import (
 	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 // ErrMalformed reports input that ends early, runs on, or breaks its format.
@@ -14,6 +15,9 @@ var ErrMalformed = errors.New("malformed data")
 func AppendBytes(dst, b []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
 }
+
+// UvarintSize is the length of n as a varint.
+func UvarintSize(n uint64) int { return (bits.Len64(n|1) + 6) / 7 }
 
 // Reader takes values off the front of a buffer. After the first failure every
 // read returns zero, so a decoder checks once, at its end. Returned slices

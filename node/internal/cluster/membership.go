@@ -27,12 +27,12 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 	if _, ok := s.leading(); !ok {
 		return raftfsm.State{}, errNotLeader
 	}
-	turnAway := func(why, next string) (raftfsm.State, error) {
+	turnAway := func(why, next string) error {
 		s.links.notices.raise(joiner.Addr, admin.Problem{What: fmt.Sprintf("%s at %s cannot join: %s", joiner.Name, joiner.Addr, why), Next: next})
-		return raftfsm.State{}, refuse(admin.Failed, "%s; %s", why, next)
+		return refuse(admin.Failed, "%s; %s", why, next)
 	}
 	if !s.links.answers(ctx, joiner.Addr, joiner.ID) {
-		return turnAway("the leader cannot reach it at "+joiner.Addr, "give it an --addr that the other nodes can dial")
+		return raftfsm.State{}, turnAway("the leader cannot reach it at "+joiner.Addr, "give it an --addr that the other nodes can dial")
 	}
 	raft, err := s.begin(ctx)
 	if err != nil {
@@ -42,7 +42,7 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 
 	state := raft.State()
 	if request.Keys > 0 && request.Epoch > state.Epoch {
-		return turnAway(fmt.Sprintf("it holds keys of epoch %d, later than the cluster's epoch %d", request.Epoch, state.Epoch),
+		return raftfsm.State{}, turnAway(fmt.Sprintf("it holds keys of epoch %d, later than the cluster's epoch %d", request.Epoch, state.Epoch),
 			"start it with an empty --disk-dir")
 	}
 	join := raftfsm.Join{Member: joiner}
@@ -52,7 +52,7 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 		case m.ID != s.links.ledger.now.Load().Self.ID && !s.links.answers(ctx, s.links.book.addr(m), m.ID):
 			join.Replaces = append(join.Replaces, m.ID)
 		case m.Name == joiner.Name:
-			return turnAway(fmt.Sprintf("the name %s belongs to the running member at %s", m.Name, m.Addr), "choose another name in --addr")
+			return raftfsm.State{}, turnAway(fmt.Sprintf("the name %s belongs to the running member at %s", m.Name, m.Addr), "choose another name in --addr")
 		}
 	}
 	if ctx.Err() != nil { // a probe that was cut short proves nobody dead

@@ -3,6 +3,7 @@ package command
 import (
 	"bytes"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -42,8 +43,10 @@ type Client struct {
 	object crdt.Object
 	keys   []crdt.KeyID
 	atomic bool
+	putOff bool // it would have waited, and has done nothing
 
 	// The batch in progress.
+	hasty    bool // see RunQuick
 	asked    bool // whether the node is ready
 	notReady error
 	acks     []extent // the replies that acknowledge a write
@@ -86,38 +89,70 @@ func (c *Client) Close() {
 // Run executes at least one command of batch, starting at from, and returns the
 // index of the first that is left. Their writes are in the log when it returns.
 func (c *Client) Run(batch *resp.Batch, from int) (next int) {
-	c.asked, c.acks, c.published = false, c.acks[:0], c.service.uptime()
+	next = c.run(batch, from)
+	c.Commit()
+	c.publish(nil, false)
+	return next
+}
+
+// RunQuick executes the commands at the start of batch that wait for nothing, perhaps
+// none, and returns how many they were. Commit must follow before any reply is sent.
+func (c *Client) RunQuick(batch *resp.Batch) (next int) {
+	c.hasty = true
+	if c.session.Hurry(true); c.multi == nil && c.node.ReadyNow() {
+		next = c.run(batch, 0)
+	}
+	c.session.Unlock()
+	c.publish(nil, false)
+	return next
+}
+
+// Commit returns once the log holds all that the replies show, or they have been withdrawn.
+func (c *Client) Commit() {
+	if err := c.session.Commit(); err != nil {
+		c.withdrawAcks(err)
+	}
+	c.service.stats.output.Add(int64(c.out.Len()))
+	c.session.Hurry(false)
+	// An idle client must not keep a flushed database in memory.
+	c.hasty, c.acks, c.object = false, c.acks[:0], crdt.Object{}
+}
+
+func (c *Client) run(batch *resp.Batch, from int) (next int) {
+	c.asked, c.notReady, c.published = c.hasty, nil, c.service.uptime()
 	warmed := from
 	for next = from; next < batch.Len() && c.out.Len() < batchOutput && !c.quitting; {
 		words := batch.Command(next)
 		cmd, args := c.service.table.find(words)
 		// A command that blocks runs alone, so that no other reply waits for it.
 		blocks := cmd != nil && cmd.has(blocking)
-		if blocks && next > from {
+		if blocks && next > from || c.hasty && (cmd == nil || !cmd.has(quick)) {
 			break
 		}
-		next++
 		if c.last = cmd; cmd == nil {
 			c.replyError(unknownCommand(words))
 			c.spoil()
-		} else {
-			c.execute(cmd, args)
+		} else if c.execute(cmd, args); c.putOff {
+			c.putOff = false
+			break
 		}
-		if blocks {
+		if next++; blocks {
 			break
 		}
 		if cmd != nil && cmd.keys.step > 0 && next > warmed {
 			warmed = c.warm(batch, next, cmd.keyType, words[0], len(words)-len(args))
 		}
 	}
-	if err := c.session.Commit(); err != nil {
-		c.withdrawAcks(err)
-	}
-	c.publish(nil, false)
-	c.service.stats.output.Add(int64(c.out.Len()))
-	// An idle client must not keep a flushed database in memory.
-	c.object = crdt.Object{}
 	return next
+}
+
+// yield lets other clients in before slow work. It fails in RunQuick, so it must come before any write.
+func (c *Client) yield() error {
+	if c.hasty && !c.atomic {
+		return storage.ErrWouldWait
+	}
+	c.session.Unlock()
+	return nil
 }
 
 // warm prepares the keys of the commands from next on, for as long as they start
@@ -182,7 +217,7 @@ func (c *Client) spoil() {
 // perform runs a command that has been admitted. A handler that fails may have written part of a reply.
 func (c *Client) perform(cmd *spec, args [][]byte) {
 	var err error
-	start := c.out.Len()
+	start, hits, misses := c.out.Len(), c.hits, c.misses
 	switch {
 	case start > maxReply && !cmd.has(writes):
 		err = errLongReply
@@ -195,6 +230,11 @@ func (c *Client) perform(cmd *spec, args [][]byte) {
 		}
 	default:
 		err = cmd.run(c, args)
+	}
+	if err != nil && errors.Is(err, storage.ErrWouldWait) {
+		c.out.Truncate(start)
+		c.hits, c.misses, c.putOff = hits, misses, true
+		return
 	}
 	count := c.tally(cmd)
 	switch count.calls++; {

@@ -132,7 +132,8 @@ func TestDataCommandsNeedAReadyNode(t *testing.T) {
 
 func TestFailedCommitWithdrawsOnlyAcknowledgements(t *testing.T) {
 	c, _ := connect(t, credentials.Files{})
-	c.Run(parse(t, "PING", "GCOUNT INC k 1", "GCOUNT GET other", "TLOG CLR k", "SELECT 1"), 0)
+	defer c.Commit()
+	c.run(parse(t, "PING", "GCOUNT INC k 1", "GCOUNT GET other", "TLOG CLR k", "SELECT 1"), 0)
 	cause := errors.New("disk on fire")
 	c.withdrawAcks(cause)
 	if got, want := string(c.out.Bytes()), fmt.Sprintf("+PONG\r\n-%[1]s\r\n:0\r\n-%[1]s\r\n+OK\r\n", unknownOutcome(cause)); got != want {

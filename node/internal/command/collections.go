@@ -128,7 +128,9 @@ func random(kind crdt.Kind, option string) handler {
 		case len(args) == 1:
 			c.out.Bulk(o.Sample(rand.IntN).Name)
 		case n >= 0 || o.Kind == crdt.None:
-			c.letGo(o, min(int(n), o.Len()))
+			if err := c.letGo(o, min(int(n), o.Len())); err != nil {
+				return err
+			}
 			drawn := draw(o, int(max(n, 0)))
 			c.pairs(len(drawn), withValues)
 			for _, e := range drawn {
@@ -137,7 +139,9 @@ func random(kind crdt.Kind, option string) handler {
 		case -n > maxDraws:
 			return failf("at most %d elements can be drawn with repeats", maxDraws)
 		default:
-			c.letGo(o, int(-n))
+			if err := c.letGo(o, int(-n)); err != nil {
+				return err
+			}
 			for c.pairs(int(-n), withValues); n < 0 && c.checkReply() == nil; n++ {
 				c.pair(kind, o.Sample(rand.IntN), withValues)
 			}

@@ -29,13 +29,17 @@ func (c *Client) read(t crdt.Type, name []byte, reply func(*crdt.Key)) error {
 	return err
 }
 
-// detach returns k in a form that takes long to print without holding up other clients.
-func (c *Client) detach(k *crdt.Key) *crdt.Key {
-	if k.Size() <= slowBytes {
-		return k
+// readMuch is read for a reply that can be slow to print. Other clients then go on meanwhile.
+func (c *Client) readMuch(t crdt.Type, name []byte, slow func(*crdt.Key) bool, reply func(*crdt.Key)) error {
+	k, err := c.session.Read(c.key(t, name))
+	if err == nil && k.Size() > slowBytes && slow(k) {
+		k = k.Expand()
+		err = c.yield()
 	}
-	defer c.session.Unlock()
-	return k.Expand()
+	if err == nil {
+		reply(k)
+	}
+	return err
 }
 
 // add makes a write that can take more room, and replies OK.

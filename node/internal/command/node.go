@@ -18,6 +18,8 @@ type Node interface {
 	NewSession() *storage.Session
 	// Ready comes before each batch that has data commands, so it must be cheap when all is well.
 	Ready(ctx context.Context) error
+	// ReadyNow reports whether Ready would succeed at once.
+	ReadyNow() bool
 	Info() Info
 	Status(ctx context.Context) admin.Status
 	// SystemLog returns the newest lines first; a negative count means all.

@@ -58,17 +58,18 @@ func (c *Client) lookup(name []byte, kind crdt.Kind) (*crdt.Object, error) {
 func (c *Client) lookupWhole(name []byte, kind crdt.Kind) (*crdt.Object, error) {
 	o, err := c.lookup(name, kind)
 	if err == nil {
-		c.letGo(o, o.Len())
+		err = c.letGo(o, o.Len())
 	}
 	return o, err
 }
 
 // letGo lets other clients in while many elements of o are printed.
-func (c *Client) letGo(o *crdt.Object, elements int) {
-	if elements > slowElements && !c.atomic {
-		*o = o.Detach()
-		c.session.Unlock()
+func (c *Client) letGo(o *crdt.Object, elements int) error {
+	if elements <= slowElements || c.atomic {
+		return nil
 	}
+	*o = o.Detach()
+	return c.yield()
 }
 
 // An edit describes one write to a key. If it fails, nothing is written.

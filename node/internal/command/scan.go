@@ -81,7 +81,9 @@ func scanElements(kind crdt.Kind) handler {
 		if err != nil && o.Kind != crdt.None { // Redis looks at the options only if there is a key
 			return err
 		}
-		c.letGo(o, min(filter.count, o.Len()))
+		if err := c.letGo(o, min(filter.count, o.Len())); err != nil {
+			return err
+		}
 		found, next := o.Scan(cursor, filter.count)
 		found = slices.DeleteFunc(found, func(e crdt.Element) bool { return !matches(filter.pattern, e.Name) })
 		c.page(next)

@@ -20,6 +20,7 @@ const (
 	compound                     // it makes several calls of the session, which must be one step
 	immediate                    // MULTI does not queue it
 	asksNode                     // it calls nodeInfo
+	quick                        // it waits only where its session or yield does; its keys set this
 	jylis                        // bad arguments get BADCOMMAND; its group sets this
 )
 
@@ -81,7 +82,9 @@ func newTable() *table {
 
 func (t *table) insert(g group, r row) {
 	cmd := &spec{row: r, group: g.name, args: parseForm(r.form)}
-	cmd.keys = keyRangeOf(cmd.args)
+	if cmd.keys = keyRangeOf(cmd.args); cmd.keys.step > 0 && cmd.has(reads|writes) && !cmd.has(immediate) {
+		cmd.traits |= quick
+	}
 	cmd.minArgs, cmd.maxArgs = countWords(cmd.args)
 	if cmd.has(anyArgs) || cmd.minArgs != cmd.maxArgs && !cmd.has(jylis) {
 		cmd.maxArgs = unlimited // Redis has another error for each command's surplus

@@ -14,11 +14,9 @@ func tlogGet(c *Client, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return c.read(crdt.TLog, args[0], func(k *crdt.Key) {
+	slow := func(k *crdt.Key) bool { return min(count, crdt.TLogSize(k)) > slowPairs }
+	return c.readMuch(crdt.TLog, args[0], slow, func(k *crdt.Key) {
 		n := min(count, crdt.TLogSize(k))
-		if n > slowPairs {
-			k = c.detach(k)
-		}
 		c.out.Array(n)
 		for pair := range crdt.TLogGet(k, n) {
 			c.stamped(pair)

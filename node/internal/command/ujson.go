@@ -14,7 +14,9 @@ func parsePath(names [][]byte) (crdt.Path, error) {
 func parseAtPath[T any](c *Client, args [][]byte, parse func(crdt.Path, []byte) (T, error)) (parsed T, err error) {
 	names, text := args[1:len(args)-1], args[len(args)-1]
 	if len(text) > slowBytes {
-		c.session.Unlock()
+		if err := c.yield(); err != nil {
+			return parsed, err
+		}
 	}
 	path, err := crdt.ParsePath(names)
 	if err == nil {
@@ -63,8 +65,8 @@ func ujsonGet(c *Client, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return c.read(crdt.UJSON, args[0], func(k *crdt.Key) {
+	return c.readMuch(crdt.UJSON, args[0], func(*crdt.Key) bool { return true }, func(k *crdt.Key) {
 		var small [256]byte
-		c.out.Bulk(crdt.UJSONGet(small[:0], c.detach(k), path))
+		c.out.Bulk(crdt.UJSONGet(small[:0], k, path))
 	})
 }

@@ -82,7 +82,9 @@ func (c *Client) query(q *rangeQuery, args [][]byte) (n int, found iter.Seq[crdt
 	ranking := o.Ranking()
 	from, to := q.ranks(ranking)
 	if to-from > slowElements {
-		c.letGo(o, to-from)
+		if err := c.letGo(o, to-from); err != nil {
+			return 0, nil, err
+		}
 		ranking = o.Ranking()
 	}
 	return to - from, func(yield func(crdt.Element) bool) {

@@ -35,6 +35,15 @@ func (w *Writer) Reset() {
 	}
 }
 
+// Discard drops the first n bytes, which have been sent.
+func (w *Writer) Discard(n int) {
+	if n == len(w.buf) {
+		w.Reset()
+	} else {
+		w.buf = w.buf[n:]
+	}
+}
+
 // Raw appends bytes that are already encoded.
 func (w *Writer) Raw(encoded []byte) { w.buf = append(w.buf, encoded...) }
 

@@ -24,20 +24,25 @@ const (
 
 var errQuit = errors.New("the client said QUIT")
 
-// conn is one client connection. Only its own goroutine uses it, but see command.Conn.
+// conn is one client connection. Only its own goroutine uses it, or a loop while that
+// waits, but see command.Conn.
 type conn struct {
-	server *Server
-	tcp    *net.TCPConn
-	out    *outbox
-	stream net.Conn // out, or TLS over it
-	early  []byte   // input that arrived while a command was blocked
+	server        *Server
+	local, remote netip.AddrPort
+	out           *outbox
+	stream        net.Conn // out, or TLS over it
+	early         []byte   // input that arrived while a command was blocked
 
-	parser    *resp.Parser
-	batch     resp.Batch
-	client    *command.Client
-	trusted   bool      // it has authenticated, or need not
-	deadline  time.Time // by which it must be trusted
-	maxOutput int64
+	parser      *resp.Parser
+	batch       resp.Batch
+	next        int   // the first command of batch that has yet to run
+	more        bool  // the parser may hold further commands
+	parseErr    error // what follows batch
+	client      *command.Client
+	trusted     bool      // it has authenticated, or need not
+	deadline    time.Time // by which it must be trusted
+	maxOutput   int64
+	reads, stay int // see visitLoop
 }
 
 func newConn(s *Server, tcp *net.TCPConn) (*conn, error) {
@@ -45,7 +50,7 @@ func newConn(s *Server, tcp *net.TCPConn) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{server: s, tcp: tcp, out: out, stream: out, maxOutput: unauthenticatedOutput}
+	c := &conn{server: s, local: addrPort(tcp.LocalAddr()), remote: addrPort(tcp.RemoteAddr()), out: out, stream: out, maxOutput: unauthenticatedOutput}
 	if s.tls != nil {
 		c.stream = tls.Server(out, s.tls)
 	}
@@ -53,10 +58,10 @@ func newConn(s *Server, tcp *net.TCPConn) (*conn, error) {
 }
 
 // Addr returns the client's address.
-func (c *conn) Addr() netip.AddrPort { return addrPort(c.tcp.RemoteAddr()) }
+func (c *conn) Addr() netip.AddrPort { return c.remote }
 
 // LocalAddress returns the address that the client connected to.
-func (c *conn) LocalAddress() netip.AddrPort { return addrPort(c.tcp.LocalAddr()) }
+func (c *conn) LocalAddress() netip.AddrPort { return c.local }
 
 // Backlog returns the replies that the socket has yet to take.
 func (c *conn) Backlog() (chunks int, bytes int64) {
@@ -66,7 +71,7 @@ func (c *conn) Backlog() (chunks int, bytes int64) {
 }
 
 // HangUp closes the socket. The connection's goroutine ends at its next read or write.
-func (c *conn) HangUp() { _ = c.tcp.Close() }
+func (c *conn) HangUp() { _ = c.out.Close() }
 
 func addrPort(addr net.Addr) netip.AddrPort {
 	tcp, _ := addr.(*net.TCPAddr)
@@ -113,7 +118,7 @@ func (c *conn) refuse() {
 // completes TLS if that is on.
 func (c *conn) handshake(limit time.Duration) bool {
 	c.deadline = time.Now().Add(limit)
-	err := c.tcp.SetReadDeadline(c.deadline)
+	err := c.out.SetReadDeadline(c.deadline)
 	if secure, ok := c.stream.(*tls.Conn); ok && err == nil {
 		if err = secure.HandshakeContext(c.server.ctx); err != nil && !errors.Is(err, io.EOF) {
 			c.log(slog.LevelInfo, "closed a client whose TLS handshake failed", slog.String("error", err.Error()))
@@ -127,10 +132,15 @@ func (c *conn) handshake(limit time.Duration) bool {
 	return err == nil
 }
 
-// converse is the hot path. In its steady state it allocates nothing and
-// touches no timer.
+// converse allocates nothing and touches no timer in its steady state.
 func (c *conn) converse() error {
 	for {
+		if err := c.runBatch(); err != nil {
+			return err
+		}
+		if c.parseErr != nil {
+			return c.parseErr
+		}
 		limit := maxBatch
 		if !c.trusted && !c.trust() {
 			if time.Now().After(c.deadline) { // one read may hold minutes of failing AUTHs
@@ -138,41 +148,46 @@ func (c *conn) converse() error {
 			}
 			limit = 1 // the command after an AUTH is parsed under the full limits
 		}
-		parseErr := c.parser.Parse(&c.batch, limit)
-		if err := c.runBatch(); err != nil {
-			return err
+		if !c.more && c.visitLoop() {
+			if err := c.send(); err != nil {
+				return err
+			}
+			continue
 		}
-		if parseErr != nil {
-			return parseErr
-		}
-		if c.batch.Len() < limit {
+		if !c.more {
 			if err := c.read(); err != nil {
 				return err
 			}
 		}
+		c.parse(limit)
 	}
 }
+
+func (c *conn) parse(limit int) {
+	c.parseErr = c.parser.Parse(&c.batch, limit)
+	c.next, c.more = 0, c.batch.Len() == limit
+}
+
+// hasWork reports whether there is more to do before the next read.
+func (c *conn) hasWork() bool { return c.next < c.batch.Len() || c.more || c.parseErr != nil }
 
 // trust lifts the limits on strangers once the client has authenticated.
 func (c *conn) trust() bool {
 	if c.trusted = c.client.Authenticated(); c.trusted {
 		c.parser.Limits = resp.DefaultLimits()
 		c.maxOutput = c.server.config.MaxClientOutput
-		_ = c.tcp.SetReadDeadline(time.Time{}) // fails only if closed, which the next read reports
+		_ = c.out.SetReadDeadline(time.Time{}) // fails only if closed, which the next read reports
 	}
 	return c.trusted
 }
 
 func (c *conn) runBatch() error {
-	for next := 0; next < c.batch.Len(); {
+	for c.next < c.batch.Len() {
 		if err := c.out.waitBelow(c.maxOutput); err != nil {
 			return err
 		}
-		next = c.client.Run(&c.batch, next)
-		replies := c.client.Replies()
-		_, err := c.stream.Write(replies.Bytes())
-		replies.Reset()
-		if err != nil {
+		c.next = c.client.Run(&c.batch, c.next)
+		if err := c.send(); err != nil {
 			return err
 		}
 		if c.client.Quitting() {
@@ -182,25 +197,37 @@ func (c *conn) runBatch() error {
 	return nil
 }
 
+func (c *conn) send() error {
+	replies := c.client.Replies()
+	if replies.Len() == 0 {
+		return nil
+	}
+	defer replies.Reset()
+	_, err := c.stream.Write(replies.Bytes())
+	return err
+}
+
 func (c *conn) read() error {
 	c.batch.Reset()
 	space := c.parser.Space()
 	if len(c.early) > 0 {
 		n := copy(space, c.early)
-		c.parser.Received(n)
-		c.client.Received(n, len(space))
+		c.received(n, len(space))
 		if c.early = c.early[n:]; len(c.early) == 0 {
 			c.early = nil
 		}
 		return nil
 	}
 	n, err := c.stream.Read(space)
-	c.parser.Received(n)
-	c.client.Received(n, len(space))
-	if n > 0 {
+	if c.received(n, len(space)); n > 0 {
 		return nil // an error that came with data comes again
 	}
 	return err
+}
+
+func (c *conn) received(n, space int) {
+	c.parser.Received(n)
+	c.client.Received(n, space)
 }
 
 // finish sends what is left, then the error line if there is one. It reads on
@@ -222,7 +249,7 @@ func (c *conn) finish(errorLine string) {
 		_, _ = io.Copy(io.Discard, c.out)
 	}()
 	_ = c.out.waitBelow(0)
-	_ = c.tcp.CloseWrite()
-	_ = c.tcp.SetReadDeadline(time.Now().Add(lingerTime))
+	c.out.closeWrite()
+	_ = c.out.SetReadDeadline(time.Now().Add(lingerTime))
 	<-drained
 }

@@ -36,6 +36,8 @@ type outbox struct {
 	backlog [][]byte
 	size    int64 // includes the chunk being sent; the sender runs while it is above 0
 	err     error
+	lent    int // see lend; otherwise -1
+	closed  bool
 }
 
 func newOutbox(tcp *net.TCPConn) (*outbox, error) {
@@ -43,7 +45,7 @@ func newOutbox(tcp *net.TCPConn) (*outbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &outbox{Conn: tcp, raw: raw, progress: make(chan struct{}, 1)}
+	o := &outbox{Conn: tcp, raw: raw, lent: -1, progress: make(chan struct{}, 1)}
 	o.writeUnsent = func(fd uintptr) bool {
 		// On any error the bytes stay unsent, and the sender finds out whether it lasts.
 		if n, err := syscall.Write(int(fd), o.unsent); err == nil {
@@ -125,6 +127,11 @@ func (o *outbox) waitBelow(limit int64) error {
 			return errStalled
 		}
 	}
+}
+
+// closeWrite tells the client that no more will come.
+func (o *outbox) closeWrite() {
+	_ = o.raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) }) // it may have gone
 }
 
 // close drops the backlog and waits for the sender.

@@ -1,5 +1,5 @@
 // Package server owns the client port: the listener, one goroutine for each
-// connection, and the limits that keep one client from hurting the others.
+// connection, loops that serve the busy ones, and the limits that keep one client from hurting the others.
 // What a command means is left to package command. It may import command,
 // credentials, resp and syslog.
 package server
@@ -42,6 +42,7 @@ type Server struct {
 	log      *slog.Logger
 	tls      *tls.Config
 	listener *net.TCPListener
+	loops    *loops
 
 	clients  chan struct{} // one token for each connection being served
 	refusals chan struct{} // and for each being turned away
@@ -67,6 +68,7 @@ func Listen(config Config) (*Server, error) {
 		log:      syslog.LimitRepeats(config.Log),
 		tls:      config.Credentials.TLS(),
 		listener: listener,
+		loops:    newLoops(),
 		clients:  make(chan struct{}, config.MaxClients),
 		refusals: make(chan struct{}, maxRefusals),
 		ctx:      ctx,
@@ -99,6 +101,7 @@ func (s *Server) Close() error {
 	s.stop()
 	err := s.listener.Close()
 	s.running.Wait()
+	s.loops.close()
 	if errors.Is(err, net.ErrClosed) {
 		return nil
 	}
@@ -140,13 +143,14 @@ func (s *Server) start(tokens chan struct{}, tcp *net.TCPConn, run func(*conn)) 
 	}
 	s.running.Go(func() {
 		defer func() { <-tokens }()
-		hangUp := func() { _ = tcp.Close() }
-		defer hangUp()
-		defer context.AfterFunc(s.ctx, hangUp)()
-		if c, err := newConn(s, tcp); err == nil {
-			run(c)
-			c.out.close()
+		c, err := newConn(s, tcp)
+		if err != nil {
+			_ = tcp.Close()
+			return
 		}
+		defer c.out.close()
+		defer context.AfterFunc(s.ctx, c.HangUp)()
+		run(c)
 	})
 	return true
 }

@@ -29,6 +29,8 @@ type peerless struct {
 func (n peerless) NewSession() *storage.Session { return n.store.NewSession() }
 func (peerless) Ready(context.Context) error    { return nil }
 
+func (peerless) ReadyNow() bool { return true }
+
 func (n peerless) Wait(ctx context.Context, _ storage.Mark, _ int) int {
 	n.waiting <- struct{}{}
 	<-ctx.Done()
@@ -37,8 +39,14 @@ func (n peerless) Wait(ctx context.Context, _ storage.Mark, _ int) int {
 
 func serve(t *testing.T) (*Server, peerless) {
 	t.Helper()
+	return serveStore(t, storage.Options{CacheSize: 64 << 20})
+}
+
+func serveStore(t *testing.T, options storage.Options) (*Server, peerless) {
+	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	store, storeErr := storage.Open(storage.Options{CacheSize: 64 << 20, LogRetention: 64 << 20, Log: log})
+	options.LogRetention, options.Log = 64<<20, log
+	store, storeErr := storage.Open(options)
 	users, usersErr := credentials.Load(credentials.Files{})
 	s, listenErr := Listen(Config{Bind: "127.0.0.1", Credentials: users, MaxClients: 10, MaxClientOutput: 1 << 20, Log: log})
 	if err := errors.Join(storeErr, usersErr, listenErr); err != nil {

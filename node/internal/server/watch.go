@@ -31,9 +31,9 @@ func (c *conn) Watch() (ctx context.Context, stop func()) {
 	return ctx, func() {
 		cancel()
 		// These fail only on a closed connection, where the read has ended anyway.
-		_ = c.tcp.SetReadDeadline(time.Unix(1, 0))
+		_ = c.out.SetReadDeadline(time.Unix(1, 0))
 		<-done
-		_ = c.tcp.SetReadDeadline(time.Time{})
+		_ = c.out.SetReadDeadline(time.Time{})
 	}
 }
 
@@ -48,5 +48,5 @@ func (c *conn) readAhead() error {
 	}
 	c.log(slog.LevelWarn, "closed a client that sent too much behind a blocked command")
 	c.early = nil
-	return c.tcp.Close()
+	return c.out.Close()
 }

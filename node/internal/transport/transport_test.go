@@ -206,7 +206,7 @@ func FuzzHandshake(f *testing.F) {
 				func(c *Conn) error { return c.greet(keys, Hello{}) },
 			} {
 				raw := recording{input: bytes.NewReader(input)}
-				err := side(&Conn{Conn: raw, raw: raw})
+				err := side(&Conn{Conn: raw, raw: raw, owner: new(Transport)})
 				if keys.secure() && err == nil {
 					t.Fatal("a recording passed for a node with the secret")
 				}

@@ -9,13 +9,12 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/table"
 )
 
-// Edit changes the key at a place that is not cold. growth bounds how many
+// Edit changes k, which Key has just returned for p. growth bounds how many
 // bytes apply adds to a packed key.
-func (c *Cache) Edit(p *Place, growth int, apply func(*crdt.Key, crdt.Journal)) {
+func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, crdt.Journal)) {
 	if p.slot != nil {
 		c.preserve(p.ID.Space, p.slot)
 	}
-	k := c.Key(p)
 	was, used, counted := k.Standing(), c.used, p.slot != nil && changedAfter(p.slot, c.frozen)
 	if k == &c.view && (len(p.ID.Name) > rows.MaxName || smallHeader+len(p.ID.Name)+k.Size()+growth > slab.MaxSize) {
 		k = c.expand(p)
@@ -133,7 +132,7 @@ func (c *Cache) Preload(r rows.Record) {
 	case r.Large != nil && r.Large.Pending(): // a crash left rows for the next checkpoint to clear
 		c.Install(r)
 		p := c.Find(r.ID)
-		c.Edit(&p, 0, func(*crdt.Key, crdt.Journal) {})
+		c.Edit(&p, c.Key(&p), 0, func(*crdt.Key, crdt.Journal) {})
 	case c.used < c.limit-c.limit/8:
 		c.Install(r)
 	default:

@@ -68,8 +68,8 @@ func (c *Cache) Complete() bool { return c.evicted == nil }
 // Over reports whether the cache would be past its limit with extra bytes more.
 func (c *Cache) Over(extra int) bool { return c.used-c.giantSize()+int64(extra) > c.limit }
 
-// Dirty reports whether a checkpoint would have anything to write.
-func (c *Cache) Dirty() bool { return c.dirty > 0 }
+// Dirty is the size of the keys that a checkpoint would write.
+func (c *Cache) Dirty() int64 { return c.dirty }
 
 // Pressed reports whether a checkpoint should start, so that there will be clean keys to evict.
 func (c *Cache) Pressed() bool {

@@ -2,9 +2,9 @@ package rows
 
 import (
 	"bytes"
-	"encoding/binary"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/codec"
 )
 
 // Large is a key in tree form, with what its rows lack. As the key's
@@ -70,8 +70,7 @@ func (l *Large) removeInline(e crdt.Entry) bool {
 
 // An entry's parts hold its member, with the length before it, and then its payload.
 func entrySize(e crdt.Entry) int {
-	var length [binary.MaxVarintLen64]byte
-	return binary.PutUvarint(length[:], uint64(len(e.Member))) + len(e.Member) + len(e.Payload)
+	return codec.UvarintSize(uint64(len(e.Member))) + len(e.Member) + len(e.Payload)
 }
 
 // Take returns, in constant time, what must be written to bring the rows up to

@@ -3,7 +3,10 @@
 // It imports the standard library only, and is not safe for concurrent use.
 package slab
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 const (
 	// MaxSize is the largest buffer that Alloc gives.
@@ -20,10 +23,7 @@ type Ref uint32
 
 // Size returns the length of the buffer that Alloc gives for n bytes: at most a quarter more.
 func Size(n int) int {
-	step := 8
-	for step*8 < n {
-		step *= 2
-	}
+	step := 1 << max(bits.Len(uint(max(n, 1)-1))-3, 3)
 	return max(minSize, (n+step-1)&^(step-1))
 }
 
@@ -36,23 +36,22 @@ type page struct {
 	at    int    // place in its size's open list, if it has room
 }
 
-func (p *page) full() bool { return p.live == pageSize/p.size }
+func (p *page) full() bool { return (p.live+1)*p.size > pageSize }
 
 // Slab is the allocator. The zero value is empty.
 type Slab struct {
-	pages  []page   // page 0 is unused, so that no Ref is zero
-	unused []uint32 // numbers of released pages
-	open   map[int][]uint32
+	pages  []page     // page 0 is unused, so that no Ref is zero
+	unused []uint32   // numbers of released pages
+	open   [][]uint32 // numbers of the pages with room, by size in eighths
 }
 
 // Alloc returns a buffer of Size(n) bytes, with unspecified content.
 func (s *Slab) Alloc(n int) Ref {
 	size := Size(n)
-	open := s.open[size]
-	if len(open) == 0 {
+	if s.open == nil || len(s.open[size/8]) == 0 {
 		s.list(s.newPage(size))
-		open = s.open[size]
 	}
+	open := s.open[size/8]
 	number := open[len(open)-1]
 	p := &s.pages[number]
 	index := int(p.free)
@@ -85,7 +84,7 @@ func (s *Slab) Free(r Ref) {
 	}
 	binary.LittleEndian.PutUint16(s.Bytes(r), p.free)
 	p.free = uint16(r & (1<<indexBits - 1))
-	if p.live--; p.live == 0 && len(s.open[p.size]) > 1 {
+	if p.live--; p.live == 0 && len(s.open[p.size/8]) > 1 {
 		s.unlist(number)
 		*p, s.unused = page{}, append(s.unused, number)
 	}
@@ -93,7 +92,7 @@ func (s *Slab) Free(r Ref) {
 
 func (s *Slab) newPage(size int) uint32 {
 	if s.open == nil {
-		s.pages, s.open = make([]page, 1), map[int][]uint32{}
+		s.pages, s.open = make([]page, 1), make([][]uint32, MaxSize/8+1)
 	}
 	number := uint32(len(s.pages))
 	if last := len(s.unused) - 1; last >= 0 {
@@ -107,14 +106,14 @@ func (s *Slab) newPage(size int) uint32 {
 
 func (s *Slab) list(number uint32) {
 	p := &s.pages[number]
-	p.at = len(s.open[p.size])
-	s.open[p.size] = append(s.open[p.size], number)
+	p.at = len(s.open[p.size/8])
+	s.open[p.size/8] = append(s.open[p.size/8], number)
 }
 
 func (s *Slab) unlist(number uint32) {
 	p := &s.pages[number]
-	open := s.open[p.size]
+	open := s.open[p.size/8]
 	last := open[len(open)-1]
 	open[p.at], s.pages[last].at = last, p.at
-	s.open[p.size] = open[:len(open)-1]
+	s.open[p.size/8] = open[:len(open)-1]
 }

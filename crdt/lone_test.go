@@ -1,0 +1,87 @@
+package crdt
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"testing"
+)
+
+// Each fast path must give the bytes of its general twin, whatever state two writers have left.
+func TestLonePathsMatchTheGeneralOnes(t *testing.T) {
+	taken := map[string]int{}
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var k Key
+		next, now := []Dot{{7, 1 + random.Uint64N(300)}, {9, 1}}, Time(1_000_000*timeFraction)
+		for range 60 {
+			now += Time(random.IntN(3) * timeFraction)
+			writer := &next[random.IntN(8)/7]
+			var fast, plain Change
+			fast.Reset(*writer)
+			plain.Reset(*writer)
+			o := Open(&k, now)
+			if v := k.view(); v.first != None && (o.Kind != None && o.Deadline != v.deadline() || k.Standing().Deadline != v.deadline()) {
+				t.Fatalf("seed %d: the deadline of %x is %d, not %d", seed, k.packed, o.Deadline, v.deadline())
+			}
+			if want := o.find(String, nil).text(); !bytes.Equal(o.Text(), want) {
+				t.Fatalf("seed %d: the text of %x is %q, not %q", seed, k.packed, o.Text(), want)
+			}
+			name, took := writeBothWays(t, random, &o, &fast, &plain)
+			if taken[name] += count(took); took && !bytes.Equal(fast.body, plain.body) {
+				t.Fatalf("seed %d: %s on %x gives %x, not %x", seed, name, k.packed, fast.body, plain.body)
+			}
+			e := plain.Edit(KeyID{})
+			for range 1 + random.IntN(2) { // a replay meets a key that has it already
+				twin := k.Clone()
+				if k.applyAny(e, nil); twin.applyLone(&e) {
+					if taken["apply"]++; !bytes.Equal(twin.packed, k.packed) || twin.lone != findLone(k.packed) {
+						t.Fatalf("seed %d: %x leaves %x, not %x", seed, e.body, twin.packed, k.packed)
+					}
+				}
+			}
+			writer.Seq += e.Count
+		}
+	}
+	for _, name := range []string{"set", "incr", "add", "apply"} {
+		if taken[name] < 100 {
+			t.Errorf("the fast path of %s was taken only %d times", name, taken[name])
+		}
+	}
+}
+
+func writeBothWays(t *testing.T, random *rand.Rand, o *Object, fast, plain *Change) (name string, took bool) {
+	deadline := int64(random.IntN(2)) * (o.now.UnixMilli() + int64(random.IntN(4)))
+	n := []int64{1, -1, 300, math.MaxInt64, math.MinInt64}[random.IntN(5)]
+	switch random.IntN(12) {
+	case 0, 1, 2:
+		text := bytes.Repeat([]byte("5"), []int{0, 1, 110, 130, 20_000}[random.IntN(5)])
+		o.setAny(plain, text, deadline)
+		return "set", o.setLone(fast, text, deadline)
+	case 3, 4, 5:
+		want, err := o.incrAny(plain, String, nil, n)
+		got, took := o.incrLone(fast, n)
+		if took && (err != nil || got != want) {
+			t.Fatalf("adding %d to %x gives %d, not %d, %v", n, o.key.packed, got, want, err)
+		}
+		return "incr", took
+	case 6:
+		if o.Deadline == 0 && o.key.Standing().Deadline == 0 { // Jylis's counters never expire
+			plain.step(o.key, stringMember, false, run{total: number{whole: fromInt64(n)}})
+			_, took = fast.stepLone(o.key, fromInt64(n), false)
+		}
+		return "add", took
+	case 7:
+		half, _ := ParseLongDouble([]byte("0.5"))
+		_, _ = o.IncrByFloat(plain, String, nil, half)
+	case 8:
+		if o.Kind != None {
+			o.Expire(plain, deadline)
+		}
+	case 9:
+		o.Delete(plain)
+	default:
+		plain.removeRange(o.key, nil, nil)
+	}
+	return "", false
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const flushCycles = 10_000
+
+// flushOf times one FLUSHALL of full nodes that are at rest.
+func flushOf(ctx context.Context, keys int) func(servers, note) error {
+	return func(s servers, note note) error {
+		err := errors.Join(s[0].fill(ctx, keys), spread(ctx, s[0], s[1:]))
+		for _, node := range s {
+			err = errors.Join(err, node.awaitRest(ctx))
+		}
+		if err != nil {
+			return err
+		}
+		took, err := medianTime(1, func() error { return s[0].Do(ctx, "FLUSHALL", "SYNC").Err() })
+		note("ms", took)
+		return err
+	}
+}
+
+func (b *bench) flush(ctx context.Context) error {
+	three := b.sluiceOf(3, disk("--allow-flush")...)
+	put := func(s servers) error {
+		_, err := s[0].post(ctx, "/v3/kv/put", `{"key":"aw==","value":"dg=="}`)
+		return err
+	}
+	return b.contest(ctx, "One FLUSHALL SYNC",
+		contestant{fmt.Sprintf("Sluice, 3 nodes, %d keys", b.keys), three, flushOf(ctx, b.keys)},
+		contestant{fmt.Sprintf("Sluice, 3 nodes, %d keys", 10*b.keys), three, flushOf(ctx, 10*b.keys)},
+		contestant{fmt.Sprintf("Valkey, 1 node, %d keys", b.keys), valkeyOf(1), flushOf(ctx, b.keys)},
+		contestant{"etcd, 3 nodes, a put", etcdOfThree, func(s servers, note note) error {
+			took, err := medianTime(200, func() error { return put(s) })
+			note("ms", took)
+			return err
+		}})
+}
+
+// cycles writes and flushes, as a test suite does.
+func (b *bench) cycles(ctx context.Context) error {
+	run := func(s servers, note note) error {
+		began := time.Now()
+		for i := 1; i <= flushCycles; i++ {
+			if err := errors.Join(s[0].Set(ctx, "k", i, 0).Err(), s[0].FlushAll(ctx).Err()); err != nil {
+				return err
+			}
+			if i == flushCycles/5 || i == flushCycles {
+				note(fmt.Sprintf("memory after %d, MB", i), s[0].memory())
+				note(fmt.Sprintf("disk after %d, MB", i), s[0].disk())
+			}
+		}
+		note("cycles a second", flushCycles/time.Since(began).Seconds())
+		return nil
+	}
+	return b.contest(ctx, "SET, then FLUSHALL",
+		contestant{"a lone memory-only node", b.sluiceOf(1, "--allow-flush"), run},
+		contestant{"three nodes with disks", b.sluiceOf(3, disk("--allow-flush")...), run})
+}

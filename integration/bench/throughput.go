@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+func (b *bench) writes(figure, command string) stint {
+	return stint{figure: figure, command: command, pipeline: 16, keys: b.keys, least: b.least, cycle: true}
+}
+
+// brief is for what causes no checkpoint, or none within any time worth waiting.
+func (b *bench) brief(figure, command string, pipeline int) stint {
+	return stint{figure: figure, command: command, pipeline: pipeline, keys: b.keys, least: b.least / 4}
+}
+
+func (b *bench) strings(ctx context.Context) error {
+	set := b.writes("SET", "-t set")
+	all := stints(ctx, set, b.brief("GET", "-t get", 16), b.brief("GET, no pipeline", "-t get", 1), b.brief("SET, no pipeline", "-t set", 1))
+	run := func(s servers, note note) error {
+		err := all(s, note)
+		note("memory afterwards, MB", s[0].memory())
+		return err
+	}
+	return b.contest(ctx, "Strings",
+		contestant{"Sluice", b.sluiceOf(1, onDisk...), run},
+		contestant{"Valkey", valkeyOf(1), run},
+		contestant{"Kvrocks", kvrocks(), stints(ctx, set)})
+}
+
+func (b *bench) counters(ctx context.Context) error {
+	incr := stints(ctx, b.writes("increments", "-t incr"))
+	return b.contest(ctx, "Counters",
+		contestant{"Sluice INCR", b.sluiceOf(1, onDisk...), incr},
+		contestant{"Sluice GCOUNT INC", b.sluiceOf(1, onDisk...), stints(ctx, b.writes("increments", "GCOUNT INC counter:__rand_int__ 1"))},
+		contestant{"Valkey INCR", valkeyOf(1), incr},
+		contestant{"Kvrocks INCR", kvrocks(), incr})
+}
+
+// collections each grow to b.keys elements in one key.
+func (b *bench) collections(ctx context.Context) (err error) {
+	for _, command := range []string{"HSET", "SADD", "ZADD"} {
+		run := stints(ctx, b.writes(command, "-t "+command))
+		err = errors.Join(err, b.contest(ctx, command, contestant{"Sluice", b.sluiceOf(1, onDisk...), run}, contestant{"Valkey", valkeyOf(1), run}))
+	}
+	return err
+}
+
+func (b *bench) durable(ctx context.Context) error {
+	run := stints(ctx, b.writes("SET", "-t set"), b.brief("SET, no pipeline", "-t set", 1))
+	return b.contest(ctx, "A sync before each reply",
+		contestant{"Sluice", b.sluiceOf(1, disk("--fsync", "always")...), run},
+		contestant{"Valkey", valkeyOf(1, "--appendfsync", "always"), run})
+}
+
+// replicated counts the time that the copies take to catch up, or falling behind would pay.
+func (b *bench) replicated(ctx context.Context) error {
+	run := func(s servers, note note) error {
+		if err := visibility(ctx, s, note); err != nil {
+			return err
+		}
+		var ended time.Time
+		var rate float64
+		began := time.Now()
+		err := b.writes("SET", "-t set").run(ctx, s[0], func(figure string, value float64) {
+			if ended.IsZero() {
+				ended, rate = time.Now(), value
+			}
+			note(figure, value)
+		})
+		if err == nil {
+			err = errors.Join(spread(ctx, s[0], s[1:]), ctx.Err())
+			note("SET until all have it, a second", rate*ended.Sub(began).Seconds()/time.Since(began).Seconds())
+		}
+		return err
+	}
+	return b.contest(ctx, "Three nodes, with all writes sent to one",
+		contestant{"Sluice", b.sluiceOf(3, onDisk...), run}, contestant{"Valkey", valkeyOf(3), run})
+}
+
+// spread makes one write, and returns when the others show it.
+func spread(ctx context.Context, from *server, others servers) error {
+	value, deadline := strconv.FormatInt(time.Now().UnixNano(), 10), time.Now().Add(patience)
+	if err := from.Set(ctx, "probe", value, 0).Err(); err != nil {
+		return err
+	}
+	for _, s := range others {
+		for s.Get(ctx, "probe").Val() != value {
+			if time.Now().After(deadline) || ctx.Err() != nil {
+				return fmt.Errorf("a write never reached port %s", s.port)
+			}
+		}
+	}
+	return nil
+}
+
+// visibility runs from sending a write until a read of one peer returns it.
+func visibility(ctx context.Context, s servers, note note) error {
+	if err := spread(ctx, s[0], s[1:]); err != nil {
+		return err
+	}
+	took, err := medianTime(2000, func() error { return spread(ctx, s[0], s[1:2]) })
+	note("a write visible on an idle peer, ms", took)
+	return err
+}
+
+// large fills each contestant once, since that takes minutes. One idles while the other is measured.
+func (b *bench) large(ctx context.Context) error {
+	var contestants []contestant
+	set, get := b.writes("SET", "-t set"), b.brief("GET", "-t get", 16)
+	set.keys, get.keys, get.least = 10*b.keys, 10*b.keys, b.least/2
+	for _, c := range []contestant{
+		{name: "Sluice", start: b.sluiceOf(1, disk("--cache-size", "256MiB")...)},
+		{name: "Kvrocks", start: kvrocks("--rocksdb.block_cache_size", "256")},
+	} {
+		s, err := c.start(ctx)
+		defer s.stop()
+		if err != nil {
+			return err
+		}
+		memory := watchMemory(s[0].cmd.Process.Pid)
+		defer memory.stop()
+		if err := s[0].fill(ctx, set.keys); err != nil {
+			return err
+		}
+		contestants = append(contestants, contestant{c.name, nothing, func(_ servers, note note) error {
+			err := errors.Join(s[0].awaitRest(ctx), stints(ctx, get, set)(s, note), s[0].awaitRest(ctx))
+			note("most memory so far, MB", memory.peak())
+			return err
+		}})
+	}
+	return b.contest(ctx, fmt.Sprintf("%d keys with a cache of 256 MiB", set.keys), contestants...)
+}
+
+func nothing(context.Context) (servers, error) { return nil, nil }

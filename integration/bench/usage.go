@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// memoryWatch samples a process's anonymous memory.
+type memoryWatch struct {
+	kilobytes atomic.Int64
+	stop      context.CancelFunc
+}
+
+func watchMemory(pid int) *memoryWatch {
+	ctx, stop := context.WithCancel(context.Background())
+	w := &memoryWatch{stop: stop}
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+			w.kilobytes.Store(max(w.kilobytes.Load(), int64(anonymousMemory(pid)*1000)))
+		}
+	}()
+	return w
+}
+
+func (w *memoryWatch) peak() (megabytes float64) { return float64(w.kilobytes.Load()) / 1000 }
+
+// busy is the processor time that the server has used.
+func (s *server) busy() time.Duration {
+	const tick, userField = 10 * time.Millisecond, 11 // counted from the field after the name
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.cmd.Process.Pid))
+	var user, system time.Duration
+	if fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:])); len(fields) > userField+1 {
+		_, _ = fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system)
+	}
+	return (user + system) * tick
+}
+
+// awaitRest returns when the server has finished its work in the background.
+func (s *server) awaitRest(ctx context.Context) error {
+	const span = 500 * time.Millisecond
+	return poll(ctx, func() error {
+		before := s.busy()
+		if time.Sleep(span); s.busy()-before > span/10 {
+			return fmt.Errorf("%s stays busy", s.args[0])
+		}
+		return nil
+	})
+}

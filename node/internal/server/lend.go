@@ -1,0 +1,112 @@
+package server
+
+import (
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A connection moves to a loop after so many reads. If it comes back sooner than
+// that many batches, it waits twice as long the next time.
+const (
+	firstStay = 16
+	lastStay  = 4096
+)
+
+// loops is a server's loops, which start when they are first needed.
+type loops struct {
+	mu   sync.Mutex
+	all  []*loop
+	turn int
+}
+
+// newLoops leaves half the processors to the kernel's side of the sockets, to checkpoints and to peers.
+func newLoops() *loops { return &loops{all: make([]*loop, runtime.GOMAXPROCS(0)/2)} }
+
+// next returns nil if there is no loop to be had.
+func (ls *loops) next() *loop {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if len(ls.all) == 0 {
+		return nil
+	}
+	if ls.turn = (ls.turn + 1) % len(ls.all); ls.all[ls.turn] == nil {
+		ls.all[ls.turn], _ = newLoop() // without one, the connection is served all the same
+	}
+	return ls.all[ls.turn]
+}
+
+func (ls *loops) close() {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for _, l := range ls.all {
+		if l != nil {
+			l.close()
+		}
+	}
+	ls.all = nil
+}
+
+// visitLoop lends a busy connection to a loop until that gives it back, and reports whether it did.
+func (c *conn) visitLoop() bool {
+	if c.reads++; c.reads < max(c.stay, firstStay) || !c.trusted || c.server.tls != nil || len(c.early) > 0 {
+		return false
+	}
+	l, batches := c.server.loops.next(), 0
+	if l != nil {
+		c.out.lend(func(fd int) { batches = l.host(c, fd) })
+	}
+	if c.reads, c.stay = 0, min(2*max(c.stay, firstStay), lastStay); batches >= firstStay {
+		c.stay = firstStay
+	}
+	return batches > 0
+}
+
+// lend calls use with a descriptor of the socket, unless replies are waiting. Go's own poller
+// would wake a thread for every packet, and lets go of a socket only by closing it. So the
+// descriptor is a copy, and takes the place of the original afterwards.
+func (o *outbox) lend(use func(fd int)) {
+	fd := -1
+	o.mu.Lock()
+	if o.size == 0 && o.err == nil {
+		_ = o.raw.Control(func(own uintptr) { fd, _ = unix.FcntlInt(own, unix.F_DUPFD_CLOEXEC, 0) }) // on any failure fd is -1
+	}
+	if o.lent = fd; fd >= 0 {
+		_ = o.Conn.Close()
+	}
+	o.mu.Unlock()
+	if fd < 0 {
+		return
+	}
+	use(fd)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	file := os.NewFile(uintptr(fd), "client")
+	o.Conn, o.lent = fileConn{file, o.LocalAddr(), o.RemoteAddr()}, -1
+	if o.raw, o.err = file.SyscallConn(); o.closed {
+		_ = file.Close()
+	}
+}
+
+// Close may be called by any goroutine. A loop sees the end of the input, and gives the socket back.
+func (o *outbox) Close() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed = true; o.lent >= 0 {
+		return syscall.Shutdown(o.lent, syscall.SHUT_RDWR)
+	}
+	return o.Conn.Close()
+}
+
+// fileConn is a socket that has come back. net.FileConn would need another descriptor, and so could fail.
+type fileConn struct {
+	*os.File
+	local, remote net.Addr
+}
+
+func (c fileConn) LocalAddr() net.Addr  { return c.local }
+func (c fileConn) RemoteAddr() net.Addr { return c.remote }

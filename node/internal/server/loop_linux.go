@@ -1,0 +1,152 @@
+package server
+
+import (
+	"errors"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// roundSize is the most connections served together. Their replies wait for the last
+// of them, so more would leave their clients idle for longer.
+const roundSize = 16
+
+// loop is the fast path for busy connections. One goroutine reads all that are ready,
+// runs their commands, writes the log once, and replies. That spares each batch a read
+// that finds nothing, a wake-up of another thread, and a turn at a contended lock.
+//
+// It never waits for one connection. At the first thing that is not quick, it gives the
+// connection back to its own goroutine, which can do anything.
+type loop struct {
+	epoll, wake int
+	done        chan struct{}
+
+	mu     sync.Mutex
+	guests map[int32]*guest // by descriptor
+}
+
+// guest is a connection while the loop has it.
+type guest struct {
+	*conn
+	fd      int
+	batches int
+	left    chan struct{}
+}
+
+func newLoop() (*loop, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	l := &loop{epoll: epoll, done: make(chan struct{}), guests: map[int32]*guest{}}
+	if l.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+		return nil, errors.Join(err, unix.Close(epoll))
+	}
+	if err := l.watch(l.wake); err != nil {
+		return nil, errors.Join(err, unix.Close(epoll), unix.Close(l.wake))
+	}
+	go l.run()
+	return l, nil
+}
+
+func (l *loop) watch(fd int) error {
+	return unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
+}
+
+// close ends a loop that has no guests.
+func (l *loop) close() {
+	_, _ = unix.Write(l.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // the counter cannot be full
+	<-l.done
+	_, _ = unix.Close(l.wake), unix.Close(l.epoll)
+}
+
+// host serves c on the descriptor fd until it has to leave, and returns how many batches that was.
+func (l *loop) host(c *conn, fd int) int {
+	g := &guest{conn: c, fd: fd, left: make(chan struct{})}
+	l.mu.Lock()
+	err := l.watch(fd)
+	if err == nil {
+		l.guests[int32(fd)] = g
+	}
+	l.mu.Unlock()
+	if err == nil {
+		<-g.left
+	}
+	return g.batches
+}
+
+func (l *loop) dismiss(g *guest) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, g.fd, nil) // it is open, and was added
+	delete(l.guests, int32(g.fd))
+	close(g.left)
+}
+
+func (l *loop) run() {
+	defer close(l.done)
+	var events [roundSize]unix.EpollEvent
+	var ready [roundSize]*guest
+	for {
+		n, _ := unix.EpollWait(l.epoll, events[:], -1) // only a signal can make it fail
+		round := ready[:0]
+		l.mu.Lock()
+		for _, event := range events[:max(n, 0)] {
+			round = append(round, l.guests[event.Fd])
+		}
+		l.mu.Unlock()
+		if len(round) > 0 && round[0] == nil { // it is the call to close
+			return
+		}
+		l.serve(round)
+		clear(round)
+	}
+}
+
+func (l *loop) serve(round []*guest) {
+	for i, g := range round {
+		if !g.receive() {
+			l.dismiss(g) // its goroutine meets the end of the input for itself
+			round[i] = nil
+		}
+	}
+	for _, g := range round {
+		if g != nil {
+			g.next = g.client.RunQuick(&g.batch)
+		}
+	}
+	for _, g := range round {
+		if g != nil && (!g.reply() || g.hasWork()) {
+			l.dismiss(g)
+		}
+	}
+}
+
+func (g *guest) receive() bool {
+	g.batch.Reset()
+	space := g.parser.Space()
+	n, errno := transfer(unix.SYS_READ, g.fd, space)
+	if n > 0 {
+		g.received(n, len(space))
+	}
+	g.parse(maxBatch)
+	return n > 0 || errno == unix.EAGAIN
+}
+
+// reply reports whether the socket took all. The rest stays with the client.
+func (g *guest) reply() bool {
+	g.client.Commit()
+	replies := g.client.Replies()
+	if g.batches++; replies.Len() > 0 {
+		n, _ := transfer(unix.SYS_WRITE, g.fd, replies.Bytes())
+		replies.Discard(n)
+	}
+	return replies.Len() == 0
+}
+
+// transfer reads or writes a socket that does not block, so the scheduler need not be told.
+func transfer(call uintptr, fd int, b []byte) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)))
+	return max(int(n), 0), errno
+}
