@@ -8,10 +8,25 @@ FUZZTIME ?= 10s
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 PARALLEL ?= 5
 
-.PHONY: build bin/sluice-race test race lint fuzz sim differential faults mutants bench lab-netns clean
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' node/node.go)
+
+.PHONY: build dist bin/sluice-race test race lint fuzz sim differential faults mutants bench lab-netns clean
 
 build: ## bin/sluice
 	go build -o bin/sluice .
+
+dist: ## static archives for PLATFORMS in dist/, with checksums
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		name=sluice-$(VERSION)-$${platform%/*}-$${platform#*/}; echo dist/$$name.tar.gz; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -o dist/$$name/sluice \
+			-ldflags '-s -X github.com/sluicedb/sluice/node.Version=$(VERSION)' .; \
+		cp -R README.md docs deploy dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
 
 test: ## unit, property and black-box tests, and a few hundred simulated runs
 	go test -parallel $(PARALLEL) -timeout 15m ./...
@@ -55,4 +70,4 @@ lab-netns: build ## the Vagrant lab's nodes and exercise in network namespaces; 
 	integration/lab/netns.sh
 
 clean:
-	rm -rf bin out
+	rm -rf bin dist out

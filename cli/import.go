@@ -93,7 +93,7 @@ func readImportSource(c *cli.Context, timeout time.Duration) (source clientSetti
 		return source, 0, usagef(c, "--match needs a pattern, such as 'user:*'")
 	}
 	if source.target, err = parseURL(c.String("from")); err != nil {
-		return source, 0, usagef(c, "--from %v", err)
+		return source, 0, usagef(c, "--from %v; it may end in /N, the number of one database", err)
 	}
 	u, _ := url.Parse(strings.TrimSpace(c.String("from"))) // parseURL has checked it
 	if only, source.timeout = -1, timeout; strings.Trim(u.Path, "/") != "" {

@@ -17,12 +17,20 @@ import (
 	"github.com/sluicedb/sluice/node/admin"
 )
 
-// startRedis70 runs redis-server on loopback. Only Dial works on the result.
-func startRedis70(t *testing.T) *harness.Node {
+// startRedis runs redis-server on loopback, for what clients can do with a Node.
+func startRedis(t *testing.T, flags ...string) *harness.Node {
 	t.Helper()
 	n := harness.NewNode(t, "redis")
-	server := exec.Command(harness.Tool(t, "redis-server"), "--bind", "127.0.0.1", "--port", strconv.Itoa(n.Port), "--save", "", "--dir", filepath.Dir(n.Dir))
-	if version := harness.Launch(t, server).AwaitOutput(`(?s)version=([\d.]+).*Ready to accept`)[1]; !strings.HasPrefix(version, "7.0.") {
+	flags = append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(n.Port), "--save", "", "--dir", filepath.Dir(n.Dir)}, flags...)
+	n.Process = harness.Launch(t, exec.Command(harness.Tool(t, "redis-server"), flags...))
+	n.AwaitOutput("Ready to accept")
+	return n
+}
+
+func startRedis70(t *testing.T) *harness.Node {
+	t.Helper()
+	n := startRedis(t)
+	if version := n.AwaitOutput(`version=([\d.]+)`)[1]; !strings.HasPrefix(version, "7.0.") {
 		t.Skipf("the texts are those of Redis 7.0, and this is %s", version)
 	}
 	return n

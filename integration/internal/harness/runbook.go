@@ -1,26 +1,44 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 )
 
-// Runbook runs the sh blocks under a heading of a page, such as docs/backup.md, as
-// one script with sh -e. It has sluice on its PATH, and the variables in env.
-func Runbook(t testing.TB, page, heading string, env map[string]string) Result {
+// Runbook runs the sh blocks under a heading of a page, such as docs/backup.md, as one script
+// in Shell. Pairs of old and new
+// text in replace fit its addresses to the test.
+func Runbook(t testing.TB, page, heading string, env map[string]string, replace ...string) Result {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	text, err := os.ReadFile(filepath.Join(filepath.Dir(here), "../../..", page))
-	if err != nil {
-		t.Fatal(err)
+	return Shell(t, Blocks(t, page, heading, "sh", replace...), env)
+}
+
+// Transcript runs the commands in the console blocks under a heading, and wants the output that
+// they show. A GET is repeated, since it may be ahead of replication.
+func Transcript(t testing.TB, page, heading string, replace ...string) {
+	t.Helper()
+	for _, step := range strings.Split("\n"+Blocks(t, page, heading, "console", replace...), "\n$ ")[1:] {
+		command, want, _ := strings.Cut(step, "\n")
+		Eventually(t, func() error {
+			got := Shell(t, command, nil)
+			if got.Code == 0 && strings.TrimSpace(got.Stdout) == strings.TrimSpace(want) {
+				return nil
+			}
+			err := fmt.Errorf("%s: got %+v, want %q", command, got, want)
+			if !strings.Contains(command, " GET ") {
+				t.Fatal(err)
+			}
+			return err
+		})
 	}
-	script := shellBlocks(string(text), heading)
-	if script == "" {
-		t.Fatalf("%s has no sh block under the heading %q", page, heading)
-	}
+}
+
+// Shell runs a script with sh -e, in a new folder, with sluice on its PATH.
+func Shell(t testing.TB, script string, env map[string]string) Result {
+	t.Helper()
 	bin := t.TempDir()
 	cmd := Command()
 	target, err := filepath.Abs(cmd.Path)
@@ -38,23 +56,44 @@ func Runbook(t testing.TB, page, heading string, env map[string]string) Result {
 	return Launch(t, cmd).Wait()
 }
 
-// shellBlocks joins the sh blocks of a section, those of its subsections and lists included.
-func shellBlocks(markdown, heading string) string {
+// Source returns a file of the repository, to a test in the folder integration.
+func Source(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("..", path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// Blocks returns the code in one language under a heading, with replacements as in Runbook.
+func Blocks(t testing.TB, page, heading, language string, replace ...string) string {
+	t.Helper()
+	text := sectionBlocks(Source(t, page), heading, language)
+	if text == "" {
+		t.Fatalf("%s has no %s block under the heading %q", page, language, heading)
+	}
+	for i := 0; i < len(replace); i += 2 {
+		if !strings.Contains(text, replace[i]) { // or the example might reach a server that is not the test's
+			t.Fatalf("%s no longer has %q under the heading %q", page, replace[i], heading)
+		}
+	}
+	return strings.NewReplacer(replace...).Replace(text)
+}
+
+// sectionBlocks joins the blocks of a section, those of its lists included, up to the next heading.
+func sectionBlocks(markdown, heading, language string) string {
 	var script strings.Builder
-	level, fenced, wanted := 0, false, false
+	inside, fenced, wanted := false, false, false
 	for line := range strings.Lines(markdown) {
-		language, fence := strings.CutPrefix(strings.TrimSpace(line), "```")
-		depth := len(line) - len(strings.TrimLeft(line, "#"))
+		tag, fence := strings.CutPrefix(strings.TrimSpace(line), "```")
 		switch {
 		case fence:
-			fenced, wanted = !fenced, !fenced && level > 0 && language == "sh"
+			fenced, wanted = !fenced, !fenced && inside && tag == language
 		case wanted:
 			script.WriteString(line)
-		case fenced || depth == 0:
-		case depth <= level:
-			return script.String()
-		case strings.TrimSpace(line[depth:]) == heading:
-			level = depth
+		case !fenced && line[0] == '#':
+			inside = strings.Trim(line, "# \n") == heading
 		}
 	}
 	return script.String()

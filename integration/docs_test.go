@@ -1,0 +1,73 @@
+package integration
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sluicedb/sluice/integration/internal/harness"
+)
+
+func TestTheREADMESession(t *testing.T) {
+	t.Parallel()
+	harness.Tool(t, "redis-cli")
+	port := harness.FreePorts(t, 3)
+	_, urls := startLab(t, "--port", strconv.Itoa(port))
+	harness.Transcript(t, "README.md", "Sluice", "redis-cli", "redis-cli --no-raw", "go run . node admin flush", "sluice node admin flush --url "+urls[0],
+		"6379", strconv.Itoa(port), "6380", strconv.Itoa(port+1), "6381", strconv.Itoa(port+2))
+}
+
+func TestTheRecipeForOtherLanguages(t *testing.T) {
+	t.Parallel()
+	script := harness.Blocks(t, "docs/testing.md", "In any other language", "python")
+	wantExit(t, harness.Shell(t, redisPython(t)+" "+harness.File(t, script), nil), 0, "OK")
+}
+
+func TestTheBackupAndDRExamples(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	main, spare, standby := harness.Start(t, "--backup-root", root), harness.Start(t), harness.Start(t)
+	main.Must("SET", "k", "v")
+	stallStream(t, main, root, "sluice")
+	wantExit(t, harness.Runbook(t, "docs/backup.md", "What a backup can restore", nil, "/var/backups", root), 0)
+	wantExit(t, harness.Runbook(t, "docs/backup.md", "Restore", nil, "/var/backups", root, "redis://127.0.0.1:6379", spare.URL()), 0)
+	wantExit(t, harness.Runbook(t, "docs/dr.md", "Disaster recovery", nil, "redis://dr.example:6379", standby.URL(), "redis://main.example:6379", main.URL()), 0, "running")
+	harness.Cluster{spare, standby}.Expect("v", "GET", "k")
+
+	id := listStreams(main)[0].ID
+	wantExit(t, harness.Runbook(t, "docs/streams.md", "Ending every stream", map[string]string{"SLUICE_URL": main.URL()},
+		"reset-streams --id 98f49aede462ce4f", "reset-streams --yes --id "+id, "reset-streams  ", "streams "), 0, id)
+	if left := listStreams(main); len(left) != 1 {
+		t.Errorf("streams left: %+v", left)
+	}
+}
+
+func TestTheRollingUpgradeLosesNoWrite(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, harness.Disk)
+	for i, n := range c {
+		env := map[string]string{"SLUICE_URL": n.URL()}
+		n.Must("INCR", "k")
+		wantExit(t, harness.Runbook(t, "docs/operations.md", "Rolling upgrade", env), 0)
+		n.Stop()
+		c[(i+1)%3].Must("INCR", "k")
+		n.Start()
+	}
+	c.Await("6", "GET", "k")
+	wantExit(t, c[0].CLI("node", "admin", "verify"), 0, "identical")
+}
+
+func TestReplacingANode(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, harness.Disk)
+	c[2].Must("SET", "k", "v")
+	c.Sync()
+	c[2].Kill()
+	d := c.NewNode(harness.Disk)
+	d.Start()
+	result := harness.Runbook(t, "docs/operations.md", "Replacing a node", map[string]string{"SLUICE_URL": d.URL()}, "db3", "c")
+	if wantExit(t, result, 0, "identical"); strings.Contains(result.Stdout, c[2].Addr()) {
+		t.Errorf("the old member is still there: %+v", result)
+	}
+	d.Expect("v", "GET", "k")
+}

@@ -1,0 +1,128 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/sluicedb/sluice/integration/internal/harness"
+)
+
+func clientOf(t *testing.T, n *harness.Node, db int) *redis.Client {
+	t.Helper()
+	return n.NewClient(func(o *redis.Options) { o.DB = db })
+}
+
+// keyspace renders each key of a type that Sluice has, with its expiry in hours.
+func keyspace(t *testing.T, c *redis.Client) map[string]string {
+	t.Helper()
+	ctx, all := t.Context(), map[string]string{}
+	for _, key := range scanAll(t, c.Scan(ctx, 0, "", 1000)) {
+		switch c.Type(ctx, key).Val() {
+		case "string":
+			all[key] = "string " + c.Get(ctx, key).Val()
+		case "hash":
+			all[key] = fmt.Sprint(c.HGetAll(ctx, key).Val())
+		case "set":
+			all[key] = fmt.Sprint(slices.Sorted(slices.Values(c.SMembers(ctx, key).Val())))
+		case "zset":
+			all[key] = fmt.Sprint(c.ZRangeWithScores(ctx, key, 0, -1).Val())
+		default:
+			continue
+		}
+		all[key] += fmt.Sprint(" for ", c.PTTL(ctx, key).Val().Round(time.Hour))
+	}
+	return all
+}
+
+func wantSameKeys(t *testing.T, got, want map[string]string) {
+	t.Helper()
+	for key := range maps.Keys(want) {
+		if got[key] != want[key] {
+			t.Fatalf("%q: got %.200q, want %.200q", key, got[key], want[key])
+		}
+	}
+	if len(got) != len(want) || len(want) == 0 {
+		t.Fatalf("got %d keys, want %d", len(got), len(want))
+	}
+}
+
+func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
+	t.Parallel()
+	source, c, ctx := startRedis(t, "--databases", "20"), harness.StartCluster(t, 2), t.Context()
+	_, err := clientOf(t, source, 0).Pipelined(ctx, func(p redis.Pipeliner) error {
+		for i := range 3000 { // several pages of each
+			p.HSet(ctx, "hash", i, -i)
+			p.SAdd(ctx, "set", fmt.Sprint("m", i))
+			if p.ZAdd(ctx, "zset", redis.Z{Score: float64(i) / 7, Member: i}); i < 700 {
+				p.Set(ctx, fmt.Sprint("user:", i), i, time.Duration(i%3)*time.Hour)
+			}
+		}
+		p.Do(ctx, "ZADD", "ends", "-inf", "low", "inf", "high", "1e-300", "")
+		p.Set(ctx, "\x00\xff\r\n", "", 0)
+		p.Set(ctx, "large", strings.Repeat("\x00v", 5<<20), 0)
+		p.Expire(ctx, "hash", 5*time.Hour)
+		p.RPush(ctx, "queue\x1b[2J", "job")
+		return p.Do(ctx, "XADD", "events", "*", "a", "b").Err()
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	clientOf(t, source, 7).SAdd(ctx, "seven", 1, 2, 3)
+	clientOf(t, source, 19).Set(ctx, "far", 1, 0)
+	importing := func(flags ...string) harness.Result {
+		return c[0].CLI(append([]string{"import", "--from", source.URL()}, flags...)...)
+	}
+
+	wantExit(t, importing("--dry-run"), 0, "Would import 707 keys", "Skipped 3 keys")
+	c[0].Expect("0", "DBSIZE")
+	result := importing()
+	wantExit(t, result, 0, "Imported 707 keys: 1 hash, 2 set, 702 string, 2 zset; 467 with an expiry", `"list"`, `"stream"`, "events", "far", "0 to 15", `queue\x1b`)
+	if strings.Contains(result.Stdout, "\x1b") {
+		t.Error("a key's name reaches the terminal raw")
+	}
+	for _, db := range []int{0, 7} {
+		wantSameKeys(t, keyspace(t, clientOf(t, c[1], db)), keyspace(t, clientOf(t, source, db)))
+	}
+
+	// A second run replaces the keys that it copies, whatever they have become, and no others.
+	c[0].Must("HSET", "hash", "stale", 1)
+	c[0].Must("SET", "set", "a string", "EX", 100_000)
+	c[0].Must("SET", "ours", 1)
+	wantExit(t, importing(), 1, "already hold", "--yes")
+	wantExit(t, importing("--yes", "--json"), 0, `"keys":707`, `"skipped":3`)
+	c[0].Expect("1", "DEL", "ours")
+	wantSameKeys(t, keyspace(t, clientOf(t, c[0], 0)), keyspace(t, clientOf(t, source, 0)))
+
+	other := harness.Start(t)
+	wantExit(t, other.CLI("import", "--from", source.URL()+"/7"), 0, "Imported 1 key")
+	wantExit(t, harness.Runbook(t, "docs/import.md", "Importing from Redis", nil,
+		"redis://old.example:6379", source.URL(), "redis://127.0.0.1:6379", harness.Start(t).URL()), 0, "Imported 707 keys")
+	wantExit(t, other.CLI("import", "--from", source.URL(), "--match", "user:1?", "--yes"), 0, "Imported 10 keys")
+}
+
+func TestImportRefusals(t *testing.T) {
+	t.Parallel()
+	source, n := startRedis(t, "--requirepass", "hunter2", "--user", "reader", "on", ">letmein", "~*", "+@read", "+info", "+select"), harness.Start(t)
+	conn := source.Dial()
+	wantText(t, "a key", conn.Do("AUTH", "hunter2")+conn.Do("SET", "k", "v"), "+OK\r\n+OK")
+	importing := func(from string, flags ...string) harness.Result {
+		return n.CLI(append([]string{"import", "--yes", "--from", from}, flags...)...)
+	}
+	wantExit(t, n.CLI("import"), 2, "--from")
+	wantExit(t, importing(source.URL()+"/x"), 2, "database")
+	wantExit(t, importing(n.URL()), 1, "same cluster")
+	wantExit(t, importing("redis://127.0.0.1:"+strconv.Itoa(harness.FreePorts(t, 1))), 1, "the source", "--from")
+	wantExit(t, importing(source.URL()), 1, "--from-password-file")
+	wantExit(t, importing(source.URL(), "--from-password-file", harness.File(t, "wrong")), 1, "WRONGPASS")
+	wantExit(t, harness.Run(t, "import", "--from", n.URL(), "--url", "redis://:hunter2@"+source.ClientAddr()), 1, "not a Sluice node")
+	n.Expect("0", "DBSIZE")
+	wantExit(t, importing(source.URL(), "--from-password-file", harness.File(t, "hunter2\r\n")), 0, "Imported 1 key")
+	wantExit(t, importing("redis://reader@"+source.ClientAddr(), "--from-password-file", harness.File(t, "letmein")), 0, "Imported 1 key")
+}
