@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"bytes"
+	"math/bits"
 	"slices"
 	"sort"
 
@@ -18,6 +19,11 @@ type tree struct {
 	root  *node
 	size  int
 	owner *byte // nodes with another owner are shared with a copy
+
+	// The leaf and place that get last found, until the tree changes shape. A write looks
+	// its cell up to describe itself, again to apply that, and then replaces it.
+	finger *node
+	place  int
 }
 
 // node is a leaf, or has children. Then its i-th cell and number lie at or before
@@ -35,10 +41,10 @@ func newTree() *tree {
 	return &tree{root: &node{owner: owner}, owner: owner}
 }
 
-// copy takes constant time. The result may be read while t changes.
+// copy takes constant time. The result may be read, by one goroutine, while t changes.
 func (t *tree) copy() *tree {
 	t.owner = new(byte)
-	return &tree{t.root, t.size, new(byte)}
+	return &tree{root: t.root, size: t.size, owner: new(byte)}
 }
 
 // own returns the node at a place, having copied it if it is shared.
@@ -49,13 +55,28 @@ func (t *tree) own(place **node) *node {
 	return *place
 }
 
+// below counts the sorted numbers that are less than number. It has no branch to mispredict.
+func below(numbers []uint64, number uint64) (n int) {
+	for size := len(numbers); size > 0; size /= 2 {
+		_, less := bits.Sub64(numbers[n+size/2], number, 0)
+		n += (size - size/2) & -int(less)
+	}
+	return n
+}
+
 // find returns where in n a cell is or would go.
 func (n *node) find(from int, number uint64, member []byte) (int, bool) {
-	for to := len(n.numbers); from < to; {
+	from += below(n.numbers[from:], number)
+	if from == len(n.numbers) || n.numbers[from] != number {
+		return from, false
+	}
+	to := from + 1
+	if to < len(n.numbers) && n.numbers[to] == number {
+		to = len(n.numbers)
+	}
+	for from < to {
 		mid, order := int(uint(from+to)>>1), 1
-		if n.numbers[mid] < number {
-			order = -1
-		} else if n.numbers[mid] == number {
+		if n.numbers[mid] == number {
 			order = bytes.Compare(n.cells[mid].member(), member)
 		}
 		switch {
@@ -75,12 +96,20 @@ func (n *node) child(number uint64, member []byte) int {
 	return i - count(!found)
 }
 
+func (t *tree) fingers(number uint64, member []byte) bool {
+	return t.finger != nil && t.finger.numbers[t.place] == number && bytes.Equal(t.finger.cells[t.place].member(), member)
+}
+
 func (t *tree) get(number uint64, member []byte) cell {
+	if t.fingers(number, member) {
+		return t.finger.cells[t.place]
+	}
 	n := t.root
 	for n.children != nil {
 		n = n.children[n.child(number, member)]
 	}
 	if i, found := n.find(0, number, member); found {
+		t.finger, t.place = n, i
 		return n.cells[i]
 	}
 	return nil
@@ -88,6 +117,11 @@ func (t *tree) get(number uint64, member []byte) cell {
 
 // set adds c, or puts it in the place of its equal.
 func (t *tree) set(number uint64, c cell) {
+	if t.fingers(number, c.member()) && t.finger.owner == t.owner {
+		t.finger.cells[t.place] = c
+		return
+	}
+	t.finger = nil
 	t.size += count(t.insert(t.own(&t.root), number, c))
 	if old := t.root; len(old.cells) >= fanout {
 		t.root = &node{t.owner, []uint64{0}, []cell{nil}, []*node{old}, []int{t.size}}
@@ -147,6 +181,7 @@ func addUp(sizes []int) (total int) {
 
 // delete returns the cell that it has taken out, or nil.
 func (t *tree) delete(number uint64, member []byte) cell {
+	t.finger = nil
 	gone := t.remove(t.own(&t.root), number, member)
 	for t.size -= count(gone != nil); len(t.root.children) == 1; {
 		t.root = t.root.children[0]

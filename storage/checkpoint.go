@@ -16,12 +16,8 @@ import (
 const (
 	// Dirty keys reach the rows at least this often.
 	checkpointAge = time.Minute
-
-	// Writing a row costs about ten times what replaying a mutation does. So until there is a lull in the
-	// writes, a checkpoint waits for this much log for each dirty byte, up to this many times its usual due.
-	busyLogPerDirty = 8
-	busyLogFactor   = 4
-	lull            = 250 * time.Millisecond
+	// Each fill of a loose checkpoint costs a sync of the log.
+	stepsPerFill = 8
 )
 
 // checkpoints moves dirty keys into the rows. A checkpoint is never abandoned:
@@ -37,19 +33,28 @@ type checkpoints struct {
 	replaying      bool
 	// Under DB.mu.
 	checkpointWanted bool
+	pace
 }
 
 type checkpoint struct {
 	capture  *cache.Capture
-	position uint64     // of the log, at the freeze
+	position uint64 // of the log, past every frame that has shaped a queued row
+	loose    bool
 	state    rows.State // to store with the last rows
 	queue    rows.Queue
+	ahead    bool // some queued rows are ahead of position
 	walked   bool
 }
 
 func (db *DB) wantCheckpoint() {
 	db.checkpointWanted = true
 	db.store.wakeCheckpoint.Raise()
+}
+
+func (db *DB) checkpointing() bool {
+	db.checkpointMu.Lock()
+	defer db.checkpointMu.Unlock()
+	return db.job != nil
 }
 
 // checkpointDue says whether the background should start a checkpoint.
@@ -65,12 +70,8 @@ func (db *DB) checkpointDue() bool {
 	if db.merge != nil { // the stored position could not move
 		return false
 	}
-	now, limit := db.opts.World.Now(), db.opts.checkpointEvery()
-	if now.UnixMilli()-db.lastWrite.UnixMilli() < lull.Milliseconds() {
-		limit = min(max(limit, busyLogPerDirty*db.cache.Dirty()), busyLogFactor*limit)
-	}
-	return int64(db.log.Written()-db.stored.Position) > limit ||
-		db.cache.Dirty() > 0 && (now.Sub(db.lastCheckpoint) > checkpointAge || db.admit(0) != nil)
+	return db.unstoredLog() > db.opts.checkpointEvery() ||
+		db.cache.Dirty() > 0 && (db.opts.World.Now().Sub(db.lastCheckpoint) > checkpointAge || db.admit(0) != nil)
 }
 
 // StepCheckpoint starts a checkpoint or writes one more transaction of it, and
@@ -122,6 +123,7 @@ func (db *DB) stepCheckpoint() (done bool, err error) {
 	if done = job.walked && job.queue.Len() == 0; done {
 		state = job.state
 	}
+	state.Reach = job.position
 	if err := db.writeRows(&job.queue, state); err != nil {
 		return false, err
 	}
@@ -131,10 +133,11 @@ func (db *DB) stepCheckpoint() (done bool, err error) {
 	return done, nil
 }
 
-// freeze starts a checkpoint. If also is not nil, it runs under mu at that instant.
+// freeze starts a checkpoint. If also is not nil, it runs under mu at that instant, and the rows
+// will be exactly as of then. Otherwise they may be ahead, which replay allows for.
 func (db *DB) freeze(also func(position uint64)) error {
 	return db.cut(func(position uint64) {
-		db.job = &checkpoint{capture: db.cache.Checkpoint(), position: position, state: db.stored}
+		db.job = &checkpoint{capture: db.cache.Checkpoint(also == nil), loose: also == nil, position: position, state: db.stored}
 		// Half of a transfer or of a replay is a state that no vector describes.
 		// Its rows are written, and recovery still starts from before it.
 		if db.merge == nil && !db.replaying {
@@ -166,11 +169,24 @@ func (db *DB) syncTo(position uint64) error {
 	return nil
 }
 
-// fill queues about one transaction's worth of the frozen keys.
+// fill sees that a transaction's worth of the frozen keys is queued, or all the rest.
 func (db *DB) fill(job *checkpoint) error {
+	if job.queue.Bytes() < db.opts.World.StepBytes {
+		if err := db.take(job, stepsPerFill*db.opts.World.StepBytes); err != nil {
+			return err
+		}
+		job.ahead = job.loose
+	}
+	if !job.ahead {
+		return nil
+	}
+	return db.cut(func(position uint64) { job.position, job.ahead = position, false })
+}
+
+func (db *DB) take(job *checkpoint, bytes int) error {
 	for {
 		db.mu.Lock()
-		if err := db.stopped; err != nil || job.walked || job.queue.Bytes() >= db.opts.World.StepBytes {
+		if err := db.stopped; err != nil || job.walked || job.queue.Bytes() >= bytes {
 			db.mu.Unlock()
 			return err
 		}

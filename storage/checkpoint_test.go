@@ -2,40 +2,68 @@ package storage
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sluicedb/sluice/crdt"
 )
 
-func TestABusyNodePutsOffACheckpointWithinBounds(t *testing.T) {
-	value := strings.Repeat("v", 1000)
-	for name, c := range map[string]struct {
-		keys        int
-		least, most float64 // log at which it is due, in usual dues
-	}{
-		"few dirty keys are cheap to write": {10, 1, 1.1},
-		"some wait in proportion":           {250, 1.8, 2.8},
-		"many wait up to the limit":         {5000, busyLogFactor, busyLogFactor + 0.1},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f, now := start(t, true, 64<<20), time.Now().Add(time.Second)
-			f.opts.World.Now = func() time.Time { return now }
-			db := f.DB()
-			f.checkpoint()
-			dues := func() float64 {
-				return float64(db.log.Written()-db.stored.Position) / float64(f.opts.checkpointEvery())
-			}
-			for i := 0; !db.checkpointDue(); i++ {
-				f.set(fmt.Sprint("key", i%c.keys), value)
-				now = now.Add(lull + time.Millisecond)
-				if db.checkpointDue() != (dues() > 1) {
-					t.Fatalf("in a lull after %.2f dues, due is %v", dues(), db.checkpointDue())
-				}
-				now = now.Add(-lull)
-			}
-			if dues() < c.least || dues() > c.most {
-				t.Errorf("due after %.2f times the usual log, want %v to %v", dues(), c.least, c.most)
-			}
-		})
+func TestACheckpointRestsOnlyForBusyClientsAndWithinBounds(t *testing.T) {
+	f, now := start(t, true, 64<<20), time.Now()
+	f.opts.World.Now = func() time.Time { return now }
+	db := f.DB()
+	expect := func(when string, want time.Duration) {
+		t.Helper()
+		if got := db.restAfter(time.Millisecond); got != want {
+			t.Fatalf("%s: it rests for %v, want %v", when, got, want)
+		}
+	}
+	f.setMany(busyBatches / 2)
+	expect("after a few commands", 0)
+	f.setMany(busyBatches)
+	expect("after many", restPerWork*time.Millisecond)
+	now = now.Add(lull)
+	expect("after a lull", 0)
+
+	f.setMany(busyBatches)
+	for db.unstoredLog() <= maxBacklog*f.opts.checkpointEvery() {
+		expect("with little log to replay", restPerWork*time.Millisecond)
+		f.set("k", strings.Repeat("v", 100_000))
+	}
+	expect("with much", 0)
+}
+
+// aheadOfItsPosition finishes a checkpoint whose keys all change after it has begun.
+func aheadOfItsPosition(t *testing.T) *fixture {
+	f := start(t, true, 64<<20)
+	f.setMany(100)
+	_, err := f.DB().StepCheckpoint()
+	f.check(err)
+	for i := range 50 {
+		f.set(fmt.Sprint("key", i), "later")
+		f.remove(key(crdt.MVReg, fmt.Sprint("key", 50+i)))
+	}
+	f.check(f.DB().finishCheckpoint())
+	return f
+}
+
+func TestRowsAheadOfACheckpointReplayToTheSameData(t *testing.T) {
+	f := aheadOfItsPosition(t)
+	want := f.contents()
+	f.restart()
+	f.expectContents(f.contents(), want)
+	f.expect("key1", "later")
+}
+
+func TestALogThatEndsBeforeTheRowsStopsTheStart(t *testing.T) {
+	f := aheadOfItsPosition(t)
+	db := f.DB()
+	f.check(f.Close())
+	f.check(os.Truncate(filepath.Join(db.path("log"), fmt.Sprintf("%020d.log", 0)), int64(db.stored.Position)))
+	if _, err := Open(f.opts); err == nil || !strings.Contains(err.Error(), "it was synced up to") {
+		t.Errorf("got %v", err)
 	}
 }

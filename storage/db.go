@@ -40,7 +40,8 @@ type DB struct {
 	arrival   chan struct{} // see Missing; nil if nobody waits
 	loads     map[loadKey]chan struct{}
 	coldReads int64
-	merge     *merge // the transfer being applied
+	now       crdt.Time // zero until Session.Now is called under this hold of mu
+	merge     *merge    // the transfer being applied
 
 	frames
 	history

@@ -17,6 +17,13 @@ type loadKey struct {
 	hash  uint64
 }
 
+// relock takes mu for a Session. Its time must not outlast a wait, or it could
+// prolong a key after this node has told the sweep that the key's deadline is past.
+func (db *DB) relock() {
+	db.mu.Lock()
+	db.now = 0
+}
+
 // find returns a key's place, loading the key if it is cold.
 func (db *DB) find(id crdt.KeyID) (cache.Place, error) {
 	for {
@@ -44,7 +51,7 @@ func (db *DB) load(p cache.Place) error {
 	if done := db.loads[key]; done != nil && !db.held {
 		db.mu.Unlock()
 		<-done
-		db.mu.Lock()
+		db.relock()
 		return nil
 	}
 	if db.loads == nil {
@@ -72,7 +79,7 @@ func (db *DB) readRows(read func() error) (err error) {
 	} else {
 		db.mu.Unlock()
 		err = read()
-		db.mu.Lock()
+		db.relock()
 	}
 	if err != nil {
 		err = db.noteDamage("rows", err)
@@ -134,7 +141,7 @@ func (db *DB) makeRoom() error {
 	}
 	db.mu.Unlock()
 	err := db.relieve()
-	db.mu.Lock()
+	db.relock()
 	db.cache.Evict()
 	return err
 }

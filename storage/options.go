@@ -90,5 +90,5 @@ func (o *Options) durable() bool { return o.Dir != "" }
 // segmentSize keeps trimming fine enough to honour LogRetention.
 func (o *Options) segmentSize() int64 { return min(max(o.LogRetention/8, 256), 16<<20) }
 
-// checkpointEvery is how much log a node at rest leaves for recovery to replay.
+// checkpointEvery is the log after which a checkpoint starts.
 func (o *Options) checkpointEvery() int64 { return min(max(o.LogRetention, 1024), 256<<20) }

@@ -80,7 +80,7 @@ func (db *DB) loadRows() error {
 }
 
 func (db *DB) openLog() error {
-	log, torn, err := wal.Open(db.fs, db.path("log"), db.vector.Append(nil), db.stored.Position)
+	log, torn, err := wal.Open(db.fs, db.path("log"), db.vector.Append(nil), db.stored.Reach)
 	if err != nil {
 		return err
 	}

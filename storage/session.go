@@ -18,13 +18,12 @@ type Session struct {
 	store  *Store
 	db     *DB
 	locked bool
-	hasty  bool      // see Hurry
-	atomic bool      // see Atomically
-	now    crdt.Time // zero until Now is called under this hold of the lock
-	seen   uint64    // the DB's count of changes when the lock was last released
-	wrote  bool      // since the last Commit
-	shared bool      // others have written since this Session last did anything
-	lost   error     // writes to an earlier DB of this batch did not reach its log
+	hasty  bool   // see Hurry
+	atomic bool   // see Atomically
+	seen   uint64 // the DB's count of changes when the lock was last released
+	wrote  bool   // since the last Commit
+	shared bool   // others have written since this Session last did anything
+	lost   error  // writes to an earlier DB of this batch did not reach its log
 	change crdt.Change
 	mark   Mark
 
@@ -51,12 +50,13 @@ func (s *Session) lock() {
 		}
 		s.db = db
 	}
-	s.db.mu.Lock()
-	s.locked, s.shared, s.now = true, s.db.applied != s.seen, 0
+	s.db.relock()
+	s.db.batches++
+	s.locked, s.shared = true, s.db.applied != s.seen
 }
 
 // Hurry says whether calls fail with ErrWouldWait, having done nothing, where they
-// would wait for the disk, a reload or a pause. Commit still waits for the log.
+// would wait for the disk, a reload or a pause. Commit still writes the log, but never syncs it.
 func (s *Session) Hurry(on bool) { s.hasty = on }
 
 func (s *Session) find(id crdt.KeyID) (cache.Place, error) {
@@ -66,12 +66,12 @@ func (s *Session) find(id crdt.KeyID) (cache.Place, error) {
 	return s.db.find(id)
 }
 
-// Now returns the time by which keys expire. It stands still while the Session holds the lock.
+// Now returns the time by which keys expire. It stands still until the lock is next released, as for a cold key.
 func (s *Session) Now() crdt.Time {
-	if s.lock(); s.now == 0 {
-		s.now = crdt.TimeOf(s.store.opts.World.Now())
+	if s.lock(); s.db.now == 0 {
+		s.db.now = crdt.TimeOf(s.store.opts.World.Now())
 	}
-	return s.now
+	return s.db.now
 }
 
 // Unlock lets other clients in. It ends the life of any Key that Read returned.
@@ -142,6 +142,13 @@ const WarmBatch = cache.WarmBatch
 func (s *Session) Warm(space crdt.Space, names [][]byte) {
 	if s.locked {
 		s.db.cache.Warm(space, names)
+	}
+}
+
+// WarmElements is Warm for the elements of one collection, and for scores that they are about to get.
+func (s *Session) WarmElements(id crdt.KeyID, names [][]byte, scores []float64) {
+	if s.locked {
+		s.db.cache.WarmElements(id, names, scores)
 	}
 }
 

@@ -75,13 +75,18 @@ func (db *DB) ended() bool {
 
 func (s *Store) checkpointIfDue() error {
 	db := s.DB()
-	db.checkpointMu.Lock()
-	running := db.job != nil
-	db.checkpointMu.Unlock()
-	for done := !running && !db.checkpointDue(); !done; {
+	for done := !db.checkpointing() && !db.checkpointDue(); !done; {
 		var err error
+		began := time.Now()
 		if done, err = db.StepCheckpoint(); err != nil {
 			return err
+		}
+		if rest := db.restAfter(time.Since(began)); rest > 0 && !done {
+			select {
+			case <-s.stop:
+			case <-time.After(rest):
+			}
+			done = !db.checkpointing() // a writer or a snapshot may have finished it
 		}
 	}
 	return nil

@@ -57,7 +57,7 @@ func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 		return load()
 	}
 	for {
-		if s.lock(); writes && s.hasty && s.db.cache.Choked() {
+		if s.lock(); writes && s.hasty && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
 			return ErrWouldWait
 		} else if writes {
 			err = s.db.makeRoom()

@@ -22,10 +22,11 @@ const (
 	slotOverhead = 32      // the table's memory for one key, at its average load
 )
 
-// A slot's Meta is the generation in which its key was last loaded or changed, above two flags.
+// A slot's Meta is the generation in which its key was last loaded or changed, above some flags.
 const (
 	referenced = 1 << iota // used since eviction last looked
 	changed                // changed since it was loaded
+	owed                   // a loose checkpoint has yet to take it
 	genShift   = iota
 )
 

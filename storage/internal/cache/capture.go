@@ -14,6 +14,7 @@ import (
 type Capture struct {
 	gen        uint32 // keys of this generation or earlier belong to it
 	checkpoint bool   // it takes only dirty keys
+	loose      bool   // and takes each as it is when the walk reaches it
 	walk       cursor
 	taken      []Taken
 	arena      []byte
@@ -36,9 +37,12 @@ func (c *Cache) Snapshot() *Capture {
 
 // Checkpoint starts a capture of the dirty keys, which must be carried through
 // to Written before the next. From then on the keys' sums assume that it will be.
-func (c *Cache) Checkpoint() *Capture {
+//
+// A loose one gives up the single instant. It then holds no copies however slowly it
+// goes, and yields the keys in the order of their rows.
+func (c *Cache) Checkpoint(loose bool) *Capture {
 	capture := c.Snapshot()
-	capture.checkpoint = true
+	capture.checkpoint, capture.loose = true, loose
 	c.frozen, c.writing, c.dirty = capture.gen, c.dirty, 0
 	return capture
 }
@@ -65,13 +69,18 @@ func (c *Cache) Step(capture *Capture) (taken []Taken, done bool) {
 }
 
 func (c *Cache) belongs(capture *Capture, slot *table.Slot) bool {
-	return slot.Meta>>genShift <= capture.gen && (!capture.checkpoint || changedAfter(slot, c.clean))
+	return capture.loose && slot.Meta&owed != 0 ||
+		slot.Meta>>genShift <= capture.gen && (!capture.checkpoint || changedAfter(slot, c.clean))
 }
 
 // preserve must come before a key is changed or removed.
 func (c *Cache) preserve(space crdt.Space, slot *table.Slot) {
 	for _, capture := range c.captures {
-		if c.belongs(capture, slot) && !capture.walk.passed(space, slot.Hash) {
+		switch {
+		case !c.belongs(capture, slot) || capture.walk.passed(space, slot.Hash):
+		case capture.loose:
+			slot.Meta |= owed
+		default:
 			c.take(capture, space, slot)
 		}
 	}
@@ -94,6 +103,9 @@ func (c *Cache) take(capture *Capture, space crdt.Space, slot *table.Slot) {
 		c.used += int64(l.Size())
 	default:
 		t.ID.Name, t.Large = l.Name, &rows.Large{Key: l.Key.Expand()}
+	}
+	if capture.loose {
+		slot.Meta &^= owed
 	}
 	if capture.checkpoint && !c.hasRows(slot.Ref) {
 		capture.emptied = append(capture.emptied, cursor{int(space), slot.Hash})

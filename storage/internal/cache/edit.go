@@ -29,7 +29,7 @@ func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, cr
 		c.editLarge(c.largeAt(p.slot.Ref), apply)
 	}
 	c.recount(p.ID.Space, p.Hash, was, k.Standing())
-	p.slot.Meta = c.gen<<genShift | changed | referenced
+	p.slot.Meta = c.gen<<genShift | changed | referenced | p.slot.Meta&owed
 	if counted {
 		c.dirty += c.used - used
 	} else {

@@ -76,6 +76,9 @@ func (c *Cache) Pressed() bool {
 	return c.durable && c.Over(int(c.limit/4)) && c.dirty-c.giantSize() > c.limit/4
 }
 
+// Roomy reports whether writers are far from having to wait for a checkpoint.
+func (c *Cache) Roomy() bool { return c.dirty+c.writing-c.giantSize() < c.limit/2 && !c.Pressed() }
+
 // Choked reports whether writers must wait for a checkpoint.
 func (c *Cache) Choked() bool {
 	return c.durable && c.Over(0) && c.dirty+c.writing-c.giantSize() > c.limit-c.limit/8

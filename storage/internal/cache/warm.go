@@ -6,7 +6,7 @@ import (
 )
 
 // WarmBatch is the most keys that Warm takes.
-const WarmBatch = 32
+const WarmBatch = crdt.WarmBatch
 
 // Warm draws some keys into the processor's cache. A lookup misses there twice,
 // on the slot and on the key, and one after another each lookup would wait for
@@ -37,5 +37,12 @@ func (c *Cache) Warm(space crdt.Space, names [][]byte) {
 		if s != nil {
 			c.warmth += uint32(s[0] + s[len(s)-1])
 		}
+	}
+}
+
+// WarmElements is crdt.Key.Warm for a key that may be absent.
+func (c *Cache) WarmElements(id crdt.KeyID, names [][]byte, scores []float64) {
+	if p := c.Find(id); p.slot != nil && c.largeAt(p.slot.Ref) != nil {
+		c.warmth += uint32(c.key(p.slot.Ref).Warm(names, scores))
 	}
 }

@@ -33,6 +33,13 @@ func (s Dots) Add(d crdt.Dot) {
 	bitmap.Add(offset)
 }
 
+// Remove takes d out of the set, and reports whether it was there.
+func (s Dots) Remove(d crdt.Dot) bool {
+	block, offset := split(d)
+	bitmap := s[block]
+	return bitmap != nil && bitmap.CheckedRemove(offset)
+}
+
 // Has reports whether d is in the set.
 func (s Dots) Has(d crdt.Dot) bool {
 	block, offset := split(d)

@@ -1,5 +1,5 @@
 // Package rows lays keys out as rows of an ordered store, and proves on the way
-// back that they are whole. It may import crdt, internal/codec and internal/kv.
+// back that they are whole. It may import crdt, chunk, internal/codec and internal/kv.
 //
 // A lost row would read as a delete and spread to other replicas, so every row
 // has a checksum, and one row holds a sum over all the others.
@@ -69,6 +69,7 @@ var (
 type State struct {
 	Seed     uint64 // of the hash that orders keys
 	Position uint64 // in the log, from which recovery replays
+	Reach    uint64 // in the log, past every frame that has shaped a row
 	Vector   crdt.Vector
 	Clock    crdt.Time
 	Unlogged crdt.Vector // covers every dot that came by state transfer, and so is in no log
@@ -77,7 +78,7 @@ type State struct {
 func (s State) append(dst []byte, sum uint32) []byte {
 	dst = binary.AppendUvarint(append(dst, version), uint64(sum))
 	dst = binary.BigEndian.AppendUint64(dst, s.Seed)
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, s.Position), uint64(s.Clock))
+	dst = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(dst, s.Position), s.Reach), uint64(s.Clock))
 	return s.Unlogged.Append(s.Vector.Append(dst))
 }
 
@@ -87,7 +88,7 @@ func readState(value []byte) (s State, sum uint32, err error) {
 		return s, 0, &NewerError{found}
 	}
 	sum = uint32(r.Uvarint())
-	s = State{Seed: r.Uint64(), Position: r.Uvarint(), Clock: crdt.Time(r.Uvarint())}
+	s = State{Seed: r.Uint64(), Position: r.Uvarint(), Reach: r.Uvarint(), Clock: crdt.Time(r.Uvarint())}
 	s.Vector, s.Unlogged = crdt.ReadVector(&r), crdt.ReadVector(&r)
 	return s, sum, r.End()
 }

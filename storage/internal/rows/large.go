@@ -16,9 +16,8 @@ type Large struct {
 
 	inline     []byte // the entries that live in the head, packed
 	nameStored bool
-	added      map[crdt.Dot]string // member of each entry that has no rows yet
-	removed    []part              // rows to delete, each entry's first part first
-	noted      int                 // memory that added and removed take
+	added      unstored
+	removed    []part // rows to delete, each entry's first part first
 }
 
 // NewLarge expands a small key. Its entries stay in its head, so becoming large
@@ -30,30 +29,20 @@ func NewLarge(name, packed []byte, sum uint32) *Large {
 }
 
 // Size estimates the memory that l takes.
-func (l *Large) Size() int { return 512 + len(l.Name) + l.Key.Size() + len(l.inline) + l.noted }
+func (l *Large) Size() int {
+	return 512 + len(l.Name) + l.Key.Size() + len(l.inline) + l.added.size() + 24*len(l.removed)
+}
 
 // Added implements crdt.Journal.
-func (l *Large) Added(e crdt.Entry) {
-	if l.added == nil {
-		l.added = map[crdt.Dot]string{}
-	}
-	l.added[e.Dot] = string(e.Member)
-	l.noted += len(e.Member) + 64
-}
+func (l *Large) Added(e crdt.Entry) { l.added.add(e, l.Key.Size()) }
 
 // Removed implements crdt.Journal.
 func (l *Large) Removed(e crdt.Entry) {
-	if _, unstored := l.added[e.Dot]; unstored {
-		delete(l.added, e.Dot)
-		l.noted -= len(e.Member) + 64
-		return
-	}
-	if len(l.inline) > 0 && l.removeInline(e) {
+	if l.added.remove(e.Dot) || len(l.inline) > 0 && l.removeInline(e) {
 		return
 	}
 	for i := range partCount(entrySize(e)) {
 		l.removed = append(l.removed, part{e.Dot, i})
-		l.noted += 24
 	}
 }
 
@@ -78,7 +67,7 @@ func entrySize(e crdt.Entry) int {
 func (l *Large) Take(hash uint64) *Large {
 	taken := *l
 	taken.Key = l.Key.Expand()
-	l.added, l.removed, l.noted = nil, nil, 0
+	l.added, l.removed = unstored{}, nil
 	l.Sum, l.nameStored = 0, false
 	if !l.Key.Empty() {
 		l.Sum, l.nameStored = HeadSum(hash, l.inline), len(l.Name) > MaxName

@@ -2,8 +2,6 @@ package rows
 
 import (
 	"encoding/binary"
-	"maps"
-	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
@@ -84,10 +82,9 @@ func (q *Queue) AddLarge(space crdt.Space, hash uint64, l *Large) {
 		q.putParts(head, crdt.Dot{}, l.Name)
 	}
 	var encoded []byte
-	for _, dot := range slices.SortedFunc(maps.Keys(l.added), crdt.Dot.Compare) {
-		e, _ := l.Key.Lookup([]byte(l.added[dot]), dot)
+	for _, e := range l.added.entries(l.Key) {
 		encoded = append(codec.AppendBytes(encoded[:0], e.Member), e.Payload...)
-		q.putParts(head, dot, encoded)
+		q.putParts(head, e.Dot, encoded)
 	}
 }
 

@@ -1,0 +1,43 @@
+package storage
+
+import "time"
+
+// While clients are busy, a checkpoint rests between its steps. It takes the longer for it, but
+// leaves them the processors, and writes a key only once however often that changes meanwhile.
+const (
+	restPerWork = 3
+	maxBacklog  = 4 // times checkpointEvery: the log for a restart to replay at which it stops resting
+	maxRest     = 500 * time.Millisecond
+
+	// A node is busy once it has served so many batches of commands within a lull, until a lull passes without.
+	busyBatches = 1000
+	lull        = 2 * time.Second
+)
+
+// pace knows whether clients are busy. It is under DB.mu.
+type pace struct {
+	batches      int // since counting began
+	began, until time.Time
+}
+
+func (p *pace) busy(now time.Time) bool {
+	if p.batches >= busyBatches {
+		p.until = now.Add(lull)
+	}
+	if p.batches >= busyBatches || now.Sub(p.began) > lull {
+		p.batches, p.began = 0, now
+	}
+	return now.Before(p.until)
+}
+
+func (db *DB) unstoredLog() int64 { return int64(db.log.Written() - db.stored.Position) }
+
+// restAfter is how long a checkpoint in the background pauses after a step.
+func (db *DB) restAfter(step time.Duration) time.Duration {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if !db.busy(db.opts.World.Now()) || !db.cache.Roomy() || db.admit(0) != nil || db.unstoredLog() > maxBacklog*db.opts.checkpointEvery() {
+		return 0
+	}
+	return min(restPerWork*step, maxRest)
+}

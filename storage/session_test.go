@@ -1,0 +1,39 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+)
+
+func TestASessionsTimeEndsWhenItLetsGoOfTheLock(t *testing.T) {
+	f, now := start(t, true, 16<<10), time.Now()
+	f.opts.World.Now = func() time.Time { return now }
+	f.setMany(2000)
+	f.checkpoint()
+	defer f.session.Unlock()
+	for i, cold := 0, false; !cold; i++ {
+		before, reads := f.session.Now(), f.DB().coldReads
+		now = now.Add(time.Second)
+		_, err := f.session.Read(key(crdt.MVReg, fmt.Sprint("key", 1999-i)))
+		f.check(err)
+		if cold = f.DB().coldReads > reads; cold != (f.session.Now() > before) {
+			t.Fatalf("the key was cold: %v; the time went from %d to %d", cold, before, f.session.Now())
+		}
+	}
+}
+
+func TestAHurriedSessionLeavesSyncedWritesToOthers(t *testing.T) {
+	f := start(t, true, 1<<20)
+	f.opts.FsyncAlways = true
+	f.restart()
+	f.set("k", "old")
+	f.session.Hurry(true)
+	if err := f.try(key(crdt.MVReg, "k"), func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, nil) }); !errors.Is(err, ErrWouldWait) {
+		t.Errorf("got %v", err)
+	}
+	f.expect("k", "old")
+}
