@@ -11,7 +11,7 @@ PARALLEL ?= 5
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' node/node.go)
 
-.PHONY: build dist bin/sluice-race test race lint fuzz sim differential faults mutants bench lab-netns clean
+.PHONY: build dist bin/sluice-race test race lint fuzz sim differential faults mutants bench pgo lab-netns clean
 
 build: ## bin/sluice
 	go build -o bin/sluice .
@@ -32,10 +32,10 @@ test: ## unit, property and black-box tests, and a few hundred simulated runs
 	go test -parallel $(PARALLEL) -timeout 15m ./...
 
 bin/sluice-race:
-	CGO_ENABLED=1 go build -race -o $@ .
+	CGO_ENABLED=1 go build -race -pgo=off -o $@ .
 
 race: bin/sluice-race ## the same under the race detector, node processes included; needs a C compiler
-	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -short -timeout 20m ./...
+	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -pgo=off -short -timeout 20m ./...
 
 lint: ## needs golangci-lint
 	go vet ./...
@@ -65,6 +65,9 @@ mutants: ## break the product in known ways, and check that a rig notices each
 
 bench: build ## Sluice beside its peers; see docs/performance.md. ONLY names some measures
 	go run ./integration/bench -sluice bin/sluice $(if $(ONLY),-only $(ONLY))
+
+pgo: ## default.pgo, after a change to a hot path
+	integration/bench/profile.sh
 
 lab-netns: build ## the Vagrant lab's nodes and exercise in network namespaces; needs root
 	integration/lab/netns.sh

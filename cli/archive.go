@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluicedb/sluice/internal/archive"
 	"github.com/sluicedb/sluice/internal/blob"
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -92,7 +93,7 @@ func (Process) verifyArchive(c *cli.Context, location archive.Location, bar *pro
 	err = show(c, a, func(w io.Writer, a admin.Archive) {
 		printUnfinished(w, a)
 		if printBadFiles(w, a); len(a.BadFiles) == 0 {
-			printf(w, "Read %s, %s, and found no fault. %s\n", count(a.Files, "file"), fileBytes(a.Bytes), restorableRange(a.RestorableFrom, a.RestorableTo))
+			printf(w, "Read %s, %s, and found no fault. %s\n", count(a.Files, "file"), words.Size(a.Bytes), restorableRange(a.RestorableFrom, a.RestorableTo))
 		}
 	})
 	if err == nil && len(a.BadFiles) > 0 {
@@ -126,7 +127,7 @@ func (p Process) deleteArchive(c *cli.Context, location archive.Location, bar *p
 }
 
 func (p Process) removeFiles(c *cli.Context, location archive.Location, r *archive.Removal, bar *progress) error {
-	what := fmt.Sprintf("%s (%s, %s) from %s", count(r.Files, "file"), count(r.Snapshots, "snapshot"), fileBytes(r.Bytes), location.Store)
+	what := fmt.Sprintf("%s (%s, %s) from %s", count(r.Files, "file"), count(r.Snapshots, "snapshot"), words.Size(r.Bytes), location.Store)
 	left := restorableRange(r.RestorableFrom, r.RestorableTo)
 	if location.Cluster != "" {
 		left = "Of cluster " + location.Cluster + ": " + left

@@ -6,13 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
-
-func fileBytes(n int64) string { return humanize.IBytes(uint64(n)) }
 
 func restorableRange(from, to *time.Time) string {
 	if from == nil {
@@ -24,7 +21,7 @@ func restorableRange(from, to *time.Time) string {
 func printArchive(w io.Writer, a admin.Archive) {
 	at := archive.FormatTime
 	printf(w, "%s holds %s, %s, of which the log is %s.\n%s\n",
-		a.URL, count(a.Files, "file"), fileBytes(a.Bytes), fileBytes(a.LogBytes), restorableRange(a.RestorableFrom, a.RestorableTo))
+		a.URL, count(a.Files, "file"), words.Size(a.Bytes), words.Size(a.LogBytes), restorableRange(a.RestorableFrom, a.RestorableTo))
 	for _, gap := range a.Gaps {
 		printf(w, "  but not between %s and %s\n", at(gap.From), at(gap.To))
 	}
@@ -41,7 +38,7 @@ func printArchive(w io.Writer, a admin.Archive) {
 		printTable(w, []string{"CLUSTER", "FROM", "TO"}, ranges)
 	}
 	for _, s := range a.Snapshots {
-		snapshots = append(snapshots, []string{s.Taken.Format(time.RFC3339), at(s.Time), fileBytes(s.Bytes), s.Tag, s.ClusterID})
+		snapshots = append(snapshots, []string{s.Taken.Format(time.RFC3339), at(s.Time), words.Size(s.Bytes), s.Tag, s.ClusterID})
 	}
 	if len(snapshots) > 0 {
 		printf(w, "\n")

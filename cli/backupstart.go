@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -65,6 +66,6 @@ func (p Process) startBackup(c *cli.Context, member *client, request admin.Start
 	}
 	return show(c, b, func(w io.Writer, b admin.Backup) {
 		printBackup(w, b)
-		printf(w, "\n`sluice backup wait --tag %s` returns when it can be restored.\n", shellWord(b.Tag))
+		printf(w, "\n`sluice backup wait --tag %s` returns when it can be restored.\n", words.Shell(b.Tag))
 	})
 }

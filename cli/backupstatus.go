@@ -5,9 +5,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -33,13 +33,13 @@ func printBackup(w io.Writer, b admin.Backup) {
 	line := func(label, format string, args ...any) { printf(w, "  %-13s%s\n", label, fmt.Sprintf(format, args...)) }
 	printf(w, "Backup %q is %s%s.\n", b.Tag, b.State, either(b.Draining, ", and completes once it has stored what is pending", ""))
 	line("destination", "%s%s", b.Dest, either(b.Node == "", "", ", written by "+b.Node))
-	line("kind", "%s", either(b.Continuous, fmt.Sprintf("continuous, with a snapshot every %v", secondsText(b.SnapshotIntervalSeconds)), "one-shot"))
+	line("kind", "%s", either(b.Continuous, fmt.Sprintf("continuous, with a snapshot every %v", words.Span(b.SnapshotIntervalSeconds)), "one-shot"))
 	line("started", "%s", b.Started.Format(time.RFC3339))
 	if b.Ended != nil {
 		line("ended", "%s", b.Ended.Format(time.RFC3339))
 	}
 	if b.Snapshotting {
-		line("snapshot", "under way, %s read", humanize.IBytes(uint64(b.SnapshotBytes)))
+		line("snapshot", "under way, %s read", words.Size(b.SnapshotBytes))
 	} else if b.LastSnapshot != nil {
 		line("snapshot", "%s", b.LastSnapshot.Format(time.RFC3339))
 	}
@@ -47,7 +47,7 @@ func printBackup(w io.Writer, b admin.Backup) {
 	case b.Ended != nil:
 		line("restorable", "%s", either(b.Restorable, "yes", "no"))
 	case b.Restorable:
-		line("restorable", "yes, with every write up to %v ago", secondsText(b.LagSeconds))
+		line("restorable", "yes, with every write up to %v ago", words.Span(b.LagSeconds))
 	default:
 		line("restorable", "not yet")
 	}
@@ -63,7 +63,7 @@ func printBackups(w io.Writer, all admin.Backups) {
 	}
 	var rows [][]string
 	for _, b := range all.Backups {
-		rows = append(rows, []string{b.Tag, b.State, either(b.Restorable, "yes", "no"), either(b.Ended == nil, secondsText(b.LagSeconds), "-"), b.Node, b.Dest})
+		rows = append(rows, []string{b.Tag, b.State, either(b.Restorable, "yes", "no"), either(b.Ended == nil, words.Span(b.LagSeconds), "-"), b.Node, b.Dest})
 	}
 	printTable(w, []string{"TAG", "STATE", "RESTORABLE", "LAG", "NODE", "DESTINATION"}, rows)
 	for _, b := range all.Backups {
@@ -71,8 +71,4 @@ func printBackups(w io.Writer, all admin.Backups) {
 			printf(w, "\n%s: %s\n", b.Tag, b.LastError)
 		}
 	}
-}
-
-func secondsText(seconds float64) string {
-	return time.Duration(seconds * float64(time.Second)).Round(100 * time.Millisecond).String()
 }

@@ -84,7 +84,7 @@ func (c *client) hint(code, message string) string {
 		return " Give the password with --password-file."
 	case code == "WRONGPASS":
 		return " Check the password, and any user in --url: a node has only default and admin."
-	case code == "NOPERM" && c.user == defaultUser:
+	case code == "NOPERM" && c.user == dial.DefaultUser:
 		return "; --url names the user default, and this needs admin"
 	case code == "NOPERM" && c.password != "":
 		return "; the password given is not the one in the node's --admin-password-file"
@@ -120,4 +120,23 @@ func operate[Resp, Req any](ctx context.Context, c *client, subject, operation s
 
 func (c *client) status(ctx context.Context) (admin.Status, error) {
 	return report[admin.Status](ctx, c, "STATUS")
+}
+
+// database returns a client of one database. The library would select it before the login.
+func (s clientSettings) database(db int) *redis.Client {
+	options := s.options()
+	login := options.OnConnect
+	options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {
+		if err := login(ctx, conn); err != nil || db == 0 {
+			return err
+		}
+		return conn.Select(ctx, db).Err()
+	}
+	return redis.NewClient(options)
+}
+
+func (s clientSettings) info(ctx context.Context) (map[string]map[string]string, error) {
+	client := s.database(0)
+	defer func() { _ = client.Close() }()
+	return client.InfoMap(ctx).Result()
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"strings"
 	"testing"
+
+	"github.com/sluicedb/sluice/internal/dial"
 )
 
 func TestRefusedLoginsSayWhatToChange(t *testing.T) {
@@ -12,7 +14,7 @@ func TestRefusedLoginsSayWhatToChange(t *testing.T) {
 	}{
 		{target{}, "NOPERM no", "give the admin password"},
 		{target{password: "p"}, "NOPERM no", "the password given is not"},
-		{target{user: defaultUser, password: "p"}, "NOPERM no", "names the user default"},
+		{target{user: dial.DefaultUser, password: "p"}, "NOPERM no", "names the user default"},
 		{target{user: "root", password: "p"}, "WRONGPASS no", "only default and admin"},
 	} {
 		member := client{clientSettings: clientSettings{target: c.login}}

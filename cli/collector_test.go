@@ -12,3 +12,20 @@ func TestOnlyAHeapThatIsCheapToTraceIsKeptTight(t *testing.T) {
 		}
 	}
 }
+
+func TestMemoryIsGivenBackTwiceAfterHeavyWork(t *testing.T) {
+	var w restWatch
+	allocated := uint64(0)
+	for _, c := range []struct{ work, want uint64 }{{0, 0}, {leastHeadroom / 2, 0}, {2 * leastHeadroom, 2}, {0, 0}} {
+		allocated += c.work
+		var got uint64
+		for range 200 {
+			if allocated += 1000; w.tick(allocated) {
+				got++
+			}
+		}
+		if got != c.want {
+			t.Errorf("after %d bytes: %d times, want %d", c.work, got, c.want)
+		}
+	}
+}

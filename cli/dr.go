@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -65,10 +65,10 @@ func describeDR(w io.Writer, s admin.DRStatus) {
 	printf(w, "  Source:       cluster %s at %s\n", s.SourceCluster, strings.Join(s.Source, ", "))
 	printf(w, "  Stream:       %s%s\n", s.Stream, either(s.Released, ", which has ended", ""))
 	if s.ReadOnly {
-		printf(w, "  First copy:   %s\n", either(s.Restorable, "done", humanize.IBytes(uint64(s.CopiedBytes))+" so far"))
+		printf(w, "  First copy:   %s\n", either(s.Restorable, "done", words.Size(s.CopiedBytes)+" so far"))
 	}
 	if s.LagSeconds > 0 {
-		printf(w, "  Lag:          %s\n", time.Duration(s.LagSeconds*float64(time.Second)).Round(time.Millisecond))
+		printf(w, "  Lag:          %s\n", words.Span(s.LagSeconds))
 	}
 	if !s.LastApplied.IsZero() {
 		printf(w, "  Last applied: %s\n", s.LastApplied.Format(time.RFC3339Nano))

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -109,25 +108,6 @@ func readImportSource(c *cli.Context, timeout time.Duration) (source clientSetti
 	}
 	source.ca, err = readCA(c, "from-tls-ca-file", source.tls)
 	return source, only, err
-}
-
-// database returns a client of one database. The library would select it before the login.
-func (s clientSettings) database(db int) *redis.Client {
-	options := s.options()
-	login := options.OnConnect
-	options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {
-		if err := login(ctx, conn); err != nil || db == 0 {
-			return err
-		}
-		return conn.Select(ctx, db).Err()
-	}
-	return redis.NewClient(options)
-}
-
-func (s clientSettings) info(ctx context.Context) (map[string]map[string]string, error) {
-	client := s.database(0)
-	defer func() { _ = client.Close() }()
-	return client.InfoMap(ctx).Result()
 }
 
 func sourceFailure(source clientSettings, err error) error {

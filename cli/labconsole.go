@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,7 +95,7 @@ func obey(ctx context.Context, l *lab.Lab, verb string, names []string) error {
 		return l.Heal(ctx)
 	case "stop", "start", "isolate":
 	default:
-		return fmt.Errorf("unknown command %.40q%s", verb, either(didYouMean(verb, labVerbs, "") != "", didYouMean(verb, labVerbs, ""), "; type `help`"))
+		return fmt.Errorf("unknown command %.40q%s", verb, cmp.Or(didYouMean(verb, labVerbs, ""), "; type `help`"))
 	}
 	nodes, err := labNodes(names, l.Size())
 	if err != nil {

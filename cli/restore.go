@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/sluicedb/sluice/internal/archive"
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/glob"
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -103,37 +103,29 @@ func findPoint(ctx context.Context, location archive.Location, at *time.Time, pa
 // readFlags fills in the request, and returns --time if it is given.
 func (r *restoration) readFlags(c *cli.Context, location archive.Location) (at *time.Time, err error) {
 	r.request.Flush, r.request.Match, r.pattern = c.Bool("flush"), c.IsSet("match"), []byte(c.String("match"))
-	words := []string{"--from", shellWord(location.Store.String())}
+	flags := []string{"--from", words.Shell(location.Store.String())}
 	switch {
 	case r.request.Flush && r.request.Match:
 		return nil, usagef(c, "--flush deletes all keys and --match keeps the others; give one of them")
 	case r.request.Match && (len(r.pattern) == 0 || len(r.pattern) > glob.MaxPattern):
 		return nil, usagef(c, "--match needs a pattern of 1 to %d bytes, such as 'user:*'", glob.MaxPattern)
 	case r.request.Match:
-		words = append(words, "--match", shellWord(string(r.pattern)))
+		flags = append(flags, "--match", words.Shell(string(r.pattern)))
 	case r.request.Flush:
-		words = append(words, "--flush")
+		flags = append(flags, "--flush")
 	}
 	if location.Cluster != "" {
-		words = append(words, "--cluster", shellWord(location.Cluster))
+		flags = append(flags, "--cluster", words.Shell(location.Cluster))
 	}
 	if c.IsSet("time") {
 		t, err := timeFlag(c, "time")
 		if err != nil {
 			return nil, err
 		}
-		at, words = &t, append(words, "--time", archive.FormatTime(t))
+		at, flags = &t, append(flags, "--time", archive.FormatTime(t))
 	}
-	r.request.Command = strings.Join(words, " ")
+	r.request.Command = strings.Join(flags, " ")
 	return at, nil
-}
-
-// shellWord quotes s as one line that a shell reads back.
-func shellWord(s string) string {
-	if quoted := strconv.Quote(s); quoted[1:len(quoted)-1] != s {
-		return "$'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\'`) + "'"
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
 func (r *restoration) explain(w io.Writer, plan admin.RestorePlan, point *archive.Point) {
@@ -182,7 +174,7 @@ func (p Process) abandonRestore(c *cli.Context, member *client) error {
 	})
 }
 
-// errUnfinished words a failure after the cluster may have changed.
+// errUnfinished flags a failure after the cluster may have changed.
 func errUnfinished(err error) error {
 	return fmt.Errorf("%w\nThe restore is unfinished, so the cluster may hold only part of the data; run the same command again", err)
 }

@@ -13,12 +13,6 @@ import (
 
 const defaultURL = "redis://127.0.0.1:6379"
 
-// The users of a node.
-const (
-	defaultUser = dial.DefaultUser
-	adminUser   = dial.AdminUser
-)
-
 // errBadURL does not quote the URL, which may hold a password. Nor does it show
 // a whole URL with a login, which hidePasswords would blank out.
 var errBadURL = errors.New("must look like redis://HOST:PORT, or rediss:// for TLS; a login goes before the host as USER:PASSWORD@, with any of / ? # % percent-encoded")
@@ -42,7 +36,7 @@ func parseURL(raw string) (target, error) {
 	}
 	t := target{addr: net.JoinHostPort(u.Hostname(), port), tls: u.Scheme == "rediss", user: u.User.Username()}
 	var hasPassword bool
-	if t.password, hasPassword = u.User.Password(); !hasPassword && t.user != defaultUser && t.user != adminUser {
+	if t.password, hasPassword = u.User.Password(); !hasPassword && t.user != dial.DefaultUser && t.user != dial.AdminUser {
 		t.user, t.password = "", t.user // redis-cli reads redis://PASSWORD@HOST
 	}
 	return t, nil

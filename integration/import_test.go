@@ -126,3 +126,17 @@ func TestImportRefusals(t *testing.T) {
 	wantExit(t, importing(source.URL(), "--from-password-file", harness.File(t, "hunter2\r\n")), 0, "Imported 1 key")
 	wantExit(t, importing("redis://reader@"+source.ClientAddr(), "--from-password-file", harness.File(t, "letmein")), 0, "Imported 1 key")
 }
+
+func TestImportOfMoreThanOneCommandCanCarry(t *testing.T) {
+	t.Parallel()
+	source, n, value := clientOf(t, startRedis(t), 0), harness.Start(t), strings.Repeat("v", 3<<20)
+	fields := harness.Rounds(90)
+	for i := range fields {
+		if err := source.HSet(t.Context(), "blobs", i, value).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantExit(t, n.CLI("import", "--from", "redis://"+source.Options().Addr), 0, "Imported 1 key")
+	n.Expect(strconv.Itoa(fields), "HLEN", "blobs")
+	n.Expect(strconv.Itoa(len(value)), "HSTRLEN", "blobs", fields-1)
+}

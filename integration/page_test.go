@@ -58,7 +58,7 @@ func TestTheStatusPageInABrowser(t *testing.T) {
 
 	c[1].Freeze()
 	c[0].Must("SET", "k", "v")
-	shows("partitioned", "problem", name, "Next:", name, "unreachable")
+	shows("partitioned", "problem", name, "Next:", "--name '"+name+"'", "unreachable")
 
 	c[0].Kill()
 	shows("stale", "has not answered since")

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/textfile"
 	"github.com/sluicedb/sluice/node/internal/cluster"
-	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -120,7 +120,7 @@ func (c *Config) readSecrets() ([][]byte, error) {
 	if c.ClusterSecretFile == "" {
 		return nil, nil
 	}
-	secrets, err := credentials.ReadLines(c.ClusterSecretFile)
+	secrets, err := textfile.Lines(c.ClusterSecretFile)
 	if err != nil {
 		return nil, fmt.Errorf("--cluster-secret-file: %w", err)
 	}

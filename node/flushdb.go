@@ -45,11 +45,7 @@ func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
 	}
 	outcome := fmt.Sprintf("deleted %d keys of database %d", deleted, db)
 	if err != nil {
-		cause := err.Error()
-		if refusal := new(admin.Error); errors.As(err, &refusal) {
-			cause = refusal.Message
-		}
-		err = &admin.Error{Code: admin.Unconfirmed, Message: outcome + ", and each member will apply that, but " + cause}
+		err = &admin.Error{Code: admin.Unconfirmed, Message: outcome + ", and each member will apply that, but " + admin.Reason(err)}
 		outcome += ", unconfirmed"
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)

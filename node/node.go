@@ -1,5 +1,5 @@
 // Package node wires one Sluice node together: storage, the control plane,
-// replication and the client port. It may import every package but cli.
+// replication, streams, and the client and HTTP ports. It may import every package but cli.
 package node
 
 import (

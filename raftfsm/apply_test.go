@@ -96,14 +96,14 @@ func TestRetryAppliesOnceOrIsUnknown(t *testing.T) {
 	s := newScript(t)
 	retry := Command{Request: "first", RetryOf: s.Index, Flush: &Flush{}}
 	s.want("", retry)
-	for i := range MaxReceipts {
+	for i := range maxReceipts {
 		if outcome := s.want("", retry); outcome.Epoch != 1 {
 			t.Fatalf("the retry reports epoch %d", outcome.Epoch)
 		}
 		s.want("", Command{Request: strconv.Itoa(i), Flush: &Flush{}})
 	}
 	s.want(Forgotten, retry)
-	if s.Epoch != MaxReceipts+1 || len(s.Receipts) != MaxReceipts {
+	if s.Epoch != maxReceipts+1 || len(s.Receipts) != maxReceipts {
 		t.Fatalf("epoch %d with %d receipts", s.Epoch, len(s.Receipts))
 	}
 }

@@ -20,8 +20,8 @@ const (
 	// MaxEventsPerAction bounds the history. Each action has its own share, so
 	// a test suite's flushes never push out a removal or a recovery.
 	MaxEventsPerAction = 100
-	// MaxReceipts is how many of the latest requests a retry is checked against.
-	MaxReceipts = 512
+	// maxReceipts is how many of the latest requests a retry is checked against.
+	maxReceipts = 512
 )
 
 // Actor says who asked for a command, and when by the proposer's clock.
@@ -67,7 +67,7 @@ func (s *State) remember(request string) {
 		return
 	}
 	kept := s.Receipts
-	if len(kept) >= MaxReceipts {
+	if len(kept) >= maxReceipts {
 		s.Horizon, kept = kept[0].Index, kept[1:]
 	}
 	s.Receipts = slices.Concat(kept, []Receipt{{Request: request, Index: s.Index, Epoch: s.Epoch}})

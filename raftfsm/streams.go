@@ -9,8 +9,8 @@ import (
 const (
 	// MaxStreams bounds the streams of one cluster.
 	MaxStreams = 32
-	// MaxEndings is how many ended streams are remembered, to tell their readers why.
-	MaxEndings = 128
+	// maxEndings is how many ended streams are remembered, to tell their readers why.
+	maxEndings = 128
 )
 
 // Kind tells what a stream or a tag is for.
@@ -213,7 +213,7 @@ func (s *State) resetStreams(reset ResetStreams, by Actor) Rejection {
 func (s *State) endStream(stream Stream, cause Cause, by Actor) {
 	s.Streams = slices.DeleteFunc(slices.Clone(s.Streams), func(other Stream) bool { return other.ID == stream.ID })
 	ending := Ending{ID: stream.ID, Kind: stream.Kind, Tag: stream.Tag, Cause: cause, By: by, Index: s.Index}
-	s.Endings = slices.Concat(s.Endings[max(0, len(s.Endings)-MaxEndings+1):], []Ending{ending})
+	s.Endings = slices.Concat(s.Endings[max(0, len(s.Endings)-maxEndings+1):], []Ending{ending})
 	s.Revision = s.Index
 	if tag, ok := s.Tag(Backup, stream.Tag); ok && tag.Run == stream.ID && tag.State.Active() {
 		tag.State = map[Cause]TagState{Released: Aborted, Overflowed: AbortedOverflow, WasReset: AbortedByReset}[cause]

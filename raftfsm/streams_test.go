@@ -109,7 +109,7 @@ func TestNoOrderOfEntriesPartsABackupFromItsStream(t *testing.T) {
 				active++
 			}
 		}
-		if active != len(s.Streams) || active > MaxStreams || len(s.Tags) > MaxTags || len(s.Endings) > MaxEndings {
+		if active != len(s.Streams) || active > MaxStreams || len(s.Tags) > MaxTags || len(s.Endings) > maxEndings {
 			t.Fatalf("step %d: %d active tags of %d, %d streams, %d endings", step, active, len(s.Tags), len(s.Streams), len(s.Endings))
 		}
 		if len(s.Tags) > 0 {

@@ -26,12 +26,12 @@ func (b *bench) starts(ctx context.Context) error {
 		if err == nil {
 			err = b.crash(ctx, s[0], "restart when filled, s", note)
 		}
-		// By these writes Sluice is as near to its next checkpoint as it gets.
-		for i := 0; i < 8 && err == nil; i++ {
+		// These writes outrun the checkpoints, and leave a long log.
+		for i := 0; i < 4 && err == nil; i++ {
 			err = s[0].fill(ctx, b.keys)
 		}
 		if err == nil {
-			err = b.crash(ctx, s[0], "restart straight after 8 more fills, s", note)
+			err = b.crash(ctx, s[0], "restart straight after 4 more fills, s", note)
 		}
 		return err
 	}

@@ -21,8 +21,12 @@ func (b *bench) strings(ctx context.Context) error {
 	set := b.writes("SET", "-t set")
 	all := stints(ctx, set, b.brief("GET", "-t get", 16), b.brief("GET, no pipeline", "-t get", 1), b.brief("SET, no pipeline", "-t set", 1))
 	run := func(s servers, note note) error {
-		err := all(s, note)
-		note("memory afterwards, MB", s[0].memory())
+		memory := watchMemory(s[0].cmd.Process.Pid)
+		defer memory.stop()
+		err := errors.Join(all(s, note), s[0].awaitRest(ctx))
+		time.Sleep(3 * time.Second) // for a process that gives memory back when idle
+		note("most memory, MB", memory.peak())
+		note("memory at rest afterwards, MB", s[0].memory())
 		return err
 	}
 	return b.contest(ctx, "Strings",
@@ -50,7 +54,7 @@ func (b *bench) collections(ctx context.Context) (err error) {
 }
 
 func (b *bench) durable(ctx context.Context) error {
-	run := stints(ctx, b.writes("SET", "-t set"), b.brief("SET, no pipeline", "-t set", 1))
+	run := stints(ctx, b.brief("SET, no pipeline", "-t set", 1), b.writes("SET", "-t set"))
 	return b.contest(ctx, "A sync before each reply",
 		contestant{"Sluice", b.sluiceOf(1, disk("--fsync", "always")...), run},
 		contestant{"Valkey", valkeyOf(1, "--appendfsync", "always"), run})

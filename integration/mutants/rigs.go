@@ -107,7 +107,7 @@ func (f faults) hunt(ctx context.Context, w workshop, overlay string) (catch, er
 }
 
 func (f faults) run(ctx context.Context, w workshop, overlay string) (string, error) {
-	binary, err := w.build(ctx, "sluice", overlay, "build", ".")
+	binary, err := w.build(ctx, "sluice", overlay, "build", "-pgo=off", ".")
 	if err != nil {
 		return "", err
 	}

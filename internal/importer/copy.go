@@ -21,11 +21,14 @@ const (
 )
 
 // kinds has the commands for each type that Sluice shares with Redis.
-var kinds = map[string]struct{ length, scan, add string }{
-	"string": {"STRLEN", "", "SET"},
-	"hash":   {"HLEN", "HSCAN", "HSET"},
-	"set":    {"SCARD", "SSCAN", "SADD"},
-	"zset":   {"ZCARD", "ZSCAN", "ZADD"},
+var kinds = map[string]struct {
+	length, scan, add string
+	width             int // texts in a page for each element
+}{
+	"string": {"STRLEN", "", "SET", 1},
+	"hash":   {"HLEN", "HSCAN", "HSET", 2},
+	"set":    {"SCARD", "SSCAN", "SADD", 1},
+	"zset":   {"ZCARD", "ZSCAN", "ZADD", 2},
 }
 
 // database copies one numbered database.
@@ -104,44 +107,6 @@ func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err 
 		d.advance(0)
 	}
 	return again, nil
-}
-
-// write stores one page of each key that was read, as one transaction. The first page
-// replaces the key. Each carries the expiry, in case the key runs out between two.
-// A key that was abandoned halfway is removed, since a part would pass for the whole.
-func (d database) write(ctx context.Context, read, abandoned []*key) error {
-	pipe := d.to.TxPipeline()
-	for _, k := range abandoned {
-		if k.begun {
-			pipe.Del(ctx, k.name)
-		}
-	}
-	for _, k := range read {
-		if !k.begun && k.kind != "string" {
-			pipe.Del(ctx, k.name)
-		}
-		args := []any{kinds[k.kind].add, k.name}
-		for i := range k.page {
-			if k.kind == "zset" { // the score comes second, and goes first
-				i ^= 1
-			}
-			args = append(args, k.page[i])
-		}
-		if len(k.page) > 0 {
-			pipe.Do(ctx, args...)
-		}
-		if !k.deadline.IsZero() {
-			pipe.Do(ctx, "PEXPIRE", k.name, k.deadline.UnixMilli()-time.Now().UnixMilli())
-		} else if k.begun {
-			pipe.Persist(ctx, k.name)
-		}
-		k.begun, k.page = true, nil
-	}
-	if d.DryRun {
-		return nil
-	}
-	_, err := pipe.Exec(ctx)
-	return err
 }
 
 func (d database) refusal(k *key) string {

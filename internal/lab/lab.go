@@ -1,5 +1,6 @@
 // Package lab runs a cluster inside one process, on loopback, and breaks it on
-// request. The lab command and package sluicetest share it. It may import node.
+// request. The lab command and package sluicetest share it. It may import node
+// and internal/concurrent.
 package lab
 
 import (

@@ -4,6 +4,8 @@ package words
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -90,3 +92,16 @@ func Share(s admin.Stream) int64 { return s.RetainedBytes * 100 / max(s.MaxRetai
 
 // NotableLag is the seconds of lag that stand out. Less is within a heartbeat or two.
 const NotableLag = 2
+
+const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:"
+
+// Shell quotes s, if it must, as one line that a shell reads back.
+func Shell(s string) string {
+	if s != "" && strings.Trim(s, plain) == "" {
+		return s
+	}
+	if quoted := strconv.Quote(s); quoted[1:len(quoted)-1] != s {
+		return "$'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\'`) + "'"
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -8,7 +8,7 @@ import (
 // Code is the first word of an error reply.
 type Code string
 
-// The codes that Sluice adds to Redis's own.
+// The codes of a node's refusals. Some are Redis's own.
 const (
 	Failed      Code = "ERR"
 	NotAllowed  Code = "NOTALLOWED"  // a member has not opted in; nothing happened

@@ -1,5 +1,6 @@
 // Package backup owns backup tags: the operations on them, and the job that turns
-// a tag's stream into files. It may import streams and its parts, archive and blob.
+// a tag's stream into files. It may import streams and its parts, admin,
+// raftfsm, storage, crdt and the packages under internal.
 //
 // Raft holds only what another owner would need. Progress and the reason for a
 // stall stay in the owner's memory, and status asks for them there.

@@ -1,7 +1,7 @@
 // Package cluster owns a node's place in its cluster: founding and joining,
 // membership, the flush epoch, and the connections between members. It reaches
 // the data only through the Data interface. It may import raftfsm, admin,
-// transport, rpc and consensus.
+// transport, rpc, consensus and the packages under internal.
 package cluster
 
 import (

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -25,14 +26,7 @@ func (b *backoff) next() time.Duration {
 }
 
 // wait returns false if ctx ends first.
-func (b *backoff) wait(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(b.next()):
-		return true
-	}
-}
+func (b *backoff) wait(ctx context.Context) bool { return concurrent.Sleep(ctx, b.next()) }
 
 // run does a round on every heartbeat, and sooner while a change is under way.
 func (c *Cluster) run(ctx context.Context) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sluicedb/sluice/internal/vfs"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -53,7 +54,7 @@ func loadRecord(dir string) (record, error) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return record{}, err
 		}
-		return record{}, syncDir(filepath.Dir(dir))
+		return record{}, vfs.OS{}.SyncDir(filepath.Dir(dir))
 	} else if err != nil {
 		return record{}, err
 	}
@@ -91,7 +92,7 @@ func (r *record) write(dir string) error {
 	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	return vfs.OS{}.SyncDir(dir)
 }
 
 // sweep removes the Raft files of clusters that the node is no longer in.
@@ -112,12 +113,4 @@ func raftFiles(dir string) []string {
 		}
 	}
 	return paths
-}
-
-func syncDir(dir string) error {
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

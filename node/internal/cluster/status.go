@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -68,7 +69,7 @@ func memberProblem(report Report, now *standing, quorum bool) (admin.Problem, bo
 	case !report.Reachable:
 		next := "check that it is running, in this cluster, and can be dialled"
 		if quorum {
-			next += fmt.Sprintf("; if it is gone for good, run `sluice node admin remove --name %s`", m.Name)
+			next += fmt.Sprintf("; if it is gone for good, run `sluice node admin remove --name %s`", words.Shell(m.Name))
 		}
 		return admin.Problem{What: fmt.Sprintf("%s at %s is unreachable", m.Name, m.Addr), Next: next}, true
 	case report.Fenced && m.ID != now.Self.ID && !m.AllowFlush:

@@ -91,7 +91,6 @@ func (c *Client) Close() {
 func (c *Client) Run(batch *resp.Batch, from int) (next int) {
 	next = c.run(batch, from)
 	c.Commit()
-	c.publish(nil, false)
 	return next
 }
 
@@ -103,7 +102,6 @@ func (c *Client) RunQuick(batch *resp.Batch) (next int) {
 		next = c.run(batch, 0)
 	}
 	c.session.Unlock()
-	c.publish(nil, false)
 	return next
 }
 
@@ -116,6 +114,7 @@ func (c *Client) Commit() {
 	c.session.Hurry(false)
 	// An idle client must not keep a flushed database in memory.
 	c.hasty, c.acks, c.object = false, c.acks[:0], crdt.Object{}
+	c.publish(nil, false)
 }
 
 func (c *Client) run(batch *resp.Batch, from int) (next int) {
@@ -140,7 +139,7 @@ func (c *Client) run(batch *resp.Batch, from int) (next int) {
 			break
 		}
 		if cmd != nil && cmd.keys.step > 0 && next > warmed {
-			warmed = c.warm(batch, next, cmd.keyType, words[0], len(words)-len(args))
+			warmed = c.warm(batch, next, cmd, words[0], len(words)-len(args))
 		}
 	}
 	return next
@@ -153,24 +152,6 @@ func (c *Client) yield() error {
 	}
 	c.session.Unlock()
 	return nil
-}
-
-// warm prepares the keys of the commands from next on, for as long as they start
-// with the same word, and returns the index of the first that it left.
-func (c *Client) warm(batch *resp.Batch, next int, t crdt.Type, word []byte, keyAt int) int {
-	var names [storage.WarmBatch][]byte
-	n := 0
-	for ; n < len(names) && next+n < batch.Len(); n++ {
-		words := batch.Command(next + n)
-		if len(words) <= keyAt || !bytes.Equal(words[0], word) {
-			break
-		}
-		names[n] = words[keyAt]
-	}
-	if n > 1 {
-		c.session.Warm(crdt.NewSpace(c.db, t), names[:n])
-	}
-	return next + n
 }
 
 func (c *Client) execute(cmd *spec, args [][]byte) {

@@ -101,20 +101,25 @@ func renameNX(c *Client, args [][]byte) error {
 	return c.count(btoi(moved), err)
 }
 
-func copyKey(c *Client, args [][]byte) (err error) {
-	db, replace := c.db, false
-	for options := args[2:]; len(options) > 0; options = options[1:] {
+func parseCopyOptions(current int, options [][]byte) (db int, replace bool, err error) {
+	for db = current; len(options) > 0 && err == nil; options = options[1:] {
 		switch {
 		case is(options[0], "REPLACE"):
 			replace = true
 		case is(options[0], "DB") && len(options) > 1:
-			if db, err = databaseIndex(options[1]); err != nil {
-				return err
-			}
 			options = options[1:]
+			db, err = databaseIndex(options[0])
 		default:
-			return errSyntax
+			err = errSyntax
 		}
+	}
+	return db, replace, err
+}
+
+func copyKey(c *Client, args [][]byte) error {
+	db, replace, err := parseCopyOptions(c.db, args[2:])
+	if err != nil {
+		return err
 	}
 	if db == c.db && bytes.Equal(args[0], args[1]) {
 		return failf("source and destination objects are the same")

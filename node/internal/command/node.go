@@ -1,6 +1,6 @@
 // Package command owns what each command means: one table of them, and the
 // state of the client that runs them. It does no network I/O. It may import
-// crdt, storage, node/admin, credentials and resp.
+// crdt, storage, node/admin, credentials, resp and the packages under internal.
 package command
 
 import (

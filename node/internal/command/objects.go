@@ -134,6 +134,11 @@ func (c *Client) announce(intent *storage.Intent, cmd *spec, db int, args [][]by
 	for name := range cmd.keyNames(args) {
 		intent.Keys = append(intent.Keys, crdt.KeyID{Space: crdt.NewSpace(db, cmd.keyType), Name: name})
 	}
+	if cmd.name == "COPY" { // the one command with a key in another database
+		if to, _, err := parseCopyOptions(db, args[2:]); err == nil {
+			intent.Keys[len(intent.Keys)-1].Space = crdt.NewSpace(to, crdt.Redis)
+		}
+	}
 	if intent.Writes = intent.Writes || cmd.has(writes); cmd.has(grows) {
 		for _, arg := range args {
 			intent.Growth += len(arg) + 32

@@ -1,6 +1,6 @@
 // Package credentials owns what clients prove themselves with and what the
-// node shows them: the users' passwords and the TLS certificate. It also reads
-// secret files for others. It may import internal/textfile.
+// node shows them: the users' passwords and the TLS certificate.
+// It may import the packages under internal.
 package credentials
 
 import (
@@ -146,7 +146,7 @@ func readPasswords(path string) (passwords, error) {
 	if path == "" {
 		return nil, nil
 	}
-	lines, err := ReadLines(path)
+	lines, err := textfile.Lines(path)
 	var digests passwords
 	for _, line := range lines {
 		digests = append(digests, sha256.Sum256(line))

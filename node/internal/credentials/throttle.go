@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/sluicedb/sluice/internal/concurrent"
 )
 
 const (
@@ -36,7 +38,7 @@ type lane struct {
 func (t *throttle) attempt(ctx context.Context, from netip.Addr, correct func() bool) error {
 	err := t.takeTurn(ctx, sourceOf(from), correct)
 	if errors.Is(err, ErrWrongPassword) {
-		pause(ctx, failureDelay)
+		concurrent.Sleep(ctx, failureDelay)
 	}
 	return err
 }
@@ -55,7 +57,7 @@ func (t *throttle) takeTurn(ctx context.Context, source netip.Prefix, correct fu
 	if correct() {
 		return nil
 	}
-	pause(ctx, laneHold)
+	concurrent.Sleep(ctx, laneHold)
 	return ErrWrongPassword
 }
 
@@ -85,12 +87,5 @@ func (t *throttle) leave(source netip.Prefix, l *lane) {
 	defer t.mu.Unlock()
 	if l.users--; l.users == 0 {
 		delete(t.lanes, source)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

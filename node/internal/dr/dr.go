@@ -1,6 +1,7 @@
 // Package dr keeps one cluster as a live copy of another. It owns the job on the
 // destination, what the source serves that job, and the operations behind
-// `sluice dr`. It may import streams and its parts, admin, raftfsm, storage and crdt.
+// `sluice dr`. It may import streams and its parts, admin, raftfsm, storage, crdt
+// and the packages under internal.
 package dr
 
 import (
@@ -101,7 +102,6 @@ func (d *DR) update(ctx context.Context, by admin.Caller, tag raftfsm.Tag, edit 
 	return updated, nil
 }
 
-// note adds to the history what has happened either way.
 func errEnded(tag raftfsm.Tag) error {
 	why := ""
 	if tag.Error != "" {

@@ -1,6 +1,6 @@
 // Package links runs replication's state machines on real goroutines, clocks and
 // connections. Each node dials every peer, and on that connection it is the
-// receiver. The package may import cluster, replication, raftfsm and storage.
+// receiver. The package may import cluster, raftfsm, storage, crdt and the packages under internal.
 package links
 
 import (

@@ -1,6 +1,6 @@
 // Package replicas is the questions about data that need every member: has each
 // got these writes, do they all hold the same, and what can be swept? None of them goes through Raft.
-// It may import cluster, admin, raftfsm, storage and crdt.
+// It may import cluster, admin, raftfsm, storage, crdt and the packages under internal.
 package replicas
 
 import (
@@ -82,10 +82,8 @@ func insist[Req, Resp any](ctx context.Context, r *Replicas, to raftfsm.Member, 
 		if cause == nil || ctx.Err() == nil {
 			cause = err
 		}
-		select {
-		case <-ctx.Done():
+		if !concurrent.Sleep(ctx, retryPause) {
 			return resp, cause
-		case <-time.After(retryPause):
 		}
 	}
 }

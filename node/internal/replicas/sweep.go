@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
@@ -36,12 +38,7 @@ func (r *Replicas) Start() {
 	var ctx context.Context
 	ctx, r.stopSweeps = context.WithCancel(context.Background())
 	r.sweeping.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(sweepEvery):
-			}
+		for concurrent.Sleep(ctx, sweepEvery) {
 			if !r.store.DB().SweepDue() {
 				r.dueSince.Store(nil)
 				continue
@@ -64,7 +61,7 @@ func (r *Replicas) SweepProblems(reports []Answer[Report]) (problems []admin.Pro
 		if a.Err != nil {
 			problems = append(problems, admin.Problem{
 				What: a.Member.Name + " holds back the sweep, so expired keys and deleted counters keep their space",
-				Next: "bring it back, or run 'sluice node admin remove --name " + a.Member.Name + "'",
+				Next: "bring it back, or run `sluice node admin remove --name " + words.Shell(a.Member.Name) + "`",
 			})
 		}
 	}
@@ -99,10 +96,7 @@ func (r *Replicas) sweep(ctx context.Context, h storage.Horizon) (err error) {
 			return err
 		}
 		if worked := time.Since(began); worked > sweepSlice {
-			select {
-			case <-time.After(min(sweepRest*worked, sweepEvery)):
-			case <-ctx.Done():
-			}
+			concurrent.Sleep(ctx, min(sweepRest*worked, sweepEvery))
 			began = time.Now()
 		}
 	}

@@ -1,7 +1,7 @@
 // Package server owns the client port: the listener, one goroutine for each
 // connection, loops that serve the busy ones, and the limits that keep one client from hurting the others.
 // What a command means is left to package command. It may import command,
-// credentials, resp and syslog.
+// credentials, resp, syslog and the packages under internal.
 package server
 
 import (
@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/node/internal/syslog"
@@ -115,10 +116,7 @@ func (s *Server) accept(service *command.Service) {
 			s.admit(tcp, service)
 		} else if s.ctx.Err() == nil {
 			s.log.Error("cannot accept a client; if files have run out, raise ulimit -n or lower --max-clients", "error", err)
-			select {
-			case <-time.After(acceptRetry):
-			case <-s.ctx.Done():
-			}
+			concurrent.Sleep(s.ctx, acceptRetry)
 		}
 	}
 }

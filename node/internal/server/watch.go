@@ -6,6 +6,8 @@ import (
 	"io"
 	"log/slog"
 	"time"
+
+	"github.com/sluicedb/sluice/internal/concurrent"
 )
 
 // halfCloseGrace is how long a blocked command goes on after the end of input.
@@ -22,10 +24,7 @@ func (c *conn) Watch() (ctx context.Context, stop func()) {
 		defer close(done)
 		defer cancel()
 		if errors.Is(c.readAhead(), io.EOF) {
-			select {
-			case <-time.After(halfCloseGrace):
-			case <-ctx.Done():
-			}
+			concurrent.Sleep(ctx, halfCloseGrace)
 		}
 	}()
 	return ctx, func() {

@@ -5,8 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
@@ -65,7 +64,7 @@ func (s *Streams) keep() {
 		}
 		if !k.over && k.bytes > largest {
 			largest, blame = k.bytes, fmt.Sprintf("the largest stream is the %s, which retains %s: see `sluice node admin streams`, and end it with `sluice node admin reset-streams --id %s`",
-				stream, humanize.IBytes(uint64(k.bytes)), stream.ID)
+				stream, words.Size(k.bytes), stream.ID)
 		}
 	}
 	s.kept = now
@@ -84,7 +83,7 @@ func (s *Streams) measure(k *kept, stream raftfsm.Stream, cursor storage.Cursor)
 	k.bytes = k.gauge.Backlog(cursor)
 	if k.over, k.moves = k.bytes > stream.MaxRetained, stream.Moves; k.over {
 		s.log.Warn("a stream has passed its cap, and this node no longer keeps its log",
-			"stream", stream.ID, "kind", stream.Kind, "tag", stream.Tag, "cap", humanize.IBytes(uint64(stream.MaxRetained)))
+			"stream", stream.ID, "kind", stream.Kind, "tag", stream.Tag, "cap", words.Size(stream.MaxRetained))
 	}
 	return !k.over
 }

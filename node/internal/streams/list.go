@@ -6,8 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/replicas"
@@ -108,7 +107,7 @@ func Problems(listed []admin.Stream) (problems []admin.Problem) {
 		if row.Abandoned {
 			problems = append(problems, admin.Problem{
 				What: fmt.Sprintf("the %s stream of tag %q has not been read for %s, and retains %s of its %s", row.Kind, row.Tag,
-					time.Duration(row.IdleSeconds)*time.Second, humanize.IBytes(uint64(row.RetainedBytes)), humanize.IBytes(uint64(row.MaxRetainedBytes))),
+					words.Span(row.IdleSeconds), words.Size(row.RetainedBytes), words.Size(row.MaxRetainedBytes)),
 				Next: "resume or repair its reader; if that is gone for good, run `sluice node admin reset-streams --id " + row.ID + "`",
 			})
 		}

@@ -1,6 +1,7 @@
 // Package streams is the source's side of backups and DR: keeping the log for
 // each stream within its cap, reading it from whichever member has it, and ending
-// streams. It may import cluster, ops, replicas, tags, admin, raftfsm and storage.
+// streams. It may import cluster, ops, replicas, tags, admin, raftfsm, storage, crdt
+// and the packages under internal.
 package streams
 
 import (
@@ -10,10 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/ops"
@@ -75,7 +75,7 @@ func (s *Streams) Close() {
 // CheckCap refuses a cap that a reader that keeps up could pass. Zero means the default.
 func CheckCap(maxRetained int64) error {
 	if maxRetained != 0 && maxRetained < minCap {
-		return admin.Errorf(admin.Failed, "--max-retained must be at least %s", humanize.IBytes(minCap))
+		return admin.Errorf(admin.Failed, "--max-retained must be at least %s", words.Size(minCap))
 	}
 	return nil
 }

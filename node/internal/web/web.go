@@ -1,6 +1,6 @@
 // Package web owns the HTTP port: the status page, the metrics and the probes.
 // It changes nothing, and never sees a key. It may import admin, command,
-// credentials, storage and internal/words.
+// credentials, storage and the packages under internal.
 package web
 
 import (

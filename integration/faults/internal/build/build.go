@@ -64,7 +64,7 @@ func Sluice(ctx context.Context, dir, extra string) (Binary, error) {
 		return Binary{}, err
 	}
 	built := Binary{Path: filepath.Join(dir, "sluice"), NoSkew: noSkew}
-	_, err = goTool(ctx, "build", "-buildvcs=false", "-overlay", list, "-o", built.Path, "github.com/sluicedb/sluice")
+	_, err = goTool(ctx, "build", "-buildvcs=false", "-pgo=off", "-overlay", list, "-o", built.Path, "github.com/sluicedb/sluice")
 	return built, err
 }
 

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Writes default.pgo, the profile that guides the compiler. It needs redis-benchmark and curl.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+scratch=$(mktemp -d)
+node=
+trap '[[ -z $node ]] || { kill "$node" && wait "$node"; }; rm -rf "$scratch"' EXIT
+go build -trimpath -pgo=off -o "$scratch/sluice" .
+"$scratch/sluice" --port 16379 --addr 127.0.0.1:16380 --http-addr 127.0.0.1:16381 --http-pprof --disk-dir "$scratch/data" --log-level error &
+node=$!
+"$scratch/sluice" node wait --url redis://127.0.0.1:16379
+
+curl -sSf -o "$scratch/profile" "127.0.0.1:16381/debug/pprof/profile?seconds=30" &
+profiler=$!
+load() { redis-benchmark -h 127.0.0.1 -p 16379 -c 50 -P 16 -r 1000000 -d 64 --csv "$@" >/dev/null; }
+load -n 2500000 -t set
+load -n 1500000 -t get,incr
+load -n 700000 GCOUNT INC counter:__rand_int__ 1
+load -n 400000 -t hset,sadd,zadd
+wait "$profiler"
+cp "$scratch/profile" default.pgo
