@@ -32,11 +32,11 @@ func (w *memoryWatch) peak() (megabytes float64) { return float64(w.kilobytes.Lo
 func (s *server) busy() time.Duration {
 	const tick, userField = 10 * time.Millisecond, 11 // counted from the field after the name
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.cmd.Process.Pid))
-	var user, system time.Duration
+	var user, system int64
 	if fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:])); len(fields) > userField+1 {
 		_, _ = fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system)
 	}
-	return (user + system) * tick
+	return time.Duration(user+system) * tick
 }
 
 // awaitRest returns when the server has finished its work in the background.

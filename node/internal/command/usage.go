@@ -16,7 +16,7 @@ var LatencyBounds = [...]time.Duration{
 type Usage struct {
 	Clients       int
 	Input, Output int64            // bytes
-	Commands      []CommandUsage   // of those that have been called
+	Commands      []Spent   // of those that have been called
 	Errors        map[string]int64 // replies, by code
 
 	// A command takes as long as its batch, since no reply is sent before that ends.
@@ -24,8 +24,8 @@ type Usage struct {
 	TotalLatency time.Duration
 }
 
-// CommandUsage is the calls of one command.
-type CommandUsage struct {
+// Spent is the calls of one command.
+type Spent struct {
 	Name  string
 	Calls int64
 	Time  time.Duration // a batch's is shared equally among its commands
@@ -50,7 +50,7 @@ func (s *Service) Usage() Usage {
 	}
 	for _, cmd := range s.commands {
 		if calls := cmd.stats.calls.Load(); calls > 0 {
-			u.Commands = append(u.Commands, CommandUsage{cmd.id(), calls, time.Duration(cmd.stats.nanoseconds.Load())})
+			u.Commands = append(u.Commands, Spent{cmd.id(), calls, time.Duration(cmd.stats.nanoseconds.Load())})
 		}
 	}
 	for i := range u.Latencies {
