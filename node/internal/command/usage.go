@@ -16,7 +16,7 @@ var LatencyBounds = [...]time.Duration{
 type Usage struct {
 	Clients       int
 	Input, Output int64            // bytes
-	Commands      []Spent   // of those that have been called
+	Commands      []Spent          // of those that have been called
 	Errors        map[string]int64 // replies, by code
 
 	// A command takes as long as its batch, since no reply is sent before that ends.
