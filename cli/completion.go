@@ -37,7 +37,12 @@ _sluice() {
 %s	esac
 	if [[ $PREFIX != -* && ${words[CURRENT-1]} == -* ]]; then _files; else compadd -- ${=offers}; fi
 }
-if [[ ${funcstack[1]} == _sluice ]]; then _sluice "$@"; else compdef _sluice sluice; fi
+if [[ ${funcstack[1]} == _sluice ]]; then
+	_sluice "$@"
+else
+	(( $+functions[compdef] )) || { autoload -Uz compinit && compinit; }
+	compdef _sluice sluice
+fi
 `, "\t'%s') offers='%s' ;;\n"},
 	{"fish", `function __sluice_offers
 	set -l path sluice

@@ -41,6 +41,9 @@ func (p Process) runImport(c *cli.Context, member *client) error {
 	if err != nil {
 		return err
 	}
+	if member.db != "" && member.db != "0" && member.db != source.db {
+		return usagef(c, "each key goes into the database of the same number as in the source; take the /%s off --url", member.db)
+	}
 	bar := p.progress()
 	defer bar.clear()
 	job := importer.Import{
@@ -64,18 +67,22 @@ func (p Process) runImport(c *cli.Context, member *client) error {
 		printf(p.Stderr, "%s is one shard of a Redis Cluster. Import from each of its primaries in turn.\n", source.addr)
 	}
 	job.DBs = importer.Databases(from["Keyspace"])
-	maps.DeleteFunc(job.DBs, func(db int, _ int64) bool { return only >= 0 && db != only })
+	if only >= 0 {
+		job.DBs = map[int]int64{only: job.DBs[only]}
+	}
 	if err := p.confirmImport(c, job, importer.Databases(to["Keyspace"])); err != nil {
 		return err
 	}
-	result, err := job.Run(c.Context)
+	ctx, stop := interruptible(c.Context, member)
+	defer stop()
+	result, err := job.Run(ctx)
 	if bar.clear(); err != nil {
 		if errors.As(err, new(importer.SourceError)) {
 			err = sourceFailure(source, err)
 		} else {
 			err = member.explain(err)
 		}
-		return fmt.Errorf("%w\nThe import stopped after %s, and a large one may be incomplete; run the same command again", err, count(result.Keys, "key"))
+		return fmt.Errorf("%w\nThe import stopped after %s, and a large one may be incomplete; run the same command again once the cause is gone", causeOf(ctx, err), count(result.Keys, "key"))
 	}
 	if _, err := member.call(c.Context, "SYSTEM", "SYNC"); err != nil && !job.DryRun {
 		printf(p.Stderr, "Not every member has the keys yet, and each gets them when it can: %v\n", err)
@@ -95,8 +102,8 @@ func readImportSource(c *cli.Context, timeout time.Duration) (source clientSetti
 		return source, 0, usagef(c, "--from %v; it may end in /N, the number of one database", err)
 	}
 	u, _ := url.Parse(strings.TrimSpace(c.String("from"))) // parseURL has checked it
-	if only, source.timeout = -1, timeout; strings.Trim(u.Path, "/") != "" {
-		if only, err = strconv.Atoi(strings.Trim(u.Path, "/")); err != nil {
+	if only, source.timeout = -1, timeout; source.db != "" {
+		if only, err = strconv.Atoi(source.db); err != nil {
 			return source, 0, usagef(c, "--from may end in the number of one database, as in redis://HOST:PORT/2")
 		}
 	}
@@ -111,13 +118,17 @@ func readImportSource(c *cli.Context, timeout time.Duration) (source clientSetti
 }
 
 func sourceFailure(source clientSettings, err error) error {
-	hint := "check --from, and write rediss:// if it has TLS"
-	if redis.HasErrorPrefix(err, "NOAUTH") || redis.HasErrorPrefix(err, "WRONGPASS") {
+	hint := "check --from, and write " + either(source.tls, "redis:// if it has no TLS", "rediss:// if it has TLS")
+	if redis.HasErrorPrefix(err, "WRONGPASS") {
+		hint = "check the user and the password"
+	} else if redis.HasErrorPrefix(err, "DB index") {
+		hint = "check the number at the end of --from"
+	} else if redis.HasErrorPrefix(err, "NOAUTH") {
 		hint = "give its password with --from-password-file"
 	} else if redis.HasErrorPrefix(err, "NOPERM") {
 		hint = "its user needs INFO, SELECT and the commands that read"
 	}
-	return fmt.Errorf("the source %s: %w; %s", source.addr, err, hint)
+	return fmt.Errorf("the source %s: %s; %s", source.addr, strings.TrimSuffix(err.Error(), "."), hint)
 }
 
 // confirmImport asks only if there are keys that could be replaced.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -102,6 +103,9 @@ func obey(ctx context.Context, l *lab.Lab, verb string, names []string) error {
 		return fmt.Errorf("%s: %w", verb, err)
 	}
 	if verb == "isolate" {
+		if len(slices.Compact(slices.Sorted(slices.Values(nodes)))) == l.Size() {
+			return errors.New("that leaves no node to cut them off from; isolate one at a time to part them all")
+		}
 		l.Partition(nodes...)
 		return nil
 	}
@@ -140,7 +144,7 @@ func describeLabAnswer(w io.Writer, answer labAnswer) {
 func printLabNodes(w io.Writer, nodes []lab.Node) {
 	var rows [][]string
 	for _, n := range nodes {
-		state := either(n.Running, "running", "stopped") + either(n.Side == 0, "", fmt.Sprintf(", cut off on side %d", n.Side))
+		state := either(n.Running, "running", "stopped") + either(n.Side == 0, "", fmt.Sprintf(", side %d", n.Side))
 		rows = append(rows, []string{n.Name, n.URL, n.Page, state})
 	}
 	printTable(w, []string{"NODE", "URL", "STATUS PAGE", "STATE"}, rows)

@@ -21,6 +21,7 @@ var errBadURL = errors.New("must look like redis://HOST:PORT, or rediss:// for T
 type target struct {
 	addr           string
 	tls            bool
+	db             string // as the URL ends; perhaps empty
 	user, password string
 }
 
@@ -29,12 +30,12 @@ func parseURL(raw string) (target, error) {
 	if err != nil || (u.Scheme != "redis" && u.Scheme != "rediss") || u.Hostname() == "" {
 		return target{}, errBadURL
 	}
-	// A database number means nothing to these commands, but an application's URL may have one.
+	// A database number means nothing to most commands, but an application's URL may have one.
 	port := cmp.Or(u.Port(), "6379")
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.Trim(u.Path, "/0123456789")+u.RawQuery+u.Fragment != "" {
 		return target{}, errBadURL
 	}
-	t := target{addr: net.JoinHostPort(u.Hostname(), port), tls: u.Scheme == "rediss", user: u.User.Username()}
+	t := target{addr: net.JoinHostPort(u.Hostname(), port), tls: u.Scheme == "rediss", user: u.User.Username(), db: strings.Trim(u.Path, "/")}
 	var hasPassword bool
 	if t.password, hasPassword = u.User.Password(); !hasPassword && t.user != dial.DefaultUser && t.user != dial.AdminUser {
 		t.user, t.password = "", t.user // redis-cli reads redis://PASSWORD@HOST

@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -122,6 +124,8 @@ func TestImportRefusals(t *testing.T) {
 	wantExit(t, importing(source.URL()), 1, "--from-password-file")
 	wantExit(t, importing(source.URL(), "--from-password-file", harness.File(t, "wrong")), 1, "WRONGPASS")
 	wantExit(t, harness.Run(t, "import", "--from", n.URL(), "--url", "redis://:hunter2@"+source.ClientAddr()), 1, "not a Sluice node")
+	wantExit(t, harness.Run(t, "import", "--from", source.URL()+"/3", "--url", n.URL()+"/5"), 2, "same number")
+	wantExit(t, importing("redis://:hunter2@"+source.ClientAddr()+"/99"), 1, "out of range", "the number at the end")
 	n.Expect("0", "DBSIZE")
 	wantExit(t, importing(source.URL(), "--from-password-file", harness.File(t, "hunter2\r\n")), 0, "Imported 1 key")
 	wantExit(t, importing("redis://reader@"+source.ClientAddr(), "--from-password-file", harness.File(t, "letmein")), 0, "Imported 1 key")
@@ -139,4 +143,19 @@ func TestImportOfMoreThanOneCommandCanCarry(t *testing.T) {
 	wantExit(t, n.CLI("import", "--from", "redis://"+source.Options().Addr), 0, "Imported 1 key")
 	n.Expect(strconv.Itoa(fields), "HLEN", "blobs")
 	n.Expect(strconv.Itoa(len(value)), "HSTRLEN", "blobs", fields-1)
+}
+
+func TestAnInterruptedImportSaysWhatItLeaves(t *testing.T) {
+	t.Parallel()
+	source, n := startRedis(t, "--enable-debug-command", "yes"), harness.Start(t)
+	wantText(t, "filling", source.Dial().Do("DEBUG", "POPULATE", "2000000"), "+OK")
+	importing := harness.Launch(t, harness.Command("import", "--from", source.URL(), "--url", n.URL()))
+	harness.Eventually(t, func() error {
+		if n.Must("DBSIZE") == "0" {
+			return errors.New("no key has come")
+		}
+		return nil
+	})
+	importing.Signal(os.Interrupt)
+	wantExit(t, importing.Wait(), 1, "interrupted", "may be incomplete")
 }

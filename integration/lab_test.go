@@ -45,6 +45,7 @@ func TestLabObeysItsConsole(t *testing.T) {
 	wantText(t, "after the restart", last.Do("SYSTEM", "SYNC", "0")+last.Do("GET", "k"), "+OK\r\n$2\r\n12\r\n")
 
 	say("stop 1 4", refused, "node1 to node3")
+	say("isolate 1 2 3", refused, "one at a time")
 	say("stop", refused, "name a node")
 	say("isolat 1", refused, "isolate")
 	say(strings.Repeat("x", 100_000), refused, "unknown command")

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -196,6 +197,9 @@ func TestRecoverAndRejoin(t *testing.T) {
 
 			a.Start()
 			awaitStatusProblem(a, "--rejoin")
+			a.AwaitStatus("no advice to recover again", func(s admin.Status) bool {
+				return len(s.Problems) > 0 && !strings.Contains(fmt.Sprint(s.Problems), "admin recover")
+			})
 			a.Must("GCOUNT", "INC", "k", 10)
 			a.RestartWith(harness.Disk, "--allow-flush", "--rejoin")
 			c[2].RestartWith(harness.Disk, "--allow-flush", "--rejoin")

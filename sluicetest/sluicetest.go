@@ -91,6 +91,7 @@ func (c *Cluster) Partition(nodes ...int) { c.lab.Partition(nodes...) }
 func (c *Cluster) Heal() error { return c.lab.Heal(context.Background()) }
 
 // StopNode stops a node cleanly. A memory-only node hands its writes to a peer, and leaves the cluster.
+// A partition can keep it from both, so then at most one may stop, of at least three. WithDir lifts that limit.
 func (c *Cluster) StopNode(i int) error { return c.lab.Stop(i) }
 
 // StartNode starts a stopped node again. Call Sync to wait until it has caught up.

@@ -111,3 +111,21 @@ func TestSettingsReachTheNodes(t *testing.T) {
 		t.Fatalf("wrong settings: %v", err)
 	}
 }
+
+func TestStopsInAPartitionNeverEndTheQuorumForGood(t *testing.T) {
+	t.Parallel()
+	for _, cutOff := range []int{0, 2} {
+		db := sluicetest.Start(t, 3)
+		db.Partition(cutOff)
+		check(t, db.StopNode(0))
+		for range 2 {
+			if err := db.StopNode(1); err == nil || !strings.Contains(err.Error(), "quorum") {
+				t.Fatalf("a second stop: %v", err)
+			}
+			check(t, db.Heal())
+		}
+		check(t, db.StartNode(0))
+		check(t, db.StopNode(1))
+		check(t, db.Flush())
+	}
+}

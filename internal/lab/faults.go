@@ -9,10 +9,24 @@ import (
 	"github.com/sluicedb/sluice/node"
 )
 
-// Stop stops a node cleanly, unless it is stopped. A memory-only node leaves the cluster.
+// Stop stops a node cleanly, unless it is stopped. A memory-only node leaves the cluster. In a
+// partition it may fail to, and its vote is then lost, so Stop refuses what could end the quorum for good.
 func (l *Lab) Stop(i int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	m := l.members[i]
+	split := slices.ContainsFunc(l.members, func(other *member) bool { return other.side != m.side })
+	if m.node != nil && m.config.DiskDir == "" && (split || l.voteLost) {
+		if up := slices.DeleteFunc(slices.Clone(l.members), func(m *member) bool { return m.node == nil }); l.voteLost || len(up) < 3 {
+			return fmt.Errorf("%s is memory-only, and stopping it now could end the quorum for good; "+
+				"first heal and start the other nodes, or give the nodes a directory", Name(i))
+		}
+		l.voteLost = true
+	}
+	return l.stop(i)
+}
+
+func (l *Lab) stop(i int) error {
 	running := l.members[i].node
 	if l.members[i].node = nil; running == nil {
 		return nil
@@ -34,7 +48,11 @@ func (l *Lab) settleIfWhole(ctx context.Context) error {
 	if slices.ContainsFunc(l.Nodes(), func(n Node) bool { return !n.Running || n.Side != 0 }) {
 		return nil
 	}
-	return l.settle(ctx)
+	err := l.settle(ctx)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.voteLost = l.voteLost && err != nil
+	return err
 }
 
 func (l *Lab) launch(i int) (err error) {

@@ -32,8 +32,9 @@ type Options struct {
 
 // Lab is a cluster. Its nodes are numbered from 0, and it is safe for concurrent use.
 type Lab struct {
-	mu      sync.Mutex
-	members []*member
+	mu       sync.Mutex
+	members  []*member
+	voteLost bool // a memory-only node has stopped in a partition, and has yet to be replaced
 }
 
 // member is one node across its restarts, which keep its ports.
@@ -121,8 +122,10 @@ func (l *Lab) Nodes() (nodes []Node) {
 // Close stops the founder last, so that each memory-only node has a leader to tell that it leaves.
 func (l *Lab) Close() (err error) {
 	l.mend()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for i := range slices.Backward(l.members) {
-		err = errors.Join(err, l.Stop(i))
+		err = errors.Join(err, l.stop(i))
 	}
 	return err
 }

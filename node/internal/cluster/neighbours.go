@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/transport"
@@ -30,7 +31,7 @@ func (l *lifecycle) met(peer transport.Identity, invited bool) {
 		return
 	case recovered:
 		problem = admin.Problem{
-			What: fmt.Sprintf("%s has recovered this cluster as the new cluster %s, which this node is not in", who, peer.Cluster),
+			What: fmt.Sprintf("%s has recovered this cluster as the new cluster %s, %s", who, peer.Cluster, leftBehind),
 			Next: rejoinWayOut,
 		}
 	case slices.Contains(now.State.Ancestors, peer.Cluster):
@@ -48,3 +49,8 @@ func (l *lifecycle) met(peer transport.Identity, invited bool) {
 func recoveredFrom(peer transport.Identity, now *standing) bool {
 	return slices.Contains(peer.Ancestors, now.State.ClusterID)
 }
+
+const leftBehind = "which this node is not in"
+
+// isLeftBehind picks the notice that another node has recovered this one's cluster.
+func isLeftBehind(p admin.Problem) bool { return strings.HasSuffix(p.What, leftBehind) }

@@ -47,7 +47,11 @@ func (c *Cluster) Status(ctx context.Context) admin.Status {
 		}
 	}
 	slices.SortStableFunc(status.Members, func(a, b admin.Member) int { return cmp.Compare(a.Name, b.Name) })
-	status.Problems = append(status.Problems, c.notices.list()...)
+	notices := c.notices.list()
+	if slices.ContainsFunc(notices, isLeftBehind) { // the rest follows from that, and a second recovery would split the cluster
+		status.Problems = nil
+	}
+	status.Problems = append(status.Problems, notices...)
 	return status
 }
 
