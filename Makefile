@@ -8,6 +8,7 @@ FUZZTIME ?= 10s
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 PARALLEL ?= 5
 
+PACKAGES ?= ./...
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' node/node.go)
 
@@ -28,14 +29,15 @@ dist: ## static archives for PLATFORMS in dist/, with checksums
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
 
+# Tests do without default.pgo, for which every library would be compiled a second time.
 test: ## unit, property and black-box tests, and a few hundred simulated runs
-	go test -parallel $(PARALLEL) -timeout 15m ./...
+	go test -pgo=off -parallel $(PARALLEL) -timeout 15m ./...
 
 bin/sluice-race:
 	CGO_ENABLED=1 go build -race -pgo=off -o $@ .
 
 race: bin/sluice-race ## the same under the race detector, node processes included; needs a C compiler
-	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -pgo=off -short -timeout 20m ./...
+	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -pgo=off -short -timeout 20m -skip '$(SKIP)' $(PACKAGES)
 
 lint: ## needs golangci-lint
 	go vet ./...

@@ -89,6 +89,9 @@ func drFollows(t *testing.T, source *harness.Node, destination ...*harness.Node)
 	source.Must("GCOUNT", "INC", "probe", 1)
 	source.Must("MVREG", "SET", "probe", source.Must("CLIENT", "ID")+source.Must("GCOUNT", "GET", "probe")+source.ClientAddr())
 	harness.Cluster(destination).Await(source.Must("MVREG", "GET", "probe"), "MVREG", "GET", "probe")
+	for _, n := range destination { // it may have come in a transfer, ahead of older keys
+		awaitInfo(t, n, "applying_transfer:0")
+	}
 }
 
 func drCount(t *testing.T, n *harness.Node, key string) int64 {

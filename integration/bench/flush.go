@@ -33,13 +33,19 @@ func (b *bench) flush(ctx context.Context) error {
 	}
 	return b.contest(ctx, "One FLUSHALL SYNC",
 		contestant{fmt.Sprintf("Sluice, 3 nodes, %d keys", b.keys), three, flushOf(ctx, b.keys)},
-		contestant{fmt.Sprintf("Sluice, 3 nodes, %d keys", 10*b.keys), three, flushOf(ctx, 10*b.keys)},
 		contestant{fmt.Sprintf("Valkey, 1 node, %d keys", b.keys), valkeyOf(1), flushOf(ctx, b.keys)},
 		contestant{"etcd, 3 nodes, a put", etcdOfThree, func(s servers, note note) error {
 			took, err := medianTime(200, func() error { return put(s) })
 			note("ms", took)
 			return err
 		}})
+}
+
+func (b *bench) flushSize(ctx context.Context) error {
+	three := b.sluiceOf(3, disk("--allow-flush")...)
+	return b.contest(ctx, "One FLUSHALL on three nodes",
+		contestant{fmt.Sprintf("%d keys", 10*b.keys), three, flushOf(ctx, 10*b.keys)},
+		contestant{fmt.Sprintf("%d keys", b.keys), three, flushOf(ctx, b.keys)})
 }
 
 // cycles writes and flushes, as a test suite does.

@@ -31,6 +31,7 @@ type measure struct {
 var measures = []measure{
 	{"strings", (*bench).strings}, {"counters", (*bench).counters}, {"collections", (*bench).collections},
 	{"durable", (*bench).durable}, {"replicated", (*bench).replicated}, {"flush", (*bench).flush},
+	{"flushsize", (*bench).flushSize},
 	{"cycles", (*bench).cycles}, {"starts", (*bench).starts}, {"resync", (*bench).resync},
 	{"catchup", (*bench).catchUp}, {"large", (*bench).large}, {"scale", (*bench).scale},
 	{"sizes", (*bench).sizes}, {"streams", (*bench).streams}, {"archive", (*bench).archive},

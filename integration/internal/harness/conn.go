@@ -58,6 +58,7 @@ func Encode(words ...string) string {
 // Send writes bytes as they are.
 func (c *Conn) Send(raw string) {
 	c.t.Helper()
+	c.renew()
 	if _, err := io.WriteString(c.Conn, raw); err != nil {
 		c.t.Fatal(err)
 	}
@@ -73,6 +74,7 @@ func (c *Conn) Do(words ...string) string {
 // Reply returns the bytes of the next whole reply.
 func (c *Conn) Reply() string {
 	c.t.Helper()
+	c.renew()
 	var reply strings.Builder
 	for missing := 1; missing > 0; missing-- {
 		line, err := c.reader.ReadString('\n')
@@ -98,9 +100,13 @@ func (c *Conn) Reply() string {
 // Rest waits for the node to close the connection, and returns what came before that.
 func (c *Conn) Rest() string {
 	c.t.Helper()
+	c.renew()
 	rest, err := io.ReadAll(c.reader)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		c.t.Fatalf("the connection is still open after %.200q", rest)
 	}
 	return string(rest)
 }
+
+// renew gives the next wait all of Patience. It fails only on a closed connection, as the wait then does.
+func (c *Conn) renew() { _ = c.SetDeadline(time.Now().Add(Patience)) }

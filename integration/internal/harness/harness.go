@@ -38,7 +38,7 @@ func Main(m *testing.M) int {
 	if err == nil {
 		defer func() { _ = os.RemoveAll(dir) }()
 		binary = filepath.Join(dir, "sluice")
-		build := exec.CommandContext(context.Background(), "go", "build", "-o", binary, "github.com/sluicedb/sluice")
+		build := exec.CommandContext(context.Background(), "go", "build", "-pgo=off", "-o", binary, "github.com/sluicedb/sluice")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		err = build.Run()
 	}
