@@ -93,7 +93,8 @@ func (n *node) leftover() string {
 			done = !n.survived("a checkpoint", err) || err != nil || done
 		}
 	}
-	if n.disk.Rows() > 1 { // one holds the vector
+	// A power loss can bring back an old epoch, whose removal is not synced.
+	if n.up() && n.survived("tidying", n.store.Tidy()) && n.disk.Rows() > 1 { // one holds the vector
 		return "rows"
 	}
 	return ""
