@@ -29,6 +29,7 @@ type checkpoints struct {
 	// Under DB.mu, and changed only under checkpointMu too.
 	stored         rows.State
 	lastCheckpoint time.Time
+	frozenAt       uint64 // the position of the last that began
 	finished       int64
 	replaying      bool
 	// Under DB.mu.
@@ -70,7 +71,7 @@ func (db *DB) checkpointDue() bool {
 	if db.merge != nil { // the stored position could not move
 		return false
 	}
-	return db.unstoredLog() > db.opts.checkpointEvery() ||
+	return int64(db.log.Written()-db.stored.Position) > db.opts.checkpointEvery() ||
 		db.cache.Dirty() > 0 && (db.opts.World.Now().Sub(db.lastCheckpoint) > checkpointAge || db.admit(0) != nil)
 }
 
@@ -146,7 +147,7 @@ func (db *DB) freeze(also func(position uint64)) error {
 				Vector: db.vector.Clone(), Clock: db.clock, Unlogged: db.unlogged.Clone(),
 			}
 		}
-		db.checkpointWanted = false
+		db.frozenAt, db.checkpointWanted = position, false
 		if also != nil {
 			also(position)
 		}

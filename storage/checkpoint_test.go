@@ -29,11 +29,14 @@ func TestACheckpointRestsOnlyForBusyClientsAndWithinBounds(t *testing.T) {
 	expect("after a lull", 0)
 
 	f.setMany(busyBatches)
-	for db.unstoredLog() <= maxBacklog*f.opts.checkpointEvery() {
+	for int64(db.log.Written()) <= maxBacklog*f.opts.checkpointEvery() {
 		expect("with little log to replay", restPerWork*time.Millisecond)
 		f.set("k", strings.Repeat("v", 100_000))
 	}
 	expect("with much", 0)
+	_, err := db.StepCheckpoint()
+	f.check(err)
+	expect("when the next begins, and writes have yet to outrun it", restPerWork*time.Millisecond)
 }
 
 // aheadOfItsPosition finishes a checkpoint whose keys all change after it has begun.

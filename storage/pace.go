@@ -6,7 +6,7 @@ import "time"
 // leaves them the processors, and writes a key only once however often that changes meanwhile.
 const (
 	restPerWork = 3
-	maxBacklog  = 4 // times checkpointEvery: the log for a restart to replay at which it stops resting
+	maxBacklog  = 4 // times checkpointEvery: it stops resting once this much log has come since it began
 	maxRest     = 500 * time.Millisecond
 
 	// A node is busy once it has served so many batches of commands within a lull, until a lull passes without.
@@ -30,13 +30,11 @@ func (p *pace) busy(now time.Time) bool {
 	return now.Before(p.until)
 }
 
-func (db *DB) unstoredLog() int64 { return int64(db.log.Written() - db.stored.Position) }
-
 // restAfter is how long a checkpoint in the background pauses after a step.
 func (db *DB) restAfter(step time.Duration) time.Duration {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if !db.busy(db.opts.World.Now()) || !db.cache.Roomy() || db.admit(0) != nil || db.unstoredLog() > maxBacklog*db.opts.checkpointEvery() {
+	if !db.busy(db.opts.World.Now()) || !db.cache.Roomy() || db.admit(0) != nil || int64(db.log.Written()-db.frozenAt) > maxBacklog*db.opts.checkpointEvery() {
 		return 0
 	}
 	return min(restPerWork*step, maxRest)

@@ -19,14 +19,14 @@ func (b *bench) brief(figure, command string, pipeline int) stint {
 
 func (b *bench) strings(ctx context.Context) error {
 	set := b.writes("SET", "-t set")
-	all := stints(ctx, set, b.brief("GET", "-t get", 16), b.brief("GET, no pipeline", "-t get", 1), b.brief("SET, no pipeline", "-t set", 1))
+	first := stints(ctx, set, b.brief("GET straight after", "-t get", 16))
+	then := stints(ctx, b.brief("GET", "-t get", 16), b.brief("GET, no pipeline", "-t get", 1), b.brief("SET, no pipeline", "-t set", 1))
 	run := func(s servers, note note) error {
 		memory := watchMemory(s[0].cmd.Process.Pid)
 		defer memory.stop()
-		err := errors.Join(all(s, note), s[0].awaitRest(ctx))
-		time.Sleep(3 * time.Second) // for a process that gives memory back when idle
+		err := errors.Join(first(s, note), s[0].awaitRest(ctx), then(s, note))
 		note("most memory, MB", memory.peak())
-		note("memory at rest afterwards, MB", s[0].memory())
+		note("memory afterwards, MB", s[0].memory())
 		return err
 	}
 	return b.contest(ctx, "Strings",
