@@ -60,7 +60,7 @@ func DefaultConfig() Config {
 		LogRetention:    256 << 20,
 		ForgetInterval:  10 * time.Second,
 		MaxTransfers:    2,
-		TransferRate:    64 << 20,
+		TransferRate:    128 << 20,
 		MaxClients:      10000,
 		MaxClientOutput: 256 << 20,
 		LogLevel:        "info",

@@ -4,12 +4,16 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/sluicedb/sluice/internal/kv"
 )
 
 // maxGarbage bounds the old epochs that wait for removal. Past it, a flush does the removing.
 const maxGarbage = 64
+
+// Removing a large epoch holds up every sync on its file system, those that confirm the flush included.
+const garbageGrace = 100 * time.Millisecond
 
 // garbage is an old epoch.
 type garbage struct {
@@ -36,6 +40,17 @@ func (s *Store) throwAway(g garbage) (full bool) {
 	s.garbage = append(s.garbage, g)
 	s.wakeTidy.Raise()
 	return len(s.garbage) > maxGarbage
+}
+
+// tidyAfterGrace is Tidy for the background.
+func (s *Store) tidyAfterGrace() error {
+	s.garbageMu.Lock()
+	fresh := len(s.garbage) > 0
+	s.garbageMu.Unlock()
+	if fresh {
+		s.rest(garbageGrace)
+	}
+	return s.Tidy()
 }
 
 // collect removes the old epochs. What it fails to remove is tried at the next start.

@@ -25,7 +25,7 @@ func newUpkeep() upkeep {
 
 // startUpkeep gives each job its own goroutine, so that a long checkpoint delays no sync.
 func (s *Store) startUpkeep() {
-	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.Tidy)
+	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.tidyAfterGrace)
 	if s.opts.durable() {
 		s.every(time.Second, nil, "cannot sync the log", func() error { return s.DB().Sync() })
 		s.every(250*time.Millisecond, s.wakeCheckpoint, "a checkpoint is stalled", s.checkpointIfDue)
@@ -59,12 +59,16 @@ func (s *Store) every(period time.Duration, wake concurrent.Signal, failure stri
 			if failing, woken = err != nil, wake; failing {
 				woken = nil // retry on the tick alone, not on each write
 			}
-			select {
-			case <-s.stop:
-			case <-time.After(upkeepRest):
-			}
+			s.rest(upkeepRest)
 		}
 	})
+}
+
+func (s *Store) rest(d time.Duration) {
+	select {
+	case <-s.stop:
+	case <-time.After(d):
+	}
 }
 
 func (db *DB) ended() bool {
@@ -82,10 +86,7 @@ func (s *Store) checkpointIfDue() error {
 			return err
 		}
 		if rest := db.restAfter(time.Since(began)); rest > 0 && !done {
-			select {
-			case <-s.stop:
-			case <-time.After(rest):
-			}
+			s.rest(rest)
 			done = !db.checkpointing() // a writer or a snapshot may have finished it
 		}
 	}
