@@ -41,10 +41,10 @@ func (s *server) busy() time.Duration {
 
 // awaitRest returns when the server has finished its work in the background.
 func (s *server) awaitRest(ctx context.Context) error {
-	const span = 500 * time.Millisecond
+	const span = 2500 * time.Millisecond // a checkpoint of Sluice goes on resting for two seconds after a load
 	return poll(ctx, func() error {
 		before := s.busy()
-		if time.Sleep(span); s.busy()-before > span/10 {
+		if time.Sleep(span); s.busy()-before > span/25 {
 			return fmt.Errorf("%s stays busy", s.args[0])
 		}
 		return nil
