@@ -119,13 +119,14 @@ func readImportSource(c *cli.Context, timeout time.Duration) (source clientSetti
 
 func sourceFailure(source clientSettings, err error) error {
 	hint := "check --from, and write " + either(source.tls, "redis:// if it has no TLS", "rediss:// if it has TLS")
-	if redis.HasErrorPrefix(err, "WRONGPASS") {
+	switch {
+	case redis.HasErrorPrefix(err, "WRONGPASS"):
 		hint = "check the user and the password"
-	} else if redis.HasErrorPrefix(err, "DB index") {
+	case redis.HasErrorPrefix(err, "DB index"):
 		hint = "check the number at the end of --from"
-	} else if redis.HasErrorPrefix(err, "NOAUTH") {
+	case redis.HasErrorPrefix(err, "NOAUTH"):
 		hint = "give its password with --from-password-file"
-	} else if redis.HasErrorPrefix(err, "NOPERM") {
+	case redis.HasErrorPrefix(err, "NOPERM"):
 		hint = "its user needs INFO, SELECT and the commands that read"
 	}
 	return fmt.Errorf("the source %s: %s; %s", source.addr, strings.TrimSuffix(err.Error(), "."), hint)
