@@ -37,7 +37,7 @@ bin/sluice-race:
 	CGO_ENABLED=1 go build -race -pgo=off -o $@ .
 
 race: bin/sluice-race ## the same under the race detector, node processes included; needs a C compiler
-	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -pgo=off -short -timeout 20m -skip '$(SKIP)' $(PACKAGES)
+	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -pgo=off -short -timeout 20m -run '$(RUN)' $(PACKAGES)
 
 lint: ## needs golangci-lint
 	go vet ./...
