@@ -1,6 +1,11 @@
 package node
 
-import "context"
+import (
+	"context"
+
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
 
 // dataPlane is the node's data as the control plane may touch it.
 type dataPlane struct{ n *Node }
@@ -19,6 +24,11 @@ func (d dataPlane) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
 }
 
 func (d dataPlane) Discard(epoch uint64) (bool, error) { return d.n.store.Discard(epoch) }
+
+// shutOut keeps the releases below a level out of the data directory.
+func (d dataPlane) shutOut(level raftfsm.Level) error {
+	return d.n.store.RaiseFormat(storage.Format(level))
+}
 
 func (d dataPlane) Leaving(ctx context.Context) {
 	if d.n.replicas.Leave(ctx) != nil {

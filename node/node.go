@@ -113,6 +113,7 @@ func (n *Node) open() (wasMember bool, err error) {
 		Dir: controlDir(c.DiskDir), Addr: c.Addr, Bind: c.ClusterBind, Seeds: c.Seeds, Rejoin: c.Rejoin,
 		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Version: Version,
 		Heartbeat: c.Heartbeat, Secrets: secrets, Blocked: c.Blocked, Log: n.log, Data: dataPlane{n},
+		ShutOut: dataPlane{n}.shutOut,
 	})
 	if err != nil {
 		return false, err
@@ -149,6 +150,7 @@ func (n *Node) openStore() (err error) {
 	n.store, err = storage.Open(storage.Options{
 		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
 		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, AwaitKeep: true, Log: n.log,
+		InitialFormat: storage.Format1, // until the node is known to be in a cluster of a higher level
 	})
 	if err != nil {
 		return err

@@ -38,6 +38,10 @@ func (s *State) run(cmd Command) Outcome {
 		s.Index, s.Revision = index, index
 	case !founded:
 		return Outcome{Rejection: Malformed}
+	case !s.Allows(cmd):
+		return Outcome{Rejection: BelowLevel}
+	case cmd.Raise != nil:
+		return Outcome{Rejection: s.raise(*cmd.Raise, cmd.By)}
 	case cmd.Join != nil:
 		return s.join(*cmd.Join, cmd.By)
 	case cmd.Update != nil:

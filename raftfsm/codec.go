@@ -8,10 +8,9 @@ import (
 	"hash/crc32"
 )
 
-// Version is the first byte of every encoded command, snapshot and state file.
-const Version = 1
-
-const headerSize = 5 // the version, then a CRC-32C of the JSON that follows
+// An encoded command, snapshot or state file begins with the level that it needs, so
+// that an older release refuses it. A CRC-32C of the JSON that follows comes next.
+const headerSize = 5
 
 // The ways in which Decode fails.
 var (
@@ -27,7 +26,7 @@ func Encode[T any](value T) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode control state: %w", err)
 	}
-	out := append(make([]byte, 0, headerSize+len(body)), Version)
+	out := append(make([]byte, 0, headerSize+len(body)), byte(Needs(value)))
 	out = binary.BigEndian.AppendUint32(out, crc32.Checksum(body, castagnoli))
 	return append(out, body...), nil
 }
@@ -38,8 +37,8 @@ func Decode[T any](data []byte) (T, error) {
 	if len(data) < headerSize || data[0] == 0 {
 		return value, ErrDamaged
 	}
-	if data[0] > Version {
-		return value, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewer, data[0], Version)
+	if Level(data[0]) > TopLevel {
+		return value, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewer, data[0], TopLevel)
 	}
 	body := data[headerSize:]
 	if binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(body, castagnoli) {

@@ -15,6 +15,7 @@ type Command struct {
 	Remove *Remove `json:"remove,omitempty"`
 	Flush  *Flush  `json:"flush,omitempty"`
 	Note   *Note   `json:"note,omitempty"`
+	Raise  *Raise  `json:"raise,omitempty" level:"2"`
 
 	OpenStream     *Stream         `json:"open_stream,omitempty"`
 	ClaimStream    *ClaimStream    `json:"claim_stream,omitempty"`

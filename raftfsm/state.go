@@ -28,6 +28,7 @@ type State struct {
 	Index     uint64   `json:"index"`               // of the last entry applied
 	Revision  uint64   `json:"revision"`            // index of the last change that every member must save at once
 	Epoch     uint64   `json:"epoch"`
+	RaisedTo  Level    `json:"level,omitempty" level:"2"` // zero at level 1; use Level to read it
 
 	Members []Member `json:"members"` // sorted by name
 	Voters  []string `json:"voters"`  // ids, sorted
@@ -43,15 +44,15 @@ type State struct {
 
 const maxAncestors = 16
 
-// Founded returns the state that a new cluster of one begins with.
+// Founded returns the state that a new cluster of one begins with, at the top level.
 func Founded(clusterID string, founder Member, epoch uint64) State {
-	return State{ClusterID: clusterID, Epoch: epoch, Members: []Member{founder}, Voters: []string{founder.ID}}
+	return State{ClusterID: clusterID, Epoch: epoch, RaisedTo: TopLevel, Members: []Member{founder}, Voters: []string{founder.ID}}
 }
 
 // Recovered returns the founding state of a cluster that survivor starts alone
-// from s. It keeps the history, streams and tags, and its epoch is never below that of the data.
+// from s. It keeps the level, history, streams and tags, and its epoch is never below that of the data.
 func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by Actor) State {
-	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch))
+	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch)).AtLevel(s.Level())
 	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
 	next.History, next.Streams, next.Endings, next.Tags = s.History, s.Streams, s.Endings, s.Tags
 	if dataEpoch > s.Epoch {

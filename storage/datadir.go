@@ -24,15 +24,20 @@ import (
 //
 // The highest N is the node's epoch, so making that directory is the flush. Of an
 // earlier epoch only the log stays, while a stream has yet to read it.
-const (
-	formatName    = "sluice-data "
-	formatVersion = 1
-	epochPrefix   = "epoch-"
-)
+const epochPrefix = "epoch-"
 
 // Lock makes dir if need be, checks that this build can use it, and keeps other
 // processes out until the result is closed. Open does this itself.
 func Lock(dir string) (io.Closer, error) {
+	format, err := lock(dir, Format1)
+	if err != nil {
+		return nil, err
+	}
+	return format, nil
+}
+
+// lock is Lock, with the format for a directory that is new.
+func lock(dir string, initial Format) (*formatFile, error) {
 	if jylis, _ := fs.Glob(os.DirFS(dir), "append.*.jylis"); len(jylis) > 0 {
 		return nil, fmt.Errorf("%s holds Jylis's data (%s), which Sluice cannot read: choose another --disk-dir", dir, jylis[0])
 	}
@@ -43,39 +48,18 @@ func Lock(dir string) (io.Closer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the data directory: %w", err)
 	}
+	format := &formatFile{file: f}
 	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("the data directory %s is locked by another process (%s): stop that node, or choose another --disk-dir", dir, f.Name())
 	} else if err != nil {
 		err = fmt.Errorf("lock %s: %w", f.Name(), err)
 	} else {
-		err = checkFormat(f)
+		err = format.load(initial)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return f, nil
-}
-
-func checkFormat(f *os.File) error {
-	text, err := io.ReadAll(io.LimitReader(f, 256))
-	if err != nil {
-		return err
-	}
-	if len(text) == 0 {
-		_, err := fmt.Fprintf(f, "%s%d\n", formatName, formatVersion)
-		dir := filepath.Dir(f.Name())
-		_ = vfs.OS{}.SyncDir(filepath.Dir(dir)) // the parent need not be ours to read
-		return errors.Join(err, f.Sync(), vfs.OS{}.SyncDir(dir))
-	}
-	number, ours := strings.CutPrefix(strings.TrimSpace(string(text)), formatName)
-	found, err := strconv.Atoi(number)
-	if !ours || err != nil || found < 1 {
-		return fmt.Errorf("%s is damaged or is not Sluice's: it should read %q", f.Name(), formatName+strconv.Itoa(formatVersion))
-	}
-	if found > formatVersion {
-		return fmt.Errorf("%s has format version %d, newer than this build's %d: run a newer Sluice", f.Name(), found, formatVersion)
-	}
-	return nil
+	return format, nil
 }
 
 // StoredEpoch returns the epoch of the data in a directory that the caller has locked.

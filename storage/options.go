@@ -58,6 +58,9 @@ type Options struct {
 	AwaitKeep    bool  // there may be streams, so keep all the log until Keep says where they are
 	Log          *slog.Logger
 
+	// InitialFormat is the format of a Store that is new. Zero means the newest.
+	InitialFormat Format
+
 	// World replaces the real one in a simulation. The Store then starts no
 	// goroutine, and its caller runs Tidy, Sync and StepCheckpoint.
 	World *World

@@ -158,7 +158,7 @@ func TestDirectoryIsCheckedAndLocked(t *testing.T) {
 	}
 	for file, mention := range map[string]string{"FORMAT": "newer", "append.0.jylis": "Jylis"} {
 		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, file), []byte("sluice-data 2\n"), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, file), []byte("sluice-data 99\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		refuses(dir, mention)

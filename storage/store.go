@@ -3,7 +3,6 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -14,7 +13,7 @@ import (
 // Store is a node's data, from one epoch to the next.
 type Store struct {
 	opts    Options
-	lock    io.Closer // of the data directory, if there is one
+	format  *formatFile // also the lock of the data directory, if there is one
 	disk    disk
 	current atomic.Pointer[DB]
 	guard   func() error // see Guard; may be nil
@@ -44,11 +43,14 @@ func Open(opts Options) (_ *Store, err error) {
 	}
 	s := &Store{opts: opts, upkeep: newUpkeep()}
 	s.disk.opts = &s.opts
+	if s.format, err = openFormat(&opts); err != nil {
+		return nil, err
+	}
 	var db *DB
 	if !opts.durable() {
 		db = newDB(s, 0)
 	} else if db, err = s.openDir(); err != nil {
-		return nil, errors.Join(err, s.unlock())
+		return nil, errors.Join(err, s.format.Close())
 	}
 	s.current.Store(db)
 	if opts.World.real {
@@ -59,11 +61,6 @@ func Open(opts Options) (_ *Store, err error) {
 
 func (s *Store) openDir() (_ *DB, err error) {
 	fsys, dir := s.opts.World.FS, s.opts.Dir
-	if s.opts.World.real {
-		if s.lock, err = Lock(dir); err != nil {
-			return nil, err
-		}
-	}
 	if err := errors.Join(s.disk.open(), fsys.Mkdir(dataDir(dir)), fsys.SyncDir(dir)); err != nil {
 		return nil, err
 	}
@@ -78,13 +75,6 @@ func (s *Store) openDir() (_ *DB, err error) {
 		s.Keep(nil)
 	}
 	return recoverDB(s, epoch)
-}
-
-func (s *Store) unlock() error {
-	if s.lock == nil {
-		return nil
-	}
-	return s.lock.Close()
 }
 
 // DB returns the database of the current epoch.
@@ -230,7 +220,7 @@ func (s *Store) Close() error {
 		err := db.shut()
 		s.stopUpkeep()
 		close(db.replaced)
-		return errors.Join(err, s.collect(), s.closePast(), s.unlock())
+		return errors.Join(err, s.collect(), s.closePast(), s.format.Close())
 	})
 	if errors.Is(err, ErrClosed) {
 		return nil

@@ -37,6 +37,11 @@ type Config struct {
 	Blocked      []string // see Block
 	Log          *slog.Logger
 	Data         Data
+
+	// HoldLevel keeps the cluster's level from rising above it. Zero holds nothing.
+	HoldLevel raftfsm.Level
+	// ShutOut durably keeps releases below a level from opening this node's data. It may be nil.
+	ShutOut func(raftfsm.Level) error
 }
 
 // Data is the data plane. Its methods are called concurrently. Advance and
@@ -72,6 +77,7 @@ type Cluster struct {
 	steward *steward
 	life    *lifecycle
 	joiner  *joiner
+	gate    *gate
 
 	wake    concurrent.Signal
 	stop    context.CancelFunc
@@ -125,6 +131,7 @@ func assemble(cfg Config, seeds []string) *Cluster {
 	}
 	c.notices = &notices{log: c.log, open: map[string]notice{}}
 	c.ledger = newLedger(cfg.Dir, cfg.Data, c.log)
+	c.gate = newGate(cfg, c.ledger)
 	c.links = newLinks(ctx, c.ledger, c.notices, c.raft)
 	c.peers = newPeers(c.links, c.wake)
 	c.steward = newSteward(c.peers, c.log)
@@ -165,6 +172,9 @@ func (c *Cluster) resume(rec record, self raftfsm.Member) error {
 // Start returns.
 func (c *Cluster) Start() error {
 	if err := c.life.start(); err != nil {
+		return err
+	}
+	if err := c.gate.shutOut(c.Level()); err != nil {
 		return err
 	}
 	c.links.transport.Start()

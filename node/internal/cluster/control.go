@@ -37,6 +37,9 @@ func (c *Cluster) Propose(ctx context.Context, by admin.Caller, cmd raftfsm.Comm
 	if now := c.ledger.now.Load(); !now.active() {
 		return "", now.refusal()
 	}
+	if err := c.Require(raftfsm.Needs(cmd), "this request"); err != nil {
+		return "", err
+	}
 	entry, err := askLeader[raftfsm.Command, committed](ctx, c.peers, nil, methodPropose, c.peers.proposal(by, cmd))
 	if err != nil {
 		return "", err
