@@ -31,7 +31,7 @@ func (p Process) statusCommand() *cli.Command {
 
 func printProblems(w io.Writer, paint palette, status admin.Status) {
 	for _, problem := range status.Problems {
-		printf(w, "%s %s\n   %s %s\n\n", paint.bad("Problem:"), problem.What, paint.strong("Next:"), problem.Next)
+		printf(w, "%s %s\n   %s %s\n\n", paint.bad("Problem:"), problem.What, paint.strong("Next:"), problem.Advice())
 	}
 }
 

@@ -32,7 +32,7 @@ func expectVoters(t *testing.T, n *harness.Node, want string) {
 
 func awaitStatusProblem(n *harness.Node, text string) {
 	n.AwaitStatus("a problem with "+text, func(s admin.Status) bool {
-		return slices.ContainsFunc(s.Problems, func(p admin.Problem) bool { return strings.Contains(p.What+"; "+p.Next, text) })
+		return slices.ContainsFunc(s.Problems, func(p admin.Problem) bool { return strings.Contains(p.String(), text) })
 	})
 }
 

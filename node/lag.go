@@ -2,12 +2,10 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/replicas"
@@ -17,8 +15,6 @@ import (
 const (
 	methodLag  = "lag"
 	lagTimeout = time.Second
-	// A member that answers and is this many seconds behind is a problem.
-	problemLag = 30
 )
 
 // lagRequest carries the members' vectors, by id, which are fresher than the last heartbeat's.
@@ -59,26 +55,19 @@ func (n *Node) lags(_ context.Context, _ raftfsm.Member, request lagRequest) (ma
 	return seconds, nil
 }
 
-// addLags returns the problems among them.
-func addLags(status *admin.Status, lags []replicas.Answer[map[string]float64], self string) (problems []admin.Problem) {
+// addLags fills in how far behind each member is.
+func addLags(status *admin.Status, lags []replicas.Answer[map[string]float64], self string) {
 	for i := range status.Members {
-		m, worst := &status.Members[i], 0.0
+		m := &status.Members[i]
 		m.BehindSeconds = map[string]float64{}
 		for _, a := range lags {
 			seconds, known := a.Reply[m.ID]
 			if known {
-				m.BehindSeconds[a.Member.Name], worst = seconds, max(worst, seconds)
+				m.BehindSeconds[a.Member.Name] = seconds
 			}
 			if a.Member.ID == self {
 				m.LagSeconds = seconds
 			}
 		}
-		if m.Reachable && !m.Fenced && worst >= problemLag {
-			problems = append(problems, admin.Problem{
-				What: fmt.Sprintf("%s lacks writes that are %s old", m.Name, words.Span(worst)),
-				Next: "if it has just come back, wait for it to catch up; otherwise check its log, its disk and its links to the others",
-			})
-		}
 	}
-	return problems
 }

@@ -35,7 +35,7 @@ func (s Status) Obstacle(members int) error {
 		return nil
 	}
 	for _, problem := range s.Problems {
-		reason += "\n" + problem.What + "; " + problem.Next
+		reason += "\n" + problem.String()
 	}
 	return errors.New(reason)
 }

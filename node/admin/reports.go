@@ -46,12 +46,6 @@ type Member struct {
 	BehindSeconds map[string]float64 `json:"behind_seconds"`
 }
 
-// Problem is something an operator should act on.
-type Problem struct {
-	What string `json:"what"`
-	Next string `json:"next"`
-}
-
 // Flush is the outcome of a flush that took effect.
 type Flush struct {
 	Epoch       uint64   `json:"epoch"`

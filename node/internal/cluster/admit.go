@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/transport"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -77,10 +77,7 @@ func (l *links) vet(ctx context.Context, peer transport.Identity) *transport.Ref
 		addr := l.book.addr(record)
 		other, err := l.probe(ctx, addr, kindProbe)
 		if err == nil && other.Member.ID == record.ID && other.Instance != peer.Instance {
-			l.notices.raise("copy at "+peer.Member.Addr, admin.Problem{
-				What: fmt.Sprintf("the node at %s runs on a copy of the data directory of %s, and was turned away", peer.Member.Addr, record.Name),
-				Next: "stop it, or start it with an empty --disk-dir",
-			})
+			l.notices.raise("copy at "+peer.Member.Addr, health.CopyTurnedAway{Addr: peer.Member.Addr, Original: record.Name})
 			return &transport.Refusal{Duplicate: true, Message: fmt.Sprintf(
 				"this node runs on a copy of the data directory of %s, which is running at %s", record.Name, addr)}
 		}
@@ -121,7 +118,7 @@ func (l *links) Serve(conn *transport.Conn) {
 
 // Mismatch implements transport.Host.
 func (l *links) Mismatch(peer string, err *transport.MismatchError) {
-	l.notices.raise(peer, admin.Problem{What: "the node at " + peer + " " + err.What, Next: err.Next})
+	l.notices.raise(peer, health.Mismatch{Addr: peer, How: err.What, Next: err.Next})
 }
 
 func (l *links) stream(kind string) func(raftfsm.Member, net.Conn) {

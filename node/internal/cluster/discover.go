@@ -3,12 +3,11 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/rpc"
 	"github.com/sluicedb/sluice/node/internal/transport"
 )
@@ -102,34 +101,25 @@ func chooseSponsor(cards map[string]card, target string) (transport.Identity, bo
 // mayFound returns nil if this node is the one to found the cluster: all that
 // its seeds lead to answer, agree on who they are, and it has the lowest address.
 // Two nodes that pass this test cannot be in each other's sets.
-func (j *joiner) mayFound(now *standing, cards map[string]card, silent map[string]error) *admin.Problem {
+func (j *joiner) mayFound(now *standing, cards map[string]card, silent map[string]error) *health.NotJoined {
 	if now.Target != "" {
-		return &admin.Problem{
-			What: "no member of cluster " + now.Target + " answers",
-			Next: "start one or name one in --seed-addrs; if that cluster is gone, restart this node without the control folder of its --disk-dir",
-		}
+		return &health.NotJoined{Reason: health.ClusterSilent, Whom: now.Target}
 	}
 	if len(silent) > 0 {
 		j.set.Store(nil)
 		addrs := slices.Sorted(maps.Keys(silent))
-		return &admin.Problem{
-			What: fmt.Sprintf("it waits for %s (%v)", list(addrs), silent[addrs[0]]),
-			Next: "start every seed, or correct --seed-addrs",
-		}
+		return &health.NotJoined{Reason: health.SeedsSilent, Whom: list(addrs), Cause: silent[addrs[0]].Error()}
 	}
 	set := append(slices.Collect(maps.Keys(cards)), now.Self.Addr)
 	slices.Sort(set)
 	j.set.Store(&set)
 	for _, addr := range set {
 		if c, other := cards[addr]; other && (c.Node.Cluster != "" || !slices.Equal(c.Set, set)) {
-			return &admin.Problem{
-				What: fmt.Sprintf("it waits for %s at %s, which is not ready to found one with the same nodes", c.Node.Member.Name, addr),
-				Next: "see the status of that node",
-			}
+			return &health.NotJoined{Reason: health.FounderUnready, Whom: c.Node.Member.Name + " at " + addr}
 		}
 	}
 	if set[0] != now.Self.Addr {
-		return &admin.Problem{What: "it waits for " + set[0] + " to found it", Next: "try again shortly"}
+		return &health.NotJoined{Reason: health.AwaitsFounder, Whom: set[0]}
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -164,7 +165,12 @@ func (n *testNode) move() *testNode {
 	return nil
 }
 
-func (n *testNode) status() admin.Status { return n.Status(n.t.Context()) }
+func (n *testNode) status() admin.Status {
+	status, membership := n.Status(n.t.Context())
+	own := health.Answer{Member: n.name, Problems: health.Own{Name: n.name, Standing: n.Standing()}.Problems()}
+	status.Problems = health.Shared{Self: n.name, Answers: []health.Answer{own}, Membership: membership}.Problems()
+	return status
+}
 
 func (n *testNode) flush(force bool) (admin.Flush, error) {
 	return n.Flush(n.t.Context(), tester, force)
@@ -183,7 +189,7 @@ func (n *testNode) voters() []string {
 func (n *testNode) awaitProblem(text string) {
 	n.t.Helper()
 	eventually(n.t, n.name+" reports "+text, func() bool {
-		return slices.ContainsFunc(n.status().Problems, func(p admin.Problem) bool { return strings.Contains(p.What+"; "+p.Next, text) })
+		return slices.ContainsFunc(n.status().Problems, func(p admin.Problem) bool { return strings.Contains(p.String(), text) })
 	})
 }
 

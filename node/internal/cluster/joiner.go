@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/rpc"
 	"github.com/sluicedb/sluice/node/internal/transport"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -50,7 +51,7 @@ func (j *joiner) try(ctx context.Context) bool {
 	now := j.life.now()
 	cards, silent := j.explore(ctx, slices.Concat(now.Contacts, j.life.seeds.addrs))
 	var err error
-	var wait *admin.Problem
+	var wait *health.NotJoined
 	if sponsor, ok := chooseSponsor(cards, now.Target); ok {
 		j.set.Store(nil)
 		err = j.join(ctx, sponsor)
@@ -58,7 +59,7 @@ func (j *joiner) try(ctx context.Context) bool {
 		err = j.life.found()
 	}
 	if err != nil {
-		wait = &admin.Problem{What: err.Error(), Next: "it keeps trying"}
+		wait = &health.NotJoined{Reason: health.JoinFailed, Cause: err.Error()}
 	}
 	if wait == nil || ctx.Err() != nil {
 		j.since = time.Time{}
@@ -70,7 +71,7 @@ func (j *joiner) try(ctx context.Context) bool {
 	}
 	if (err != nil || time.Since(j.since) > quietWait) && time.Since(j.logged) > noticeRelog {
 		j.logged = time.Now()
-		j.life.log.Warn("not in a cluster yet: " + wait.What + "; " + wait.Next)
+		j.life.log.Warn("not in a cluster yet", "why", health.Describe(*wait))
 	}
 	return err == nil
 }

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -35,8 +35,6 @@ func newLedger(dir string, data Data, log *slog.Logger) *ledger {
 	return l
 }
 
-var seekingSeeds = admin.Problem{What: "it is asking its seeds", Next: "try again shortly"}
-
 // load publishes the record that the node starts with, and leaves the data alone.
 func (l *ledger) load(rec record) {
 	if rec.joined() {
@@ -45,7 +43,7 @@ func (l *ledger) load(rec record) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.publish(standing{record: rec, waiting: seekingSeeds})
+	l.publish(standing{record: rec})
 }
 
 // replace durably makes rec the record, of another cluster or of none. It
@@ -62,7 +60,7 @@ func (l *ledger) replace(rec record, empty bool) (bool, error) {
 		return false, fmt.Errorf("save the control state: %w", err)
 	}
 	l.dirty = false
-	next := standing{record: rec, waiting: seekingSeeds}
+	next := standing{record: rec}
 	l.follow(&next)
 	l.publish(next)
 	return true, nil
@@ -100,17 +98,17 @@ func (l *ledger) settle() {
 }
 
 // halt ends the node's part in the cluster until it restarts.
-func (l *ledger) halt(why admin.Problem) {
+func (l *ledger) halt(why health.Notice) {
 	l.change(func(s *standing) {
 		if s.halt == nil {
-			s.halt = &why
-			l.log.Error(why.What + "; " + why.Next)
+			s.halt = why
+			l.log.Error(health.Describe(why))
 		}
 	})
 }
 
 // await says what an unjoined node lacks.
-func (l *ledger) await(what admin.Problem) {
+func (l *ledger) await(what health.NotJoined) {
 	l.change(func(s *standing) { s.waiting = what })
 }
 
@@ -143,18 +141,15 @@ func (l *ledger) follow(s *standing) {
 		s.fence = nil
 		return
 	}
-	fence := &admin.Problem{
-		What: fmt.Sprintf("the cluster was flushed, and this node holds data of epoch %d and runs without --allow-flush", held),
-		Next: fenceWayOut,
-	}
+	var fence health.Notice = health.HoldsFlushedData{Epoch: held}
 	switch ok, err := l.data.Advance(s.Epoch, !s.Self.AllowFlush); {
 	case err != nil:
-		fence = &admin.Problem{What: "this node cannot apply a flush: " + err.Error(), Next: "repair its disk; it keeps trying"}
+		fence = health.FlushFailed{Cause: err.Error()}
 	case ok:
 		fence = nil
 	}
-	if fence != nil && (s.fence == nil || *s.fence != *fence) {
-		l.log.Error("fenced: "+fence.What+"; "+fence.Next, "epoch", s.Epoch)
+	if fence != nil && fence != s.fence {
+		l.log.Error(health.Describe(fence), "epoch", s.Epoch)
 	}
 	s.fence = fence
 }

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/consensus"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/transport"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -132,7 +132,7 @@ func (l *lifecycle) step(ctx context.Context) error {
 		}
 	}
 	if err := l.revive(now); err != nil {
-		l.links.notices.raise("raft", admin.Problem{What: "this node cannot take part in Raft: " + err.Error(), Next: "make room on the disk, or repair it; it keeps trying"})
+		l.links.notices.raise("raft", health.ControlFailing{Task: health.TakePartInRaft, Cause: err.Error()})
 	}
 	return nil
 }
@@ -202,7 +202,7 @@ func (l *lifecycle) startRaft(store *consensus.Store) error {
 	raft, err := consensus.Start(consensus.Config{
 		ID: l.now().Self.ID, Log: l.log, Dial: l.dialRaft, Applied: ledger.adopt,
 		Halted: func(err error) {
-			ledger.halt(admin.Problem{What: "this node cannot apply " + err.Error(), Next: "upgrade it"})
+			ledger.halt(health.CannotApply{Entry: err.Error()})
 		},
 	}, store)
 	if err == nil {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/rpc"
 	"github.com/sluicedb/sluice/node/internal/transport"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -99,7 +99,7 @@ func (l *links) open(ctx context.Context, addr, kind, to string) (*transport.Con
 	conn, err := l.transport.Dial(ctx, addr, kind, to)
 	if refusal, ok := errors.AsType[*transport.Refusal](err); ok {
 		if refusal.Duplicate {
-			l.ledger.halt(admin.Problem{What: refusal.Message, Next: copyWayOut})
+			l.ledger.halt(health.RunsOnCopy{Refusal: refusal.Message})
 		} else if refusal.By.Cluster != l.ledger.now.Load().State.ClusterID {
 			l.neighbours.met(refusal.By, false)
 		}

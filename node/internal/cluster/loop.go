@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 )
 
 const (
@@ -55,7 +55,7 @@ func (c *Cluster) run(ctx context.Context) {
 // round returns true if there is more to do soon.
 func (c *Cluster) round(ctx context.Context, watch *watcher) bool {
 	if err := c.life.step(ctx); err != nil {
-		c.notices.raise("cluster change", admin.Problem{What: "this node cannot change clusters: " + err.Error(), Next: "repair its disk; it keeps trying"})
+		c.notices.raise("cluster change", health.ControlFailing{Task: health.ChangeClusters, Cause: err.Error()})
 	}
 	now := c.ledger.now.Load()
 	if now.halt != nil {
@@ -66,7 +66,7 @@ func (c *Cluster) round(ctx context.Context, watch *watcher) bool {
 	}
 	c.ledger.settle()
 	if err := c.ledger.sync(); err != nil {
-		c.notices.raise("state file", admin.Problem{What: "cannot save the control state: " + err.Error(), Next: "make room on the disk, or repair it"})
+		c.notices.raise("state file", health.ControlFailing{Task: health.SaveState, Cause: err.Error()})
 	}
 
 	var seeding sync.WaitGroup

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/consensus"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/transport"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -28,7 +29,7 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 		return raftfsm.State{}, errNotLeader
 	}
 	turnAway := func(why, next string) error {
-		s.links.notices.raise(joiner.Addr, admin.Problem{What: fmt.Sprintf("%s at %s cannot join: %s", joiner.Name, joiner.Addr, why), Next: next})
+		s.links.notices.raise(joiner.Addr, health.JoinRefused{Name: joiner.Name, Addr: joiner.Addr, Why: why, Next: next})
 		return refuse(admin.Failed, "%s; %s", why, next)
 	}
 	if !s.links.answers(ctx, joiner.Addr, joiner.ID) {

@@ -1,11 +1,9 @@
 package cluster
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/transport"
 )
 
@@ -22,35 +20,23 @@ func (l *lifecycle) met(peer transport.Identity, invited bool) {
 	if peer.Size == 0 || !now.joined() || (peer.Yields && !invited) {
 		return
 	}
-	who := peer.Member.Name + " at " + peer.Member.Addr
-	var problem admin.Problem
+	neighbour := health.Neighbour{Name: peer.Member.Name, Addr: peer.Member.Addr, Cluster: peer.Cluster}
+	var fact health.Notice
 	switch recovered := recoveredFrom(peer, now); {
 	case recovered && l.rejoin.Load(), invited && l.yields():
 		l.offer.Store(&peer)
 		l.wake.Raise()
 		return
 	case recovered:
-		problem = admin.Problem{
-			What: fmt.Sprintf("%s has recovered this cluster as the new cluster %s, %s", who, peer.Cluster, leftBehind),
-			Next: rejoinWayOut,
-		}
+		fact = health.LeftBehind{Neighbour: neighbour}
 	case slices.Contains(now.State.Ancestors, peer.Cluster):
-		problem = admin.Problem{What: who + " is still in the cluster that this one was recovered from", Next: rejoinWayOut}
+		fact = health.OldClusterAlive{Neighbour: neighbour}
 	default:
-		problem = admin.Problem{
-			What: fmt.Sprintf("%s belongs to a different cluster, %s, and two clusters never merge", who, peer.Cluster),
-			Next: "correct --seed-addrs; or stop the node that should move, and start it with seeds and an empty --disk-dir " +
-				"(to bring its data along, delete only the control folder there; --rejoin does not apply)",
-		}
+		fact = health.ForeignCluster{Neighbour: neighbour}
 	}
-	l.links.notices.raise(peer.Member.Addr, problem)
+	l.links.notices.raise(peer.Member.Addr, fact)
 }
 
 func recoveredFrom(peer transport.Identity, now *standing) bool {
 	return slices.Contains(peer.Ancestors, now.State.ClusterID)
 }
-
-const leftBehind = "which this node is not in"
-
-// isLeftBehind picks the notice that another node has recovered this one's cluster.
-func isLeftBehind(p admin.Problem) bool { return strings.HasSuffix(p.What, leftBehind) }

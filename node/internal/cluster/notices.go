@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 )
 
 const (
@@ -25,11 +25,11 @@ type notices struct {
 }
 
 type notice struct {
-	problem      admin.Problem
+	fact         health.Notice
 	seen, logged time.Time
 }
 
-func (n *notices) raise(about string, problem admin.Problem) {
+func (n *notices) raise(about string, fact health.Notice) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := time.Now()
@@ -38,11 +38,11 @@ func (n *notices) raise(about string, problem admin.Problem) {
 	if !known && len(n.open) >= maxNotices {
 		return
 	}
-	if since := now.Sub(entry.logged); since > noticeRelog || (entry.problem != problem && since > noticeLife) {
-		n.log.Warn(problem.What + "; " + problem.Next)
+	if since := now.Sub(entry.logged); since > noticeRelog || (entry.fact != fact && since > noticeLife) {
+		n.log.Warn(health.Describe(fact))
 		entry.logged = now
 	}
-	entry.problem, entry.seen = problem, now
+	entry.fact, entry.seen = fact, now
 	n.open[about] = entry
 }
 
@@ -52,14 +52,14 @@ func (n *notices) resolve(about string) {
 	delete(n.open, about)
 }
 
-func (n *notices) list() []admin.Problem {
+func (n *notices) list() []health.Notice {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	var problems []admin.Problem
+	var facts []health.Notice
 	for _, about := range slices.Sorted(maps.Keys(n.open)) {
 		if entry := n.open[about]; time.Since(entry.seen) < noticeLife {
-			problems = append(problems, entry.problem)
+			facts = append(facts, entry.fact)
 		}
 	}
-	return problems
+	return facts
 }

@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
 const (
-	copyWayOut    = "stop the original first, or start this node with an empty --disk-dir to add it as a new member"
-	rejoinWayOut  = "restart it with --rejoin to join again with its data"
+	copyWayOut    = health.CopyWayOut
+	rejoinWayOut  = health.RejoinWayOut
 	recoverWayOut = "start the missing voters; if they are gone for good, run `sluice node admin recover` on one survivor"
-	fenceWayOut   = "restart it with --allow-flush to drop its data and follow the cluster"
 )
 
 // View is an immutable snapshot of what the data plane needs to know.
@@ -41,9 +41,9 @@ func sameError(a, b *admin.Error) bool { return a == b || a != nil && b != nil &
 // standing is everything that the ledger publishes. It is immutable.
 type standing struct {
 	record
-	halt    *admin.Problem // the process has stopped being a member until it restarts
-	fence   *admin.Problem // the data is stuck in an older epoch
-	waiting admin.Problem  // what an unjoined node lacks
+	halt    health.Notice    // the process has stopped being a member until it restarts
+	fence   health.Notice    // the data is stuck in an older epoch
+	waiting health.NotJoined // what an unjoined node lacks
 
 	outdated chan struct{} // closed when the next is published
 }
@@ -52,25 +52,25 @@ type standing struct {
 func (s *standing) active() bool { return s.joined() && !s.removed() && s.halt == nil }
 
 // obstacle says why data commands may not run, or returns nil.
-func (s *standing) obstacle() (admin.Code, *admin.Problem) {
+func (s *standing) obstacle() (admin.Code, health.Notice) {
 	switch {
 	case s.halt != nil:
 		return admin.Fenced, s.halt
 	case !s.joined():
-		return admin.Loading, &admin.Problem{What: "this node has not joined a cluster: " + s.waiting.What, Next: s.waiting.Next}
+		return admin.Loading, s.waiting
 	case s.removed():
-		return admin.Fenced, &admin.Problem{What: "this node was removed from its cluster", Next: rejoinWayOut}
+		return admin.Fenced, health.Removed{}
 	default:
 		return admin.Fenced, s.fence
 	}
 }
 
 func (s *standing) refusal() *admin.Error {
-	code, problem := s.obstacle()
-	if problem == nil {
+	code, obstacle := s.obstacle()
+	if obstacle == nil {
 		return nil
 	}
-	return refuse(code, "%s; %s", problem.What, problem.Next)
+	return refuse(code, "%s", health.Describe(obstacle))
 }
 
 func (s *standing) readOnly() *admin.Error {

@@ -10,8 +10,6 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/internal/words"
-	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -51,21 +49,18 @@ func (r *Replicas) Start() {
 	})
 }
 
-// SweepProblems names the members whose missing reports hold the sweep back. Any
+// SweepAwaits names the members whose missing reports hold the sweep back. Any
 // member can tell, which matters when the one that sweeps is the one that is down.
-func (r *Replicas) SweepProblems(reports []Answer[Report]) (problems []admin.Problem) {
+func (r *Replicas) SweepAwaits(reports []Answer[Report]) (names []string) {
 	if since := r.dueSince.Load(); since == nil || time.Since(*since) < sweepPatience || r.cluster.View().ReadOnly != nil {
 		return nil
 	}
 	for _, a := range reports {
 		if a.Err != nil {
-			problems = append(problems, admin.Problem{
-				What: a.Member.Name + " holds back the sweep, so expired keys and deleted counters keep their space",
-				Next: "bring it back, or run `sluice node admin remove --name " + words.Shell(a.Member.Name) + "`",
-			})
+			names = append(names, a.Member.Name)
 		}
 	}
-	return problems
+	return names
 }
 
 // horizon returns false unless every member answers. It

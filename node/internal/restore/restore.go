@@ -52,13 +52,12 @@ func unfinished(state raftfsm.State) (raftfsm.RestoreJob, bool) {
 	return tag.Restore, ok && tag.State.Active() && state.Epoch <= tag.Restore.Epoch
 }
 
-// Problems reports a restore that has not finished.
-func Problems(state raftfsm.State) []admin.Problem {
-	job, ok := unfinished(state)
-	if !ok {
-		return nil
+// Unfinished returns the arguments of a restore that has begun and not ended, or "" if there is none.
+func Unfinished(state raftfsm.State) string {
+	if job, ok := unfinished(state); ok {
+		return job.Command
 	}
-	return []admin.Problem{{What: "a restore has begun and not finished, so the data may be incomplete", Next: "if it is no longer running, " + wayOut(job)}}
+	return ""
 }
 
 func wayOut(job raftfsm.RestoreJob) string {

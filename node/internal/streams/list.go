@@ -2,11 +2,9 @@ package streams
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"time"
 
-	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/replicas"
@@ -99,18 +97,4 @@ func (s *Streams) Idle(ctx context.Context, id string) time.Duration {
 		}
 	}
 	return math.MaxInt64
-}
-
-// Problems points out the streams that look abandoned.
-func Problems(listed []admin.Stream) (problems []admin.Problem) {
-	for _, row := range listed {
-		if row.Abandoned {
-			problems = append(problems, admin.Problem{
-				What: fmt.Sprintf("the %s stream of tag %q has not been read for %s, and retains %s of its %s", row.Kind, row.Tag,
-					words.Span(row.IdleSeconds), words.Size(row.RetainedBytes), words.Size(row.MaxRetainedBytes)),
-				Next: "resume or repair its reader; if that is gone for good, run `sluice node admin reset-streams --id " + row.ID + "`",
-			})
-		}
-	}
-	return problems
 }
