@@ -159,5 +159,6 @@ func (f *memoryFile) Size() (int64, error) {
 	return f.size, nil
 }
 
-func (*memoryFile) Sync() error  { return nil }
-func (*memoryFile) Close() error { return nil }
+func (*memoryFile) Sync() error    { return nil }
+func (*memoryFile) InPlace() error { return nil }
+func (*memoryFile) Close() error   { return nil }

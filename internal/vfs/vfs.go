@@ -28,4 +28,7 @@ type File interface {
 	Size() (int64, error)
 	Truncate(size int64) error
 	Sync() error
+	// InPlace fails unless the name by which the file was opened still leads to it.
+	// Writes to a file that was deleted, replaced or unmounted succeed, and are lost.
+	InPlace() error
 }

@@ -192,6 +192,9 @@ func (f *file) Truncate(size int64) error {
 	return err
 }
 
+// InPlace always succeeds, because nothing but the product changes a simulated disk.
+func (*file) InPlace() error { return nil }
+
 func (f *file) Sync() error {
 	err := f.call()
 	if err == nil {
