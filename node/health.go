@@ -28,11 +28,8 @@ func (f facts) ownProblems() []admin.Problem {
 
 func (f facts) name() string { return f.n.cluster.Address().Name }
 
-// dataProblems is what a member of release 0.1.0 is told with each report on this node's data.
-func (n *Node) dataProblems() []admin.Problem {
-	f := facts{n}
-	return health.Untyped(f.name(), f.ownProblems())
-}
+// untypedProblems is what a member of release 0.1.0 is told with each report on this node's data.
+func (f facts) untypedProblems() []admin.Problem { return health.Untyped(f.name(), f.ownProblems()) }
 
 func (f facts) answer(context.Context, raftfsm.Member, struct{}) ([]admin.Problem, error) {
 	return f.ownProblems(), nil

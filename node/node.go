@@ -174,7 +174,7 @@ func (n *Node) wire() {
 		Limiter: limiter, Adopt: n.cluster.AdoptEpoch,
 	}
 	n.links = links.New(n.cluster, n.replica, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
-	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, n.dataProblems)
+	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, facts{n}.untypedProblems)
 	n.tags = tags.New(n.cluster, n.log)
 	n.streams = streams.New(n.cluster, n.store, &n.ops, n.log)
 	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
@@ -183,6 +183,7 @@ func (n *Node) wire() {
 	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry, Stall: n.links.Stall, Limiter: limiter})
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
 	cluster.Handle(n.cluster, methodLag, n.lags)
+	cluster.Handle(n.cluster, methodProblems, facts{n}.answer)
 }
 
 func controlDir(diskDir string) string {
