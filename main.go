@@ -11,6 +11,6 @@ import (
 
 func main() {
 	syscall.Umask(0o077) // badger has no setting for the mode of its files
-	process := cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv}
+	process := cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Environ: os.Environ()}
 	os.Exit(process.Run(context.Background(), os.Args))
 }

@@ -29,6 +29,8 @@ type Process struct {
 	Stdout io.Writer // results
 	Stderr io.Writer // questions, logs and errors
 	Getenv func(string) string
+	// Environ lists the same variables as NAME=value, so that a misspelt one can be found.
+	Environ []string
 }
 
 // Run carries out a command line, program name first, and returns its exit status.

@@ -84,6 +84,8 @@ func (c *client) hint(code, message string) string {
 		return " Give the password with --password-file."
 	case code == "WRONGPASS":
 		return " Check the password, and any user in --url: a node has only default and admin."
+	case code == "NOPERM" && strings.Contains(message, "--admin-password-file"):
+		return "" // the node has said what to do
 	case code == "NOPERM" && c.user == dial.DefaultUser:
 		return "; --url names the user default, and this needs admin"
 	case code == "NOPERM" && c.password != "":

@@ -26,7 +26,13 @@ func (p Process) nodeConfig(c *cli.Context) (node.Config, error) {
 	for _, group := range settingsOf(&config) {
 		settings = append(settings, group.settings...)
 	}
-	path := cmp.Or(c.String("config"), p.Getenv(variableOf("config")))
+	if err := p.checkNodeVariables(); err != nil {
+		return config, usagef(c, "%v", err)
+	}
+	path, err := expandHome(cmp.Or(c.String("config"), p.variable("config")))
+	if err != nil {
+		return config, usagef(c, "--config: %v", err)
+	}
 	file, err := readConfigFile(path, settings)
 	if err != nil {
 		return config, usagef(c, "--config: %v", err)
@@ -51,20 +57,6 @@ func (p Process) nodeConfig(c *cli.Context) (node.Config, error) {
 	config.Addr = cmp.Or(config.Addr, defaultAddr)
 	config.Stdout, config.Stderr = p.Stdout, p.Stderr
 	return config, nil
-}
-
-// configuredByVariables reports whether any flag of node start is given in the
-// environment, as it is for a container that runs the binary with no arguments.
-func (p Process) configuredByVariables() bool {
-	return slices.ContainsFunc(flagNames(startFlags(false)), func(name string) bool { return p.variable(name) != "" })
-}
-
-func (p Process) variable(flag string) string {
-	given := p.Getenv(variableOf(flag))
-	if flag == "port" && strings.HasPrefix(given, "tcp://") {
-		return "" // Kubernetes sets this for a Service named sluice
-	}
-	return given
 }
 
 // readConfigFile returns the file's values as text, by flag name.

@@ -45,6 +45,8 @@ func (p Process) clientSettings(c *cli.Context) (s clientSettings, err error) {
 	raw := cmp.Or(p.Getenv(variableOf("url")), defaultURL)
 	if c.IsSet("url") { // an empty one, from an unset shell variable, must not mean another node
 		raw = c.String("url")
+	} else if err := p.checkURLVariable(); err != nil && p.variable("url") == "" {
+		return s, usagef(c, "%v", err)
 	}
 	if s.target, err = parseURL(raw); err != nil {
 		return s, usageError("--url " + err.Error())
@@ -68,11 +70,14 @@ func readPassword(c *cli.Context, flag, inURL string) (string, error) {
 	if inURL != "" {
 		return "", usagef(c, "both the URL and --%s give a password; keep one", flag)
 	}
-	lines, err := textfile.Lines(path)
+	secrets, err := textfile.ReadSecrets(path, 1)
 	if err != nil {
 		return "", usagef(c, "--%s: %v", flag, err)
 	}
-	return string(lines[0]), nil
+	if secrets.Warning != "" {
+		printf(c.App.ErrWriter, "sluice: %s\n", secrets.Warning)
+	}
+	return string(secrets.Values[0]), nil
 }
 
 // readCA returns the PEM text in the file that a flag names, if it names one.

@@ -41,12 +41,12 @@ func settingsOf(c *node.Config) []settingGroup {
 			{"rejoin", "", onOff(&c.Rejoin), "join anew and keep the data, after a removal or another node's recovery"},
 		}},
 		{"Storage", []setting{
-			{"disk-dir", "D", text(&c.DiskDir), "data `DIR`; without it the node is memory-only"},
+			{"disk-dir", "D", localPath(&c.DiskDir), "data `DIR`; without it the node is memory-only"},
 			{"fsync", "", choice(&c.FsyncAlways, []string{"everysec", "always"}, []bool{false, true}), "`WHEN` the log is synced: everysec or always"},
 			{"cache-size", "", size(&c.CacheSize), "`SIZE` of the key cache; a memory-only node holds no more than this"},
 			{"log-retention", "", size(&c.LogRetention), "`SIZE` of the log kept for absent peers"},
 			{"min-free-disk", "", size(&c.MinFreeDisk), "refuse writes below this `SIZE` of free disk (default: a tenth of the disk, at most 512MiB)"},
-			{"backup-root", "", text(&c.BackupRoot), "the only `DIR` under which this node writes file backups"},
+			{"backup-root", "", localPath(&c.BackupRoot), "the only `DIR` under which this node writes file backups"},
 		}},
 		{"Resets", []setting{
 			{"allow-flush", "", onOff(&c.AllowFlush), "consent to FLUSHALL and FLUSHDB"},
@@ -55,11 +55,11 @@ func settingsOf(c *node.Config) []settingGroup {
 			{"forget-interval", "", duration(&c.ForgetInterval), "least `TIME` between two forgets of a node that has peers"},
 		}},
 		{"Security", []setting{
-			{"password-file", "", text(&c.PasswordFile), "`FILE` with the password of the user default"},
-			{"admin-password-file", "", text(&c.AdminPasswordFile), "`FILE` with the password of the user admin; without it, default is admin"},
-			{"cluster-secret-file", "", text(&c.ClusterSecretFile), "`FILE` with the secret that authenticates and encrypts the cluster port"},
-			{"tls-cert-file", "", text(&c.TLSCertFile), "PEM `FILE` with the certificate of the client port"},
-			{"tls-key-file", "", text(&c.TLSKeyFile), "PEM `FILE` with its private key"},
+			{"password-file", "", localPath(&c.PasswordFile), "`FILE` with the password of the user default"},
+			{"admin-password-file", "", localPath(&c.AdminPasswordFile), "`FILE` with the password of the user admin; without it, members, backups and DR can be changed only from this machine"},
+			{"cluster-secret-file", "", localPath(&c.ClusterSecretFile), "`FILE` with the secret that authenticates and encrypts the cluster port"},
+			{"tls-cert-file", "", localPath(&c.TLSCertFile), "PEM `FILE` with the certificate of the client port"},
+			{"tls-key-file", "", localPath(&c.TLSKeyFile), "PEM `FILE` with its private key"},
 			{"insecure", "", onOff(&c.Insecure), "allow a non-loopback listener without its password or secret"},
 		}},
 		{"Monitoring", []setting{
@@ -110,8 +110,4 @@ func (s setting) assign(c *cli.Context, source, given string) error {
 		return usagef(c, "%s is %q, but %v", source, given, err)
 	}
 	return nil
-}
-
-func variableOf(flag string) string {
-	return "SLUICE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func checkUsage(commands []*cli.Command) {
 			command.Action = needSubcommand
 			checkUsage(command.Subcommands)
 		} else {
-			command.Before = refuseArguments
+			command.Before = func(c *cli.Context) error { return cmp.Or(refuseArguments(c), expandPathFlags(c)) }
 		}
 	}
 }
@@ -139,12 +140,20 @@ func flagNames(flags []cli.Flag) []string {
 
 // didYouMean returns a clause that offers the closest name, if any is close.
 func didYouMean(word string, names []string, prefix string) string {
+	if name := closest(word, names); name != "" {
+		return fmt.Sprintf("; did you mean `%s%s`?", prefix, name)
+	}
+	return ""
+}
+
+// closest returns the name that is most like word, or "" if none is much like it.
+func closest(word string, names []string) (found string) {
 	const boostAbove, prefixLength = 0.7, 4 // the usual Jaro-Winkler parameters
-	hint, best := "", 0.8
+	best := 0.8
 	for _, name := range names {
 		if score := smetrics.JaroWinkler(strings.ToLower(word), name, boostAbove, prefixLength); score > best {
-			hint, best = fmt.Sprintf("; did you mean `%s%s`?", prefix, name), score
+			found, best = name, score
 		}
 	}
-	return hint
+	return found
 }

@@ -1,6 +1,6 @@
 # Three nodes, on ports 6379 to 6381 of this machine's loopback, with status pages on 9121 to 9123.
 #
-#   export PASSWORD=$(openssl rand -hex 16) CLUSTER_SECRET=$(openssl rand -hex 32)
+#   export PASSWORD=$(openssl rand -hex 16) ADMIN_PASSWORD=$(openssl rand -hex 16) CLUSTER_SECRET=$(openssl rand -hex 32)
 #   docker compose -f deploy/compose.yaml up --build --wait
 name: sluice
 
@@ -11,14 +11,15 @@ x-settings: &settings
   SLUICE_HTTP_ADDR: 0.0.0.0:9121
   SLUICE_DISK_DIR: /data
   SLUICE_PASSWORD_FILE: /run/secrets/password
+  SLUICE_ADMIN_PASSWORD_FILE: /run/secrets/admin-password
   SLUICE_CLUSTER_SECRET_FILE: /run/secrets/cluster-secret
-  # For a cluster that tests may empty:
+  # For a cluster that tests may empty, as the user admin:
   # SLUICE_ALLOW_FLUSH: "true"
 
 x-node: &node
   build: ..
   restart: unless-stopped
-  secrets: [password, cluster-secret]
+  secrets: [password, admin-password, cluster-secret]
   healthcheck:
     test: [CMD, /sluice, node, wait, --members, "1", --url, "redis://127.0.0.1:6379", --password-file, /run/secrets/password, --timeout, 3s]
     interval: 5s
@@ -45,4 +46,5 @@ volumes: { node1: {}, node2: {}, node3: {} }
 
 secrets:
   password: { environment: PASSWORD }
+  admin-password: { environment: ADMIN_PASSWORD }
   cluster-secret: { environment: CLUSTER_SECRET }

@@ -1,7 +1,7 @@
 # Three nodes with disks, which clients reach at sluice:6379. Build the Dockerfile, name your image below, and:
 #
 #   kubectl create secret generic sluice --from-literal=password=$(openssl rand -hex 16) \
-#     --from-literal=cluster-secret=$(openssl rand -hex 32)
+#     --from-literal=admin-password=$(openssl rand -hex 16) --from-literal=cluster-secret=$(openssl rand -hex 32)
 #   kubectl apply -f deploy/kubernetes.yaml
 apiVersion: v1
 kind: Service
@@ -55,6 +55,7 @@ spec:
             - { name: SLUICE_HTTP_ADDR, value: "0.0.0.0:9121" }
             - { name: SLUICE_DISK_DIR, value: /data/sluice }
             - { name: SLUICE_PASSWORD_FILE, value: /run/secrets/password }
+            - { name: SLUICE_ADMIN_PASSWORD_FILE, value: /run/secrets/admin-password }
             - { name: SLUICE_CLUSTER_SECRET_FILE, value: /run/secrets/cluster-secret }
           ports: [{ name: redis, containerPort: 6379 }, { name: cluster, containerPort: 9720 }, { name: http, containerPort: 9121 }]
           livenessProbe: { httpGet: { path: /healthz, port: http }, timeoutSeconds: 5 }

@@ -18,6 +18,7 @@ func runContainers(t *testing.T, host func(int) string, settings func(int) map[s
 	t.Helper()
 	secrets, first := t.TempDir(), harness.FreePorts(t, 9)
 	harness.WriteFile(t, filepath.Join(secrets, "password"), userPassword)
+	harness.WriteFile(t, filepath.Join(secrets, "admin-password"), adminPassword)
 	harness.WriteFile(t, filepath.Join(secrets, "cluster-secret"), "the secret of this test's cluster")
 	var moves []*strings.Replacer
 	for i := range 3 {
@@ -34,6 +35,10 @@ func runContainers(t *testing.T, host func(int) string, settings func(int) map[s
 	}
 	for _, moved := range moves {
 		wantExit(t, harness.Run(t, strings.Fields(moved.Replace("node wait --members 3 --timeout 1m --url redis://127.0.0.1:6379 --password-file /run/secrets/password"))...), 0)
+		removal := "node admin remove --name nobody --yes --url redis://127.0.0.1:6379 --password-file /run/secrets/password"
+		if got := harness.Run(t, strings.Fields(moved.Replace(removal))...); !strings.Contains(got.Stderr, "NOPERM") {
+			t.Errorf("the application's password may remove members: %+v", got)
+		}
 		check(moved)
 	}
 }

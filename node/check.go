@@ -116,13 +116,25 @@ func isLoopback(host string) bool {
 	return err == nil && !slices.ContainsFunc(addrs, func(a netip.Addr) bool { return !a.IsLoopback() })
 }
 
-func (c *Config) readSecrets() ([][]byte, error) {
+// minSecretLength is the least for a cluster secret, guesses at which can be tested offline.
+const minSecretLength = 16
+
+func (c *Config) readSecrets(log *slog.Logger) ([][]byte, error) {
 	if c.ClusterSecretFile == "" {
 		return nil, nil
 	}
-	secrets, err := textfile.Lines(c.ClusterSecretFile)
+	secrets, err := textfile.ReadSecrets(c.ClusterSecretFile, minSecretLength)
 	if err != nil {
 		return nil, fmt.Errorf("--cluster-secret-file: %w", err)
 	}
-	return secrets, nil
+	if secrets.Warning != "" {
+		log.Warn(secrets.Warning)
+	}
+	return secrets.Values, nil
+}
+
+func (n *Node) warnOfPasswords() {
+	for _, warning := range n.credentials.Warnings() {
+		n.log.Warn(warning)
+	}
 }

@@ -98,7 +98,7 @@ func Start(config Config) (*Node, error) {
 
 // open binds the ports first, so that a busy one is reported before a long recovery.
 func (n *Node) open() (wasMember bool, err error) {
-	secrets, err := n.config.readSecrets()
+	secrets, err := n.config.readSecrets(n.log)
 	if err == nil {
 		err = n.listen()
 	}
@@ -131,6 +131,7 @@ func (n *Node) listen() (err error) {
 	if err != nil {
 		return err
 	}
+	n.warnOfPasswords()
 	n.server, err = server.Listen(server.Config{
 		Bind: c.Bind, Port: c.Port, Credentials: n.credentials,
 		MaxClients: c.MaxClients, MaxClientOutput: c.MaxClientOutput, Log: n.log,
@@ -237,11 +238,12 @@ func (n *Node) Forget(ctx context.Context) error { return n.forget(ctx, admin.Ca
 // secret is one half and the rest the other: a half that cannot be read stays as
 // it was, and does not hold up a revocation in the other.
 func (n *Node) Reload() error {
-	secrets, secretErr := n.config.readSecrets()
+	secrets, secretErr := n.config.readSecrets(n.log)
 	if secretErr == nil && secrets != nil {
 		secretErr = n.cluster.SetSecrets(secrets)
 	}
 	credentialsErr := n.credentials.Reload()
+	n.warnOfPasswords()
 	err := errors.Join(secretErr, credentialsErr)
 	switch {
 	case err == nil:

@@ -27,6 +27,8 @@ seed-addrs = "$seeds"
 disk-dir = "/var/lib/sluice"
 cache-size = "128MiB"
 password-file = "/etc/sluice/password"
+# In a lab, the one password may do everything from any machine.
+admin-password-file = "/etc/sluice/password"
 cluster-secret-file = "/etc/sluice/cluster-secret"
 allow-flush = true
 allow-forget = true

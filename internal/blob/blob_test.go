@@ -119,3 +119,30 @@ func TestSilentServerFailsTheRequest(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestASecretInTheSharedFileIsUsedAsGiven(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "credentials")
+	keys := accessKeys(variables(map[string]string{"AWS_SHARED_CREDENTIALS_FILE": path}).Getenv)
+	for _, secret := range []string{"a#b", "a;b", "#a", "a #b", `ab\`, "a=b:c", "a%(aws_access_key_id)sb"} {
+		content := "\uFEFF# keys\r\n[default]\r\naws_secret_access_key = " + secret + "\r\naws_access_key_id = id\r\n"
+		must(t, os.WriteFile(path, []byte(content), 0o600))
+		if got, err := keys.Retrieve(); err != nil || got.SecretAccessKey != secret {
+			t.Errorf("got %q, %v; want %q", got.SecretAccessKey, err, secret)
+		}
+	}
+}
+
+// Signing a URL sends nothing, and shows where a request would go.
+func TestAnEndpointIsUsedAsGiven(t *testing.T) {
+	for _, host := range []string{"s3.eu-west-1.amazonaws.com", "s3.dualstack.eu-west-1.amazonaws.com", "s3-fips.us-east-2.amazonaws.com", "s3.example.com"} {
+		s, err := Open("s3://bucket?endpoint="+host, withKeys)
+		must(t, err)
+		signed, err := s.(*bucket).client.PresignedGetObject(t.Context(), "bucket", "a", time.Minute, nil)
+		if err != nil || strings.TrimPrefix(signed.Host, "bucket.") != host {
+			t.Errorf("%s: got %v, %v", host, signed, err)
+		}
+	}
+	if _, err := Open("s3://bucket?endpoint=s3.eu-west-1.amazonaws.com&region=us-east-2", withKeys); err == nil {
+		t.Error("an endpoint was taken with another region than its own")
+	}
+}

@@ -60,13 +60,19 @@ func openBucket(u *url.URL, getenv func(string) string) (Store, error) {
 	if _, err := keys.Retrieve(); err != nil {
 		return nil, err
 	}
+	// The library replaces the host of an Amazon endpoint with that of the region, so the two must agree.
+	region := s3utils.GetRegionFromURL(*endpoint)
+	if asked := query.Get("region"); region != "" && asked != "" && asked != region {
+		return nil, fmt.Errorf("the S3 endpoint is in the region %s, but the URL asks for another; leave out its region", region)
+	}
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
 		Creds: credentials.New(keys), Secure: endpoint.Scheme == "https", Transport: transport(), MaxRetries: attempts,
-		Region: cmp.Or(query.Get("region"), getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION")),
+		Region: cmp.Or(region, query.Get("region"), getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION")),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", b.url, err)
 	}
+	b.client.SetS3EnableDualstack(strings.Contains(endpoint.Host, ".dualstack."))
 	return b, nil
 }
 

@@ -53,11 +53,12 @@ func (getenv accessKeys) Retrieve() (credentials.Value, error) {
 	if home := getenv("HOME"); path == "" && home != "" {
 		path = filepath.Join(home, ".aws", "credentials")
 	}
-	file, err := ini.LooseLoad(path)
+	// As for Amazon's own tools, a value is the whole rest of its line.
+	file, err := ini.LoadSources(ini.LoadOptions{Loose: true, IgnoreInlineComment: true, IgnoreContinuation: true}, path)
 	if err != nil { // which may quote a line of it
 		return keys, fmt.Errorf("cannot read the S3 credentials in %s; check its form and its permissions", path)
 	}
-	keys = keysFrom(func(name string) string { return file.Section(profile).Key(strings.ToLower(name)).String() })
+	keys = keysFrom(func(name string) string { return file.Section(profile).Key(strings.ToLower(name)).Value() })
 	if keys.AccessKeyID == "" || keys.SecretAccessKey == "" {
 		return keys, fmt.Errorf("there are no S3 credentials; %s under [%s]", credentialsWayOut, profile)
 	}

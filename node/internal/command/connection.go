@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -114,7 +115,11 @@ func (c *Client) login(name string, password []byte) error {
 	}
 	c.service.log.Warn("refused a login", "user", name, "client", c.conn.Addr().String(), "error", err)
 	if errors.Is(err, credentials.ErrWrongPassword) {
-		return &admin.Error{Code: codeWrongPass, Message: "invalid username-password pair or user is disabled."}
+		message := "invalid username-password pair or user is disabled."
+		if bytes.HasPrefix(password, []byte("#")) {
+			message += " No password begins with #, since such a line of a password file is a comment."
+		}
+		return &admin.Error{Code: codeWrongPass, Message: message}
 	}
 	return &admin.Error{Code: admin.RateLimited, Message: err.Error()}
 }

@@ -37,12 +37,6 @@ func failf(format string, args ...any) error {
 	return &admin.Error{Code: admin.Failed, Message: fmt.Sprintf(format, args...)}
 }
 
-// noPermission is the one refusal of an admin command that the node never sees, and so cannot log.
-func (c *Client) noPermission(cmd *spec) error {
-	c.service.log.Warn("refused "+cmd.name+": it needs the user admin", "user", c.user.Name, "client", c.conn.Addr().String())
-	return &admin.Error{Code: codeNoPerm, Message: fmt.Sprintf("this user has no permissions to run the '%s' command", cmd.id())}
-}
-
 func unknownCommand(words [][]byte) string {
 	const quoted = 128 // bytes of arguments, as in Redis
 	if line, known := lacking(resp.Excerpt(words[0])); known {

@@ -15,6 +15,7 @@ const (
 	grows                        // it is refused when memory or disk is short
 	blocking                     // it may wait for other nodes or for a timer
 	adminOnly                    // it needs the user admin
+	governs                      // it changes members, streams, backups or DR; see credentials.User
 	beforeAuth                   // it needs no password
 	anyArgs                      // it takes more words than its form shows
 	compound                     // it makes several calls of the session, which must be one step

@@ -67,17 +67,20 @@ func typeGroup(t crdt.Type, summary string, rows []row) group {
 }
 
 func systemGroup() group {
-	const manages = adminOnly | blocking
+	const (
+		administers = adminOnly | blocking
+		manages     = administers | governs
+	)
 	return group{"system", "The node and its cluster.", jylis, []row{
 		{"SYSTEM SYNC", "[ms]", blocking, systemSync, "Answers OK once every member has all that any member had at the call, or UNAVAILABLE after ms. The default is 5000, and 0 means no limit."},
 		{"SYSTEM GETLOG", "[count]", blocking, systemGetLog, "Returns recent log lines of all reachable nodes, as pairs of text and Unix milliseconds, newest first."},
 		{"SYSTEM STATUS", "", blocking, systemStatus, "Returns this node's view of the cluster, as JSON."},
-		{"SYSTEM FORGETALL", "", manages, systemForget, "Drops this node's memory. What is on its disk or on its peers comes back. Needs --allow-forget."},
-		{"SYSTEM FLUSH", "[FORCE] [ID id]", manages, systemFlush, "Is FLUSHALL with a JSON report. FORCE needs only a quorum. Requests with one id flush once."},
+		{"SYSTEM FORGETALL", "", administers, systemForget, "Drops this node's memory. What is on its disk or on its peers comes back. Needs --allow-forget."},
+		{"SYSTEM FLUSH", "[FORCE] [ID id]", administers, systemFlush, "Is FLUSHALL with a JSON report. FORCE needs only a quorum. Requests with one id flush once."},
 		{"SYSTEM REMOVE", "name", manages, systemRemove, "Takes a member out of the cluster."},
 		{"SYSTEM RECOVER", "", manages, systemRecover, "Starts a new cluster from this node's data when the quorum is gone for good, and reports as JSON."},
-		{"SYSTEM VERIFY", "", manages, systemVerify, "Compares all replicas, and reports as JSON."},
-		{"SYSTEM HISTORY", "", manages, systemHistory, "Returns the recent flushes, removals and recoveries, as JSON."},
+		{"SYSTEM VERIFY", "", administers, systemVerify, "Compares all replicas, and reports as JSON."},
+		{"SYSTEM HISTORY", "", administers, systemHistory, "Returns the recent flushes, removals and recoveries, as JSON."},
 		{"SYSTEM STREAMS", "operation [body]", manages, operate("STREAMS"), "Carries `sluice node admin streams` and `reset-streams`."},
 		{"SYSTEM BACKUP", "operation [body]", manages, operate("BACKUP"), "Carries `sluice backup`."},
 		{"SYSTEM RESTORE", "operation [body]", manages, operate("RESTORE"), "Carries `sluice restore`."},

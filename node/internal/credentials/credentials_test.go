@@ -40,17 +40,18 @@ func TestUsers(t *testing.T) {
 			name, password string
 			want           User
 		}{
-			{Files{}, "default", "any", User{"default", true}},
+			{Files{}, "default", "any", User{"default", true, true}},
 			{Files{}, "nobody", "", User{}},
-			{Files{Password: user}, "default", "u2", User{"default", true}},
-			{Files{Password: user}, "admin", "u1", User{"default", true}},
+			{Files{Password: user}, "default", "u2", User{"default", true, false}},
+			{Files{Password: user}, "admin", "u1", User{"default", true, false}},
 			{Files{Password: user}, "admin", "", User{}},
-			{Files{AdminPassword: admin}, "default", "any", User{"default", false}},
+			{Files{AdminPassword: admin}, "default", "any", User{"default", false, false}},
 			{Files{AdminPassword: admin}, "admin", "any", User{}},
-			{both, "default", "u1", User{"default", false}},
+			{both, "default", "u1", User{"default", false, false}},
 			{both, "default", "a1", User{}},
-			{both, "admin", "a1", User{"admin", true}},
+			{both, "admin", "a1", User{"admin", true, true}},
 			{both, "admin", "u1", User{}},
+			{Files{Password: user, AdminPassword: user}, "default", "u1", User{"default", true, true}},
 			{both, "nobody", "u1", User{}},
 		} {
 			got, err := load(t, c.files).Authenticate(t.Context(), here, c.name, []byte(c.password))
@@ -59,6 +60,18 @@ func TestUsers(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestTheApplicationsPasswordGovernsOnlyFromLoopback(t *testing.T) {
+	s := load(t, Files{Password: file(t, "u1")})
+	for from, governs := range map[string]bool{"127.0.0.1": true, "::1": true, "::ffff:127.0.0.1": true, "192.0.2.1": false, "2001:db8::1": false} {
+		for _, name := range []string{DefaultUser, AdminUser} {
+			user, err := s.Authenticate(t.Context(), netip.MustParseAddr(from), name, []byte("u1"))
+			if err != nil || user.Governs != governs {
+				t.Errorf("%s from %s: got %+v, %v", name, from, user, err)
+			}
+		}
+	}
 }
 
 func TestFailedReloadKeepsEverything(t *testing.T) {

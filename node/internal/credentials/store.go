@@ -35,8 +35,11 @@ type Files struct {
 
 // User is who a connection acts as.
 type User struct {
-	Name  string
+	Name string
+	// Admin allows the resets that nodes have opted in to, and what only looks at the cluster.
 	Admin bool
+	// Governs also allows what no flag guards: changes to members, streams, backups and DR.
+	Governs bool
 }
 
 // Store holds the current contents of Files. It is safe for concurrent use.
@@ -49,6 +52,7 @@ type Store struct {
 type contents struct {
 	user, admin passwords
 	certificate tls.Certificate
+	warnings    []string
 }
 
 // Load reads the files for the first time.
@@ -67,10 +71,10 @@ func Load(files Files) (*Store, error) {
 func (s *Store) Reload() error {
 	var next contents
 	var err error
-	if next.user, err = readPasswords(s.files.Password); err != nil {
+	if next.user, err = next.readPasswords(s.files.Password); err != nil {
 		return fmt.Errorf("--password-file: %w", err)
 	}
-	if next.admin, err = readPasswords(s.files.AdminPassword); err != nil {
+	if next.admin, err = next.readPasswords(s.files.AdminPassword); err != nil {
 		return fmt.Errorf("--admin-password-file: %w", err)
 	}
 	if s.files.TLSCert != "" {
@@ -81,6 +85,12 @@ func (s *Store) Reload() error {
 	s.current.Store(&next)
 	return nil
 }
+
+// Warnings tells of the lines of the password files that were skipped, and may have been meant to count.
+func (s *Store) Warnings() []string { return s.current.Load().warnings }
+
+// HasAdminPassword reports whether the user admin has a password of its own.
+func (s *Store) HasAdminPassword() bool { return s.files.AdminPassword != "" }
 
 func readCertificate(certFile, keyFile string) (tls.Certificate, error) {
 	cert, certErr := textfile.Read(certFile)
@@ -113,21 +123,28 @@ func (s *Store) Anonymous() (User, bool) {
 	if s.files.Password != "" {
 		return User{}, false
 	}
-	return s.defaultUser(), true
+	unguarded := !s.HasAdminPassword()
+	return User{Name: DefaultUser, Admin: unguarded, Governs: unguarded}, true
 }
 
-func (s *Store) defaultUser() User {
-	return User{Name: DefaultUser, Admin: s.files.AdminPassword == ""}
+// defaultUser stands in for admin on a node that has no admin password. Every application
+// knows its password, though, so it governs the cluster only from the node's own machine.
+func (s *Store) defaultUser(from netip.Addr) User {
+	if user, open := s.Anonymous(); open {
+		return user
+	}
+	standsIn := !s.HasAdminPassword()
+	return User{Name: DefaultUser, Admin: standsIn, Governs: standsIn && from.IsLoopback()}
 }
 
 // Authenticate checks a password sent from the given address. It blocks for a
 // while after a failure, and may fail with ErrTooManyAttempts.
 func (s *Store) Authenticate(ctx context.Context, from netip.Addr, name string, password []byte) (User, error) {
 	now := s.current.Load()
-	user, accepted := s.defaultUser(), now.user
+	user, accepted := s.defaultUser(from), now.user
 	switch {
 	case name == AdminUser && now.admin != nil:
-		user, accepted = User{Name: AdminUser, Admin: true}, now.admin
+		user, accepted = User{Name: AdminUser, Admin: true, Governs: true}, now.admin
 	case name != DefaultUser && name != AdminUser: // without a password of its own, admin is default
 		accepted = passwords{}
 	case accepted == nil:
@@ -136,19 +153,25 @@ func (s *Store) Authenticate(ctx context.Context, from netip.Addr, name string, 
 	if err := s.throttle.attempt(ctx, from, func() bool { return accepted.contain(password) }); err != nil {
 		return User{}, err
 	}
+	if now.admin.contain(password) { // a password that is in both files could log in as admin anyway
+		user.Admin, user.Governs = true, true
+	}
 	return user, nil
 }
 
 // passwords are held as digests, so that a comparison does not reveal a length.
 type passwords [][sha256.Size]byte
 
-func readPasswords(path string) (passwords, error) {
+func (c *contents) readPasswords(path string) (passwords, error) {
 	if path == "" {
 		return nil, nil
 	}
-	lines, err := textfile.Lines(path)
+	secrets, err := textfile.ReadSecrets(path, 1)
+	if secrets.Warning != "" {
+		c.warnings = append(c.warnings, secrets.Warning)
+	}
 	var digests passwords
-	for _, line := range lines {
+	for _, line := range secrets.Values {
 		digests = append(digests, sha256.Sum256(line))
 	}
 	return digests, err

@@ -24,13 +24,13 @@ func (s *Server) login(needsAdmin bool, next http.Handler) http.Handler {
 				s.config.Log.Warn("a login to the HTTP port failed", "client", r.RemoteAddr)
 			}
 		}
-		if known && (user.Admin || !needsAdmin) {
+		if known && (user.Governs || !needsAdmin) {
 			next.ServeHTTP(w, r)
 			return
 		}
 		hint := "Log in as default, with the password in the node's --password-file."
 		if needsAdmin {
-			hint = "Log in as admin, with the password in the node's --admin-password-file, or else in its --password-file."
+			hint = "Log in as admin, with the password in the node's --admin-password-file. If it has none, its --password-file will do from its own machine."
 		}
 		w.Header().Set("WWW-Authenticate", `Basic realm="Sluice", charset="UTF-8"`)
 		http.Error(w, hint, http.StatusUnauthorized)

@@ -86,7 +86,8 @@ func (c *Cluster) command(n history.Node, extra []string) *exec.Cmd {
 	words := slices.Concat(at.Wrapper, []string{
 		c.Binary, "node", "start", "--bind", at.Host, "--port", strconv.Itoa(at.ClientPort),
 		"--cluster-bind", at.Host, "--addr", at.Advertised + ":" + n.String(), "--seed-addrs", strings.Join(seeds, ","),
-		"--password-file", c.PasswordFile(), "--backup-root", c.BackupRoot(), "--cluster-secret-file", filepath.Join(c.Scratch, "secret"),
+		"--password-file", c.PasswordFile(), "--admin-password-file", c.PasswordFile(),
+		"--backup-root", c.BackupRoot(), "--cluster-secret-file", filepath.Join(c.Scratch, "secret"),
 		"--disk-dir", c.dir(n), "--min-free-disk=16MiB", "--heartbeat-time=0.25", "--allow-flush", "--allow-forget", "--forget-interval=0",
 	}, tuning[n], extra)
 	cmd := exec.Command(words[0], words[1:]...) //nolint:noctx // Close ends it
