@@ -1,13 +1,16 @@
 package node
 
 import (
+	"context"
+
+	"github.com/sluicedb/sluice/node/internal/backup"
 	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/restore"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
-func (f facts) backups(control raftfsm.State) health.Backups {
-	return health.Backups{Restore: restore.Unfinished(control)}
+func (f facts) backups(ctx context.Context, control raftfsm.State) health.Backups {
+	return health.Backups{Jobs: backup.Facts(ctx, f.n.cluster, control), Restore: restore.Unfinished(control)}
 }
 
 func (f facts) dr(control raftfsm.State) health.DR { return health.DR{Tags: control.Tags} }

@@ -21,11 +21,14 @@ func (n *Node) status(ctx context.Context) admin.Status {
 	var (
 		status     admin.Status
 		membership health.Membership
+		backups    health.Backups
 		reports    []replicas.Answer[replicas.Report]
 		lags       []replicas.Answer[map[string]float64]
 		listed     = []admin.Stream{}
 	)
+	f := facts{n}
 	concurrent.All(
+		func() { backups = f.backups(ctx, control) },
 		func() { status, membership = n.cluster.Status(ctx) },
 		func() { reports = n.replicas.Reports(ctx); lags = n.askLags(ctx, reports) },
 		func() {
@@ -35,23 +38,31 @@ func (n *Node) status(ctx context.Context) admin.Status {
 		},
 	)
 	addLags(&status, lags, n.cluster.View().Self.ID)
-	f := facts{n}
-	status.Problems = health.Shared{
+	problems := health.Shared{
 		Self: f.name(), Answers: f.ask(ctx, status.Members, reports), Membership: membership,
 		Replicas: health.Replicas{Members: status.Members, SweepAwaits: n.replicas.SweepAwaits(reports)},
-		Versions: f.versions(control), Backups: f.backups(control), DR: f.dr(control), Streams: health.Streams{Open: listed},
+		Versions: f.versions(control), Backups: backups, DR: f.dr(control), Streams: health.Streams{Open: listed, Ended: control.Endings},
 	}.Problems()
+	status.Problems, status.Dismissed = health.Sift(problems, control.Dismissed)
 	for i := range listed {
 		listed[i].ReaderAddr = ""
 	}
-	status.Streams, status.Tags, status.RecentResets = listed, tagStates(control), latestResets(control)
+	status.Streams, status.Tags, status.RecentResets = listed, tagStates(control, backups), latestResets(control)
 	return status
 }
 
-func tagStates(control raftfsm.State) []admin.TagState {
+func tagStates(control raftfsm.State, backups health.Backups) []admin.TagState {
+	live := map[string]admin.TagState{} // by run
+	for _, job := range backups.Jobs {
+		live[job.Tag.Run] = job.State()
+	}
 	states := []admin.TagState{}
 	for _, tag := range control.Tags {
-		states = append(states, admin.TagState{Kind: string(tag.Kind), Tag: tag.Name, State: string(tag.State)})
+		state, known := live[tag.Run]
+		if !known {
+			state = admin.TagState{Kind: string(tag.Kind), Tag: tag.Name, State: string(tag.State), Error: tag.Error}
+		}
+		states = append(states, state)
 	}
 	return states
 }

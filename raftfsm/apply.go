@@ -52,6 +52,8 @@ func (s *State) run(cmd Command) Outcome {
 		return s.flush(*cmd.Flush, cmd.By)
 	case cmd.MirrorEpoch != nil:
 		return s.mirrorEpoch(*cmd.MirrorEpoch, cmd.By)
+	case cmd.Dismiss != nil:
+		return Outcome{Rejection: s.dismiss(*cmd.Dismiss, cmd.By)}
 	case cmd.Note != nil:
 		s.record(cmd.By, cmd.Note.Action, cmd.Note.Outcome)
 	default:

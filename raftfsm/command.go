@@ -17,6 +17,8 @@ type Command struct {
 	Note   *Note   `json:"note,omitempty"`
 	Raise  *Raise  `json:"raise,omitempty" level:"2"`
 
+	Dismiss *Dismiss `json:"dismiss,omitempty" level:"2"`
+
 	OpenStream     *Stream         `json:"open_stream,omitempty"`
 	ClaimStream    *ClaimStream    `json:"claim_stream,omitempty"`
 	MoveStream     *MoveStream     `json:"move_stream,omitempty"`

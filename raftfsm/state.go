@@ -37,6 +37,8 @@ type State struct {
 	Endings []Ending `json:"endings,omitempty"` // oldest first
 	Tags    []Tag    `json:"tags,omitempty"`
 
+	Dismissed []string `json:"dismissed,omitempty" level:"2"` // ids of problems, oldest first
+
 	History  []Event   `json:"history,omitempty"`  // oldest first
 	Receipts []Receipt `json:"receipts,omitempty"` // oldest first
 	Horizon  uint64    `json:"horizon,omitempty"`  // index of the newest receipt that was dropped
@@ -50,11 +52,12 @@ func Founded(clusterID string, founder Member, epoch uint64) State {
 }
 
 // Recovered returns the founding state of a cluster that survivor starts alone
-// from s. It keeps the level, history, streams and tags, and its epoch is never below that of the data.
+// from s. It keeps the level, history, streams, tags and dismissals, and its epoch is never below that of the data.
 func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by Actor) State {
 	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch)).AtLevel(s.Level())
 	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
 	next.History, next.Streams, next.Endings, next.Tags = s.History, s.Streams, s.Endings, s.Tags
+	next.Dismissed = s.Dismissed
 	if dataEpoch > s.Epoch {
 		// The data hears of a flush a moment before the state does.
 		next.record(Actor{UnixMs: by.UnixMs}, ActionFlush,

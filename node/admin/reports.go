@@ -13,7 +13,8 @@ type Status struct {
 	Name      string    `json:"name"`    // the node that answered
 	Settled   bool      `json:"settled"` // the leader has no voter left to add or drop
 	Members   []Member  `json:"members"`
-	Problems  []Problem `json:"problems"`
+	Problems  []Problem `json:"problems"`  // the critical ones first
+	Dismissed []Problem `json:"dismissed"` // they still stand, but an admin has accepted them
 
 	Streams      []Stream   `json:"streams"` // without their readers' addresses
 	Tags         []TagState `json:"tags"`
@@ -25,6 +26,9 @@ type TagState struct {
 	Kind  string `json:"kind"`
 	Tag   string `json:"tag"`
 	State string `json:"state"`
+	// LagSeconds is how old the newest writes are that a backup or a DR copy is known to hold.
+	LagSeconds float64 `json:"lag_seconds"`
+	Error      string  `json:"error,omitempty"` // why it is held up, or has ended
 }
 
 // Member is one row of a Status.

@@ -17,6 +17,7 @@ import (
 type progress struct {
 	Lag           time.Duration `json:"lag"` // 0 if unknown
 	Stall         string        `json:"stall"`
+	Unrecorded    bool          `json:"unrecorded,omitempty"` // the stall is with Raft, and not with the destination
 	Missing       []string      `json:"missing"`
 	Snapshotting  bool          `json:"snapshotting"`
 	SnapshotBytes int64         `json:"snapshot_bytes"`
@@ -38,7 +39,7 @@ const slowRequest = 5 * time.Second
 
 // facts is what the goroutines of a job share.
 type facts struct {
-	progress // but for Lag and Stall
+	progress // but for Lag, Stall and Unrecorded
 
 	snapshot   raftfsm.BackupSnapshot // zero until the log files have one to follow
 	cursor     storage.Cursor         // where the files end, or will once that snapshot is stored
@@ -109,5 +110,6 @@ func (s *service) progress(_ context.Context, _ raftfsm.Member, run string) (pro
 	if f.Stall = cmp.Or(f.stalls[:]...); f.Stall == "" && slow {
 		f.Stall = fmt.Sprintf("%s has taken more than %v over one file", j.tag.Backup.Place, slowRequest)
 	}
+	f.Unrecorded = f.Stall != "" && f.Stall == f.stalls[recording]
 	return f.progress, nil
 }

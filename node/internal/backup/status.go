@@ -11,6 +11,7 @@ import (
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/tags"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -42,6 +43,12 @@ func (s *service) list(ctx context.Context, _ admin.Caller, _ struct{}) (admin.B
 }
 
 func (s *service) report(ctx context.Context, state raftfsm.State, tag raftfsm.Tag) admin.Backup {
+	b, _ := examine(ctx, s.Cluster, state, tag)
+	return b
+}
+
+// examine asks a backup's owner how it stands, and what holds it up.
+func examine(ctx context.Context, c *cluster.Cluster, state raftfsm.State, tag raftfsm.Tag) (admin.Backup, health.Holdup) {
 	owner, _ := state.Member(tag.Owner)
 	job := tag.Backup
 	b := admin.Backup{
@@ -50,11 +57,11 @@ func (s *service) report(ctx context.Context, state raftfsm.State, tag raftfsm.T
 		Started: time.UnixMilli(tag.StartedMs).UTC(), Ended: moment(tag.EndedMs), LastSnapshot: moment(job.Snapshot.UnixMs), Missing: job.Missing,
 	}
 	if !tag.State.Active() {
-		return b
+		return b, health.NoHoldup
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	live, err := cluster.Call[string, progress](ctx, s.Cluster, owner, methodProgress, tag.Run)
+	live, err := cluster.Call[string, progress](ctx, c, owner, methodProgress, tag.Run)
 	if live.Lag == 0 { // the owner does not know, so go by the last sign of it in the control state
 		live.Lag = time.Since(b.Started)
 		if stream, ok := state.Stream(tag.Run); ok && job.Restorable {
@@ -63,13 +70,21 @@ func (s *service) report(ctx context.Context, state raftfsm.State, tag raftfsm.T
 	}
 	b.Draining, b.LagSeconds, b.StoredBytes = job.Draining, float64(max(live.Lag, 0).Milliseconds())/1000, live.StoredBytes
 	if tag.State == raftfsm.Paused {
-		return b
+		return b, health.NoHoldup
 	}
 	b.Snapshotting, b.SnapshotBytes, b.Missing = live.Snapshotting, live.SnapshotBytes, live.Missing
-	if b.LastError = cmp.Or(live.Stall, lacks(live.Missing)); err != nil {
-		b.LastError = ownerAway(owner, tag.Pinned, err)
+	holdup := health.NoHoldup
+	switch {
+	case err != nil:
+		b.LastError, holdup = ownerAway(owner, tag.Pinned, err), health.OwnerIsAbsent
+	case live.Unrecorded:
+		b.LastError, holdup = live.Stall, health.CannotRecord
+	case live.Stall != "":
+		b.LastError, holdup = live.Stall, health.CannotStore
+	default:
+		b.LastError = lacks(live.Missing)
 	}
-	return b
+	return b, holdup
 }
 
 func moment(unixMs int64) *time.Time {

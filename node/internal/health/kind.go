@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluicedb/sluice/node/admin"
 )
@@ -55,12 +56,15 @@ func (k Kind) problem(d details) admin.Problem {
 	if d.occurrence != "" {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", k.Code, d.member, d.tag, d.occurrence))
 		problem.ID = fmt.Sprintf("%x", sum[:6])
+		problem.Commands = append(slices.Clone(d.commands), dismissCommand(problem.ID))
 	}
 	return problem
 }
 
 // is reports whether problem is of this kind.
 func (k Kind) is(problem admin.Problem) bool { return problem.Code == k.Code }
+
+func list(names []string) string { return strings.Join(names, ", ") }
 
 // run makes a list of one command.
 func run(to, line string) []admin.Command { return []admin.Command{{To: to, Run: line}} }

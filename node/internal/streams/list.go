@@ -83,6 +83,8 @@ func (s *Streams) list(ctx context.Context, req usageRequest) admin.Streams {
 		if tag, ok := state.Tag(raftfsm.Backup, stream.Tag); ok && tag.Run == stream.ID {
 			owner, _ := state.Member(tag.Owner) // the tag may have moved since it began
 			row.ReaderAddr = owner.Addr
+			// A backup that is held up has not been left: it has a problem of its own, with other advice.
+			row.Abandoned = row.Abandoned && tag.State == raftfsm.Paused
 		}
 		list.Streams = append(list.Streams, row)
 	}
