@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"cmp"
+
 	"github.com/sluicedb/sluice/crdt"
 )
 
@@ -13,8 +15,12 @@ type Intent struct {
 
 // Atomically runs several calls of the Session as one step. No other client or peer
 // comes between them, they see one time, and their writes are one frame, so other
-// nodes get all of them or none. Nothing is rolled back: what can refuse a write is
-// checked first, and run is then not called. It may be nested.
+// nodes get all of them or none.
+//
+// The step is applied whole or not at all. If run fails, all its writes are rolled back.
+// So they are if storage refused a write or failed a read, even if run goes on and returns nil.
+// An error of a describe function fails the step only if run returns it. A nested call is
+// part of the outer step.
 //
 // run must be brief, and must not use the Store in any other way. Unlock does nothing there.
 func (s *Session) Atomically(intent Intent, run func() error) error {
@@ -28,17 +34,74 @@ func (s *Session) Atomically(intent Intent, run func() error) error {
 		return s.db.loadAll(func() []crdt.KeyID { return intent.Keys })
 	}
 	err := s.reach(load, intent.Writes, intent.Growth > 0)
-	if err == nil && intent.Writes {
+	if err == nil && intent.Writes { // this spares a step that cannot fit its work
 		err = s.db.check(intent.Growth, intent.Growth > 0)
 	}
 	if err != nil {
 		return err
 	}
-	db := s.db
-	s.atomic, db.held, db.admitted = true, true, intent.Growth
-	defer func() {
-		s.atomic, db.held = false, false
-		db.endEdit()
-	}()
-	return run()
+	s.step.begin(s)
+	err = run()
+	if intent.Writes {
+		err = cmp.Or(s.step.failure, err)
+	}
+	s.step.end(s, err == nil)
+	return err
 }
+
+// step is what a rollback must put back, beside the keys, which the cache remembers itself.
+// Nobody else has seen the step's writes, since it holds the lock and its frame is still
+// open. So the next write may take their dots.
+type step struct {
+	failure   error // the first that storage met
+	mutations uint64
+	bodySize  int
+	applied   uint64
+	wrote     bool
+	mark      Mark
+}
+
+func (t *step) begin(s *Session) {
+	db := s.db
+	*t = step{
+		mutations: db.open.Count, bodySize: len(db.open.Body), applied: db.applied,
+		wrote: s.wrote, mark: Mark{s.mark.Epoch, append(t.mark.Vector[:0], s.mark.Vector...)},
+	}
+	s.atomic, db.held = true, true
+	db.cache.Begin()
+}
+
+func (t *step) end(s *Session, keep bool) {
+	db := s.db
+	if keep {
+		db.cache.Commit()
+	} else {
+		t.rollBack(s)
+	}
+	db.store.watches.endStep(keep)
+	s.atomic, db.held = false, false
+	db.endEdit()
+}
+
+func (t *step) rollBack(s *Session) {
+	db := s.db
+	db.cache.Rollback()
+	db.joint.Clear()
+	db.open.Count, db.open.Body, db.applied = t.mutations, db.open.Body[:t.bodySize], t.applied
+	if cap(db.open.Body) > 4*frameTarget {
+		db.open.Body = append([]byte(nil), db.open.Body...)
+	}
+	s.wrote, s.mark, t.mark = t.wrote, t.mark, s.mark
+	s.change.Reset(db.nextDot()) // lets go of a large buffer
+}
+
+// fail returns err, which storage has met, and dooms the atomic step if one is running.
+func (s *Session) fail(err error) error {
+	if s.atomic && s.step.failure == nil {
+		s.step.failure = err
+	}
+	return err
+}
+
+// StepFailed reports whether storage has refused a write or failed a read in the running atomic step.
+func (s *Session) StepFailed() bool { return s.atomic && s.step.failure != nil }

@@ -32,7 +32,6 @@ type frames struct {
 	open      crdt.Frame  // local writes since the last seal
 	joint     crdt.Edit   // the last of them, if an atomic step may yet add to it
 	held      bool        // an atomic step is running
-	admitted  int         // and has been given room for this many bytes
 	declared  crdt.Vector // what this origin's frames have named as dependencies
 	depsMoved bool        // the vector may have moved past declared
 	pending   wal.Batch

@@ -25,6 +25,7 @@ type Session struct {
 	shared bool   // others have written since this Session last did anything
 	lost   error  // writes to an earlier DB of this batch did not reach its log
 	change crdt.Change
+	step   step // of Atomically
 	mark   Mark
 
 	watching map[string]*watch
@@ -111,8 +112,8 @@ func (s *Session) Mark() Mark { return Mark{s.mark.Epoch, s.mark.Vector.Clone()}
 
 // retry waits out a replaced database, and returns any other error.
 func (s *Session) retry(err error) error {
-	if !errors.Is(err, ErrEnded) {
-		return err
+	if s.atomic || !errors.Is(err, ErrEnded) {
+		return s.fail(err)
 	}
 	if err := s.await(s.db.replaced); err != nil {
 		return err

@@ -27,6 +27,21 @@ type watches struct {
 	watched atomic.Int64
 	watchMu sync.Mutex
 	byKey   map[string][]*watch
+	// touched is the watches whose keys the running atomic step has changed. It is under the DB's lock.
+	touched map[*watch]bool
+}
+
+// endStep tells the watchers of an atomic step's changes, unless it was rolled back.
+func (all *watches) endStep(kept bool) {
+	if all.touched == nil {
+		return
+	}
+	for w := range all.touched {
+		if kept {
+			w.changed.Store(true)
+		}
+	}
+	all.touched = nil
 }
 
 func watchKey(id crdt.KeyID) string { return string(append([]byte{byte(id.Space)}, id.Name...)) }
@@ -105,8 +120,14 @@ func (db *DB) touch(id crdt.KeyID, k *crdt.Key) {
 	all.watchMu.Lock()
 	defer all.watchMu.Unlock()
 	for _, w := range all.byKey[watchKey(id)] {
-		if w.live || k.Standing().Live(crdt.TimeOf(db.opts.World.Now())) { // sweeping what nobody saw is no change
+		switch {
+		case !w.live && !k.Standing().Live(crdt.TimeOf(db.opts.World.Now())): // sweeping what nobody saw is no change
+		case !db.held:
 			w.changed.Store(true)
+		case all.touched == nil:
+			all.touched = map[*watch]bool{w: true}
+		default:
+			all.touched[w] = true
 		}
 	}
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/cache"
 )
 
-// unannounced is how much one write of an atomic step may add beyond the step's Growth before it is checked by itself.
-const unannounced = 64 << 10
-
 // Write calls describe once with a key, and applies the mutations that it puts in
 // the Change. If either fails, nothing is written.
 func (s *Session) Write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error) error {
@@ -41,7 +38,7 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 	if e.Count == 0 { // it rests on earlier writes, which may be anyone's
 		s.mark.Vector.Join(db.vector)
 	} else if err := db.accept(&p, k, &e, grows); err != nil {
-		return err
+		return s.fail(err)
 	}
 	last := db.nextDot()
 	last.Seq--
@@ -54,7 +51,7 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 // reach returns, locked, once load has succeeded and, if there is to be one, a write can go ahead.
 func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 	if s.atomic {
-		return load()
+		return s.fail(load())
 	}
 	for {
 		if s.lock(); writes && s.hasty && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
@@ -104,7 +101,7 @@ func (db *DB) check(size int, grows bool) error {
 // accept applies and logs a local edit, or refuses it whole.
 func (db *DB) accept(p *cache.Place, k *crdt.Key, e *crdt.Edit, grows bool) error {
 	size := len(e.Key.Name) + e.Size()
-	if err := db.check(size, grows && (!db.held || size > db.admitted+unannounced)); err != nil {
+	if err := db.check(size, grows); err != nil {
 		return err
 	}
 	db.edit(p, k, e)

@@ -1,10 +1,15 @@
 package sim
 
 import (
+	"errors"
+
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
 	"github.com/sluicedb/sluice/storage"
 )
+
+// errAbandoned stands for any limit that a transaction can meet after its first write.
+var errAbandoned = errors.New("the transaction was abandoned")
 
 // transact writes a few keys of any types as one step, and reports whether the node took any write.
 func (n *node) transact() bool {
@@ -15,7 +20,7 @@ func (n *node) transact() bool {
 			intent.Keys = append(intent.Keys, keyID(keys[i]))
 		}
 	}
-	first := len(n.writes)
+	first, had := len(n.writes), n.has
 	n.logf("begins a transaction")
 	err := n.session.Atomically(intent, func() (err error) {
 		for i := 0; i < len(keys) && err == nil; i++ {
@@ -25,8 +30,20 @@ func (n *node) transact() bool {
 				err = n.attempt(keys[i], n.newCommand(keys[i]), crdt.Object{})
 			}
 		}
+		if err == nil && n.chance(0.2) {
+			err = errAbandoned
+		}
 		return err
 	})
+	if err != nil && len(n.writes) > first {
+		n.logf("rolls the transaction back")
+		n.tally[rolledBack]++
+		n.history.Withdraw(first)
+		n.writes, n.has = n.writes[:first], had
+	}
+	if errors.Is(err, errAbandoned) {
+		err = nil
+	}
 	var whole oracle.Writes
 	for id := first; id < len(n.writes); id++ {
 		if n.writes[id].last.Seq > 0 {
@@ -37,7 +54,8 @@ func (n *node) transact() bool {
 		n.writes[id].whole = whole
 	}
 	n.tally[transactions]++
-	return n.conclude(err, keys...) || len(n.writes) > first
+	n.conclude(err, keys...)
+	return len(n.writes) > first
 }
 
 func (n *node) rename(from, to oracle.Key) error {

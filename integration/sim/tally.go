@@ -19,6 +19,7 @@ const (
 	midMergeWrites
 	withheldWrites
 	transactions
+	rolledBack
 	renames
 	expiredReads
 	sweptKeys
@@ -62,7 +63,7 @@ const (
 var eventNames = [events]string{
 	writes: "writes", reads: "reads", audits: "audits", snapshots: "snapshots", largeValues: "large values", hugeValues: "multi-row values",
 	refusedWrites: "refused writes", midMergeWrites: "writes during a transfer",
-	withheldWrites: "withheld writes", transactions: "transactions", renames: "renames", expiredReads: "reads of expired keys",
+	withheldWrites: "withheld writes", transactions: "transactions", rolledBack: "transactions rolled back", renames: "renames", expiredReads: "reads of expired keys",
 	sweptKeys: "expired keys swept", sweptLitter: "sweeps of bookkeeping", emptied: "clusters emptied", excusedRuns: "runs ended by a late increment",
 	messages: "messages", lostMessages: "lost", delayedMessages: "delayed", duplicates: "duplicated", echoes: "echoes",
 	cuts: "cut links", stalls: "stalled links", reconnects: "reconnects",

@@ -113,6 +113,21 @@ func (h *History) Record(key Key, c Command, seen Writes) (id int, effective boo
 	return id, effective
 }
 
+// Withdraw forgets the commands from a number on, as if they had never been given.
+func (h *History) Withdraw(first int) {
+	var kept Writes
+	for id := range first {
+		kept.Add(id)
+	}
+	for key, facts := range h.facts {
+		h.facts[key] = slices.DeleteFunc(facts, func(f *fact) bool { return f.write >= first })
+		for _, f := range h.facts[key] {
+			f.undoneBy = f.undoneBy.Common(kept)
+		}
+	}
+	h.writes = first
+}
+
 // undoes says whether c takes away a fact that it has seen.
 func undoes(t Type, c Command, f *fact) bool {
 	switch {

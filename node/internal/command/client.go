@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/node/internal/resp"
 	"github.com/sluicedb/sluice/storage"
@@ -175,7 +173,7 @@ func (c *Client) execute(cmd *spec, args [][]byte) {
 		c.service.blocked.Add(1)
 		defer c.service.blocked.Add(-1)
 	}
-	c.perform(cmd, args)
+	_ = c.perform(cmd, args) // the client has been sent the error
 }
 
 // refuse answers a command that was not admitted. As in Redis, that dooms a transaction, and ends it if the command is EXEC.
@@ -183,7 +181,7 @@ func (c *Client) refuse(cmd *spec, err error) {
 	reply := asReply(cmd, err)
 	if c.spoil(); cmd.name == "EXEC" && c.authenticated {
 		c.endTransaction()
-		reply = admin.Errorf(errExecAbort.Code, "Transaction discarded because of: %s", strings.TrimPrefix(reply.Error(), "ERR "))
+		reply = abortedBy(reply)
 	}
 	c.tally(cmd).rejected++
 	c.replyError(reply.Error())
@@ -195,9 +193,9 @@ func (c *Client) spoil() {
 	}
 }
 
-// perform runs a command that has been admitted. A handler that fails may have written part of a reply.
-func (c *Client) perform(cmd *spec, args [][]byte) {
-	var err error
+// perform runs a command that has been admitted, and writes its reply. If that is an
+// error, it returns the error too. A handler that fails may have written part of a reply.
+func (c *Client) perform(cmd *spec, args [][]byte) (err error) {
 	start, hits, misses := c.out.Len(), c.hits, c.misses
 	switch {
 	case start > maxReply && !cmd.has(writes):
@@ -215,7 +213,7 @@ func (c *Client) perform(cmd *spec, args [][]byte) {
 	if err != nil && errors.Is(err, storage.ErrWouldWait) {
 		c.out.Truncate(start)
 		c.hits, c.misses, c.putOff = hits, misses, true
-		return
+		return nil
 	}
 	count := c.tally(cmd)
 	switch count.calls++; {
@@ -226,6 +224,7 @@ func (c *Client) perform(cmd *spec, args [][]byte) {
 	case cmd.has(writes):
 		c.acks = append(c.acks, extent{start, c.out.Len()})
 	}
+	return err
 }
 
 // admit makes the checks that the table asks for.

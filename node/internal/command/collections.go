@@ -137,7 +137,7 @@ func random(kind crdt.Kind, option string) handler {
 				c.pair(kind, e, withValues)
 			}
 		case -n > maxDraws:
-			return failf("at most %d elements can be drawn with repeats", maxDraws)
+			return limitError{failf("at most %d elements can be drawn with repeats", maxDraws)}
 		default:
 			if err := c.letGo(o, int(-n)); err != nil {
 				return err

@@ -17,7 +17,7 @@ const (
 
 var (
 	errWrongType = &admin.Error{Code: "WRONGTYPE", Message: "Operation against a key holding the wrong kind of value"}
-	errLongReply = failf("the reply would be longer than 1 GiB; ask for less at a time")
+	errLongReply = limitError{failf("the reply would be longer than 1 GiB; ask for less at a time")}
 )
 
 func (c *Client) redisKey(name []byte) crdt.KeyID { return c.key(crdt.Redis, name) }

@@ -10,7 +10,14 @@ import (
 // maxString is what one argument may hold, so that a value that was read can be written back.
 const maxString = 64 << 20
 
-var errLongString = failf("string exceeds maximum allowed size (proto-max-bulk-len)")
+// redisMaxString is Redis's own limit.
+const redisMaxString = 512 << 20
+
+var (
+	// errBadOffset is an ordinary error, as in Redis. No server could run that command.
+	errBadOffset  = failf("string exceeds maximum allowed size (proto-max-bulk-len)")
+	errLongString = limitError{errBadOffset}
+)
 
 func stringGroup() group {
 	const adds = writes | grows
@@ -127,6 +134,8 @@ func setRange(c *Client, args [][]byte) error {
 		old, part := o.Text(), args[2]
 		if len(part) == 0 {
 			return c.count(len(old), nil)
+		} else if offset > int64(redisMaxString-len(part)) {
+			return errBadOffset
 		} else if offset > int64(maxString-len(part)) {
 			return errLongString
 		}

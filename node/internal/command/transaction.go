@@ -2,7 +2,9 @@ package command
 
 import (
 	"bytes"
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/storage"
@@ -25,6 +27,11 @@ func transactionGroup() group {
 		{"UNWATCH", "", 0, unwatch, "Drops the watches."},
 	}}
 }
+
+// limitError marks an error as a limit of Sluice on a command that Redis would have run.
+type limitError struct{ error }
+
+func (e limitError) Unwrap() error { return e.error }
 
 // transaction is what a client has queued since MULTI.
 type transaction struct {
@@ -110,21 +117,44 @@ func exec(c *Client, _ [][]byte) error {
 		c.frozenInfo = new(c.node.Info())
 	}
 	intent, start, acks := c.intentOf(t), c.out.Len(), len(c.acks)
-	err := c.atomically(intent, func() error {
-		if changed, err := c.session.Changed(); changed || err != nil {
-			c.out.NullArray()
-			return err
-		}
-		c.out.Array(len(t.commands))
-		for _, q := range t.commands {
-			c.perform(q.cmd, q.args)
-		}
-		return nil
-	})
-	if c.acks = c.acks[:acks]; err == nil && intent.Writes { // the reply stands or falls as a whole
+	db, name, libName, libVersion := c.db, c.name, c.libName, c.libVersion
+	err := c.atomically(intent, func() error { return t.run(c, intent.Writes) })
+	c.acks = c.acks[:acks]
+	if err != nil { // storage has rolled the keys back, and this does the same for the connection
+		c.db, c.name, c.libName, c.libVersion = db, name, libName, libVersion
+	} else if intent.Writes { // the reply stands or falls as a whole
 		c.acks = append(c.acks, extent{start, c.out.Len()})
 	}
 	return err
+}
+
+// run performs the queued commands inside an atomic step. As in Redis, a command's
+// own error, such as WRONGTYPE, is only its reply. But if a transaction that writes meets
+// a limit or a failure of this node, then all of it fails, since the commands that follow
+// may count on the one that failed.
+func (t *transaction) run(c *Client, writes bool) error {
+	changed, err := c.session.Changed()
+	if changed || err != nil {
+		c.out.NullArray()
+		return err
+	}
+	c.out.Array(len(t.commands))
+	for _, q := range t.commands {
+		err := c.perform(q.cmd, q.args)
+		switch {
+		case err == nil || !writes:
+		case c.session.StepFailed():
+			return err
+		case errors.As(err, new(limitError)):
+			return abortedBy(asReply(q.cmd, err))
+		}
+	}
+	return nil
+}
+
+// abortedBy is the reply to an EXEC that did nothing.
+func abortedBy(cause *admin.Error) *admin.Error {
+	return admin.Errorf(errExecAbort.Code, "Transaction discarded because of: %s", strings.TrimPrefix(cause.Error(), "ERR "))
 }
 
 func (c *Client) intentOf(t *transaction) storage.Intent {

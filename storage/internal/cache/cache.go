@@ -75,6 +75,7 @@ type Cache struct {
 	captures []*Capture
 
 	eviction
+	undo undoLog
 }
 
 // New returns an empty cache of about limit bytes.
@@ -97,8 +98,10 @@ type Place struct {
 func (c *Cache) Hash(name []byte) uint64 { return xxh3.HashSeed(name, c.seed) }
 
 // Find looks a key up.
-func (c *Cache) Find(id crdt.KeyID) Place {
-	p := Place{ID: id, Hash: c.Hash(id.Name)}
+func (c *Cache) Find(id crdt.KeyID) Place { return c.findHashed(id, c.Hash(id.Name)) }
+
+func (c *Cache) findHashed(id crdt.KeyID, hash uint64) Place {
+	p := Place{ID: id, Hash: hash}
 	p.slot = c.tables[id.Space].Find(p.Hash, func(ref uint32) bool { return bytes.Equal(c.name(ref), id.Name) })
 	if p.slot != nil {
 		p.slot.Meta |= referenced

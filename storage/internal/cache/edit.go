@@ -15,6 +15,9 @@ func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, cr
 	if p.slot != nil {
 		c.preserve(p.ID.Space, p.slot)
 	}
+	if c.undo.open {
+		c.remember(p)
+	}
 	was, used, counted := k.Standing(), c.used, p.slot != nil && changedAfter(p.slot, c.frozen)
 	if k == &c.view && (len(p.ID.Name) > rows.MaxName || smallHeader+len(p.ID.Name)+k.Size()+growth > slab.MaxSize) {
 		k = c.expand(p)
@@ -35,7 +38,14 @@ func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, cr
 	} else {
 		c.dirty += c.size(p.slot.Ref)
 	}
-	// An empty key stays while it hides a row, or a running checkpoint may still be deleting one.
+	if k.Empty() && !c.undo.open {
+		c.dropIfEmpty(p, k)
+	}
+}
+
+// dropIfEmpty takes a dirty key out of the cache if it is empty. It stays while it hides
+// a row, or while a running checkpoint may still be deleting one.
+func (c *Cache) dropIfEmpty(p *Place, k *crdt.Key) {
 	if k.Empty() && c.frozen == c.clean && !c.hasRows(p.slot.Ref) {
 		c.dirty -= c.size(p.slot.Ref)
 		c.remove(p.ID.Space, p.slot)
@@ -56,9 +66,12 @@ func changedAfter(slot *table.Slot, gen uint32) bool {
 
 func (c *Cache) editLarge(l *rows.Large, apply func(*crdt.Key, crdt.Journal)) {
 	c.used -= int64(l.Size())
-	if c.durable {
+	switch {
+	case c.undo.records(l):
+		apply(l.Key, &c.undo)
+	case c.durable:
 		apply(l.Key, l)
-	} else {
+	default:
 		apply(l.Key, nil)
 	}
 	c.used += int64(l.Size())
