@@ -58,7 +58,11 @@ func connectWith(t testing.TB, files credentials.Files, cacheSize int64) (*Clien
 func parse(t testing.TB, lines ...string) *resp.Batch {
 	t.Helper()
 	parser, batch := resp.NewParser(resp.DefaultLimits()), new(resp.Batch)
-	parser.Received(copy(parser.Space(), strings.Join(lines, "\n")+"\n"))
+	for rest := strings.Join(lines, "\n") + "\n"; rest != ""; {
+		n := copy(parser.Space(), rest)
+		parser.Received(n)
+		rest = rest[n:]
+	}
 	if err := parser.Parse(batch, len(lines)); err != nil || batch.Len() != len(lines) {
 		t.Fatalf("%q: %v", lines, err)
 	}
