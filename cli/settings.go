@@ -30,6 +30,7 @@ func settingsOf(c *node.Config) []settingGroup {
 			{"bind", "", text(&c.Bind), "`HOST` on which the client port listens"},
 			{"max-clients", "", number(&c.MaxClients, 1, many), "most connections at once, `N`"},
 			{"max-client-output", "", size(&c.MaxClientOutput), "`SIZE` of unread replies held for one client"},
+			{"max-client-buffers", "", size(&c.MaxClientBuffers), "`SIZE` of all clients' input, MULTI queues and unread replies together (default: 2GiB, or less to fit the memory limit)"},
 		}},
 		{"Cluster", []setting{
 			{"addr", "a", text(&c.Addr), "cluster address that other nodes dial, `HOST:PORT[:NAME]`"},
@@ -43,7 +44,8 @@ func settingsOf(c *node.Config) []settingGroup {
 		{"Storage", []setting{
 			{"disk-dir", "D", localPath(&c.DiskDir), "data `DIR`; without it the node is memory-only"},
 			{"fsync", "", choice(&c.FsyncAlways, []string{"everysec", "always"}, []bool{false, true}), "`WHEN` the log is synced: everysec or always"},
-			{"cache-size", "", size(&c.CacheSize), "`SIZE` of the key cache; a memory-only node holds no more than this"},
+			{"cache-size", "", size(&c.CacheSize), "`SIZE` of the key cache; a memory-only node holds no more than this (default: 1GiB, or less to fit the memory limit)"},
+			{"memory-limit", "", size(&c.MemoryLimit), "`SIZE` of the memory by which the node sizes itself (default: its container's limit)"},
 			{"log-retention", "", size(&c.LogRetention), "`SIZE` of the log kept for absent peers"},
 			{"min-free-disk", "", size(&c.MinFreeDisk), "refuse writes below this `SIZE` of free disk (default: a tenth of the disk, at most 512MiB)"},
 			{"backup-root", "", localPath(&c.BackupRoot), "the only `DIR` under which this node writes file backups"},

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/node"
@@ -27,6 +28,15 @@ func (p Process) start(c *cli.Context) error {
 	config, err := p.nodeConfig(c)
 	if err != nil {
 		return err
+	}
+	if config, err = config.Sized(); err != nil {
+		return err
+	}
+	// Go then collects harder as the process nears its limit. GOMEMLIMIT goes before this.
+	if config.MemoryLimit > 0 {
+		if _, err := memlimit.Set(memlimit.WithProvider(memlimit.Limit(uint64(config.MemoryLimit)))); err != nil {
+			return err
+		}
 	}
 	// A script may signal as soon as it has read a ready line, so these come first.
 	ctx, stop := untilStopped(c.Context)

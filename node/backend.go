@@ -14,7 +14,7 @@ import (
 // A command waits this long for the node to join before it gets LOADING.
 const joinPatience = 3 * time.Second
 
-// ready returns nil once data commands may run.
+// ready returns nil once the node is a member in good standing. Data commands also need it to have filled.
 func (n *Node) ready(ctx context.Context) error {
 	view := n.cluster.View()
 	if view.Refusal == nil {
@@ -35,14 +35,30 @@ func (n *Node) ready(ctx context.Context) error {
 	return nil
 }
 
+// refusesWrites is asked under the database's lock. It stops a write that was admitted just before a forget emptied the node.
+func (n *Node) refusesWrites() error {
+	if !n.fill.Serves(n.cluster.View()) {
+		return n.fill.Refusal()
+	}
+	return n.readOnly()
+}
+
 // backend is the node as commands see it. It keeps their calls out of Node's API.
 type backend struct{ n *Node }
 
 func (b backend) NewSession() *storage.Session { return b.n.store.NewSession() }
 
-func (b backend) Ready(ctx context.Context) error { return b.n.ready(ctx) }
+func (b backend) Ready(ctx context.Context) error {
+	if err := b.n.ready(ctx); err != nil {
+		return err
+	}
+	return b.n.fill.Admit(ctx)
+}
 
-func (b backend) ReadyNow() bool { return b.n.cluster.View().Refusal == nil }
+func (b backend) ReadyNow() bool {
+	view := b.n.cluster.View()
+	return view.Refusal == nil && b.n.fill.Serves(view)
+}
 
 func (b backend) Status(ctx context.Context) admin.Status { return b.n.status(ctx) }
 
@@ -111,7 +127,7 @@ func (b backend) Info() command.Info {
 	yes := map[bool]string{true: "yes", false: "no"}
 	return command.Info{
 		Name: b.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
-		Peers: b.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading,
+		Peers: b.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading || view.Refusal == nil && !b.n.fill.Serves(view),
 		Stats: b.n.store.DB().Stats(), Expired: b.n.store.Expired(), Traffic: b.n.traffic(),
 		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
 		Settings: map[string]string{

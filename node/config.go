@@ -17,7 +17,8 @@ type Config struct {
 
 	DiskDir      string // empty means memory-only
 	FsyncAlways  bool
-	CacheSize    int64
+	CacheSize    int64 // 0 means 1 GiB, or less to fit MemoryLimit
+	MemoryLimit  int64 // what the node may use in all; 0 means the limit of its container, if it has one
 	LogRetention int64
 	MinFreeDisk  int64  // 0 means a tenth of the disk, at most 512 MiB
 	BackupRoot   string // the only folder under which file backups are written; empty means none
@@ -37,6 +38,7 @@ type Config struct {
 	Insecure          bool
 	MaxClients        int
 	MaxClientOutput   int64 // unread reply bytes held for one client
+	MaxClientBuffers  int64 // bytes held for all clients together; 0 sizes it by MemoryLimit
 
 	HTTPAddr  string // host:port of the status page, metrics and probes; empty means none
 	HTTPPprof bool   // serve profiles there too
@@ -56,7 +58,6 @@ func DefaultConfig() Config {
 		Port:            6379,
 		Addr:            "127.0.0.1:9720",
 		Heartbeat:       time.Second,
-		CacheSize:       1 << 30,
 		LogRetention:    256 << 20,
 		ForgetInterval:  10 * time.Second,
 		MaxTransfers:    2,

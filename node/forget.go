@@ -32,6 +32,7 @@ func (n *Node) forget(ctx context.Context, by admin.Caller) error {
 		ctx, cancel := context.WithTimeout(ctx, refillTimeout)
 		defer cancel()
 		_, _ = n.replicas.Refill(ctx)
+		_ = n.fill.Await(ctx)
 	}
 	return nil
 }
@@ -61,7 +62,11 @@ func (n *Node) reboot(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := n.store.Reload(); err != nil {
+	reload := n.store.Reload
+	if member && n.config.DiskDir == "" { // a node with a disk reads its data back from that
+		reload = func() error { return n.fill.Again(n.store.Reload) }
+	}
+	if err := reload(); err != nil {
 		return err
 	}
 	if member {

@@ -51,6 +51,7 @@ type Node struct {
 	replica     *replication.Replica
 	links       *links.Links
 	replicas    *replicas.Replicas
+	fill        *replicas.Fill
 	tags        *tags.Tags
 	streams     *streams.Streams
 	dr          *dr.DR
@@ -75,17 +76,20 @@ func Start(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config, err = config.Sized(); err != nil {
+		return nil, err
+	}
 	config.Stdout, config.Stderr = cmp.Or(config.Stdout, io.Discard), cmp.Or(config.Stderr, io.Discard)
 	n := &Node{config: config, started: time.Now(), forgets: newForgets(), resets: newResets()}
 	n.log, n.syslog = syslog.New(config.Stderr, level, config.SystemLogTrim)
-	wasMember, err := n.open()
-	if err != nil {
+	if err := n.open(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	n.fill.Start()
 	n.service = n.server.Serve(backend{n})
 	if n.web != nil {
 		n.web.Serve(observed{n})
-		n.stopCatchUp = concurrent.Start(func(ctx context.Context) { n.catchUp(ctx, wasMember) })
+		n.stopCatchUp = concurrent.Start(n.catchUp)
 	}
 	n.announce("server listener ready on port %d", n.Port())
 	n.announce("cluster listener ready with address %s", n.Addr())
@@ -97,16 +101,20 @@ func Start(config Config) (*Node, error) {
 }
 
 // open binds the ports first, so that a busy one is reported before a long recovery.
-func (n *Node) open() (wasMember bool, err error) {
+func (n *Node) open() error {
 	secrets, err := n.config.readSecrets(n.log)
 	if err == nil {
 		err = n.listen()
+	}
+	var filled replicas.FillRecord
+	if err == nil {
+		filled, err = replicas.OpenFillRecord(n.config.DiskDir)
 	}
 	if err == nil {
 		err = n.openStore()
 	}
 	if err != nil {
-		return false, err
+		return err
 	}
 	c := &n.config
 	n.cluster, err = cluster.Open(cluster.Config{
@@ -116,11 +124,10 @@ func (n *Node) open() (wasMember bool, err error) {
 		ShutOut: dataPlane{n}.shutOut,
 	})
 	if err != nil {
-		return false, err
+		return err
 	}
-	wasMember = n.cluster.View().Joined
-	n.wire()
-	return wasMember, n.cluster.Start()
+	n.wire(filled)
+	return n.cluster.Start()
 }
 
 func (n *Node) listen() (err error) {
@@ -132,14 +139,19 @@ func (n *Node) listen() (err error) {
 		return err
 	}
 	n.warnOfPasswords()
+	shares := c.fitDescriptors(n.log)
 	n.server, err = server.Listen(server.Config{
 		Bind: c.Bind, Port: c.Port, Credentials: n.credentials,
-		MaxClients: c.MaxClients, MaxClientOutput: c.MaxClientOutput, Log: n.log,
+		MaxClients: c.MaxClients, MaxRefusals: shares.Refusals, MaxClientOutput: c.MaxClientOutput, MaxClientBuffers: c.MaxClientBuffers,
+		Starting: &command.Starting{Known: command.Info{Version: Version, Disk: c.DiskDir != "", CacheSize: c.CacheSize, MaxClients: c.MaxClients}},
+		Log:      n.log,
 	})
 	if err != nil || c.HTTPAddr == "" {
 		return err
 	}
-	n.web, err = web.Listen(web.Config{Addr: c.HTTPAddr, Profiling: c.HTTPPprof, Credentials: n.credentials, Log: syslog.LimitRepeats(n.log)})
+	n.web, err = web.Listen(web.Config{
+		Addr: c.HTTPAddr, Profiling: c.HTTPPprof, MaxConnections: shares.HTTP, Credentials: n.credentials, Log: syslog.LimitRepeats(n.log),
+	})
 	if err == nil {
 		n.log.Info("serving the status page and metrics", "url", n.web.URL())
 	}
@@ -148,6 +160,9 @@ func (n *Node) listen() (err error) {
 
 func (n *Node) openStore() (err error) {
 	c := &n.config
+	if c.MemoryLimit > 0 {
+		n.log.Info("sized by the memory limit", "limit_mib", c.MemoryLimit/mib, "cache_mib", c.CacheSize/mib, "client_buffers_mib", c.MaxClientBuffers/mib)
+	}
 	n.store, err = storage.Open(storage.Options{
 		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
 		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, AwaitKeep: true, Log: n.log,
@@ -166,9 +181,9 @@ func (n *Node) openStore() (err error) {
 }
 
 // wire makes the parts that rest on both planes, each after those it uses.
-func (n *Node) wire() {
+func (n *Node) wire(filled replicas.FillRecord) {
 	c := &n.config
-	n.store.Guard(n.readOnly)
+	n.store.Guard(n.refusesWrites)
 	limiter := replication.NewLimiter(c.MaxTransfers, c.TransferRate)
 	n.replica = &replication.Replica{
 		Store: n.store, Heartbeat: min(c.Heartbeat, links.MaxHeartbeat), Log: n.log,
@@ -176,6 +191,7 @@ func (n *Node) wire() {
 	}
 	n.links = links.New(n.cluster, n.replica, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, facts{n}.untypedProblems)
+	n.fill = n.replicas.NewFill(filled, n.log)
 	n.tags = tags.New(n.cluster, n.log)
 	n.streams = streams.New(n.cluster, n.store, &n.ops, n.log)
 	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
@@ -281,6 +297,7 @@ func (n *Node) Close() error {
 			n.closeErr = errors.Join(n.closeErr, n.cluster.Close())
 		}
 		if n.links != nil {
+			n.fill.Close()
 			n.links.Close()
 			n.replicas.Close()
 		}

@@ -18,6 +18,9 @@ func (o observed) Unready() error {
 	if refusal := o.n.cluster.View().Refusal; refusal != nil {
 		return refusal
 	}
+	if err := o.n.fill.Refusal(); err != nil {
+		return err
+	}
 	if !o.n.caughtUp.Load() {
 		return errors.New("this node has yet to catch up with its peers")
 	}
@@ -47,13 +50,13 @@ func (n *Node) traffic() (t command.Traffic) {
 	return t
 }
 
-// catchUp ends once the node has had what its peers had. A member that
-// restarts alone has only its own data to go by, but a new one needs a peer.
-func (n *Node) catchUp(ctx context.Context, wasMember bool) {
+// catchUp ends once the node has had what the peers that answer had. It is for a member that
+// restarts, which serves at once but is better left without clients until then.
+func (n *Node) catchUp(ctx context.Context) {
 	for pause := time.Duration(0); !n.caughtUp.Load() && concurrent.Sleep(ctx, pause); pause = 100 * time.Millisecond {
 		if view := n.cluster.View(); view.Refusal == nil {
-			peers, err := n.replicas.Refill(ctx)
-			n.caughtUp.Store(err == nil && (wasMember || peers > 0 || len(view.Peers) == 0))
+			_, err := n.replicas.Refill(ctx)
+			n.caughtUp.Store(err == nil)
 		}
 	}
 }

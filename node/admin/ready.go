@@ -6,6 +6,17 @@ import (
 	"slices"
 )
 
+// The codes of the problems that a member has while it answers LOADING for want of its cluster's data.
+const (
+	ProblemFilling   = "filling"
+	ProblemFillStuck = "fill_stuck"
+)
+
+// Filling reports whether some member that answered is filling from its peers.
+func (s Status) Filling() bool {
+	return slices.ContainsFunc(s.Problems, func(p Problem) bool { return p.Code == ProblemFilling || p.Code == ProblemFillStuck })
+}
+
 // Reachable counts the members that answered.
 func (s Status) Reachable() (n int) {
 	for _, m := range s.Members {
@@ -17,7 +28,7 @@ func (s Status) Reachable() (n int) {
 }
 
 // Obstacle returns nil if the node is a member, reaches that many members and has a
-// leader. If it reaches all of them, the voters must have been chosen too.
+// leader, and none of them has yet to fill. If it reaches all of them, the voters must have been chosen too.
 func (s Status) Obstacle(members int) error {
 	var reason string
 	switch up := s.Reachable(); {
@@ -31,6 +42,8 @@ func (s Status) Obstacle(members int) error {
 		reason = "there is no leader"
 	case up == len(s.Members) && !s.Settled:
 		reason = "the leader is still choosing voters"
+	case s.Filling():
+		reason = "a member has yet to fill"
 	default:
 		return nil
 	}

@@ -52,6 +52,7 @@ func NewService(node Node, users *credentials.Store, log *slog.Logger, port int)
 	var runID [20]byte
 	_, _ = rand.Read(runID[:]) // it never fails
 	t := newTable()
+	refuseWhileStarting(t.flat())
 	return &Service{
 		node: node, credentials: users, log: log, table: t, commands: t.flat(), port: port, started: time.Now(), runID: hex.EncodeToString(runID[:]),
 		stats: stats{errors: map[string]int64{}, samples: []sample{{}}}, clients: map[int64]*Client{},

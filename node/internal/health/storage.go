@@ -13,6 +13,7 @@ type Storage struct {
 	Damage  error // stored data cannot be read
 	Refusal error // why clients' writes are refused
 	Stall   error // why its peers' writes cannot be applied
+	Fill    Fill
 }
 
 func (s Storage) problems(self string) (problems []admin.Problem) {
@@ -23,6 +24,7 @@ func (s Storage) problems(self string) (problems []admin.Problem) {
 			next:   "stop it, check its disk, and start it on an empty data directory",
 		})}
 	}
+	problems = s.Fill.problems(self)
 	if s.Refusal != nil {
 		problems = append(problems, writesRefused.problem(details{
 			member: self,

@@ -25,6 +25,7 @@ type Replicas struct {
 	store     *storage.Store
 	hurry     func()
 	problems  func() []admin.Problem
+	fill      *Fill // nil unless NewFill was called
 	departure departure
 	sweeper
 	audits audits

@@ -28,6 +28,7 @@ type Report struct {
 	Vector   crdt.Vector     `json:"vector"`
 	Clock    crdt.Time       `json:"clock"`   // its wall clock, read before Vector
 	Members  []string        `json:"members"` // ids, as it knows them
+	Fill     FillStatus      `json:"fill,omitzero"`
 	Problems []admin.Problem `json:"problems,omitempty"`
 }
 
@@ -37,13 +38,18 @@ type awaitRequest struct {
 	Handover bool        `json:"handover,omitempty"` // the caller will drop its copy
 	Stopping bool        `json:"stopping,omitempty"` // and cannot call that off
 	Durable  bool        `json:"durable,omitempty"`  // it must survive power loss, whatever --fsync says
+	Serving  bool        `json:"serving,omitempty"`  // the node must also have ended its fill
 }
 
 type none struct{}
 
 func (r *Replicas) report(context.Context, raftfsm.Member, none) (Report, error) {
-	now, db := crdt.TimeOf(time.Now()), r.store.DB()
+	fill, now, db := r.fill.Status(), crdt.TimeOf(time.Now()), r.store.DB()
 	report := Report{Clock: now, Epoch: db.Epoch(), Vector: db.Vector(), Problems: r.problems()}
+	// A fill can begin or end while the vector is read, and either way that vector is not to be relied on.
+	if report.Fill = r.fill.Status(); fill.Filling {
+		report.Fill = fill
+	}
 	for _, m := range members(r.cluster.View()) {
 		report.Members = append(report.Members, m.ID)
 	}
@@ -74,7 +80,7 @@ func (r *Replicas) await(ctx context.Context, from raftfsm.Member, req awaitRequ
 		}
 		missing := db.Missing(req.Vector)
 		if missing == nil && db.Epoch() == req.Epoch {
-			return none{}, r.vouch(db, from, req)
+			return none{}, r.vouch(ctx, db, from, req)
 		}
 		select {
 		case <-missing:
@@ -92,7 +98,13 @@ func (r *Replicas) await(ctx context.Context, from raftfsm.Member, req awaitRequ
 	}
 }
 
-func (r *Replicas) vouch(db *storage.DB, to raftfsm.Member, req awaitRequest) error {
+func (r *Replicas) vouch(ctx context.Context, db *storage.DB, to raftfsm.Member, req awaitRequest) error {
+	// A node that forgets will want to fill from this one.
+	if req.Serving || req.Handover && !req.Stopping {
+		if err := r.fill.Await(ctx); err != nil {
+			return err
+		}
+	}
 	commit := db.Commit
 	if req.Durable {
 		commit = db.Sync
@@ -146,7 +158,7 @@ func (r *Replicas) sync(ctx context.Context, durable bool) error {
 		reports = append(reports, again...)
 	}
 	all := union(reports)
-	all.Durable = durable
+	all.Durable, all.Serving = durable, true
 	return unanswered("not every member has caught up", AskAll(to, func(m raftfsm.Member) (none, error) {
 		return insist[awaitRequest, none](ctx, r, m, methodAwait, all)
 	}))

@@ -42,11 +42,14 @@ type conn struct {
 	trusted     bool      // it has authenticated, or need not
 	deadline    time.Time // by which it must be trusted
 	maxOutput   int64
-	reads, stay int // see visitLoop
+	attached    bool // client belongs to the node, and no longer to its stand-in
+	held        int  // bytes, as last told to the budget
+	heldEarly   int  // the part of that which is early
+	reads, stay int  // see visitLoop
 }
 
 func newConn(s *Server, tcp *net.TCPConn) (*conn, error) {
-	out, err := newOutbox(tcp)
+	out, err := newOutbox(tcp, s.budget)
 	if err != nil {
 		return nil, err
 	}
@@ -83,17 +86,25 @@ func (c *conn) log(level slog.Level, message string, attrs ...slog.Attr) {
 	c.server.log.LogAttrs(c.server.ctx, level, message, attrs...)
 }
 
-func (c *conn) serve(service *command.Service) {
+func (c *conn) serve() {
 	if !c.handshake(loginTime) {
 		return
 	}
 	c.parser = resp.NewParser(resp.UnauthenticatedLimits())
-	c.client = service.Connect(c.server.ctx, c)
+	c.client = c.server.service.Connect(c.server.ctx, c)
+	c.awaitStart()
 	err := c.converse()
 	c.client.Close()
+	// Saying goodbye can take seconds, and needs none of the buffers.
+	c.parser, c.batch, c.client, c.early = nil, resp.Batch{}, nil, nil
+	c.out.share.add(-int64(c.held))
 
 	var broken resp.ProtocolError
 	switch {
+	case c.out.share.evicted.Load():
+		c.log(slog.LevelWarn, "closed the client that held the most memory; see --max-client-buffers", slog.Int64("max", c.server.budget.limit))
+		_ = c.out.SetReadDeadline(time.Now().Add(stallTime))
+		c.finish("ERR " + errEvicted.Error())
 	case errors.Is(err, errQuit), errors.Is(err, io.EOF):
 		c.finish("")
 	case errors.As(err, &broken):
@@ -110,7 +121,7 @@ func (c *conn) serve(service *command.Service) {
 
 func (c *conn) refuse() {
 	if c.handshake(lingerTime) {
-		c.finish("ERR max number of clients reached")
+		c.finish(fullLine)
 	}
 }
 
@@ -182,6 +193,9 @@ func (c *conn) trust() bool {
 }
 
 func (c *conn) runBatch() error {
+	if !c.attached {
+		c.attach()
+	}
 	for c.next < c.batch.Len() {
 		if err := c.out.waitBelow(c.maxOutput); err != nil {
 			return err
@@ -202,14 +216,23 @@ func (c *conn) send() error {
 	if replies.Len() == 0 {
 		return nil
 	}
-	defer replies.Reset()
+	if err := c.account(); err != nil {
+		return err
+	}
 	_, err := c.stream.Write(replies.Bytes())
-	return err
+	replies.Reset()
+	if err != nil {
+		return err
+	}
+	return c.account()
 }
 
 func (c *conn) read() error {
 	c.batch.Reset()
 	space := c.parser.Space()
+	if err := c.account(); err != nil {
+		return err
+	}
 	if len(c.early) > 0 {
 		n := copy(space, c.early)
 		c.received(n, len(space))

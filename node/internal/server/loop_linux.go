@@ -137,12 +137,15 @@ func (g *guest) receive() bool {
 // reply reports whether the socket took all. The rest stays with the client.
 func (g *guest) reply() bool {
 	g.client.Commit()
+	if g.account() != nil {
+		return false
+	}
 	replies := g.client.Replies()
 	if g.batches++; replies.Len() > 0 {
 		n, _ := transfer(unix.SYS_WRITE, g.fd, replies.Bytes())
 		replies.Discard(n)
 	}
-	return replies.Len() == 0
+	return replies.Len() == 0 && g.account() == nil
 }
 
 // transfer reads or writes a socket that does not block, so the scheduler need not be told.

@@ -27,6 +27,7 @@ type outbox struct {
 	raw      syscall.RawConn
 	progress chan struct{} // the backlog shrank, or sending failed
 	sender   sync.WaitGroup
+	share    *share
 
 	// A closure made for each write would allocate, so one is made for all of them.
 	writeUnsent func(fd uintptr) bool
@@ -40,12 +41,13 @@ type outbox struct {
 	closed  bool
 }
 
-func newOutbox(tcp *net.TCPConn) (*outbox, error) {
+func newOutbox(tcp *net.TCPConn, b *budget) (*outbox, error) {
 	raw, err := tcp.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
 	o := &outbox{Conn: tcp, raw: raw, lent: -1, progress: make(chan struct{}, 1)}
+	o.share = &share{budget: b, interrupt: o.interrupt}
 	o.writeUnsent = func(fd uintptr) bool {
 		// On any error the bytes stay unsent, and the sender finds out whether it lasts.
 		if n, err := syscall.Write(int(fd), o.unsent); err == nil {
@@ -83,6 +85,7 @@ func (o *outbox) SetWriteDeadline(time.Time) error { return nil }
 
 func (o *outbox) enqueue(p []byte) {
 	o.size += int64(len(p))
+	o.share.add(int64(len(p)))
 	for len(p) > 0 {
 		if len(o.backlog) == 0 || len(o.backlog[len(o.backlog)-1]) == chunkSize {
 			o.backlog = append(o.backlog, make([]byte, 0, chunkSize))
@@ -101,6 +104,7 @@ func (o *outbox) sendBacklog() {
 		o.backlog[0], o.backlog = nil, o.backlog[1:]
 		o.mu.Unlock()
 		_, err := o.Conn.Write(chunk)
+		o.share.add(-int64(len(chunk)))
 		o.mu.Lock()
 		o.size, o.err = o.size-int64(len(chunk)), err
 		select {

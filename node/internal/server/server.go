@@ -24,17 +24,20 @@ import (
 
 const (
 	acceptRetry = 100 * time.Millisecond
-	maxRefusals = 64 // connections being told at once that the server is full
+	fullLine    = "ERR max number of clients reached"
 )
 
 // Config is what a Server is made from. Every field is required.
 type Config struct {
-	Bind            string
-	Port            int // 0 picks a free one
-	Credentials     *credentials.Store
-	MaxClients      int
-	MaxClientOutput int64 // unread reply bytes held for one client
-	Log             *slog.Logger
+	Bind             string
+	Port             int // 0 picks a free one
+	Credentials      *credentials.Store
+	MaxClients       int
+	MaxRefusals      int               // connections being told at once that the server is full
+	MaxClientOutput  int64             // unread reply bytes held for one client
+	MaxClientBuffers int64             // bytes held for all clients together
+	Starting         *command.Starting // answers clients until Serve
+	Log              *slog.Logger
 }
 
 // Server is the client port of one node.
@@ -44,6 +47,9 @@ type Server struct {
 	tls      *tls.Config
 	listener *net.TCPListener
 	loops    *loops
+	service  *command.Service
+	startup  startup
+	budget   *budget
 
 	clients  chan struct{} // one token for each connection being served
 	refusals chan struct{} // and for each being turned away
@@ -53,7 +59,7 @@ type Server struct {
 	running sync.WaitGroup
 }
 
-// Listen binds the port. Connections wait in the kernel until Serve.
+// Listen binds the port, and tells clients that the node is loading until Serve.
 func Listen(config Config) (*Server, error) {
 	address := net.JoinHostPort(config.Bind, strconv.Itoa(config.Port))
 	listener, err := listenTCP(address)
@@ -64,17 +70,22 @@ func Listen(config Config) (*Server, error) {
 		return nil, fmt.Errorf("client port %s: %w; check --bind and --port", address, err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	return &Server{
+	s := &Server{
 		config:   config,
 		log:      syslog.LimitRepeats(config.Log),
 		tls:      config.Credentials.TLS(),
 		listener: listener,
 		loops:    newLoops(),
 		clients:  make(chan struct{}, config.MaxClients),
-		refusals: make(chan struct{}, maxRefusals),
+		refusals: make(chan struct{}, config.MaxRefusals),
+		startup:  startup{patienceEnds: time.Now().Add(startPatience), over: make(chan struct{})},
+		budget:   newBudget(config.MaxClientBuffers),
 		ctx:      ctx,
 		stop:     stop,
-	}, nil
+	}
+	s.service = command.NewService(config.Starting, config.Credentials, s.log, s.Port())
+	s.running.Go(s.accept)
+	return s, nil
 }
 
 func listenTCP(address string) (*net.TCPListener, error) {
@@ -90,10 +101,10 @@ func (s *Server) Port() int { return int(addrPort(s.listener.Addr()).Port()) }
 
 // Serve starts answering clients on behalf of node, and returns at once.
 func (s *Server) Serve(node command.Node) *command.Service {
-	service := command.NewService(node, s.config.Credentials, s.log, s.Port())
-	s.running.Go(func() { s.accept(service) })
-	s.running.Go(func() { service.Measure(s.ctx) })
-	return service
+	s.startup.node = node
+	close(s.startup.over)
+	s.running.Go(func() { s.service.Measure(s.ctx) })
+	return s.service
 }
 
 // Close drops every connection, ends blocked commands, and returns once no
@@ -109,11 +120,11 @@ func (s *Server) Close() error {
 	return err
 }
 
-func (s *Server) accept(service *command.Service) {
+func (s *Server) accept() {
 	for s.ctx.Err() == nil {
 		tcp, err := s.listener.AcceptTCP()
 		if err == nil {
-			s.admit(tcp, service)
+			s.admit(tcp)
 		} else if s.ctx.Err() == nil {
 			s.log.Error("cannot accept a client; if files have run out, raise ulimit -n or lower --max-clients", "error", err)
 			concurrent.Sleep(s.ctx, acceptRetry)
@@ -121,15 +132,20 @@ func (s *Server) accept(service *command.Service) {
 	}
 }
 
-func (s *Server) admit(tcp *net.TCPConn, service *command.Service) {
-	if s.start(s.clients, tcp, func(c *conn) { c.serve(service) }) {
+func (s *Server) admit(tcp *net.TCPConn) {
+	if s.start(s.clients, tcp, (*conn).serve) {
 		return
 	}
-	service.CountRejection()
+	s.service.CountRejection()
 	s.log.Warn("refused a client: --max-clients reached", "client", tcp.RemoteAddr().String(), "max", s.config.MaxClients)
-	if !s.start(s.refusals, tcp, (*conn).refuse) {
-		_ = tcp.Close()
+	if s.start(s.refusals, tcp, (*conn).refuse) {
+		return
 	}
+	// There is no descriptor to linger with. A new socket takes one line without blocking.
+	if s.tls == nil {
+		_, _ = tcp.Write([]byte("-" + fullLine + "\r\n"))
+	}
+	_ = tcp.Close()
 }
 
 // start hands tcp to a new goroutine, if there is a token for one.
@@ -146,6 +162,7 @@ func (s *Server) start(tokens chan struct{}, tcp *net.TCPConn, run func(*conn)) 
 			_ = tcp.Close()
 			return
 		}
+		defer c.out.share.end()
 		defer c.out.close()
 		defer context.AfterFunc(s.ctx, c.HangUp)()
 		run(c)

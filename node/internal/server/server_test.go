@@ -48,7 +48,8 @@ func serveStore(t *testing.T, options storage.Options) (*Server, peerless) {
 	options.LogRetention, options.Log = 64<<20, log
 	store, storeErr := storage.Open(options)
 	users, usersErr := credentials.Load(credentials.Files{})
-	s, listenErr := Listen(Config{Bind: "127.0.0.1", Credentials: users, MaxClients: 10, MaxClientOutput: 1 << 20, Log: log})
+	s, listenErr := Listen(Config{Bind: "127.0.0.1", Credentials: users, MaxClients: 10, MaxRefusals: 1,
+		MaxClientOutput: 1 << 20, MaxClientBuffers: 1 << 30, Starting: new(command.Starting), Log: log})
 	if err := errors.Join(storeErr, usersErr, listenErr); err != nil {
 		t.Fatal(err)
 	}

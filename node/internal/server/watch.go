@@ -44,6 +44,9 @@ func (c *conn) readAhead() error {
 		if err != nil {
 			return err
 		}
+		if err := c.accountEarly(); err != nil {
+			return err
+		}
 	}
 	c.log(slog.LevelWarn, "closed a client that sent too much behind a blocked command")
 	c.early = nil

@@ -52,7 +52,7 @@ func (t *Transport) closeWhere(match func(c *Conn, established bool) bool) {
 func (t *Transport) track(c *Conn, established bool) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.ctx.Err() != nil || (!established && len(t.conns) >= maxConns) {
+	if t.ctx.Err() != nil || (!established && len(t.conns) >= t.maxConns) {
 		return ErrClosed
 	}
 	t.conns[c] = established
@@ -67,8 +67,9 @@ func (t *Transport) track(c *Conn, established bool) error {
 func (t *Transport) queue(c *Conn) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.pending) >= maxPending {
+	if len(t.pending) >= min(maxPending, t.maxConns/3) {
 		_ = t.pending[0].raw.Close()
+		delete(t.conns, t.pending[0])
 		t.dequeue(t.pending[0])
 	}
 	t.pending = append(t.pending, c)

@@ -1,6 +1,6 @@
 // Package transport owns the cluster port: listening, dialling, the versioned
 // handshake, and mutual TLS derived from the cluster secret. Who may open which
-// kind of connection is its caller's decision. It may import raftfsm.
+// kind of connection is its caller's decision. It may import raftfsm and descriptors.
 package transport
 
 import (
@@ -11,12 +11,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluicedb/sluice/node/internal/descriptors"
 )
 
 const (
 	handshakeTimeout = 5 * time.Second
-	maxPending       = 128  // inbound handshakes under way
-	maxConns         = 4096 // open connections, in both directions
+	maxPending       = 128 // inbound handshakes under way, and at most a third of all connections
 	acceptPause      = 50 * time.Millisecond
 )
 
@@ -44,6 +45,7 @@ type Transport struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
+	maxConns int // open connections, in both directions
 	meter
 
 	mu      sync.Mutex
@@ -63,7 +65,7 @@ func Listen(bind string, secrets [][]byte, host Host) (*Transport, error) {
 		cancel()
 		return nil, fmt.Errorf("cannot open the cluster port %s: %w; choose another with --addr", bind, err)
 	}
-	t := &Transport{host: host, listener: listener, ctx: ctx, cancel: cancel, conns: map[*Conn]bool{}}
+	t := &Transport{host: host, listener: listener, ctx: ctx, cancel: cancel, maxConns: descriptors.Divide().Cluster, conns: map[*Conn]bool{}}
 	t.keys.Store(keys)
 	return t, nil
 }

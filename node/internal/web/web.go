@@ -16,15 +16,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/storage"
 )
-
-const maxConnections = 256
 
 // Node is what the port reports on. Its methods are called concurrently.
 type Node interface {
@@ -54,10 +50,11 @@ type Reset struct{ Kind, Outcome string }
 
 // Config is what a Server is made from.
 type Config struct {
-	Addr        string
-	Profiling   bool
-	Credentials *credentials.Store
-	Log         *slog.Logger
+	Addr           string
+	Profiling      bool
+	MaxConnections int
+	Credentials    *credentials.Store
+	Log            *slog.Logger
 }
 
 // Server is the HTTP port of one node.
@@ -79,13 +76,14 @@ func Listen(config Config) (*Server, error) {
 		return nil, fmt.Errorf("cannot open the HTTP port: %w; choose another --http-addr", err)
 	}
 	s := &Server{config: config, url: "http://" + listener.Addr().String()}
-	if listener = netutil.LimitListener(listener, maxConnections); config.Credentials.TLS() != nil {
+	if config.Credentials.TLS() != nil {
 		s.url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, config.Credentials.TLS())
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler: s.routes(), ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10,
+		ConnState:   (&crowd{most: config.MaxConnections, idleFrom: map[net.Conn]time.Time{}}).track,
 		BaseContext: func(net.Listener) context.Context { return s.ctx },
 	}
 	s.running.Go(func() {
