@@ -171,7 +171,7 @@ func TestFlushEndsAStateTransfer(t *testing.T) {
 	c := harness.StartCluster(t, 1, harness.Disk, shortLog, "--allow-flush", "--transfer-rate=1KiB")
 	outrunLog(t, c[0])
 	c = append(c, c.NewNode(harness.Disk, "--allow-flush"))
-	c.Start()
+	c[1].Start()
 	c[0].AwaitOutput("sending a state transfer")
 	c[0].Must("MVREG", "SET", "x", 1)
 	c[0].Expect("OK", "FLUSHALL")
