@@ -3,6 +3,7 @@ package crdt
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 
 	"github.com/sluicedb/sluice/internal/codec"
 )
@@ -26,13 +27,18 @@ type mutation struct {
 
 func readMutation(r *codec.Reader) mutation {
 	m := mutation{flags: r.Byte(), member: r.Bytes(), removes: r.Bytes()}
-	if m.flags&^(adds|anywhere) != 0 {
-		r.Fail()
-	}
 	if m.flags&adds != 0 {
 		m.payload = r.Bytes()
 	}
 	return m
+}
+
+// check fails if this release does not know what the mutation means.
+func (m mutation) check() error {
+	if m.flags&^(adds|anywhere) != 0 {
+		return fmt.Errorf("a mutation with the flags %#x is %w", m.flags, ErrUnknown)
+	}
+	return CheckMember(m.member)
 }
 
 // Change collects the mutations that one command makes to one key. It keeps

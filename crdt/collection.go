@@ -13,6 +13,8 @@ import (
 // which they have an order that programs come to rely on.
 const smallCollection = 512
 
+var setSpec = kindSpec{name: "set"}
+
 // Element is a field of a hash, or a member of a set or a sorted set.
 type Element struct {
 	Name  []byte

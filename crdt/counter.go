@@ -1,9 +1,40 @@
 package crdt
 
-import "errors"
+import (
+	"errors"
+	"iter"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
 
 // ErrOverflow refuses a step that would take a signed counter out of range.
 var ErrOverflow = errors.New("increment or decrement would overflow")
+
+var (
+	gCountSpec  = counterSpec("GCOUNT", false)
+	pnCountSpec = counterSpec("PNCOUNT", true)
+)
+
+// counterSpec describes a counter, whose one item is its sum.
+func counterSpec(name string, signed bool) typeSpec {
+	return typeSpec{
+		name: name, hasRuns: true, single: true,
+		items: func(k *Key) iter.Seq[Item] {
+			return func(yield func(Item) bool) { yield(Item{Payload: counterSum(k).append(nil)}) }
+		},
+		valid: func(item Item) bool {
+			r := codec.NewReader(item.Payload)
+			total := readInt128(&r)
+			return len(item.Member) == 0 && r.End() == nil && (signed || !total.negative())
+		},
+		put: func(k *Key, c *Change, items []Item) {
+			for _, item := range items { // the sum becomes a run of its own
+				r := codec.NewReader(item.Payload)
+				c.step(k, stringMember, true, run{total: number{whole: readInt128(&r)}})
+			}
+		},
+	}
+}
 
 // GCOUNT and PNCOUNT are a string's slot with nothing but runs.
 func counterSum(k *Key) int128 {

@@ -2,6 +2,8 @@
 // as views over it. It is pure: no clock, no I/O and no locks. It may import
 // the standard library and internal/codec.
 //
+// The types are listed in types.go, and each has a file of its own.
+//
 // A type is two kinds of function. A write reads a Key and describes its
 // mutations in a Change, leaving the Key as it was. A read turns a Key into a
 // reply. Every replica, the writer included, then applies the same bytes with

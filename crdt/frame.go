@@ -102,20 +102,34 @@ func DecodeFrame(b []byte) (Frame, error) {
 	var total uint64
 	r := codec.NewReader(f.Body)
 	for r.More() {
-		e, n := readEdit(&r), uint64(0)
-		mutations := codec.NewReader(e.body)
-		for ; mutations.More(); n++ {
-			readMutation(&mutations)
+		e := readEdit(&r)
+		if err := e.check(); err != nil {
+			return Frame{}, err
 		}
-		if n != e.Count || mutations.Err() != nil {
-			r.Fail()
-		}
-		total += n
+		total += e.Count
 	}
 	if r.Err() != nil || total != f.Count {
 		return Frame{}, codec.ErrMalformed
 	}
 	return f, nil
+}
+
+// check fails unless e holds as many mutations as it says, and this release knows them all.
+func (e *Edit) check() error {
+	if err := e.Key.Space.Type().Check(); err != nil {
+		return err
+	}
+	var found uint64
+	r := codec.NewReader(e.body)
+	for ; r.More(); found++ {
+		if err := readMutation(&r).check(); err != nil {
+			return err
+		}
+	}
+	if found != e.Count || r.Err() != nil {
+		return codec.ErrMalformed
+	}
+	return nil
 }
 
 func readEdit(r *codec.Reader) Edit {

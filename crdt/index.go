@@ -18,8 +18,8 @@ const (
 // index is what a tree knows of its slots, so that counting, ranking and summing
 // read next to nothing. It follows from the cells, and is never stored.
 type index struct {
-	cells     [ZSet + 1]int // of values and runs, by kind
-	slots     [ZSet + 1]int
+	cells     [kindLimit]int // of values and runs, by kind
+	slots     [kindLimit]int
 	runs      int
 	baselines int
 	spent     int // of the baselines' cells

@@ -12,6 +12,15 @@ import (
 	"github.com/sluicedb/sluice/internal/codec"
 )
 
+var zSetSpec = kindSpec{name: "zset", merged: mergedScore, validText: isScore}
+
+func mergedScore(_ *Object, s slot, v value) value {
+	v.text = appendScore(nil, s.score())
+	return v
+}
+
+func isScore(text []byte) bool { return len(text) == 8 && !math.IsNaN(readScore(text)) }
+
 // Scored is a member of a sorted set.
 type Scored struct {
 	Name  []byte

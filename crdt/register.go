@@ -3,10 +3,25 @@ package crdt
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 	"slices"
 
 	"github.com/sluicedb/sluice/internal/codec"
 )
+
+var (
+	tRegSpec = typeSpec{
+		name: "TREG", items: everyCell,
+		valid: func(item Item) bool { return len(item.Member) == 0 && len(item.Payload) >= stampSize },
+	}
+	mvRegSpec = typeSpec{
+		name: "MVREG", items: mvRegItems,
+		valid: func(item Item) bool { return len(item.Member) == 0 },
+	}
+)
+
+// stampSize is the length of the time at the start of an encoded Stamped.
+const stampSize = 8
 
 // Stamped is a value with the timestamp that a client gave it.
 type Stamped struct {
@@ -55,4 +70,14 @@ func MVRegGet(k *Key) [][]byte {
 	}
 	slices.SortFunc(values, bytes.Compare)
 	return slices.CompactFunc(values, bytes.Equal)
+}
+
+func mvRegItems(k *Key) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for _, value := range MVRegGet(k) {
+			if !yield(Item{Payload: value}) {
+				return
+			}
+		}
+	}
 }

@@ -31,31 +31,6 @@ var (
 	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
 )
 
-// Kind is a Redis type. If concurrent writes give a key several, the lowest shows.
-type Kind uint8
-
-// The kinds.
-const (
-	None Kind = iota
-	String
-	Hash
-	Set
-	ZSet
-)
-
-// String returns the kind as TYPE names it.
-func (k Kind) String() string { return [...]string{"none", "string", "hash", "set", "zset"}[k] }
-
-func (k Kind) tag() byte { return stringTag + byte(k-String) }
-
-// kindOf returns the kind of a slot's member, and None for any other.
-func kindOf(member []byte) Kind {
-	if len(member) == 0 || member[0] < stringTag || member[0] > ZSet.tag() {
-		return None
-	}
-	return String + Kind(member[0]-stringTag)
-}
-
 func appendSlot(dst []byte, kind Kind, name []byte) []byte {
 	if dst = append(dst, kind.tag()); kind == String {
 		return dst
@@ -127,7 +102,7 @@ type view struct {
 func (k *Key) view() view {
 	v := view{key: k}
 	if k.tree != nil {
-		for kind := String; kind <= ZSet; kind++ {
+		for kind := String; kind < kindLimit; kind++ {
 			if k.index.cells[kind] > 0 && v.first == None {
 				v.first = kind
 			} else if k.index.cells[kind] > 0 {

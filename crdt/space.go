@@ -9,31 +9,6 @@ import (
 // Databases is how many numbered databases a client can select.
 const Databases = 16
 
-// Type tells which view reads a key. The numbers are stored, so they never change.
-type Type uint8
-
-// The data types.
-const (
-	Redis Type = iota // strings, hashes, sets and sorted sets, which share one keyspace
-	GCount
-	PNCount
-	TReg
-	MVReg
-	TLog
-	UJSON
-)
-
-// Types lists every data type.
-func Types() []Type { return []Type{Redis, GCount, PNCount, TReg, MVReg, TLog, UJSON} }
-
-// String returns the type's command word.
-func (t Type) String() string {
-	if t > UJSON {
-		return "UNKNOWN"
-	}
-	return [...]string{"REDIS", "GCOUNT", "PNCOUNT", "TREG", "MVREG", "TLOG", "UJSON"}[t]
-}
-
 // Space is one keyspace: a database and a type, four bits each.
 type Space uint8
 
@@ -64,13 +39,4 @@ func ReadKeyID(r *codec.Reader) KeyID {
 		r.Fail()
 	}
 	return KeyID{Space(space), r.Bytes()}
-}
-
-// Delete removes what this replica has seen of a key of type t.
-func Delete(k *Key, c *Change, t Type) {
-	if t == Redis || t == GCount || t == PNCount {
-		c.clear(new(k.view()), String, true)
-		return
-	}
-	c.removeRange(k, nil, nil)
 }

@@ -35,7 +35,7 @@ func (s Standing) Append(dst []byte) []byte {
 // ReadStanding decodes what Append wrote.
 func ReadStanding(r *codec.Reader) Standing {
 	b := r.Byte()
-	return Standing{b&1 != 0, b&2 != 0, min(Kind(b>>2), ZSet), int64(r.Uvarint())}
+	return Standing{b&1 != 0, b&2 != 0, min(Kind(b>>2), kindLimit-1), int64(r.Uvarint())}
 }
 
 // Standing takes about constant time for a tree.

@@ -9,6 +9,23 @@ var (
 	ErrNotFinite  = errors.New("increment would produce NaN or Infinity")
 )
 
+var (
+	stringSpec = kindSpec{name: "string", merged: mergedString}
+	hashSpec   = kindSpec{name: "hash", merged: mergedField}
+)
+
+func mergedString(o *Object, s slot, v value) value {
+	v.deadline, v.text = o.Deadline, s.text()
+	return v
+}
+
+// mergedField keeps the time at which the field was added, which gives a small hash its order.
+func mergedField(o *Object, s slot, v value) value {
+	v.born, v.text = o.born(s), s.text()
+	v.time = max(v.time, v.born)
+	return v
+}
+
 // number returns the latest value plus the runs, or false if that value is not a number.
 func (s slot) number() (number, bool) {
 	if s.values == nil {

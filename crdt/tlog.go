@@ -1,6 +1,7 @@
 package crdt
 
 import (
+	"bytes"
 	"iter"
 	"math"
 )
@@ -12,6 +13,25 @@ var (
 	cutoffMember = []byte{0}
 	firstPair    = []byte{1}
 )
+
+var tLogSpec = typeSpec{name: "TLOG", items: tLogItems, valid: isTLogItem}
+
+// tLogItems yields the cutoff, and then the pairs that are not below it.
+func tLogItems(k *Key) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		cutoff := k.cell(cutoffMember)
+		if cutoff == nil || yield(Item{cutoffMember, greatest(cutoff)}) {
+			cellItems(k, pairMember(nil, Stamped{Time: TLogCutoff(k)}))(yield)
+		}
+	}
+}
+
+func isTLogItem(item Item) bool {
+	if bytes.Equal(item.Member, cutoffMember) {
+		return len(item.Payload) == stampSize
+	}
+	return bytes.HasPrefix(item.Member, firstPair) && len(item.Member) > stampSize && len(item.Payload) == 0
+}
 
 func pairMember(dst []byte, s Stamped) []byte { return s.append(append(dst, firstPair...)) }
 

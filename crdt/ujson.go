@@ -17,6 +17,11 @@ const (
 	childTag = 2
 )
 
+var uJSONSpec = typeSpec{
+	name: "UJSON", items: everyCell,
+	valid: func(item Item) bool { return len(item.Payload) == 0 && isJSONMember(item.Member) },
+}
+
 var (
 	errPathText  = errors.New("a path must be UTF-8 text")
 	errPathDepth = errors.New("a path may have at most 256 names")
@@ -127,4 +132,18 @@ func appendChildren(dst []byte, members [][]byte) []byte {
 		}
 	}
 	return append(dst, '}')
+}
+
+func isJSONMember(member []byte) bool {
+	// A document as deep as the limit can be stored at a path as deep as the limit.
+	for depth := 0; depth < 2*maxJSONDepth && len(member) > 0 && member[0] == childTag; depth++ {
+		escaped, rest, ended := bytes.Cut(member[1:], []byte{0, 0})
+		name := bytes.ReplaceAll(escaped, []byte{0, 0xff}, []byte{0})
+		if !ended || !utf8.Valid(name) || !bytes.HasPrefix(member, appendName(nil, name)) {
+			return false
+		}
+		member = rest
+	}
+	p, err := ParsePrimitive(Path{}, member[min(1, len(member)):])
+	return err == nil && bytes.Equal(p.member, member)
 }

@@ -5,6 +5,8 @@ import (
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
-func (f facts) ownVersion() health.OwnVersion { return health.OwnVersion{} }
+func (f facts) ownVersion() health.OwnVersion {
+	return health.OwnVersion{Unreadable: f.n.replica.Unreadable.Causes()}
+}
 
 func (f facts) versions(raftfsm.State) health.Versions { return health.Versions{} }

@@ -1,6 +1,7 @@
 package raftfsm
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -44,8 +45,33 @@ func Decode[T any](data []byte) (T, error) {
 	if binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(body, castagnoli) {
 		return value, fmt.Errorf("%w: checksum mismatch", ErrDamaged)
 	}
-	if err := json.Unmarshal(body, &value); err != nil {
-		return value, fmt.Errorf("%w: %w", ErrDamaged, err)
+	err := json.Unmarshal(body, &value)
+	if err != nil && !errors.Is(err, ErrNewer) {
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	return value, nil
+	return value, err
+}
+
+// UnmarshalJSON refuses an operation or a field that this release does not know. To
+// pass over one would make this member's state differ from the others'.
+func (c *Command) UnmarshalJSON(data []byte) error {
+	type command Command // without this method
+	return unmarshalWhole(data, (*command)(c))
+}
+
+// UnmarshalJSON refuses a field that this release does not know, which it would
+// otherwise strip from the state that it saves and passes on.
+func (s *State) UnmarshalJSON(data []byte) error {
+	type state State // without this method
+	return unmarshalWhole(data, (*state)(s))
+}
+
+// unmarshalWhole is given only well-formed JSON, so whatever does not fit is from another release.
+func unmarshalWhole[T any](data []byte, value *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(value); err != nil {
+		return fmt.Errorf("%w (%w)", ErrNewer, err)
+	}
+	return nil
 }

@@ -82,6 +82,10 @@ func Needs[T any](value T) Level { return needs(reflect.ValueOf(value)) }
 func needs(value reflect.Value) Level {
 	level := Level1
 	switch value.Kind() {
+	case reflect.Uint8:
+		if value.Type() == reflect.TypeFor[Level]() { // only a release that has a level may be told of it
+			level = max(level, Level(value.Uint()))
+		}
 	case reflect.Pointer:
 		level = needs(value.Elem())
 	case reflect.Slice, reflect.Array:

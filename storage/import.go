@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -63,7 +64,11 @@ func (im *Import) check(encoded []byte) error {
 	}
 	r := codec.NewReader(body)
 	for r.More() {
-		im.midKey = chunk.ReadPiece(&r).More
+		piece := chunk.ReadPiece(&r)
+		if err := cmp.Or(r.Err(), piece.Check()); err != nil {
+			return err
+		}
+		im.midKey = piece.More
 	}
 	return r.Err()
 }

@@ -33,9 +33,12 @@ func (r *Receiver) receiveTransfer(now time.Time, p *peer, m Message) {
 	if err := r.spool(p, m); err != nil {
 		p.abortImport()
 		p.endFetch(now, Busy, r.replica.Heartbeat)
-		if errors.Is(err, storage.ErrDiskFull) {
+		switch {
+		case errors.Is(err, storage.ErrDiskFull):
 			r.setStall(err, false)
-		} else {
+		case IsUnreadable(err):
+			r.replica.Unreadable.Note(now, p.name, err, r.replica.Log)
+		default:
 			r.replica.Log.Info("dropped a state transfer", "peer", p.name, "error", err)
 		}
 	} else if m.Kind == TransferEnd {

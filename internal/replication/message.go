@@ -37,6 +37,8 @@ const (
 	TransferStart Kind = 8  // ID; Body: a storage.Transfer
 	TransferChunk Kind = 9  // ID, Index, Body
 	TransferEnd   Kind = 10 // ID; Index: the number of chunks
+
+	kindLimit Kind = 11 // one past the last kind
 )
 
 // Message is one message in either direction.
@@ -61,6 +63,7 @@ type Replica struct {
 	Adopt func(epoch uint64)
 
 	Sent, Received atomic.Int64 // bytes of state transfers
+	Unreadable     Unreadable
 }
 
 func (r *Replica) observe(epoch uint64) {

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -61,6 +62,9 @@ func (r *Receiver) AddPeer(id, name string) {
 
 // RemovePeer undoes AddPeer.
 func (r *Receiver) RemovePeer(id string) {
+	if p := r.peer(id); p != nil {
+		r.replica.Unreadable.forget(p.name)
+	}
 	r.SetConnected(id, false)
 	r.peers = slices.DeleteFunc(r.peers, func(p *peer) bool { return p.id == id })
 	r.retain()
@@ -117,9 +121,10 @@ func (r *Receiver) Handle(now time.Time, from string, m Message) (tick bool) {
 	switch m.Kind {
 	case Frames:
 		p.progress(now)
-		return r.applyFrames(p, m.Body)
+		return r.applyFrames(now, p, m.Body)
 	case Status:
 		p.vector, p.goal = m.Vector, m.Vector.Clone()
+		r.replica.Unreadable.review(now, p.name, m.Vector, r.db.Vector)
 		if !p.greeted {
 			p.greeted, p.overdue, p.refill = true, true, r.empty()
 		}
@@ -138,12 +143,12 @@ func (r *Receiver) Handle(now time.Time, from string, m Message) (tick bool) {
 }
 
 // applyFrames reports whether some frames are left waiting.
-func (r *Receiver) applyFrames(p *peer, body []byte) (waiting bool) {
+func (r *Receiver) applyFrames(now time.Time, p *peer, body []byte) (waiting bool) {
 	for frames := codec.NewReader(body); frames.More(); {
 		encoded := frames.Bytes()
 		f, err := crdt.DecodeFrame(encoded)
 		if err != nil {
-			r.replica.Log.Error("dropped a malformed frame", "peer", p.name)
+			r.replica.Unreadable.Note(now, p.name, fmt.Errorf("a frame: %w", err), r.replica.Log)
 			break
 		}
 		switch r.apply(&f, encoded) {

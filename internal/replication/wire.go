@@ -88,7 +88,7 @@ func (d *Decoder) Decode() (Message, error) {
 			return Message{}, err
 		}
 		if d.started = true; d.buffer[0] != wireVersion {
-			return Message{}, fmt.Errorf("the peer speaks replication format %d and this build speaks %d: upgrade the older node", d.buffer[0], wireVersion)
+			return Message{}, fmt.Errorf("the peer speaks replication format %d and this build speaks %d: %w", d.buffer[0], wireVersion, ErrUnknown)
 		}
 	}
 	if err := d.read(4); err != nil {
@@ -96,13 +96,16 @@ func (d *Decoder) Decode() (Message, error) {
 	}
 	size := binary.BigEndian.Uint32(d.buffer)
 	if size > maxMessage {
-		return Message{}, fmt.Errorf("a replication message of %d bytes is past the limit", size)
+		return Message{}, fmt.Errorf("a replication message of %d bytes is past the limit: %w", size, codec.ErrMalformed)
 	}
 	if err := d.read(int(size)); err != nil {
 		return Message{}, err
 	}
 	r := codec.NewReader(d.buffer)
 	kind, flags := Kind(r.Byte()), r.Byte()
+	if r.Err() == nil && (kind == 0 || kind >= kindLimit || flags&^(flagSet|flagDelta|flagRefill) != 0) {
+		return Message{}, fmt.Errorf("the peer sent a replication message of kind %d with the flags %#x, which this build does not know: %w", kind, flags, ErrUnknown)
+	}
 	m := Message{
 		Kind: kind, Flag: flags&flagSet != 0, Refill: flags&flagRefill != 0,
 		Epoch: r.Uvarint(), ID: r.Uvarint(), Index: r.Uvarint(), Vector: crdt.ReadVector(&r), Body: r.Rest(),

@@ -31,8 +31,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 	}
 	cmd, err := raftfsm.Decode[raftfsm.Command](entry.Data)
 	if err != nil {
-		m.halted = fmt.Errorf("control entry %d: %w", entry.Index, err)
-		m.cfg.Halted(m.halted)
+		m.halt(fmt.Errorf("control entry %d: %w", entry.Index, err))
 		return nil
 	}
 	next, outcome := m.state.Load().Apply(entry.Index, cmd)
@@ -57,10 +56,18 @@ func (m *machine) Restore(source io.ReadCloser) error {
 		return err
 	}
 	state, err := raftfsm.Decode[raftfsm.State](data)
-	if err == nil {
+	switch {
+	case err == nil:
 		m.publish(state)
+	case errors.Is(err, raftfsm.ErrNewer):
+		m.halt(fmt.Errorf("a snapshot of the control state: %w", err))
 	}
 	return err
+}
+
+func (m *machine) halt(why error) {
+	m.halted = why
+	m.cfg.Halted(why)
 }
 
 func (m *machine) publish(state raftfsm.State) {

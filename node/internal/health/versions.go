@@ -1,20 +1,44 @@
 package health
 
-import "github.com/sluicedb/sluice/node/admin"
+import (
+	"fmt"
+	"maps"
+	"slices"
 
-var upgradeNeeded = unfit("upgrade_needed")
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+var (
+	upgradeNeeded  = unfit("upgrade_needed")
+	peerUnreadable = critical("peer_unreadable")
+)
+
+// RaiseFormat is the task of marking the data directory before the cluster's level rises.
+const RaiseFormat ControlTask = "raise the format of its data directory"
 
 // OwnVersion is what a member knows of how its release gets along with its peers'.
-type OwnVersion struct{}
+type OwnVersion struct {
+	// Unreadable says, by the peer's name, why something that a peer sent could not be read.
+	Unreadable map[string]error
+}
 
-func (OwnVersion) problems(string) []admin.Problem { return nil }
+func (v OwnVersion) problems(self string) (problems []admin.Problem) {
+	for _, peer := range slices.Sorted(maps.Keys(v.Unreadable)) {
+		problems = append(problems, peerUnreadable.problem(details{
+			member: self,
+			what:   fmt.Sprintf("%s cannot read what %s sends, and may lack its writes: %v", self, peer, v.Unreadable[peer]),
+			next:   "run the same release on both; if they do already, check their memory and the network between them",
+		}))
+	}
+	return problems
+}
 
 // Versions is what the cluster's state says about the members' releases.
 type Versions struct{}
 
 func (Versions) problems() []admin.Problem { return nil }
 
-// CannotApply says that the Raft log holds something that this release does not know.
+// CannotApply says that the cluster uses something that this release does not know.
 type CannotApply struct{ Entry string }
 
 func (n CannotApply) problem(self string) admin.Problem {

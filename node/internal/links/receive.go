@@ -54,10 +54,18 @@ func (l *Links) follow(ctx context.Context, m raftfsm.Member) {
 		}
 		served := false
 		err = l.receive(ctx, m.ID, conn, func() { served = true; l.connected(m) })
+		l.noteUnreadable(m.Name, err)
 		if served && ctx.Err() == nil {
 			pause = firstRedial
 			l.replica.Log.Info("lost the connection to a peer", "peer", m.Name, "error", err)
 		}
+	}
+}
+
+// noteUnreadable is told why a connection with a peer ended, and keeps a failure to decode for status.
+func (l *Links) noteUnreadable(peer string, err error) {
+	if replication.IsUnreadable(err) {
+		l.replica.Unreadable.Note(time.Now(), peer, err, l.replica.Log)
 	}
 }
 

@@ -26,7 +26,10 @@ func (l *Links) serve(ctx context.Context, peer string, conn net.Conn, more func
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	inbox := make(chan replication.Message, 16)
 	var helpers sync.WaitGroup
-	helpers.Go(func() { defer cancel(); readInbox(ctx, conn, inbox) })
+	helpers.Go(func() {
+		defer cancel()
+		l.noteUnreadable(peer, readInbox(ctx, conn, inbox))
+	})
 	sender, encoder := l.replica.NewSender(peer), replication.NewEncoder(dial.Watchful(conn, silence))
 	life := pulse{encoder: encoder}
 	helpers.Go(func() { life.run(ctx) })
@@ -107,17 +110,17 @@ func await(ctx context.Context, sender *replication.Sender, idle replication.Idl
 	}
 }
 
-func readInbox(ctx context.Context, conn net.Conn, inbox chan<- replication.Message) {
+func readInbox(ctx context.Context, conn net.Conn, inbox chan<- replication.Message) error {
 	for decoder := replication.NewDecoder(dial.Watchful(conn, silence)); ; {
 		m, err := decoder.Decode()
 		if err != nil {
-			return
+			return err
 		}
 		m.Body = nil // it is the decoder's, and a Sender reads none
 		select {
 		case inbox <- m:
 		case <-ctx.Done():
-			return
+			return ctx.Err()
 		}
 	}
 }

@@ -72,6 +72,19 @@ func (p Piece) Append(dst []byte) []byte {
 	return codec.AppendBytes(binary.AppendUvarint(p.Key.Append(dst), more), p.Entries)
 }
 
+// Check fails if the piece is of a type or a kind of key that this release does not know.
+func (p Piece) Check() error {
+	if err := p.Key.Space.Type().Check(); err != nil {
+		return err
+	}
+	for entries := codec.NewReader(p.Entries); entries.More(); {
+		if err := crdt.CheckMember(crdt.ReadEntry(&entries).Member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ReadPiece decodes what Append wrote, and checks the entries.
 func ReadPiece(r *codec.Reader) Piece {
 	p := Piece{Key: crdt.ReadKeyID(r), More: r.Uvarint() == 1, Entries: r.Bytes()}
