@@ -44,10 +44,16 @@ func changeLog(t *testing.T, n *harness.Node, change func([]byte) []byte) (name 
 func TestTornTailStartsAndOtherDamageDoesNot(t *testing.T) {
 	t.Parallel()
 	n := harness.Start(t, harness.Disk)
+	witness := filepath.Join(n.Dir, "SYNCED")
+	nothingSynced, err := os.ReadFile(witness)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for range 10 {
 		n.Must("GCOUNT", "INC", "k", 1)
 	}
 	n.Kill()
+	harness.WriteFile(t, witness, string(nothingSynced)) // as if the node had not reached its first sync
 	changeLog(t, n, func(b []byte) []byte { return b[:len(b)-1] })
 	n.Start()
 	n.Expect("9", "GCOUNT", "GET", "k")
@@ -55,7 +61,7 @@ func TestTornTailStartsAndOtherDamageDoesNot(t *testing.T) {
 	n.Stop()
 
 	name := changeLog(t, n, func(b []byte) []byte { b[len(b)/2]++; return b })
-	wantExit(t, n.Launch().Wait(), 1, name, "damaged")
+	wantExit(t, n.Launch().Wait(), 1, name, "damaged", "sluice node admin repair --disk-dir "+n.Dir)
 }
 
 func TestUnusableDirectoriesAreNamed(t *testing.T) {

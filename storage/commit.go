@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/vfs"
 	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
@@ -38,7 +39,7 @@ type frames struct {
 	ownQueued bool          // pending holds a local frame
 	applied   uint64        // counts changes to the above, so that a commit knows its place
 	logErr    error         // the last write failed
-	syncErr   error         // a sync has failed
+	syncErr   error         // the last sync failed
 	ownWrite  chan struct{} // closed at the next logged local frame; nil if nobody waits
 	ownEnd    uint64        // the position past the last logged local frame
 
@@ -217,21 +218,41 @@ func (db *DB) Sync() error {
 	return db.syncLog()
 }
 
-// syncLog syncs what has been written. A failure is final, since the kernel may
-// have dropped the pages, so the DB then takes no more writes.
+// syncLog syncs what has been written. After a failure the DB takes no writes, until a later call succeeds.
 func (db *DB) syncLog() error {
 	err := db.log.Sync(db.log.Written())
-	if err == nil {
-		return nil
+	if err == nil && db.opts.durable() {
+		err = db.store.witness.note(db)
 	}
-	db.writeMu.Lock()
-	defer db.writeMu.Unlock()
-	if db.dropped {
-		return nil
+	if err != nil {
+		db.writeMu.Lock()
+		defer db.writeMu.Unlock()
+		if db.dropped {
+			return nil
+		}
+		err = fmt.Errorf("cannot sync the log: %w", err)
 	}
-	err = fmt.Errorf("cannot sync the log: %w; check the disk and restart the node", err)
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.syncErr = err
 	return err
+}
+
+// logFailure returns why a write could not be logged now, or would be lost. It is called under mu.
+func (db *DB) logFailure() error {
+	if err := db.store.lookout.failure(); err != nil {
+		return err
+	}
+	if db.syncErr != nil {
+		return db.syncErr
+	}
+	return db.logErr
+}
+
+// storageFailure is logFailure, unless that is only a shortage.
+func (db *DB) storageFailure() error {
+	if err := db.logFailure(); !vfs.IsShortage(err) {
+		return err
+	}
+	return nil
 }

@@ -1,8 +1,8 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -26,17 +26,20 @@ type DB struct {
 	log      *wal.Log
 	rows     atomic.Pointer[rows.Store] // nil until the first checkpoint
 	replaced chan struct{}
+	unusable error // see failed
 
-	mirroring atomic.Bool // see Mirror
-	lastWrite crdt.Time   // see LastWrite; under mu
+	streamsOutdated atomic.Bool // see StreamsOutdated
+	mirroring       atomic.Bool // see Mirror
+	lastWrite       crdt.Time   // see LastWrite; under mu
 
 	mu        sync.Mutex
 	cache     *cache.Cache
 	vector    crdt.Vector // without the open frame
 	clock     crdt.Time
-	unlogged  crdt.Vector   // see rows.State
-	stopped   error         // why nothing more can be done: ErrEnded, or a failure to open
-	damage    error         // the first failed read
+	unlogged  crdt.Vector // see rows.State
+	stopped   error       // why nothing more can be done: ErrEnded, or a failure to open
+	damage    error       // the first failed read
+	wear      logWear
 	arrival   chan struct{} // see Missing; nil if nobody waits
 	loads     map[loadKey]chan struct{}
 	coldReads int64
@@ -70,7 +73,7 @@ func newDB(s *Store, epoch uint64) *DB {
 
 // failed makes a new DB refuse everything with err, unless that is nil.
 func (db *DB) failed(err error) *DB {
-	db.stopped, db.damage = err, err
+	db.stopped, db.damage, db.unusable = err, err, err
 	return db
 }
 
@@ -108,7 +111,8 @@ type Stats struct {
 	ColdReads   int64 // keys that were looked up in the rows
 	Checkpoints int64 // that have finished
 	Merging     bool  // a state transfer is being applied
-	Damage      error // stored data could not be read; the node serves no transfer
+	Damage      error // stored data could not be read, and has not been repaired yet
+	Failure     error // the storage under the data has failed or gone away
 	Refusal     error // why writes are refused now, if they are
 }
 
@@ -124,7 +128,7 @@ func (db *DB) Stats() Stats {
 		Epoch: db.epoch, Keys: db.Keys(), ByDB: counts, Unswept: unswept,
 		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
 		ColdReads: db.coldReads, Checkpoints: db.finished,
-		Merging: db.merge != nil, Damage: db.damage, Refusal: db.admit(256),
+		Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.storageFailure(), Refusal: db.admit(256),
 	}
 }
 
@@ -139,26 +143,6 @@ func (db *DB) rowBytes() int64 {
 		return r.Size()
 	}
 	return 0
-}
-
-// readFailed turns a failure to read into the error for the request, and keeps
-// this DB from serving transfers: what it lacks would look deleted to a peer.
-func (db *DB) readFailed(what string, err error) error {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	return db.noteDamage(what, err)
-}
-
-func (db *DB) noteDamage(what string, err error) error {
-	if db.stopped != nil {
-		return db.stopped
-	}
-	err = fmt.Errorf("cannot read %s: %w; replace this node's data directory with an empty one, and it refills from its peers", db.path(what), err)
-	if db.damage == nil {
-		db.damage = err
-		db.opts.Log.Error("stored data is damaged", "error", err)
-	}
-	return err
 }
 
 // end stops all use of db. If last is not nil, it runs when no more can be
@@ -181,14 +165,8 @@ func (db *DB) end(last func()) {
 // shut ends db and leaves its files whole for the next start.
 func (db *DB) shut() (err error) {
 	db.end(func() {
-		if db.opts.durable() && (db.log.Written() > 0 || db.applied > 0) {
-			db.mu.Lock()
-			db.sealFrame()
-			db.pending.AddBytes(wal.Closed, nil)
-			db.mu.Unlock()
-			if err = db.flush(nil); err == nil {
-				err = db.log.Sync(db.log.Written())
-			}
+		if db.opts.durable() {
+			err = db.closeLog()
 		}
 	})
 	return errors.Join(err, db.release(false, func(store kv.Store) error {
@@ -197,6 +175,25 @@ func (db *DB) shut() (err error) {
 		}
 		return store.Close()
 	}))
+}
+
+// closeLog makes the log durable, and records a clean stop. The caller holds writeMu.
+func (db *DB) closeLog() error {
+	var needed uint64 // the end of the last record that holds data
+	if db.log.Written() > 0 || db.applied > 0 {
+		db.mu.Lock()
+		db.sealFrame()
+		db.pending.AddBytes(wal.Closed, nil)
+		db.mu.Unlock()
+		if err := db.flush(nil); err != nil {
+			return err
+		}
+		if err := db.log.Sync(db.log.Written()); err != nil {
+			return err
+		}
+		needed = db.log.Written() - wal.HeaderSize
+	}
+	return db.store.witness.record(db.sighting(needed, false))
 }
 
 // release closes the files of an ended DB. A log that is kept is synced instead.

@@ -146,7 +146,7 @@ func (f *Follower) nextLacked(have crdt.Vector) ([]byte, crdt.Frame, error) {
 			frame, err = crdt.PeekFrame(record.Body)
 		}
 		if db := f.store.DB(); err != nil && !errors.Is(err, ErrTrimmed) && db.log == f.log {
-			err = db.readFailed("log", err)
+			err = db.logUnreadable(f.reader.Position(), err)
 		}
 		if !ok || err != nil {
 			return nil, frame, err

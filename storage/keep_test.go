@@ -133,7 +133,7 @@ func TestAFlushedEpochStaysUntilItIsRead(t *testing.T) {
 	f.Keep([]Cursor{{Epoch: 2}})
 	f.check(f.Tidy())
 	f.expectFollow(from, 0, Absent)
-	if dirs, _ := filepath.Glob(filepath.Join(dataDir(f.opts.Dir), "*")); len(dirs) != 1 {
+	if dirs, _ := filepath.Glob(filepath.Join(dataDir(f.opts.Dir), "epoch-*")); len(dirs) != 1 {
 		t.Errorf("%v are left", dirs)
 	}
 }

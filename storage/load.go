@@ -161,13 +161,6 @@ func (db *DB) admit(size int) error {
 	return nil
 }
 
-func (db *DB) logFailure() error {
-	if db.syncErr != nil {
-		return db.syncErr
-	}
-	return db.logErr
-}
-
 // roomFor says whether size bytes can be written without endangering badger.
 func (db *DB) roomFor(size int) error {
 	if !db.opts.durable() {

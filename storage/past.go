@@ -78,7 +78,7 @@ func (p *pastLog) open(s *Store) (err error) {
 	if p.log, _, err = wal.Open(s.opts.World.FS, filepath.Join(p.dir, "log"), crdt.Vector(nil).Append(nil), 0); err != nil {
 		return err
 	}
-	if p.marks, err = segmentMarks(p.log); err == nil {
+	if p.marks, err = segmentMarks(p.log.Segments()); err == nil {
 		err = p.findEnd()
 	}
 	if err != nil {

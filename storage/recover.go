@@ -13,22 +13,22 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
-// recoverDB opens an epoch's directory. It checks every row and every record, so
-// that damage stops the start instead of reading as a delete.
-func recoverDB(s *Store, epoch uint64) (*DB, error) {
-	db := newDB(s, epoch)
-	err := db.recover()
+// recoverDB opens the directory of the epoch that a sighting is of. It checks every row
+// and every record, so that damage is found now and never reads as a delete.
+func recoverDB(s *Store, seen sighting) (*DB, error) {
+	db := newDB(s, seen.Epoch)
+	err := db.recover(seen)
 	if err == nil {
 		return db, nil
 	}
 	db.end(nil)
-	if newer := new(rows.NewerError); !errors.As(err, &newer) && !errors.Is(err, ErrDiskFull) && !errors.Is(err, wal.ErrNewer) {
-		err = fmt.Errorf("%w; if the node has peers, start it on an empty data directory and it refills from them", err)
+	if isDamage(err) {
+		err = damageError{err}
 	}
 	return nil, errors.Join(err, db.release(false, kv.Store.Close))
 }
 
-func (db *DB) recover() error {
+func (db *DB) recover(seen sighting) error {
 	names, err := db.fs.List(db.dir)
 	if err != nil {
 		return err
@@ -38,15 +38,19 @@ func (db *DB) recover() error {
 			return err
 		}
 	}
-	if err := db.openLog(); err != nil {
+	if err := db.openLog(seen); err != nil {
 		return err
 	}
+	db.streamsOutdated.Store(slices.Contains(names, endStreamsName))
 	db.replaying = true
 	if err := db.replay(); err != nil {
 		return err
 	}
 	db.replaying, db.depsMoved = false, true
-	return db.removeStraySpools(names)
+	if err := db.removeStraySpools(names); err != nil {
+		return err
+	}
+	return db.store.disk.retry(func() error { return db.store.witness.record(db.sighting(db.log.Synced(), true)) })
 }
 
 func (db *DB) loadRows() error {
@@ -79,29 +83,56 @@ func (db *DB) loadRows() error {
 	}
 }
 
-func (db *DB) openLog() error {
-	log, torn, err := wal.Open(db.fs, db.path("log"), db.vector.Append(nil), db.stored.Reach)
+// known is what a sighting and the stored rows say about the log between them.
+func (s sighting) known(stored rows.State) wal.Known {
+	return wal.Known{Synced: max(s.Position, stored.Reach), Interrupted: s.Running, Needed: stored.Position}
+}
+
+func (db *DB) openLog(seen sighting) error {
+	var found wal.Findings
+	err := db.store.disk.retry(func() error {
+		log, findings, err := wal.Recover(db.fs, db.path("log"), db.vector.Append(nil), seen.known(db.stored))
+		if err == nil {
+			db.log, found = log, findings
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	db.log = log
-	if torn.Bytes > 0 {
-		db.opts.Log.Warn("dropped a torn write from the end of the log", "file", torn.File, "bytes", torn.Bytes)
+	if found.TornBytes > 0 {
+		db.opts.Log.Warn("dropped a torn write from the end of the log", "file", found.TornFile, "bytes", found.TornBytes)
 	}
-	if log.Start() > db.stored.Position {
-		return fmt.Errorf("%s is damaged: the log starts at position %d, but the rows reach only %d, so files are missing",
-			db.dir, log.Start(), db.stored.Position)
+	if err := logReachesRows(db.dir, db.log.Start(), db.stored); err != nil {
+		return err
 	}
-	if db.marks, err = segmentMarks(log); err != nil {
+	segments := db.log.Segments()
+	db.marks = nil
+	if found.Unneeded != nil {
+		db.opts.Log.Warn("the log is damaged before the last checkpoint, which costs no data; check the disk", "error", found.Unneeded)
+		db.wear.floor, db.marks = db.stored.Position, []mark{{db.stored.Position, db.vector.Clone()}}
+		segments = slices.DeleteFunc(segments, func(seg wal.Segment) bool { return seg.Start <= db.wear.floor })
+	}
+	marks, err := segmentMarks(segments)
+	if err != nil {
 		return fmt.Errorf("%s is damaged: %w", db.path("log"), err)
+	}
+	db.marks = append(db.marks, marks...)
+	return nil
+}
+
+func logReachesRows(dir string, logStart uint64, stored rows.State) error {
+	if logStart > stored.Position {
+		return fmt.Errorf("%s is damaged: the log starts at position %d, but the rows reach only %d, so files are missing", dir, logStart, stored.Position)
 	}
 	return nil
 }
 
-func segmentMarks(log *wal.Log) (marks []mark, err error) {
-	for _, seg := range log.Segments() {
+func segmentMarks(segments []wal.Segment) (marks []mark, err error) {
+	for _, seg := range segments {
 		r := codec.NewReader(seg.Base)
-		if marks = append(marks, mark{seg.Start, crdt.ReadVector(&r)}); r.End() != nil {
+		marks = append(marks, mark{seg.Start, crdt.ReadVector(&r)})
+		if r.End() != nil {
 			return nil, errors.New("a file starts with no vector")
 		}
 	}

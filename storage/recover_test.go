@@ -86,6 +86,13 @@ func TestLostOrDamagedFilesStopTheStart(t *testing.T) {
 			f.check(os.Remove(f.files("log/*.log")[1]))
 			return f.files("log/*.log")[0]
 		},
+		"the last segment gone": func(f *fixture) string {
+			segments := f.files("log/*.log")
+			f.check(os.Remove(segments[len(segments)-1]))
+			return f.DB().path("log")
+		},
+		"the epoch gone": func(f *fixture) string { f.check(os.RemoveAll(f.DB().dir)); return f.DB().dir },
+		"data gone":      func(f *fixture) string { f.check(os.RemoveAll(dataDir(f.opts.Dir))); return f.DB().dir },
 		"a table changed": func(f *fixture) string {
 			f.rewrite(f.files("rows/*.sst")[0], func(b []byte) []byte { b[len(b)/3]++; return b })
 			return f.DB().path("rows")

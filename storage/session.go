@@ -45,7 +45,7 @@ func (s *Session) lock() {
 	if s.locked {
 		return
 	}
-	if db := s.store.DB(); db != s.db {
+	if db := s.store.served.Load(); db != s.db {
 		if s.wrote {
 			s.lost = errors.Join(s.lost, s.db.commit(s.seen))
 		}

@@ -33,6 +33,9 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 	if st := db.Stats(); st.Damage != nil {
 		return nil, st.Damage
 	}
+	if db.StreamsOutdated() {
+		return nil, errors.New("a repair lost data, and the streams that began before it have yet to be ended")
+	}
 	s, err := db.snapshot()
 	// Mid-transfer the keys are ahead of the vector, and a peer would take them for the whole truth.
 	if err == nil && s.merging {

@@ -3,7 +3,6 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -16,7 +15,13 @@ type Store struct {
 	format  *formatFile // also the lock of the data directory, if there is one
 	disk    disk
 	current atomic.Pointer[DB]
-	guard   func() error // see Guard; may be nil
+	served  atomic.Pointer[DB] // what Sessions use: current, unless that is damaged or under repair
+	guard   func() error       // see Guard; may be nil
+
+	// These serve only a Store with a disk.
+	witness *witness
+	lookout lookout
+	aside   aside
 
 	swapMu sync.Mutex // held to replace current
 	closed bool
@@ -31,50 +36,6 @@ type Store struct {
 	watches
 
 	expired atomic.Int64
-}
-
-// Open locks the data directory and recovers what it holds.
-func Open(opts Options) (_ *Store, err error) {
-	if opts.Log == nil {
-		opts.Log = slog.New(slog.DiscardHandler)
-	}
-	if opts.World == nil {
-		opts.World = realWorld(opts.Log)
-	}
-	s := &Store{opts: opts, upkeep: newUpkeep()}
-	s.disk.opts = &s.opts
-	if s.format, err = openFormat(&opts); err != nil {
-		return nil, err
-	}
-	var db *DB
-	if !opts.durable() {
-		db = newDB(s, 0)
-	} else if db, err = s.openDir(); err != nil {
-		return nil, errors.Join(err, s.format.Close())
-	}
-	s.current.Store(db)
-	if opts.World.real {
-		s.startUpkeep()
-	}
-	return s, nil
-}
-
-func (s *Store) openDir() (_ *DB, err error) {
-	fsys, dir := s.opts.World.FS, s.opts.Dir
-	if err := errors.Join(s.disk.open(), fsys.Mkdir(dataDir(dir)), fsys.SyncDir(dir)); err != nil {
-		return nil, err
-	}
-	epoch, stale, err := listEpochs(fsys, dir)
-	if err == nil {
-		err = s.makeEpoch(epoch) // a kill may have come before its sync
-	}
-	if err != nil {
-		return nil, err
-	}
-	if s.unsorted = stale; !s.opts.AwaitKeep {
-		s.Keep(nil)
-	}
-	return recoverDB(s, epoch)
 }
 
 // DB returns the database of the current epoch.
@@ -103,6 +64,9 @@ func (s *Store) makeEpoch(epoch uint64) error {
 	if !s.opts.durable() {
 		return nil
 	}
+	if err := s.lookout.probe.InPlace(); err != nil {
+		return fmt.Errorf("%w: %w", ErrStorageFailed, err)
+	}
 	fsys := s.opts.World.FS
 	return s.disk.retry(func() error {
 		if err := fsys.Mkdir(epochDir(s.opts.Dir, epoch)); err != nil {
@@ -123,7 +87,9 @@ func (s *Store) swap(replace func(old *DB) error) error {
 }
 
 func (s *Store) install(old, next *DB) {
+	s.dropFlushedRepair(next.epoch)
 	s.current.Store(next)
+	s.serve(next)
 	close(old.replaced)
 }
 
@@ -175,6 +141,9 @@ func (s *Store) Discard(epoch uint64) (ok bool, err error) {
 		old.end(nil)
 		s.dropAllPast()
 		err := errors.Join(s.collect(), old.release(false, kv.Store.Destroy))
+		if err == nil && s.opts.durable() {
+			err = s.witness.record(sighting{Running: true}) // or the next start would miss the old epoch
+		}
 		if fsys, gone := s.opts.World.FS, old.dir+"-gone"; err == nil && s.opts.durable() {
 			// Renaming is atomic, where a crash during removal would leave half an epoch.
 			err = errors.Join(fsys.Rename(old.dir, gone), s.makeEpoch(epoch), fsys.RemoveAll(gone))
@@ -203,7 +172,7 @@ func (s *Store) Reload() error {
 			return err
 		}
 		err := old.shut()
-		next, recoverErr := recoverDB(s, old.epoch)
+		next, recoverErr := recoverDB(s, s.witness.latest().of(old.epoch))
 		if recoverErr != nil {
 			next = newDB(s, old.epoch).failed(fmt.Errorf("the reload failed: %w", recoverErr))
 		}
@@ -220,7 +189,7 @@ func (s *Store) Close() error {
 		err := db.shut()
 		s.stopUpkeep()
 		close(db.replaced)
-		return errors.Join(err, s.collect(), s.closePast(), s.format.Close())
+		return errors.Join(err, s.collect(), s.closePast(), s.closeFiles())
 	})
 	if errors.Is(err, ErrClosed) {
 		return nil

@@ -79,7 +79,7 @@ func (t *Tail) Next() (frame []byte, last crdt.Dot, err error) {
 			last, err = crdt.FrameEnd(record.Body)
 		}
 		if err != nil && !errors.Is(err, ErrTrimmed) {
-			return nil, last, t.db.readFailed("log", err)
+			return nil, last, t.db.logUnreadable(t.Position(), err)
 		}
 		return record.Body, last, err
 	}

@@ -69,6 +69,11 @@ func (db *DB) roll() error {
 	if err := db.Sync(); err != nil { // most of the wait, with writers still running
 		return err
 	}
+	return db.startSegment()
+}
+
+// startSegment is called under tidyMu.
+func (db *DB) startSegment() error {
 	db.writeMu.Lock()
 	defer db.writeMu.Unlock()
 	if db.retired {

@@ -27,9 +27,18 @@ func newUpkeep() upkeep {
 func (s *Store) startUpkeep() {
 	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.tidyAfterGrace)
 	if s.opts.durable() {
-		s.every(time.Second, nil, "cannot sync the log", func() error { return s.DB().Sync() })
+		s.every(time.Second, nil, "cannot sync the log", s.syncAndWitness)
+		s.every(lookEvery, nil, "writes are refused until the storage is back", s.CheckFiles)
 		s.every(250*time.Millisecond, s.wakeCheckpoint, "a checkpoint is stalled", s.checkpointIfDue)
 	}
+}
+
+// syncAndWitness syncs the log, and then the record of how far that is synced.
+func (s *Store) syncAndWitness() error {
+	if err := s.DB().Sync(); err != nil {
+		return err
+	}
+	return s.witness.persist()
 }
 
 func (s *Store) stopUpkeep() {

@@ -55,7 +55,11 @@ func TestWhatEachFaultCanLeave(t *testing.T) {
 		{"an unsynced append", func(d *Disk) error {
 			defer d.LosePower()
 			return errors.Join(d.put("a", 0, true), d.SyncDir("/d"), d.put("bc", 1, false))
-		}, []string{"a", "a0", "a00", "ab", "ab0", "abc"}},
+		}, []string{"a", "a0", "a00", "a0c", "ab", "ab0", "abc"}},
+		{"an unsynced overwrite", func(d *Disk) error {
+			defer d.LosePower()
+			return errors.Join(d.put("ab", 0, true), d.SyncDir("/d"), d.put("xy", 0, false))
+		}, []string{"ab", "ay", "xb", "xy"}},
 		{"a halt in a write", func(d *Disk) error {
 			d.HaltAfter(1)
 			if !errors.Is(d.put("ab", 0, false), ErrHalted) || !errors.Is(d.RemoveAll("/d/f"), ErrHalted) {
@@ -70,7 +74,7 @@ func TestWhatEachFaultCanLeave(t *testing.T) {
 		}, []string{"a"}},
 	} {
 		left := map[string]bool{}
-		for seed := range uint64(300) {
+		for seed := range uint64(3000) {
 			d := newDisk(seed)
 			if err := c.fault(d); err != nil {
 				t.Fatalf("%s: %v", c.name, err)

@@ -167,7 +167,7 @@ func (f *file) WriteAt(p []byte, off int64) (int, error) {
 	}
 	if dying {
 		p = p[:f.disk.random.IntN(len(p)+1)]
-	} else if f.disk.Free == 0 && len(p) > 0 {
+	} else if f.disk.Free == 0 && len(p) > 0 && int(off)+len(p) > len(f.inode.data) {
 		p, err = p[:f.disk.random.IntN(len(p))], syscall.ENOSPC
 	}
 	f.disk.wrote(p)

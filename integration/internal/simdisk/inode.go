@@ -60,20 +60,26 @@ func (n *inode) losePower(random *rand.Rand) {
 	}
 }
 
-// survivingBytes is the synced bytes and a prefix of those appended since. Zeros
-// may follow, where the file's size reached the disk and its data did not.
+// survivingBytes keeps or loses each unsynced page by itself, and the file's size
+// apart from them. A lost page holds what was synced, and zeros past that. Pages
+// are far smaller than real ones, because the files are too.
 func (n *inode) survivingBytes(random *rand.Rand) []byte {
-	if len(n.data) == len(n.synced) || random.IntN(2) == 0 {
+	if bytes.Equal(n.data, n.synced) || random.IntN(3) == 0 {
 		return n.synced
 	}
-	if !bytes.HasPrefix(n.data, n.synced) {
-		return n.data
+	size := len(n.data)
+	if grown := size - len(n.synced); grown > 0 && random.IntN(2) == 0 {
+		size -= random.IntN(grown + 1)
 	}
-	keep := len(n.synced) + random.IntN(len(n.data)-len(n.synced)+1)
-	if random.IntN(2) == 0 {
-		return n.data[:keep]
+	left := make([]byte, size)
+	copy(left, n.synced)
+	page, lossRate := 1<<random.IntN(10), random.Float64()*random.Float64()
+	for start := 0; start < size; start += page {
+		if random.Float64() >= lossRate {
+			copy(left[start:min(start+page, size)], n.data[start:])
+		}
 	}
-	return append(n.data[:keep:keep], make([]byte, random.IntN(len(n.data)-keep+1))...)
+	return left
 }
 
 func (n *inode) clone() *inode {

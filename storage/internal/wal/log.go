@@ -46,10 +46,10 @@ type Log struct {
 	mu       sync.Mutex
 	segments []segment // never empty; replaced, not changed in place
 
-	syncMu    sync.Mutex
-	synced    atomic.Uint64
-	namedUpTo uint64 // files that start before this have durable names
-	syncErr   error  // final: after a failed sync the kernel may have dropped the pages
+	syncMu     sync.Mutex
+	synced     atomic.Uint64
+	namedUpTo  uint64 // files that start before this have durable names
+	syncFailed bool   // the last one
 }
 
 // New returns an empty log that will live in dir, whose parent exists.
@@ -152,31 +152,6 @@ func (l *Log) create(start uint64) (vfs.File, error) {
 	l.segments = append([]segment(nil), l.segments...)
 	l.segments[len(l.segments)-1].file = file
 	return file, nil
-}
-
-// Sync makes the log survive power loss up to pos, which has been written.
-// Callers that wait behind one sync share the next.
-func (l *Log) Sync(pos uint64) error {
-	if l.synced.Load() >= pos {
-		return nil
-	}
-	l.syncMu.Lock()
-	defer l.syncMu.Unlock()
-	if l.syncErr != nil || l.synced.Load() >= pos {
-		return l.syncErr
-	}
-	upTo, seg := l.Written(), l.last() // Roll synced the earlier segments
-	l.syncErr = seg.file.Sync()
-	if l.syncErr == nil && seg.Start >= l.namedUpTo {
-		if l.syncErr = l.fs.SyncDir(l.dir); l.syncErr == nil && l.namedUpTo == 0 {
-			l.syncErr = l.fs.SyncDir(filepath.Dir(l.dir))
-		}
-		l.namedUpTo = seg.Start + 1
-	}
-	if l.syncErr == nil {
-		l.synced.Store(upTo)
-	}
-	return l.syncErr
 }
 
 // Roll starts a new segment, which the next Write makes. It syncs the old one

@@ -13,96 +13,164 @@ import (
 // ErrNewer reports a file that a later release wrote.
 var ErrNewer = errors.New("run a newer Sluice")
 
-// Torn describes the unfinished write that Open dropped from the end of a log.
-type Torn struct {
-	File  string
-	Bytes uint64 // zero if nothing was dropped
+// Known is what the owner of a log has recorded about it elsewhere.
+type Known struct {
+	// Synced is a position up to which the log was synced. Whatever is bad or
+	// missing before it is damage, and is never taken for a torn end.
+	Synced uint64
+	// Interrupted says that the writer was running, and keeping Synced up to date,
+	// when it ended. Any page past Synced may then have been lost with the power.
+	// Otherwise more may have been synced, so a bad record is a torn end only if no
+	// sound one follows it.
+	Interrupted bool
+	// Needed is the position of the first record that the owner cannot do without.
+	Needed uint64
 }
 
-// Open checks every record of the log in dir, drops a torn tail, and syncs.
-// The log is known to have been synced up to durable, so damage before that is
-// never taken for a tear. If there is no log, Open returns New(fs, dir, base).
-func Open(fs vfs.FS, dir string, base []byte, durable uint64) (*Log, Torn, error) {
-	l := &Log{fs: fs, dir: dir}
-	torn, err := l.load(durable)
-	if err != nil {
-		return nil, Torn{}, errors.Join(err, l.Close())
-	}
-	if len(l.segments) == 0 {
-		l.begin(base)
-	}
-	return l, torn, nil
+// Findings is what was wrong with a log that could be opened all the same.
+type Findings struct {
+	TornFile  string
+	TornBytes uint64 // of unfinished writes that were dropped from the end
+	// Unneeded is damage before Known.Needed. Nobody may read that part of the log.
+	Unneeded error
 }
 
-func (l *Log) load(durable uint64) (torn Torn, err error) {
-	if err := l.openFiles(); err != nil {
-		return torn, err
-	}
-	var damage *DamageError
-	if err := l.check(); errors.As(err, &damage) {
-		if torn, err = l.dropTail(damage, durable); err != nil {
-			return torn, err
-		}
-	} else if err != nil {
-		return torn, err
-	}
-	if l.Written() < durable {
-		return torn, fmt.Errorf("%s is damaged: the log ends at position %d, but it was synced up to %d", l.dir, l.Written(), durable)
-	}
-	return torn, l.Sync(l.Written())
+// Open is Recover for a log of which nothing is known but that it was synced up to a position.
+func Open(fs vfs.FS, dir string, base []byte, synced uint64) (*Log, Findings, error) {
+	return Recover(fs, dir, base, Known{Synced: synced})
 }
 
-func (l *Log) openFiles() error {
-	names, err := l.fs.List(l.dir)
+// Recover checks every record of the log in dir, drops a torn end, and makes the
+// rest durable. If there is no log, it returns New(fs, dir, base).
+func Recover(fs vfs.FS, dir string, base []byte, known Known) (*Log, Findings, error) {
+	r := recovery{Log: &Log{fs: fs, dir: dir}, known: known}
+	if err := r.run(); err != nil {
+		return nil, Findings{}, errors.Join(err, r.Close())
+	}
+	if len(r.segments) == 0 {
+		r.begin(base)
+	}
+	return r.Log, r.found, nil
+}
+
+// Check fails if Recover would, and changes no file. It returns the log's first position.
+func Check(fs vfs.FS, dir string, known Known) (start uint64, err error) {
+	r := recovery{Log: &Log{fs: fs, dir: dir}, known: known}
+	if err = r.openFiles(); err == nil {
+		_, err = r.findTear()
+	}
+	if len(r.segments) > 0 {
+		start = r.Start()
+	}
+	return start, errors.Join(err, r.Close())
+}
+
+// recovery is a Log that is being opened.
+type recovery struct {
+	*Log
+	known Known
+	found Findings
+}
+
+func (r *recovery) run() error {
+	if err := r.openFiles(); err != nil {
+		return err
+	}
+	// The last writer may have met a failed sync. The rewrite comes before the
+	// check, so that what is checked is what will be on the disk.
+	if err := r.rewrite(r.known.Synced, r.Written()); err != nil {
+		return err
+	}
+	tear, err := r.findTear()
+	if tear != nil {
+		err = r.dropTail(tear)
+	}
 	if err != nil {
 		return err
 	}
+	return r.Sync(r.Written())
+}
+
+// segmentStarts returns the first position of each file in dir, in order.
+func segmentStarts(fs vfs.FS, dir string) (starts []uint64, err error) {
+	names, err := fs.List(dir)
 	for _, name := range names {
 		number, isLog := strings.CutSuffix(name, ".log")
-		start, err := strconv.ParseUint(number, 10, 64)
-		if !isLog || err != nil {
-			continue
+		if start, err := strconv.ParseUint(number, 10, 64); isLog && err == nil {
+			starts = append(starts, start)
 		}
-		if len(l.segments) > 0 && start != l.Written() {
-			last := l.last().Start
-			return &DamageError{l.path(last), l.Written() - last, "it does not end where " + name + " starts, so it was cut or a file is missing"}
+	}
+	return starts, err
+}
+
+func (r *recovery) openFiles() error {
+	starts, err := segmentStarts(r.fs, r.dir)
+	if err != nil {
+		return err
+	}
+	for _, start := range starts {
+		if len(r.segments) > 0 && start != r.Written() {
+			last := r.last().Start
+			gap := &DamageError{r.path(last), r.Written() - last, "it does not end where " + r.path(start) + " starts, so it was cut or a file is missing"}
+			if start > r.known.Needed {
+				return gap
+			}
+			r.found.Unneeded = gap
 		}
-		file, err := l.fs.Open(l.path(start))
-		if err != nil {
+		if err := r.openFile(start); err != nil {
 			return err
 		}
-		l.segments = append(l.segments, segment{Segment{Start: start}, file})
-		size, err := file.Size()
-		if err != nil {
-			return err
-		}
-		l.written.Store(start + uint64(size))
+	}
+	if r.Written() < r.known.Synced {
+		return fmt.Errorf("%s is damaged: the log ends at position %d, but it was synced up to %d, so a file was cut or is missing",
+			r.dir, r.Written(), r.known.Synced)
 	}
 	return nil
 }
 
+// openFile makes the file that starts at a position the log's last.
+func (l *Log) openFile(start uint64) error {
+	file, err := l.fs.Open(l.path(start))
+	if err != nil {
+		return err
+	}
+	l.segments = append(l.segments, segment{Segment{Start: start}, file})
+	size, err := file.Size()
+	l.written.Store(start + uint64(size))
+	return err
+}
+
 // check reads the whole log, and notes each segment's base.
-func (l *Log) check() error {
-	r := l.Reader(0)
-	for i := range l.segments {
-		seg, end := &l.segments[i], l.Written()
-		if i+1 < len(l.segments) {
-			end = l.segments[i+1].Start
+func (r *recovery) check() error {
+	for i := range r.segments {
+		seg, end := &r.segments[i], r.Written()
+		if i+1 < len(r.segments) {
+			end = r.segments[i+1].Start
 		}
-		if err := l.checkPrefix(*seg, end-seg.Start); err != nil {
+		reader := r.Reader(seg.Start)
+		err := r.checkSegment(seg, reader, end)
+		if err != nil && reader.pos < r.known.Needed && !errors.Is(err, ErrNewer) {
+			r.found.Unneeded = err
+			reader.MoveTo(r.known.Needed)
+			err = reader.CheckUpTo(end)
+		}
+		if err != nil {
 			return err
-		}
-		for r.MoveTo(seg.Start); r.pos < end; {
-			record, _, err := r.Next()
-			if err != nil {
-				return err
-			}
-			if seg.Base == nil {
-				seg.Base = append([]byte{}, record.Body...)
-			}
 		}
 	}
 	return nil
+}
+
+func (r *recovery) checkSegment(seg *segment, reader *Reader, end uint64) error {
+	if err := r.checkPrefix(*seg, end-seg.Start); err != nil {
+		return err
+	}
+	base, _, err := reader.Next()
+	if err != nil {
+		return err
+	}
+	seg.Base = append([]byte{}, base.Body...)
+	return reader.CheckUpTo(end)
 }
 
 func (l *Log) checkPrefix(seg segment, size uint64) error {
@@ -122,32 +190,50 @@ func (l *Log) checkPrefix(seg segment, size uint64) error {
 	return nil
 }
 
-// dropTail cuts the log at the damage if an interrupted write explains it: it
-// lies in the last file, past what is known to be durable, and no sound record follows.
-func (l *Log) dropTail(damage *DamageError, durable uint64) (Torn, error) {
-	seg := l.last()
-	pos := seg.Start + damage.Offset
-	if damage.File != l.path(seg.Start) || pos < durable {
-		return Torn{}, damage
+// findTear checks the log. It returns the first bad place as a tear if a kill or a power
+// loss explains it, and otherwise as an error. Only the last file can be torn, because Roll syncs.
+func (r *recovery) findTear() (tear *DamageError, err error) {
+	err = r.check()
+	bad, ok := errors.AsType[*DamageError](err)
+	if !ok {
+		return nil, err
 	}
-	rest := make([]byte, l.Written()-pos)
-	if _, err := seg.file.ReadAt(rest, int64(damage.Offset)); err != nil && len(rest) > 0 {
-		return Torn{}, fmt.Errorf("read %s: %w", damage.File, err)
+	seg := r.last()
+	pos := seg.Start + bad.Offset
+	if bad.File != r.path(seg.Start) || pos < r.known.Synced {
+		return nil, bad
 	}
-	for i := 1; i < len(rest); i++ {
-		if size, ok := recordSize(rest[i:], pos+uint64(i)); ok && size <= len(rest)-i && bodySound(rest[i:i+size]) {
-			return Torn{}, damage
-		}
+	if bad.inHeader() && len(r.segments) == 1 && seg.Start > 0 {
+		return nil, bad // its header was synced before the file before it was trimmed
 	}
-	if seg.Base != nil {
-		l.written.Store(pos)
-		return Torn{damage.File, uint64(len(rest))}, seg.file.Truncate(int64(damage.Offset))
+	if r.known.Interrupted {
+		return bad, nil
 	}
-	if len(l.segments) == 1 && seg.Start > 0 {
-		return Torn{}, damage // its header was synced before the file before it was trimmed
+	next, err := r.soundAfter(pos)
+	if err != nil {
+		return nil, err
 	}
-	l.segments = l.segments[:len(l.segments)-1]
-	l.written.Store(seg.Start)
-	return Torn{damage.File, damage.Offset + uint64(len(rest))},
-		errors.Join(seg.file.Close(), l.fs.RemoveAll(damage.File), l.fs.SyncDir(l.dir))
+	if next < r.Written() {
+		return nil, bad
+	}
+	return bad, nil
+}
+
+// inHeader reports whether the damage lies before the end of the file's Base record.
+func (e *DamageError) inHeader() bool { return e.Offset <= uint64(prefixSize) }
+
+// dropTail cuts the last file at a tear, or removes it if no record would be left.
+func (r *recovery) dropTail(tear *DamageError) error {
+	seg := r.last()
+	end := seg.Start + tear.Offset
+	if tear.inHeader() {
+		end = seg.Start
+	}
+	r.found.TornFile, r.found.TornBytes = tear.File, r.Written()-end
+	r.written.Store(end)
+	if !tear.inHeader() {
+		return seg.file.Truncate(int64(tear.Offset))
+	}
+	r.segments = r.segments[:len(r.segments)-1]
+	return errors.Join(seg.file.Close(), r.fs.RemoveAll(tear.File), r.fs.SyncDir(r.dir))
 }

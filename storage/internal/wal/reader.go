@@ -64,6 +64,16 @@ func (r *Reader) Next() (Record, bool, error) {
 	return Record{Kind(record[4]), record[HeaderSize:]}, true, nil
 }
 
+// CheckUpTo reads on until it has reached pos, which has been written.
+func (r *Reader) CheckUpTo(pos uint64) error {
+	for r.pos < pos {
+		if _, _, err := r.Next(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // locate returns the segment of r.pos and the position at which its bytes end.
 func (r *Reader) locate() (segment, uint64, error) {
 	end, all := r.log.Written(), r.log.list()

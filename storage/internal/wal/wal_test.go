@@ -62,7 +62,7 @@ func TestAFailedWriteIsTriedAgainInOrder(t *testing.T) {
 		}
 	}
 	l, torn, err := Open(fs, "log", nil, 0)
-	if err != nil || torn.Bytes > 0 {
+	if err != nil || torn.TornBytes > 0 {
 		t.Fatal(torn, err)
 	}
 	if got := bodies(t, l); !slices.Equal(got, []string{"base", "a", "full", "full", "b"}) {
@@ -116,7 +116,7 @@ func FuzzOpen(f *testing.F) {
 			t.Fatal(err)
 		}
 		again, torn, err := Open(fs, "log", nil, l.Written())
-		if err != nil || torn.Bytes > 0 || !slices.Equal(bodies(t, again), bodies(t, l)) {
+		if err != nil || torn.TornBytes > 0 || !slices.Equal(bodies(t, again), bodies(t, l)) {
 			t.Fatalf("on opening again: %v, %v", torn, err)
 		}
 	})
