@@ -40,6 +40,7 @@ func settingsOf(c *node.Config) []settingGroup {
 			{"max-transfers", "", number(&c.MaxTransfers, 1, many), "most state transfers served at once, `N`"},
 			{"transfer-rate", "", size(&c.TransferRate), "`SIZE` sent a second, over all state transfers"},
 			{"rejoin", "", onOff(&c.Rejoin), "join anew and keep the data, after a removal or another node's recovery"},
+			{"hold-level", "", number(&c.HoldLevel, 0, math.MaxUint8), "keep the cluster at this `LEVEL` during an upgrade, so that it can be rolled back; 0 lets it rise"},
 		}},
 		{"Storage", []setting{
 			{"disk-dir", "D", localPath(&c.DiskDir), "data `DIR`; without it the node is memory-only"},

@@ -45,7 +45,7 @@ spec:
         - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: { matchLabels: { app: sluice } } }
       containers:
         - name: sluice
-          image: sluice:0.1.0
+          image: sluice:0.2.0
           env:
             - { name: POD, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
             - { name: SLUICE_ADDR, value: "$(POD).sluice-peers:9720:$(POD)" }

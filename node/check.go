@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluicedb/sluice/internal/textfile"
 	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -44,6 +45,7 @@ func (c *Config) check() (slog.Level, error) {
 		{c.MinFreeDisk >= 0, "--min-free-disk cannot be negative"},
 		{c.ForgetInterval >= 0, "--forget-interval cannot be negative"},
 		{c.SystemLogTrim >= 0, "--system-log-trim cannot be negative"},
+		{c.HoldLevel >= 0 && c.HoldLevel <= int(raftfsm.TopLevel), configError(fmt.Sprintf("--hold-level must be from 0 to %d", raftfsm.TopLevel))},
 		{c.MaxTransfers > 0, "--max-transfers must be at least 1"},
 		{c.TransferRate > 0, "--transfer-rate must be more than 0"},
 		{c.MaxClients > 0, "--max-clients must be at least 1"},

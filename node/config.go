@@ -14,6 +14,7 @@ type Config struct {
 	Seeds       []string // other nodes, in the form of Addr
 	Heartbeat   time.Duration
 	Rejoin      bool // join anew, keeping the data, after a removal or another node's recovery
+	HoldLevel   int  // keeps the cluster's level from rising above it, so that a rollback stays possible; 0 holds nothing
 
 	DiskDir      string // empty means memory-only
 	FsyncAlways  bool

@@ -36,7 +36,7 @@ import (
 )
 
 // Version is the release that this build reports.
-var Version = "0.1.0"
+var Version = "0.2.0"
 
 // Node is a running node.
 type Node struct {
@@ -121,7 +121,7 @@ func (n *Node) open() error {
 		Dir: controlDir(c.DiskDir), Addr: c.Addr, Bind: c.ClusterBind, Seeds: c.Seeds, Rejoin: c.Rejoin,
 		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Version: Version,
 		Heartbeat: c.Heartbeat, Secrets: secrets, Blocked: c.Blocked, Log: n.log, Data: dataPlane{n},
-		ShutOut: dataPlane{n}.shutOut,
+		HoldLevel: raftfsm.Level(c.HoldLevel), ShutOut: dataPlane{n}.shutOut,
 	})
 	if err != nil {
 		return err

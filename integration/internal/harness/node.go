@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"path/filepath"
@@ -27,6 +28,7 @@ type Node struct {
 	Seeds       []string // as Addr gives them
 	Flags       []string // follow the harness's own, and so override them
 	Env         []string
+	Program     string // another build of sluice to run; empty means the one under test
 
 	// How the harness logs in.
 	User, Password string
@@ -67,7 +69,7 @@ func (n *Node) Launch() *Process {
 	for _, flag := range n.Flags {
 		args = append(args, strings.ReplaceAll(flag, "{dir}", n.Dir))
 	}
-	cmd := Command(args...)
+	cmd := CommandOf(cmp.Or(n.Program, binary), args...)
 	cmd.Env = append(cmd.Env, n.Env...)
 	n.Process, n.client = Launch(n.t, cmd), n.NewClient(func(*redis.Options) {})
 	return n.Process

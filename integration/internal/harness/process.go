@@ -32,8 +32,11 @@ type Result struct {
 }
 
 // Command prepares a run of sluice that no SLUICE_ variable of the caller's reaches.
-func Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(binary, args...)
+func Command(args ...string) *exec.Cmd { return CommandOf(binary, args...) }
+
+// CommandOf is Command for another build of sluice.
+func CommandOf(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
 	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0")
 	return cmd
