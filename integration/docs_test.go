@@ -48,7 +48,7 @@ func TestTheRollingUpgradeLosesNoWrite(t *testing.T) {
 	for i, n := range c {
 		env := map[string]string{"SLUICE_URL": n.URL()}
 		n.Must("INCR", "k")
-		wantExit(t, harness.Runbook(t, "docs/operations.md", "Rolling upgrade", env), 0)
+		wantExit(t, harness.Runbook(t, "docs/upgrade.md", "Rolling upgrade", env), 0)
 		n.Stop()
 		c[(i+1)%3].Must("INCR", "k")
 		n.Start()
