@@ -18,9 +18,10 @@ import (
 
 // The exit statuses.
 const (
-	exitDone   = 0
-	exitFailed = 1
-	exitUsage  = 2
+	exitDone     = 0
+	exitFailed   = 1
+	exitUsage    = 2
+	exitProblems = 3 // of `node status`
 )
 
 // Process is what commands see of the outside world.
@@ -45,6 +46,9 @@ func (p Process) Run(ctx context.Context, args []string) int {
 	}
 	printf(p.Stderr, "sluice: %s\n", hidePasswords(err.Error()))
 
+	if errors.As(err, new(problemsError)) {
+		return exitProblems
+	}
 	var usage usageError
 	var noHelpTopic cli.ExitCoder
 	if errors.As(err, &usage) || errors.As(err, &noHelpTopic) || errors.Is(err, node.ErrConfig) {
@@ -67,7 +71,7 @@ func (p Process) app() *cli.App {
 					Subcommands: []*cli.Command{
 						p.flushCommand(), p.forgetCommand(), p.removeCommand(),
 						p.recoverCommand(), p.verifyCommand(), p.historyCommand(),
-						p.streamsCommand(), p.resetStreamsCommand(),
+						p.streamsCommand(), p.resetStreamsCommand(), p.dismissCommand(),
 					},
 				},
 			},

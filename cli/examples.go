@@ -18,6 +18,7 @@ var examples = map[string][]string{
 	"node admin recover":       {"--url redis://127.0.0.1:6379", "--disk-dir data/a"},
 	"node admin verify":        {"--json"},
 	"node admin history":       {"--password-file admin-password"},
+	"node admin dismiss":       {"--id 5d41402abc4b"},
 	"node admin streams":       {"--json"},
 	"node admin reset-streams": {"--dry-run", "--id 3f9c2a7d41b8e605"},
 	"backup start":             {"--dest file:///backups/nightly --tag nightly --wait", "--dest s3://bucket/prod --continuous"},

@@ -16,27 +16,48 @@ import (
 
 func (p Process) statusCommand() *cli.Command {
 	return p.remote(remoteCommand{
-		name:    "status",
-		usage:   "show the cluster as one member sees it",
-		timeout: 10 * time.Second,
+		name:        "status",
+		usage:       "show the cluster as one member sees it",
+		description: "It exits with status 3 if the cluster has a problem, and with 1 if the member cannot be asked.",
+		timeout:     10 * time.Second,
 		run: func(c *cli.Context, member *client) error {
 			status, err := member.status(c.Context)
 			if err != nil {
 				return err
 			}
-			return show(c, status, func(w io.Writer, status admin.Status) { describeStatus(w, p.palette(), status) })
+			err = show(c, status, func(w io.Writer, status admin.Status) { describeStatus(w, p.palette(), status) })
+			if err == nil && len(status.Problems) > 0 {
+				return problemsError(len(status.Problems))
+			}
+			return err
 		},
 	})
 }
 
+// problemsError is how many problems a status has shown.
+type problemsError int
+
+func (e problemsError) Error() string { return "the cluster has " + count(int(e), "problem") }
+
 func printProblems(w io.Writer, paint palette, status admin.Status) {
 	for _, problem := range status.Problems {
-		printf(w, "%s %s\n   %s %s\n\n", paint.bad("Problem:"), problem.What, paint.strong("Next:"), problem.Advice())
+		kind := ""
+		if problem.Code != "" { // release 0.1.0 gives none
+			kind = fmt.Sprintf(" (%s, %s)", problem.Severity, problem.Code)
+		}
+		printf(w, "%s %s%s\n   %s %s\n", paint.bad("Problem:"), problem.What, kind, paint.strong("Next:"), problem.Next)
+		for _, command := range problem.Commands {
+			printf(w, "         To %s:\n           %s\n", command.To, command.Run)
+		}
+		printf(w, "\n")
 	}
 }
 
 func describeStatus(w io.Writer, paint palette, status admin.Status) {
 	printProblems(w, paint, status)
+	for _, problem := range status.Dismissed {
+		printf(w, "Dismissed: %s\n\n", problem.What)
+	}
 	if status.ClusterID == "" {
 		printf(w, "%s has not joined a cluster.\n", status.Name)
 		return
@@ -54,13 +75,13 @@ func describeStatus(w io.Writer, paint palette, status admin.Status) {
 		})
 	}
 	for _, tag := range status.Tags {
-		tags = append(tags, []string{tag.Tag, tag.Kind, tag.State})
+		tags = append(tags, []string{tag.Tag, tag.Kind, tag.State, words.CopyLag(tag)})
 	}
 	for _, e := range status.RecentResets {
 		resets = append(resets, []string{e.Action, words.Ago(e.Time, time.Now()), cmp.Or(e.User, "-"), cmp.Or(e.Node, "-"), e.Outcome})
 	}
 	printSection(w, []string{"STREAM", "KIND", "TAG", "RETAINED", "IDLE"}, streams)
-	printSection(w, []string{"TAG", "KIND", "STATE"}, tags)
+	printSection(w, []string{"TAG", "KIND", "STATE", "LAG"}, tags)
 	printSection(w, []string{"RESET", "WHEN", "USER", "THROUGH", "OUTCOME"}, resets)
 }
 

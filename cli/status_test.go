@@ -11,7 +11,10 @@ import (
 func TestStatusPutsProblemsFirstAndAlignsWithOrWithoutColour(t *testing.T) {
 	status := admin.Status{
 		ClusterID: "c1", Epoch: 2, Leader: "a", Name: "a",
-		Problems: []admin.Problem{{What: "東京 is unreachable", Next: "start it"}},
+		Problems: []admin.Problem{{
+			Code: "member_unreachable", Severity: admin.Warning, What: "東京 is unreachable", Next: "start it",
+			Commands: []admin.Command{{To: "remove it", Run: "sluice node admin remove --name '東京'"}},
+		}},
 		Members: []admin.Member{
 			{Name: "a", Addr: "h:1", Voter: true, Reachable: true, Keys: 12345, Disk: true, AllowFlush: true, Version: "1"},
 			{Name: "東京", Addr: "h:2", LagSeconds: 3, BehindSeconds: map[string]float64{"a": 3, "b": 3725}, Version: "1"},
@@ -20,8 +23,10 @@ func TestStatusPutsProblemsFirstAndAlignsWithOrWithoutColour(t *testing.T) {
 		Tags:         []admin.TagState{{Kind: "backup", Tag: "nightly", State: "completed"}},
 		RecentResets: []admin.Event{{Time: time.Now().Add(-50 * time.Hour), Action: "flush", User: "admin", Node: "a", Outcome: "epoch 2"}},
 	}
-	const want = `Problem: 東京 is unreachable
+	const want = `Problem: 東京 is unreachable (warning, member_unreachable)
    Next: start it
+         To remove it:
+           sluice node admin remove --name '東京'
 
 Cluster c1, epoch 2, leader a, as seen by a
 
@@ -32,8 +37,8 @@ a     h:1      leader     up           12,345  0s             disk     yes    1
 STREAM  KIND  TAG   RETAINED                  IDLE
 s1      dr    west  3.0 MiB of 4.0 MiB (75%)  1m1s (abandoned?)
 
-TAG      KIND    STATE
-nightly  backup  completed
+TAG      KIND    STATE      LAG
+nightly  backup  completed  -
 
 RESET  WHEN      USER   THROUGH  OUTCOME
 flush  2d2h ago  admin  a        epoch 2

@@ -1,38 +1,64 @@
 # Prometheus rules for Sluice. List this file under rule_files, and give each cluster a job of its own.
+#
+# Every member reports the problems of the whole cluster, so each rule takes them once for a job.
+# A problem fires exactly one of these alerts. docs/monitoring.md explains the codes.
 groups:
   - name: sluice
     rules:
-      - alert: SluiceStreamAbandoned
-        expr: max by (job, id, kind, tag) (sluice_stream_abandoned) == 1
-        for: 10m
-        labels: { severity: warning }
-        annotations:
-          summary: Nobody reads the stream of {{ $labels.kind }} {{ $labels.tag }}, and every member keeps log for it.
-          next: Resume it, or run `sluice node admin reset-streams --id {{ $labels.id }}`.
-
-      - alert: SluicePeerLagging
-        expr: max by (job, peer) (sluice_peer_lag_seconds) > 30
+      - alert: SluiceMemberDown
+        expr: max by (job, code, severity, member) (sluice_problem{code="member_unreachable"})
         for: 2m
-        labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.peer }} lacks writes that are over 30 seconds old."
+          summary: "{{ $labels.member }} does not answer the other members."
           next: Run `sluice node status`.
 
       - alert: SluiceNoLeader
-        expr: sluice_has_leader == 0
+        expr: max by (job, instance, code, severity) (sluice_problem{code="no_leader"})
         for: 1m
-        labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} reaches no leader. It serves data, but flushes, joins and backups wait."
           next: Run `sluice node status`.
 
       - alert: SluiceWritesRefused
-        expr: sluice_writes_refused == 1
+        expr: max by (job, code, severity, member) (sluice_problem{code="writes_refused"})
+        for: 1m
+        annotations:
+          summary: "{{ $labels.member }} refuses writes for want of disk or memory."
+          next: Run `sluice node status`.
+
+      - alert: SluicePeerLagging
+        expr: max by (job, code, severity, member) (sluice_problem{code="member_lagging"})
+        for: 2m
+        annotations:
+          summary: "{{ $labels.member }} lacks writes that are over 30 seconds old."
+          next: Run `sluice node status`.
+
+      - alert: SluiceStreamAbandoned
+        expr: max by (job, code, severity, tag) (sluice_problem{code="stream_abandoned"})
+        for: 10m
+        annotations:
+          summary: Nobody reads the stream of {{ $labels.tag }}, and every member keeps log for it.
+          next: Resume it, or end it with the command that `sluice node status` gives.
+
+      # Every other code, and those that a later release adds.
+      - alert: SluiceProblem
+        expr: >
+          max by (job, code, severity, member, tag)
+          (sluice_problem{code!~"member_unreachable|no_leader|writes_refused|member_lagging|stream_abandoned"})
+        for: 1m
+        annotations:
+          summary: "{{ $labels.job }} has the problem {{ $labels.code }}{{ with or $labels.member $labels.tag }}, with {{ . }}{{ end }}."
+          next: Run `sluice node status`, which gives the cause and the next step.
+
+      # A lone node, or a whole cluster, that is down leaves nobody to report a problem.
+      # This finds the jobs by their metrics of the last week. Name yours here to make it last.
+      - alert: SluiceClusterDown
+        expr: max by (job) (up) == 0 and on (job) last_over_time(sluice_info[7d])
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} refuses writes for want of disk or memory."
-          next: Run `sluice node status`.
+          summary: No node of {{ $labels.job }} can be scraped.
+          next: Check that its nodes are running.
 
       # Leave this one out for clusters that tests flush.
       - alert: SluiceFlushAllowed

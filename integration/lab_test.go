@@ -3,6 +3,8 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -55,4 +57,27 @@ func TestLabObeysItsConsole(t *testing.T) {
 	wantText(t, "after the end of input", first.Do("FLUSHALL"), "+OK")
 	lab.Signal(syscall.SIGINT)
 	wantExit(t, lab.Wait(), 0)
+}
+
+func TestLabTakesAFolderBackupWithTheCommandThatItPrints(t *testing.T) {
+	t.Parallel()
+	scratch := filepath.Join(t.TempDir(), "with space")
+	if err := os.Mkdir(scratch, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for _, flags := range [][]string{nil, {"--dir", scratch}} {
+		cmd := harness.Command(append([]string{"lab", "--nodes", "1", "--port", "0"}, flags...)...)
+		cmd.Env = append(cmd.Env, "TMPDIR="+scratch)
+		lab := harness.Launch(t, cmd)
+		printed := lab.AwaitOutput(`sluice backup start --wait --dest '(.*)' --url (.*)\n`)
+		dest, url := printed[1], printed[2]
+		wantText(t, "a write", dialURL(t, url).Do("SET", "k", "v"), "+OK")
+		wantExit(t, harness.Run(t, "backup", "start", "--wait", "--dest", dest, "--url", url), 0)
+		lab.Signal(syscall.SIGINT)
+		wantExit(t, lab.Wait(), 0)
+
+		n := harness.StartCluster(t, 1)[0] // the backup outlasts the lab
+		wantExit(t, n.CLI("restore", "--from", dest, "--yes"), 0)
+		n.Expect("v", "GET", "k")
+	}
 }

@@ -128,7 +128,7 @@ func (b backend) Info() command.Info {
 	return command.Info{
 		Name: b.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
 		Peers: b.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading || view.Refusal == nil && !b.n.fill.Serves(view),
-		Stats: b.n.store.DB().Stats(), Expired: b.n.store.Expired(), Traffic: b.n.traffic(),
+		Stats: b.n.store.DB().Stats(), Expired: b.n.store.Expired(), Traffic: b.n.traffic(), Health: b.n.monitor.summary(),
 		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],

@@ -26,6 +26,7 @@ func (n *Node) forget(ctx context.Context, by admin.Caller) error {
 	if err := n.resets.count(resetForget, n.reboot(ctx)); err != nil {
 		return n.refused("forget", by, err)
 	}
+	n.resets.noteForget(admin.Event{Time: time.Now().UTC(), Action: resetForget, User: by.User, Node: n.cluster.Address().Name, Outcome: "dropped its memory"})
 	n.log.Info("forgot: the data was booted afresh", "user", by.User, "client", by.Client)
 	if len(n.cluster.View().Peers) > 0 {
 		// A courtesy, so that a read after the reply usually sees the data. The refill goes on regardless.

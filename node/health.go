@@ -3,9 +3,9 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
-	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/health"
@@ -31,30 +31,48 @@ func (f facts) name() string { return f.n.cluster.Address().Name }
 // untypedProblems is what a member of release 0.1.0 is told with each report on this node's data.
 func (f facts) untypedProblems() []admin.Problem { return health.Untyped(f.name(), f.ownProblems()) }
 
-func (f facts) answer(context.Context, raftfsm.Member, struct{}) ([]admin.Problem, error) {
-	return f.ownProblems(), nil
+// unfitness returns a problem for which this node should get no clients, if it has one.
+func (f facts) unfitness() (admin.Problem, bool) {
+	control, _ := f.n.cluster.Control()
+	standing, _ := health.Sift(f.ownProblems(), control.Dismissed)
+	for _, problem := range standing {
+		if problem.Unfit {
+			return problem, true
+		}
+	}
+	return admin.Problem{}, false
 }
 
-// ask has this node, and each peer that the survey reached, say what ails it.
-func (f facts) ask(ctx context.Context, members []admin.Member, reports []replicas.Answer[replicas.Report]) []health.Answer {
+// selfReport is what a member tells the one that was asked for a status.
+type selfReport struct {
+	Problems []admin.Problem `json:"problems"`
+	Forgets  []admin.Event   `json:"forgets"`
+}
+
+func (f facts) answer(context.Context, raftfsm.Member, struct{}) (selfReport, error) {
+	return selfReport{Problems: f.ownProblems(), Forgets: f.n.resets.latestForgets()}, nil
+}
+
+// ask has this node, and each peer that the survey reached, say what ails it and when it last forgot.
+func (f facts) ask(ctx context.Context, members []admin.Member, reports []replicas.Answer[replicas.Report]) ([]health.Answer, []admin.Event) {
 	ctx, cancel := context.WithTimeout(ctx, problemsTimeout)
 	defer cancel()
-	reached := map[string]bool{}
-	for _, m := range members {
-		reached[m.ID] = m.Reachable
-	}
-	var peers []replicas.Answer[replicas.Report]
+	var peers []raftfsm.Member
+	untyped := map[string][]admin.Problem{}
 	for _, report := range reports[1:] { // the first is this node's
-		if reached[report.Member.ID] {
-			peers = append(peers, report)
+		if slices.ContainsFunc(members, func(m admin.Member) bool { return m.ID == report.Member.ID && m.Reachable }) {
+			peers, untyped[report.Member.ID] = append(peers, report.Member), report.Reply.Problems
 		}
 	}
-	own := health.Answer{Member: f.name(), Problems: f.ownProblems()}
-	return append([]health.Answer{own}, concurrent.Map(peers, func(report replicas.Answer[replicas.Report]) health.Answer {
-		problems, err := cluster.Call[struct{}, []admin.Problem](ctx, f.n.cluster, report.Member, methodProblems, struct{}{})
-		if _, refused := errors.AsType[*admin.Error](err); refused { // release 0.1.0 lacks the method
-			return health.Answer{Member: report.Member.Name, Untyped: report.Reply.Problems}
+	answers, forgets := []health.Answer{{Member: f.name(), Problems: f.ownProblems()}}, f.n.resets.latestForgets()
+	for _, said := range replicas.AskAll(peers, func(m raftfsm.Member) (selfReport, error) {
+		return cluster.Call[struct{}, selfReport](ctx, f.n.cluster, m, methodProblems, struct{}{})
+	}) {
+		answer := health.Answer{Member: said.Member.Name, Problems: said.Reply.Problems, Silent: said.Err != nil}
+		if _, refused := errors.AsType[*admin.Error](said.Err); refused { // release 0.1.0 lacks the method
+			answer = health.Answer{Member: said.Member.Name, Untyped: untyped[said.Member.ID]}
 		}
-		return health.Answer{Member: report.Member.Name, Problems: problems, Silent: err != nil}
-	})...)
+		answers, forgets = append(answers, answer), append(forgets, said.Reply.Forgets...)
+	}
+	return answers, forgets
 }

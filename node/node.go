@@ -61,6 +61,7 @@ type Node struct {
 	web         *web.Server // nil without HTTPAddr
 	forgets     forgets
 	resets      *resets
+	monitor     monitor
 
 	caughtUp    atomic.Bool
 	stopCatchUp func() // nil without HTTPAddr
@@ -97,6 +98,7 @@ func Start(config Config) (*Node, error) {
 	n.replicas.Start()
 	n.streams.Start()
 	n.tags.Run()
+	n.monitor.start(n)
 	return n, nil
 }
 
@@ -201,6 +203,7 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
 	cluster.Handle(n.cluster, methodLag, n.lags)
 	cluster.Handle(n.cluster, methodProblems, facts{n}.answer)
+	ops.Handle(&n.ops, "PROBLEMS", "DISMISS", n.dismiss)
 }
 
 func controlDir(diskDir string) string {
@@ -280,6 +283,7 @@ func (n *Node) Close() error {
 		if n.web != nil {
 			n.closeErr = n.web.Close()
 		}
+		n.monitor.close()
 		if n.stopCatchUp != nil {
 			n.stopCatchUp()
 		}

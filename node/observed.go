@@ -15,11 +15,11 @@ import (
 type observed struct{ n *Node }
 
 func (o observed) Unready() error {
-	if refusal := o.n.cluster.View().Refusal; refusal != nil {
-		return refusal
-	}
-	if err := o.n.fill.Refusal(); err != nil {
-		return err
+	if problem, unfit := (facts{o.n}).unfitness(); unfit {
+		if refusal := o.n.cluster.View().Refusal; refusal != nil {
+			return refusal // the same cause, in the words that clients get
+		}
+		return errors.New(problem.String())
 	}
 	if !o.n.caughtUp.Load() {
 		return errors.New("this node has yet to catch up with its peers")

@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -21,6 +22,8 @@ const (
 type resets struct {
 	mu    sync.Mutex
 	ended map[web.Reset]int64
+	// forgets holds the latest, oldest first. A forget concerns one node and needs no quorum, so the history lacks it.
+	forgets []admin.Event
 }
 
 // newResets starts each count at zero, or a monitor would miss the first rise.
@@ -46,6 +49,18 @@ func (r *resets) count(kind string, err error) error {
 	defer r.mu.Unlock()
 	r.ended[web.Reset{Kind: kind, Outcome: outcome}]++
 	return err
+}
+
+func (r *resets) noteForget(event admin.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.forgets = append(r.forgets[max(0, len(r.forgets)-recentResets+1):], event)
+}
+
+func (r *resets) latestForgets() []admin.Event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.forgets)
 }
 
 func (r *resets) counts() map[web.Reset]int64 {

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
@@ -17,6 +18,7 @@ const recentResets = 5
 // status is the control plane's status with the data plane's lag and the verdict added.
 // Any user may see it, so it leaves out the addresses of clients and of readers.
 func (n *Node) status(ctx context.Context) admin.Status {
+	began := time.Now()
 	control, _ := n.cluster.Control()
 	var (
 		status     admin.Status
@@ -38,16 +40,20 @@ func (n *Node) status(ctx context.Context) admin.Status {
 		},
 	)
 	addLags(&status, lags, n.cluster.View().Self.ID)
+	answers, forgets := f.ask(ctx, status.Members, reports)
 	problems := health.Shared{
-		Self: f.name(), Answers: f.ask(ctx, status.Members, reports), Membership: membership,
+		Self: f.name(), Answers: answers, Membership: membership,
 		Replicas: health.Replicas{Members: status.Members, SweepAwaits: n.replicas.SweepAwaits(reports)},
 		Versions: f.versions(control), Backups: backups, DR: f.dr(control), Streams: health.Streams{Open: listed, Ended: control.Endings},
 	}.Problems()
 	status.Problems, status.Dismissed = health.Sift(problems, control.Dismissed)
+	if ctx.Err() == nil { // a survey that was cut short finds members unreachable that are not
+		n.monitor.note(status.Problems, began)
+	}
 	for i := range listed {
 		listed[i].ReaderAddr = ""
 	}
-	status.Streams, status.Tags, status.RecentResets = listed, tagStates(control, backups), latestResets(control)
+	status.Streams, status.Tags, status.RecentResets = listed, tagStates(control, backups), latestResets(control, forgets)
 	return status
 }
 
@@ -67,13 +73,23 @@ func tagStates(control raftfsm.State, backups health.Backups) []admin.TagState {
 	return states
 }
 
-func latestResets(control raftfsm.State) []admin.Event {
+// latestResets merges the history's resets with the members' forgets, newest first.
+func latestResets(control raftfsm.State, forgets []admin.Event) []admin.Event {
 	kinds := []string{raftfsm.ActionFlush, raftfsm.ActionFlushDB, raftfsm.ActionResetStreams, raftfsm.ActionOverflow, raftfsm.ActionRecover}
 	events := []admin.Event{}
 	for _, event := range slices.Backward(control.History) {
-		if event.By.Client = ""; slices.Contains(kinds, event.Action) && len(events) < recentResets {
+		if slices.Contains(kinds, event.Action) && len(events) < recentResets {
+			event.By.Client = ""
 			events = append(events, cluster.Event(event))
 		}
 	}
-	return events
+	// The history's own order stands, even where the members' clocks disagree with it.
+	for _, forget := range forgets {
+		before := slices.IndexFunc(events, func(event admin.Event) bool { return !event.Time.After(forget.Time) })
+		if before < 0 {
+			before = len(events)
+		}
+		events = slices.Insert(events, before, forget)
+	}
+	return events[:min(len(events), recentResets)]
 }

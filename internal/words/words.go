@@ -90,6 +90,14 @@ func Ago(then, now time.Time) string {
 // Share is how much of its cap a stream retains, in per cent.
 func Share(s admin.Stream) int64 { return s.RetainedBytes * 100 / max(s.MaxRetainedBytes, 1) }
 
+// CopyLag is how far behind a backup or a DR copy is, if that is known.
+func CopyLag(tag admin.TagState) string {
+	if tag.LagSeconds == 0 {
+		return "-"
+	}
+	return Span(tag.LagSeconds)
+}
+
 // NotableLag is the seconds of lag that stand out. Less is within a heartbeat or two.
 const NotableLag = 2
 

@@ -48,3 +48,8 @@ func (p Problem) Advice() string {
 
 // String is the whole problem on one line, for a log or an error.
 func (p Problem) String() string { return p.What + "; " + p.Advice() }
+
+// Dismiss is the request of SYSTEM PROBLEMS DISMISS, whose reply is the Problem.
+type Dismiss struct {
+	ID string `json:"id"`
+}

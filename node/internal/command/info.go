@@ -149,6 +149,8 @@ func errorsSection(s *Service, _ Info) (lines []string) {
 func sluiceSection(_ *Service, n Info) []string {
 	return []string{
 		line("node_name", n.Name), line("cluster_id", n.ClusterID), line("epoch", n.Stats.Epoch), line("connected_peers", n.Peers),
+		line("health", n.Health.Word()), line("problems", n.Health.Problems), line("problem_codes", strings.Join(n.Health.Codes, ",")),
+		line("health_age_seconds", int64(n.Health.Age.Seconds())),
 		line("cache_bytes", n.Stats.CacheBytes), line("log_bytes", n.Stats.LogBytes), line("row_bytes", n.Stats.RowBytes),
 		line("unswept_keys", n.Stats.Unswept), line("checkpoints", n.Stats.Checkpoints), line("cache_misses", n.Stats.ColdReads),
 		line("cluster_sent_bytes", n.Traffic.Sent), line("cluster_received_bytes", n.Traffic.Received),

@@ -1,12 +1,13 @@
 // Package command owns what each command means: one table of them, and the
 // state of the client that runs them. It does no network I/O. It may import
-// crdt, storage, node/admin, credentials, resp and the packages under internal.
+// crdt, storage, node/admin, credentials, health, resp and the packages under internal.
 package command
 
 import (
 	"context"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -50,6 +51,7 @@ type Info struct {
 	Peers     int   // other members that are connected
 	Loading   bool  // data commands would wait, then get LOADING
 	Expired   int64 // keys that this node has swept
+	Health    health.Summary
 	Stats     storage.Stats
 	Traffic   Traffic
 

@@ -82,6 +82,7 @@ func systemGroup() group {
 		{"SYSTEM VERIFY", "", administers, systemVerify, "Compares all replicas, and reports as JSON."},
 		{"SYSTEM HISTORY", "", administers, systemHistory, "Returns the recent flushes, removals and recoveries, as JSON."},
 		{"SYSTEM STREAMS", "operation [body]", manages, operate("STREAMS"), "Carries `sluice node admin streams` and `reset-streams`."},
+		{"SYSTEM PROBLEMS", "operation [body]", manages, operate("PROBLEMS"), "Carries `sluice node admin dismiss`."},
 		{"SYSTEM BACKUP", "operation [body]", manages, operate("BACKUP"), "Carries `sluice backup`."},
 		{"SYSTEM RESTORE", "operation [body]", manages, operate("RESTORE"), "Carries `sluice restore`."},
 		{"SYSTEM DR", "operation [body]", manages, operate("DR"), "Carries `sluice dr`, and what a destination asks of its source."},

@@ -6,10 +6,7 @@ import (
 	"github.com/sluicedb/sluice/node/admin"
 )
 
-var (
-	memberSilent       = warning("member_silent")
-	olderMemberProblem = critical("older_member_problem")
-)
+var olderMemberProblem = critical("older_member_problem")
 
 // Answer is what one member said of itself.
 type Answer struct {
@@ -23,7 +20,7 @@ type Answer struct {
 
 func (a Answer) problems() []admin.Problem {
 	if a.Silent {
-		return []admin.Problem{memberSilent.problem(details{
+		return []admin.Problem{memberUnreachable.problem(details{
 			member: a.Member,
 			what:   a.Member + " answers pings, but did not say in time how it is",
 			next:   "if this lasts, check its load, its disk and its log",

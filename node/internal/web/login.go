@@ -32,7 +32,9 @@ func (s *Server) login(needsAdmin bool, next http.Handler) http.Handler {
 		if needsAdmin {
 			hint = "Log in as admin, with the password in the node's --admin-password-file. If it has none, its --password-file will do from its own machine."
 		}
-		w.Header().Set("WWW-Authenticate", `Basic realm="Sluice", charset="UTF-8"`)
+		if r.Header.Get("Sluice-Refresh") == "" { // an open page asks for the login itself, and not by a dialog out of the blue
+			w.Header().Set("WWW-Authenticate", `Basic realm="Sluice", charset="UTF-8"`)
+		}
 		http.Error(w, hint, http.StatusUnauthorized)
 	})
 }

@@ -32,7 +32,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.gauge("info", "Always 1.", 1, "version", figures.Version, "node", status.Name, "cluster", status.ClusterID)
 	s.gauge("ready", "Whether /readyz passes.", truth(c.watch.node.Unready() == nil))
 	s.cluster(status)
+	s.problems(status.Problems)
 	s.streams(status)
+	s.tags(status.Tags)
 	s.clients(figures.Usage)
 	s.resources(figures)
 }
@@ -74,7 +76,6 @@ func (s scrape) cluster(status admin.Status) {
 	s.gauge("is_leader", "Whether this node is the leader.", truth(status.Leader == status.Name))
 	s.gauge("members", "Members of the cluster.", float64(len(status.Members)))
 	s.gauge("read_only", "Whether the cluster is a DR destination.", truth(status.ReadOnly))
-	s.gauge("problems", "Problems that status lists.", float64(len(status.Problems)))
 	allowed := len(status.Members) > 0
 	for _, m := range status.Members {
 		if allowed = allowed && m.AllowFlush; m.Name != status.Name {
@@ -85,6 +86,19 @@ func (s scrape) cluster(status admin.Status) {
 	s.gauge("flush_allowed", "Whether every member consents to FLUSHALL.", truth(allowed))
 }
 
+func (s scrape) problems(problems []admin.Problem) {
+	s.gauge("problems", "Problems that status lists.", float64(len(problems)))
+	type series struct{ code, severity, member, tag string }
+	counts := map[series]float64{} // two problems can differ in their words alone
+	for _, p := range problems {
+		counts[series{p.Code, string(p.Severity), p.Member, p.Tag}]++
+	}
+	for p, count := range counts {
+		s.gauge("problem", "Problems with this code that are about this member or tag.", count,
+			"code", p.code, "severity", p.severity, "member", p.member, "tag", p.tag)
+	}
+}
+
 func (s scrape) streams(status admin.Status) {
 	for _, stream := range status.Streams {
 		labels := []string{"id", stream.ID, "kind", stream.Kind, "tag", stream.Tag}
@@ -93,8 +107,16 @@ func (s scrape) streams(status admin.Status) {
 		s.gauge("stream_idle_seconds", "Time since the stream's reader was heard from.", stream.IdleSeconds, labels...)
 		s.gauge("stream_abandoned", "Whether the stream looks abandoned.", truth(stream.Abandoned), labels...)
 	}
-	for _, tag := range status.Tags {
+}
+
+// tags reports on a job for as long as its tag exists, also once it has ended.
+func (s scrape) tags(tags []admin.TagState) {
+	for _, tag := range tags {
 		s.gauge("tag_state", "1 for the state that a backup, restore or DR tag is in.", 1, "kind", tag.Kind, "tag", tag.Tag, "state", tag.State)
+		if tag.Kind == "backup" || tag.Kind == "dr" {
+			s.gauge(tag.Kind+"_lag_seconds", "Age of the newest writes that the copy is known to hold.", tag.LagSeconds, "tag", tag.Tag)
+			s.gauge(tag.Kind+"_error", "Whether the job is held up, lacks a member's writes, or has ended unasked.", truth(tag.Error != ""), "tag", tag.Tag)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"math"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -76,9 +77,25 @@ func lagOf(m, other admin.Member) lagCell {
 	return lagCell{words.Span(seconds), "fine"}
 }
 
+// phrase is some words, and the command that follows them, if one does.
+type phrase struct{ Words, Command string }
+
+var quotedCommand = regexp.MustCompile("`(sluice [^`]*)`")
+
+// phrases finds the commands in a cause. That may be the text of an error, which puts them in backticks for a terminal.
+func phrases(text string) (found []phrase) {
+	end := 0
+	for _, at := range quotedCommand.FindAllStringSubmatchIndex(text, -1) {
+		found = append(found, phrase{Words: text[end:at[0]], Command: text[at[2]:at[3]]})
+		end = at[1]
+	}
+	return append(found, phrase{Words: text[end:]})
+}
+
 var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"role": words.Role, "state": words.State, "keys": words.Keys, "storage": words.Storage, "optIn": words.OptIn,
 	"size": words.Size, "span": words.Span, "ago": words.Ago, "share": words.Share, "lag": lagOf,
+	"copyLag": words.CopyLag, "phrases": phrases,
 }).Parse(pageText))
 
 func servePage(watch *watch, w http.ResponseWriter, _ *http.Request) {
