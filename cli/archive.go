@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/sluicedb/sluice/internal/archive"
 	"github.com/sluicedb/sluice/internal/blob"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
@@ -115,7 +118,7 @@ func (p Process) expireArchive(c *cli.Context, location archive.Location, bar *p
 }
 
 func (p Process) deleteArchive(c *cli.Context, location archive.Location, bar *progress) error {
-	removal, err := location.PlanDelete(c.Context)
+	removal, err := planDelete(c.Context, location)
 	if err != nil {
 		return err
 	}
@@ -126,23 +129,37 @@ func (p Process) deleteArchive(c *cli.Context, location archive.Location, bar *p
 	return p.removeFiles(c, location, removal, bar)
 }
 
+// planDelete gives a backup that has only just been ended the time to say so.
+func planDelete(ctx context.Context, location archive.Location) (*archive.Removal, error) {
+	deadline := time.Now().Add(2 * archive.LeaseRenewal)
+	for {
+		removal, err := location.PlanDelete(ctx, time.Now())
+		if !errors.Is(err, archive.ErrRunning) || time.Now().After(deadline) || !concurrent.Sleep(ctx, 2*backupPoll) {
+			return removal, err
+		}
+	}
+}
+
 func (p Process) removeFiles(c *cli.Context, location archive.Location, r *archive.Removal, bar *progress) error {
 	what := fmt.Sprintf("%s (%s, %s) from %s", count(r.Files, "file"), count(r.Snapshots, "snapshot"), words.Size(r.Bytes), location.Store)
 	left := restorableRange(r.RestorableFrom, r.RestorableTo)
 	if location.Cluster != "" {
 		left = "Of cluster " + location.Cluster + ": " + left
 	}
-	if bar.clear(); r.Files > 0 {
+	bar.clear()
+	if r.Files > 0 {
 		err := p.confirm(c, func(w io.Writer) error {
-			printf(w, "This removes %s. It cannot be undone.\nAfterwards: %s\n", what, left)
+			printf(w, "This removes %s, the backup of cluster %s. It cannot be undone.\nAfterwards: %s\n", what, strings.Join(r.Clusters(), " and of cluster "), left)
 			return nil
 		})
-		if err == nil {
-			err = r.Run(c.Context)
-		}
-		if bar.clear(); err != nil {
+		if err != nil {
 			return err
 		}
+	}
+	err := r.Run(c.Context)
+	bar.clear()
+	if err != nil {
+		return err
 	}
 	return show(c, r.Removal, func(w io.Writer, _ admin.Removal) { printf(w, "Removed %s.\n%s\n", what, left) })
 }

@@ -22,7 +22,7 @@ func (p Process) backupStartCommand() *cli.Command {
 		{"max-retained", "", size(&request.MaxRetainedBytes), "`SIZE` of log that a member may keep for the backup before that is ended (default: 4GiB, or 256MiB if a member has no disk)"},
 		{"wait", "w", onOff(&wait), "then do as sluice backup wait does"},
 	}
-	var flags []cli.Flag
+	flags := []cli.Flag{partialBackupFlag()}
 	for _, s := range settings {
 		flags = append(flags, s.flag("", false))
 	}
@@ -64,8 +64,23 @@ func (p Process) startBackup(c *cli.Context, member *client, request admin.Start
 	if wait {
 		return p.awaitBackup(c, member, b)
 	}
-	return show(c, b, func(w io.Writer, b admin.Backup) {
+	err = show(c, b, func(w io.Writer, b admin.Backup) {
 		printBackup(w, b)
 		printf(w, "\n`sluice backup wait --tag %s` returns when it can be restored.\n", words.Shell(b.Tag))
 	})
+	if err != nil || request.Continuous {
+		return err
+	}
+	// Nobody may come to look at how it ends, so say now if it will go without a member.
+	status, err := member.status(c.Context)
+	if err != nil {
+		return err
+	}
+	var down []string
+	for _, m := range status.Members {
+		if !m.Reachable {
+			down = append(down, m.Name)
+		}
+	}
+	return checkWhole(c, down)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -30,10 +31,26 @@ func (p Process) awaitBackup(c *cli.Context, member *client, b admin.Backup) err
 	if err != nil {
 		return err
 	}
-	if err := show(c, b, printBackup); err != nil || b.Ended == nil || b.State == "completed" {
+	if err := show(c, b, printBackup); err != nil || b.Ended == nil {
 		return err
 	}
+	if b.State == "completed" {
+		return checkWhole(c, b.Missing)
+	}
 	return fmt.Errorf("the backup %q ended as %s%s", b.Tag, b.State, either(b.LastError == "", "", ": "+b.LastError))
+}
+
+func partialBackupFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "partial", Usage: "succeed although the backup may lack the writes of a member that is down", DisableDefaultText: true}
+}
+
+// checkWhole fails a command whose backup goes without some members, unless --partial accepts that.
+func checkWhole(c *cli.Context, missing []string) error {
+	if len(missing) == 0 || c.Bool("partial") {
+		return nil
+	}
+	return fmt.Errorf("the backup is kept, but may lack writes made on %s, which did not answer; "+
+		"take another once every member is up, or pass --partial to accept such a backup", strings.Join(missing, ", "))
 }
 
 func (p Process) watchBackup(ctx context.Context, member *client, b admin.Backup) (admin.Backup, error) {

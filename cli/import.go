@@ -22,13 +22,14 @@ func (p Process) importCommand() *cli.Command {
 		name:  "import",
 		usage: "copy the keys of a live Redis into a cluster",
 		description: "It copies strings, hashes, sets and sorted sets with their expiry, each into the database of the same\n" +
-			"number, and lists the keys that it skips. The source is only read. It is safe to run again.",
+			"number, and fails if it has to skip any. The source is only read. It is safe to run again.",
 		flags: []cli.Flag{
 			&cli.StringFlag{Name: "from", Usage: "`URL` of the Redis; end it with /N to copy only that database"},
 			&cli.StringFlag{Name: "from-password-file", Usage: "`FILE` whose first line is its password"},
 			&cli.StringFlag{Name: "from-tls-ca-file", Usage: "PEM `FILE` with the certificates to trust for it"},
 			&cli.StringFlag{Name: "match", Usage: "copy only the keys that match `PATTERN`"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "read everything, and write nothing", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "partial", Usage: "succeed although some keys are skipped", DisableDefaultText: true},
 			yesFlag(false),
 		},
 		timeout: time.Minute,
@@ -87,7 +88,10 @@ func (p Process) runImport(c *cli.Context, member *client) error {
 	if _, err := member.call(c.Context, "SYSTEM", "SYNC"); err != nil && !job.DryRun {
 		printf(p.Stderr, "Not every member has the keys yet, and each gets them when it can: %v\n", err)
 	}
-	return show(c, result, describeImport)
+	if err := show(c, result, describeImport); err != nil || result.Skipped == 0 || c.Bool("partial") {
+		return err
+	}
+	return fmt.Errorf("%s cannot be copied; pass --partial to accept that, or choose other keys with --match", count(result.Skipped, "key"))
 }
 
 // readImportSource also returns the one database to copy, or -1.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,10 +68,11 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 		location.Cluster, at = plan.Resumes.ClusterID, &plan.Resumes.Time
 		printf(p.Stderr, "This repeats an unfinished restore, and goes to the same moment. To give that up, run `sluice restore --abandon`.\n")
 	}
-	point, err := findPoint(c.Context, location, at, c.Bool("partial") || plan.Resumes != nil)
+	point, err := findPoint(c.Context, location, targetOf(plan, location), at, c.Bool("partial") || plan.Resumes != nil)
 	if r.bar.clear(); err != nil {
 		return err
 	}
+	printf(p.Stderr, "Using %s.\n", whoseBackup(plan, point.ClusterID))
 	for _, warning := range point.Warnings {
 		printf(p.Stderr, "%s\n", warning)
 	}
@@ -89,15 +91,32 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 	return show(c, result, r.describe)
 }
 
+func targetOf(plan admin.RestorePlan, location archive.Location) archive.Target {
+	lineage := append(slices.Clone(plan.Ancestors), plan.ClusterID)
+	slices.Reverse(lineage)
+	return archive.Target{Lineage: lineage, BacksUpHere: slices.Contains(plan.BacksUpTo, location.Store.String())}
+}
+
 // findPoint gives a running backup the time that it needs to store a moment that has only just passed.
-func findPoint(ctx context.Context, location archive.Location, at *time.Time, partial bool) (*archive.Point, error) {
-	const storedWithin = 3 * time.Second
+func findPoint(ctx context.Context, location archive.Location, target archive.Target, at *time.Time, partial bool) (*archive.Point, error) {
+	const storedWithin = 3 * archive.LeaseRenewal
 	for {
-		point, err := location.Find(ctx, at, partial)
+		point, err := location.FindFor(ctx, target, at, partial)
 		if err == nil || at == nil || time.Since(*at) < 0 || time.Since(*at) > storedWithin || !concurrent.Sleep(ctx, 2*backupPoll) {
 			return point, err
 		}
 	}
+}
+
+// whoseBackup names the cluster that a backup is of, as seen from the one that it is restored into.
+func whoseBackup(plan admin.RestorePlan, id string) string {
+	switch {
+	case id == plan.ClusterID:
+		return "this cluster's own backup"
+	case slices.Contains(plan.Ancestors, id):
+		return "this cluster's own backup, from when its id was " + id
+	}
+	return "the backup of ANOTHER cluster, " + id
 }
 
 // readFlags fills in the request, and returns --time if it is given.
@@ -131,11 +150,12 @@ func (r *restoration) readFlags(c *cli.Context, location archive.Location) (at *
 func (r *restoration) explain(w io.Writer, plan admin.RestorePlan, point *archive.Point) {
 	at := archive.FormatTime(point.Time)
 	if r.request.Flush {
-		printf(w, "This deletes all data of cluster %s, now %s, and then restores the backup as of %s.\n", plan.ClusterID, count(plan.Keys, "key"), at)
+		printf(w, "This deletes all data of cluster %s, now %s, and then restores the backup of cluster %s as of %s.\n",
+			plan.ClusterID, count(plan.Keys, "key"), point.ClusterID, at)
 		return
 	}
-	printf(w, "This replaces the keys of cluster %s that match %q, in all databases and types, with the backup's as of %s.\n"+
-		"Keys that match and that the backup lacks are removed. Other keys are not touched.\n", plan.ClusterID, r.pattern, at)
+	printf(w, "This replaces the keys of cluster %s that match %q, in all databases and types, with those in the backup of cluster %s as of %s.\n"+
+		"Keys that match and that the backup lacks are removed. Other keys are not touched.\n", plan.ClusterID, r.pattern, point.ClusterID, at)
 }
 
 func (r *restoration) describe(w io.Writer, result admin.Restored) {

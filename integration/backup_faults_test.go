@@ -87,7 +87,7 @@ func TestS3BackupMovesWhenItsNodeDies(t *testing.T) {
 	a.Kill()
 	r.count(c)
 	r.await(b, "moved", func(b admin.Backup) bool { return b.Node != "a" && slices.Equal(b.Missing, []string{"a"}) })
-	if done := r.expect("completed", c, "discontinue"); !slices.Equal(done.Missing, []string{"a"}) || !strings.Contains(done.LastError, "made on a") {
+	if done := r.expect("completed", c, "discontinue", "--partial"); !slices.Equal(done.Missing, []string{"a"}) || !strings.Contains(done.LastError, "made on a") {
 		t.Errorf("the dead member is not reported: %+v", done)
 	}
 	r.restores("3")
@@ -104,7 +104,10 @@ func TestBackupsWithADeadMember(t *testing.T) {
 	r.count(a, c)
 	r.Sync()
 	c.Kill()
-	if done := r.expect("completed", a, "start", "--dest", r.dest, "--wait"); !slices.Equal(done.Missing, []string{"c"}) {
+	r.refused(1, "may lack writes made on c", a, "start", "--dest", r.dest)
+	r.refused(1, "--partial", a, "wait")
+	r.refused(1, "--partial", a, "start", "--dest", r.dest, "--wait")
+	if done := r.expect("completed", a, "start", "--dest", r.dest, "--wait", "--partial"); !slices.Equal(done.Missing, []string{"c"}) {
 		t.Errorf("the dead member is not reported: %+v", done)
 	}
 	r.restores("2")

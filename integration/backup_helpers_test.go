@@ -170,12 +170,12 @@ func (r *backupRig) count(nodes ...*harness.Node) {
 	}
 }
 
-// fingerprint changes with any file under the folders.
+// fingerprint changes with any file under the folders, but for a backup's lease and the file that will replace it.
 func fingerprint(dirs ...string) string {
 	var all strings.Builder
 	for _, dir := range dirs {
 		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil {
+			if err == nil && filepath.Base(filepath.Dir(path)) != "leases" && !strings.HasPrefix(entry.Name(), ".sluice-tmp-") {
 				if info, err := entry.Info(); err == nil && !info.IsDir() {
 					fmt.Fprintln(&all, path, info.Size(), info.ModTime())
 				}

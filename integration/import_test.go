@@ -82,10 +82,10 @@ func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
 		return c[0].CLI(append([]string{"import", "--from", source.URL()}, flags...)...)
 	}
 
-	wantExit(t, importing("--dry-run"), 0, "Would import 707 keys", "Skipped 3 keys")
+	wantExit(t, importing("--dry-run"), 1, "Would import 707 keys", "Skipped 3 keys", "--partial")
 	c[0].Expect("0", "DBSIZE")
 	result := importing()
-	wantExit(t, result, 0, "Imported 707 keys: 1 hash, 2 set, 702 string, 2 zset; 467 with an expiry", `"list"`, `"stream"`, "events", "far", "0 to 15", `queue\x1b`)
+	wantExit(t, result, 1, "3 keys cannot be copied", "Imported 707 keys: 1 hash, 2 set, 702 string, 2 zset; 467 with an expiry", `"list"`, `"stream"`, "events", "far", "0 to 15", `queue\x1b`)
 	if strings.Contains(result.Stdout, "\x1b") {
 		t.Error("a key's name reaches the terminal raw")
 	}
@@ -98,12 +98,14 @@ func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
 	c[0].Must("SET", "set", "a string", "EX", 100_000)
 	c[0].Must("SET", "ours", 1)
 	wantExit(t, importing(), 1, "already hold", "--yes")
-	wantExit(t, importing("--yes", "--json"), 0, `"keys":707`, `"skipped":3`)
+	wantExit(t, importing("--yes", "--json", "--partial"), 0, `"keys":707`, `"skipped":3`)
 	c[0].Expect("1", "DEL", "ours")
 	wantSameKeys(t, keyspace(t, clientOf(t, c[0], 0)), keyspace(t, clientOf(t, source, 0)))
 
 	other := harness.Start(t)
 	wantExit(t, other.CLI("import", "--from", source.URL()+"/7"), 0, "Imported 1 key")
+	clientOf(t, source, 0).Del(ctx, "queue\x1b[2J", "events")
+	clientOf(t, source, 19).Del(ctx, "far")
 	wantExit(t, harness.Runbook(t, "docs/import.md", "Importing from Redis", nil,
 		"redis://old.example:6379", source.URL(), "redis://127.0.0.1:6379", harness.Start(t).URL()), 0, "Imported 707 keys")
 	wantExit(t, other.CLI("import", "--from", source.URL(), "--match", "user:1?", "--yes"), 0, "Imported 10 keys")

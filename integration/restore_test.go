@@ -127,7 +127,7 @@ func TestRestoreAllTypesToAMomentAndToTheEnd(t *testing.T) {
 	scratch := t.TempDir()
 	exits(t, v.restore(target[0], "--dry-run"), 0, "Would restore 11 keys")
 	target.Expect("0", "GCOUNT", "GET", "k")
-	exits(t, v.restore(target[0], "--time", rfc3339(moment.Add(time.Hour))), 1, "idle", "leave out --time")
+	exits(t, v.restore(target[0], "--time", rfc3339(moment.Add(time.Hour))), 1, "the backup ends at", "leave out --time")
 	exits(t, v.restore(target[0], "--time", "2001-01-01T00:00:00Z"), 1, "starts later")
 	exits(t, v.restore(target[0], "--time", rfc3339(moment), "--scratch-dir", scratch), 0, "Restored 12 keys")
 	if got := read(target[1]); got != then {

@@ -56,6 +56,7 @@ func (f fault) Error() string { return f.file + " " + string(f.what) }
 type catalog struct {
 	Location
 	files      []file // in the order of their names
+	leases     []Lease
 	bases      []*base
 	runs       []*run
 	unfinished [][]file // the parts of each snapshot that has no manifest
@@ -121,11 +122,16 @@ func (l Location) fetch(ctx context.Context, path string, whole bool) (h header,
 
 // open lists the destination, and reads the headers of the bases and of the ends of each run.
 func (l Location) open(ctx context.Context) (*catalog, error) {
+	// The leases come first, so that the listing has every file that they tell of.
+	leases, err := l.Leases(ctx)
+	if err != nil {
+		return nil, err
+	}
 	files, err := l.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &catalog{Location: l, files: files}
+	c := &catalog{Location: l, files: files, leases: leases}
 	for rest := files; len(rest) > 0 && err == nil; {
 		n := 1
 		for n < len(rest) && follows(rest[n-1].name, rest[n].name) {
@@ -147,6 +153,7 @@ func (l Location) open(ctx context.Context) (*catalog, error) {
 	}
 	c.link()
 	c.findHoles()
+	c.findLostEnds()
 	return c, nil
 }
 

@@ -52,6 +52,11 @@ func (c *catalog) link() {
 	runs := slices.SortedStableFunc(slices.Values(c.runs), func(a, b *run) int { return cmp.Compare(a.files[0].end(), b.files[0].end()) })
 	for _, b := range c.bases {
 		ch := follow(b, runs)
+		for _, l := range c.leases {
+			if ch.honours(l) {
+				ch.complete = max(ch.complete, l.Claim.Through)
+			}
+		}
 		ch.from = max(ch.from, c.epochStart(b.cluster, b.epoch))
 		ch.to = max(ch.complete, ch.from)
 		if end := c.epochStart(b.cluster, b.epoch+1); end > ch.from {

@@ -3,11 +3,13 @@ package archive
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
@@ -19,7 +21,11 @@ type Removal struct {
 	admin.Removal
 	location Location
 	files    []file
+	leases   []Lease
 }
+
+// Clusters returns the ids of the clusters whose files would go.
+func (r *Removal) Clusters() []string { return clustersOf(r.files) }
 
 // newRemoval orders the files so that what is left is sound at every step. The
 // bases go first, oldest first, after which nothing leads to the rest. The log goes
@@ -32,7 +38,7 @@ func newRemoval(l Location, files []file) *Removal {
 		return ^crdt.Time(0)
 	}
 	slices.SortStableFunc(files, func(a, b file) int { return cmp.Compare(rank(a), rank(b)) })
-	r := &Removal{admin.Removal{Files: len(files), Bytes: totalSize(files)}, l, files}
+	r := &Removal{Removal: admin.Removal{Files: len(files), Bytes: totalSize(files)}, location: l, files: files}
 	for _, f := range files {
 		if f.kind == manifestFile {
 			r.Snapshots++
@@ -43,19 +49,41 @@ func newRemoval(l Location, files []file) *Removal {
 
 // Run removes the files.
 func (r *Removal) Run(ctx context.Context) error {
-	for i, f := range r.files {
-		if err := r.location.Store.Delete(ctx, f.String()); err != nil {
-			return fmt.Errorf("cannot remove %s: %w; run the command again to remove the rest", f, err)
+	var names []string
+	for _, l := range r.leases { // first, or they would tell of files that are gone
+		names = append(names, leaseName(l.Source))
+	}
+	for _, f := range r.files {
+		names = append(names, f.String())
+	}
+	for i, name := range names {
+		if err := r.location.Store.Delete(ctx, name); err != nil {
+			return fmt.Errorf("cannot remove %s: %w; run the command again to remove the rest", name, err)
 		}
-		r.location.report("removing files", int64(i+1), int64(len(r.files)), false)
+		r.location.report("removing files", int64(i+1), int64(len(names)), false)
 	}
 	return nil
 }
 
-// PlanDelete chooses all the files that are ours.
-func (l Location) PlanDelete(ctx context.Context) (*Removal, error) {
+// ErrRunning is wrapped by the refusal to delete a backup that has not ended.
+var ErrRunning = errors.New("nothing was removed, because a backup is at work there")
+
+// PlanDelete chooses all the files that are ours, unless a backup still counts on them.
+func (l Location) PlanDelete(ctx context.Context, now time.Time) (*Removal, error) {
+	leases, err := l.Leases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, lease := range leases {
+		if lease.Held(now) {
+			return nil, fmt.Errorf("%w: the tag %q of cluster %s. End it with `sluice backup abort --tag %s` on that cluster; if the cluster is gone, try again in %v",
+				ErrRunning, lease.Source.Tag, lease.Source.ClusterID, words.Shell(lease.Source.Tag), LeaseLife)
+		}
+	}
 	files, err := l.list(ctx)
-	return newRemoval(l, files), err
+	r := newRemoval(l, files)
+	r.leases = leases
+	return r, err
 }
 
 // PlanExpiry chooses the files that neither a moment from before on, nor any cluster's newest chain, needs.
@@ -86,6 +114,12 @@ func (l Location) PlanExpiry(ctx context.Context, before, now time.Time) (*Remov
 		return nil, err
 	}
 	c.chains = slices.DeleteFunc(c.chains, func(ch *chain) bool { return !e.keep[ch.name] })
+	for _, lease := range c.leases {
+		extendsKept := slices.ContainsFunc(c.chains, func(ch *chain) bool { return ch.to == lease.Claim.Through })
+		if !lease.Held(now) && lease.Claim.Through < e.before && !extendsKept {
+			r.leases = append(r.leases, lease)
+		}
+	}
 	left := c.describe()
 	r.RestorableFrom, r.RestorableTo = left.RestorableFrom, left.RestorableTo
 	return r, nil
@@ -111,13 +145,9 @@ func (e *expiry) keepChains(ctx context.Context) error {
 		if max(ch.from, ch.time) < e.before && ch != e.newest(ch.cluster) && (ch != furthest[ch.cluster] || ch.latest < e.before) {
 			continue
 		}
-		files := append([]file{ch.file}, ch.parts...)
-		for _, s := range ch.steps {
-			needed, err := e.needed(ctx, s)
-			if err != nil {
-				return err
-			}
-			files = append(files, needed...)
+		files, err := e.filesOf(ctx, ch)
+		if err != nil {
+			return err
 		}
 		for _, f := range files {
 			if e.keep[f.name] = true; !inherited[ch.cluster] && (f.kind != logFile || f.end() < e.before) {

@@ -2,7 +2,7 @@
 // moments they can restore, checking and expiring them, and rebuilding the data
 // from them. It may import storage, crdt, node/admin and the packages under internal.
 //
-// No file ever changes, and there is no index, so writers need no agreement. A
+// No file that holds data ever changes, and there is no index, so writers need no agreement. A
 // reader works out from names and a few headers what follows what.
 package archive
 
@@ -77,6 +77,8 @@ type header struct {
 
 	Clock crdt.Time `json:"clock,omitempty"` // manifest: the time of the latest write
 	Parts int       `json:"parts,omitempty"` // manifest
+
+	Lease *Lease `json:"lease,omitempty"`
 }
 
 // The options are constants, so neither constructor can fail.

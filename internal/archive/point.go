@@ -176,6 +176,5 @@ func (c *catalog) explainMiss(at crdt.Time) string {
 	case after != nil:
 		return fmt.Sprintf("it lies in a gap. The nearest moments are --time %s and --time %s", stamp(before.to), stamp(after.from))
 	}
-	return fmt.Sprintf("the backup ends at %s. A running backup stores a write within seconds, and adds nothing while the cluster is idle. "+
-		"If nothing has been written since, that is the same data: leave out --time, or pass --time %[1]s", stamp(before.to))
+	return fmt.Sprintf("the backup ends at %s, and cannot tell what was written after that. For all that it holds, leave out --time, or pass --time %[1]s", stamp(before.to))
 }

@@ -180,3 +180,18 @@ func (w *Writer) Published() (storage.Cursor, crdt.Time) {
 	defer w.mu.Unlock()
 	return storage.Cursor{Epoch: w.published.Epoch, Vector: w.published.Vector.Clone()}, w.publishedTime
 }
+
+// Claim returns what a lease may say of the stored files. It reports false while
+// some of what was added is not stored, and before the first complete mark.
+func (w *Writer) Claim() (Claim, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.body) > 0 || len(w.queue) > 0 || w.broken != nil || w.next.time == 0 {
+		return Claim{}, false
+	}
+	claim := Claim{Epoch: w.next.epoch, Vector: w.vector.Clone(), Through: w.next.time}
+	if w.last != (name{}) {
+		claim.File = w.last.String()
+	}
+	return claim, true
+}

@@ -19,6 +19,8 @@ type Moment struct {
 // RestorePlan is what a restore would meet.
 type RestorePlan struct {
 	ClusterID   string   `json:"cluster_id"`
+	Ancestors   []string `json:"ancestors,omitempty"`   // the ids that it had before each recovery, oldest first
+	BacksUpTo   []string `json:"backs_up_to,omitempty"` // the destinations of its backup tags
 	Keys        int64    `json:"keys"`
 	Unreachable []string `json:"unreachable"`
 	Resumes     *Moment  `json:"resumes"` // of an unfinished restore with the same command

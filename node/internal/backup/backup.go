@@ -7,8 +7,10 @@
 package backup
 
 import (
+	"context"
 	"sync"
 
+	"github.com/sluicedb/sluice/internal/archive"
 	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/ops"
@@ -22,14 +24,16 @@ type service struct {
 	streams.Parts
 	root string
 
-	mu   sync.Mutex
-	jobs map[string]*job // by run; one that has stopped stays for as long as its tag does
+	mu      sync.Mutex
+	jobs    map[string]*job         // by run; one that has stopped stays for as long as its tag does
+	keepers map[string]*leaseKeeper // by run
 }
 
 // Register adds the operations and the job of backup to a node that has yet to start.
 func Register(parts streams.Parts, backupRoot string) {
-	s := &service{Parts: parts, root: backupRoot, jobs: map[string]*job{}}
+	s := &service{Parts: parts, root: backupRoot, jobs: map[string]*job{}, keepers: map[string]*leaseKeeper{}}
 	parts.Tags.Handle(raftfsm.Backup, s.work)
+	parts.Tags.HandleEvenPaused(raftfsm.Backup, s.keepLease)
 	cluster.Handle(parts.Cluster, methodProgress, s.progress)
 	ops.Handle(parts.Ops, subject, "START", s.start)
 	ops.Handle(parts.Ops, subject, "STATUS", s.status)
@@ -39,6 +43,10 @@ func Register(parts streams.Parts, backupRoot string) {
 	}
 }
 
-func (s *service) open(dest string) (blob.Store, error) {
-	return blob.Open(dest, blob.Options{Root: s.root, Confined: true})
+func (s *service) open(ctx context.Context, dest string) (blob.Store, error) {
+	return blob.OpenDetached(ctx, dest, blob.Options{Root: s.root, Confined: true})
+}
+
+func (s *service) sourceOf(tag raftfsm.Tag) archive.Source {
+	return archive.Source{ClusterID: s.Cluster.View().ClusterID, Tag: tag.Name, Run: tag.Run}
 }

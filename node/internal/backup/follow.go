@@ -103,8 +103,11 @@ func (f *follower) mark(ctx context.Context, mark feed.Event, at storage.Cursor)
 			return err
 		}
 	}
+	if claim, ok := f.writer.Claim(); ok {
+		f.lease.advance(claim)
+	}
 	if last {
-		if err := f.checkBase(ctx, f.store); err != nil {
+		if err := f.finish(ctx); err != nil {
 			return err
 		}
 	}
@@ -115,9 +118,17 @@ func (f *follower) mark(ctx context.Context, mark feed.Event, at storage.Cursor)
 		if !now.restorable || last {
 			f.news.Raise()
 		}
-		now.restorable, now.complete = true, last
+		now.restorable, now.lost, now.complete = true, false, last
 	})
 	return nil
+}
+
+// finish reads the backup back, so that one which is called completed can be restored.
+func (f *follower) finish(ctx context.Context) error {
+	if err := f.audit(ctx, f.store, true); err != nil {
+		return err
+	}
+	return f.lease.write(ctx, true)
 }
 
 // gatherOnce sets the goal of a backup that is to end.

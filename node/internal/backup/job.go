@@ -29,6 +29,7 @@ type job struct {
 	*service
 	tag    raftfsm.Tag // as it was when the work began
 	source archive.Source
+	lease  *leaseKeeper
 	log    *slog.Logger
 	news   concurrent.Signal // there is something to record at once
 
@@ -39,7 +40,7 @@ type job struct {
 func (s *service) work(ctx context.Context, tag raftfsm.Tag) {
 	j := &job{
 		service: s, tag: tag, log: s.Log.With("tag", tag.Name), news: concurrent.NewSignal(),
-		source: archive.Source{ClusterID: s.Cluster.View().ClusterID, Tag: tag.Name, Run: tag.Run},
+		source: s.sourceOf(tag), lease: s.keeperOf(tag),
 	}
 	// The snapshot and the cursor must come from one state, or they might lie on either side of a gap.
 	state, _ := s.Cluster.Control()
@@ -58,7 +59,13 @@ func (s *service) work(ctx context.Context, tag raftfsm.Tag) {
 		err := j.pass(ctx)
 		if errors.Is(err, errGap) {
 			j.log.Warn("a backup has a gap that cannot be restored, and takes a new snapshot", "cause", err)
-			j.update(func(f *facts) { f.snapshot = raftfsm.BackupSnapshot{} })
+			j.update(func(f *facts) {
+				f.snapshot = raftfsm.BackupSnapshot{}
+				if errors.Is(err, archive.ErrLost) {
+					f.restorable, f.lost = false, true
+				}
+			})
+			j.news.Raise()
 		}
 		return err
 	})
@@ -67,7 +74,7 @@ func (s *service) work(ctx context.Context, tag raftfsm.Tag) {
 // pass writes one unbroken series of log files, with later snapshots beside them.
 // It returns nil once the backup is complete.
 func (j *job) pass(ctx context.Context) error {
-	store, err := j.open(j.tag.Backup.Dest)
+	store, err := j.open(ctx, j.tag.Backup.Dest)
 	if err != nil {
 		return err
 	}

@@ -45,6 +45,7 @@ type facts struct {
 	cursor     storage.Cursor         // where the files end, or will once that snapshot is stored
 	through    time.Time              // the files hold every write up to here
 	restorable bool
+	lost       bool // stored files have gone, and no new snapshot has made up for them yet
 	complete   bool
 
 	stalls  [activities]string

@@ -72,7 +72,7 @@ func (j *job) updateTag(ctx context.Context, f facts) error {
 	edit := func(tag *raftfsm.Tag) error {
 		job := &tag.Backup
 		// A backup of one moment is starting until it is complete.
-		restorable := job.Restorable || f.restorable && (job.Continuous || f.complete)
+		restorable := job.Restorable && !f.lost || f.restorable && (job.Continuous || f.complete)
 		if !j.owns(*tag) || job.Snapshot == f.snapshot && job.Restorable == restorable && !f.complete {
 			return tags.ErrUnchanged
 		}

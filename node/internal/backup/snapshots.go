@@ -16,9 +16,11 @@ import (
 )
 
 const (
-	gatherTimeout  = 5 * time.Second
-	dueCheckEvery  = 250 * time.Millisecond
-	baseCheckEvery = time.Minute
+	gatherTimeout = 5 * time.Second
+	dueCheckEvery = 250 * time.Millisecond
+	auditEvery    = 30 * time.Second
+	// auditRest makes audits rarer at a destination so large that listing it is slow.
+	auditRest = 100
 )
 
 // gather waits a while for what the other members have. What does not come is
@@ -32,13 +34,13 @@ func (j *job) gather(ctx context.Context) {
 // snapshots stores those after the first, as they fall due. It returns only with an error.
 func (j *job) snapshots(ctx context.Context, store blob.Store) error {
 	defer j.update(func(f *facts) { f.stalls[snapshotting] = "" })
-	for checked := (time.Time{}); ; {
-		if time.Since(checked) > baseCheckEvery {
-			// An error in listing is left for the next check; one in writing shows by itself.
-			if err := j.checkBase(ctx, store); errors.Is(err, errGap) {
+	for nextAudit := time.Now(); ; {
+		if began := time.Now(); !began.Before(nextAudit) {
+			// An error in listing is left for the next audit; one in writing shows by itself.
+			if err := j.audit(ctx, store, false); errors.Is(err, errGap) {
 				return err
 			}
-			checked = time.Now()
+			nextAudit = time.Now().Add(max(auditEvery, auditRest*time.Since(began)))
 		}
 		if j.snapshotDue() {
 			j.persist(ctx, snapshotting, func() error { return j.snapshot(ctx, store) })
@@ -95,11 +97,14 @@ func (j *job) snapshot(ctx context.Context, store blob.Store) error {
 	return nil
 }
 
-// checkBase notices a destination that was emptied, or swapped for another disk, under the backup.
-func (j *job) checkBase(ctx context.Context, store blob.Store) error {
-	found, err := archive.HasBase(ctx, store, j.source.ClusterID)
-	if err == nil && !found {
-		return fmt.Errorf("%w: its snapshots are gone from %s", errGap, store)
+// audit notices files that were deleted under the backup, or a destination that was swapped for another disk.
+// With whole, it reads every byte too.
+func (j *job) audit(ctx context.Context, store blob.Store, whole bool) error {
+	stillReading := func(string, int64, int64, bool) { j.Streams.Touch(j.tag.Run) }
+	location := archive.Location{Store: store, Cluster: j.source.ClusterID, Progress: stillReading}
+	err := location.Audit(ctx, j.read().cursor, whole)
+	if errors.Is(err, archive.ErrLost) {
+		return fmt.Errorf("%w: %w", errGap, err)
 	}
 	return err
 }

@@ -58,7 +58,9 @@ func (s *service) prepare(ctx context.Context, req admin.StartBackup) (tag raftf
 	case every < 0.001 || every > maxSnapshotEvery.Seconds():
 		return tag, stream, errors.New("--snapshot-interval must be from a millisecond to 100 years")
 	}
-	store, err := s.open(req.Dest)
+	testing, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	store, err := s.open(testing, req.Dest)
 	if err != nil {
 		return tag, stream, err
 	}

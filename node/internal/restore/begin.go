@@ -27,7 +27,12 @@ func (r *restorer) plan(ctx context.Context, req admin.RestoreRequest) (plan adm
 	if at, err := time.Parse(time.RFC3339, job.Time); err == nil && interrupted && job.Command == req.Command {
 		plan.Resumes = &admin.Moment{ClusterID: job.ClusterID, Time: at}
 	}
-	plan.ClusterID = state.ClusterID
+	plan.ClusterID, plan.Ancestors = state.ClusterID, state.Ancestors
+	for _, tag := range state.Tags {
+		if tag.Kind == raftfsm.Backup {
+			plan.BacksUpTo = append(plan.BacksUpTo, tag.Backup.Place)
+		}
+	}
 	var vetoes, holders []string
 	for _, report := range r.Cluster.Survey(ctx) {
 		if !report.Member.AllowFlush {

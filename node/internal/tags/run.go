@@ -24,8 +24,21 @@ const (
 // An owner that is cut off from its cluster goes on working while another starts.
 type Job func(ctx context.Context, tag raftfsm.Tag)
 
-// Handle sets the Job of one kind of tag. It comes before Run.
-func (t *Tags) Handle(kind raftfsm.Kind, job Job) { t.jobs[kind] = job }
+// role is one Job of a kind of tag.
+type role struct {
+	job        Job
+	evenPaused bool
+}
+
+// Handle adds a Job to one kind of tag. It comes before Run.
+func (t *Tags) Handle(kind raftfsm.Kind, job Job) {
+	t.jobs[kind] = append(t.jobs[kind], role{job: job})
+}
+
+// HandleEvenPaused is Handle for a Job that a pause does not end.
+func (t *Tags) HandleEvenPaused(kind raftfsm.Kind, job Job) {
+	t.jobs[kind] = append(t.jobs[kind], role{job: job, evenPaused: true})
+}
 
 // Run begins to work on this node's tags and, as the leader, to move those of dead members.
 func (t *Tags) Run() {
@@ -41,8 +54,14 @@ func (t *Tags) Close() {
 	t.running.Wait()
 }
 
-func (t *Tags) works(tag raftfsm.Tag) bool {
-	return t.jobs[tag.Kind] != nil && tag.State.Active() && tag.State != raftfsm.Paused
+func (r role) worksOn(tag raftfsm.Tag) bool {
+	return tag.State.Active() && (r.evenPaused || tag.State != raftfsm.Paused)
+}
+
+// post names one role on one run of a tag.
+type post struct {
+	run  string
+	role int
 }
 
 // worker is one run of a Job.
@@ -52,24 +71,27 @@ type worker struct {
 }
 
 func (t *Tags) supervise(ctx context.Context) {
-	workers := map[string]worker{}
+	workers := map[post]worker{}
 	for ctx.Err() == nil {
 		state, outdated := t.cluster.Control()
-		view, wanted := t.cluster.View(), map[string]bool{}
+		view, wanted := t.cluster.View(), map[post]bool{}
 		for _, tag := range state.Tags {
-			wanted[tag.Run] = t.works(tag) && tag.Owner == view.Self.ID && view.Refusal == nil
-			if _, started := workers[tag.Run]; wanted[tag.Run] && !started {
-				workers[tag.Run] = t.launch(ctx, tag)
+			for i, role := range t.jobs[tag.Kind] {
+				at := post{tag.Run, i}
+				wanted[at] = role.worksOn(tag) && tag.Owner == view.Self.ID && view.Refusal == nil
+				if _, started := workers[at]; wanted[at] && !started {
+					workers[at] = t.launch(ctx, role.job, tag)
+				}
 			}
 		}
 		var soon <-chan time.Time
-		for run, w := range workers {
-			if soon = time.After(reviewEvery / 5); !wanted[run] {
+		for at, w := range workers {
+			if soon = time.After(reviewEvery / 5); !wanted[at] {
 				w.stop()
 			}
 			select {
 			case <-w.done: // only now may the run start again, so that two never share its files
-				delete(workers, run)
+				delete(workers, at)
 			default:
 			}
 		}
@@ -81,13 +103,13 @@ func (t *Tags) supervise(ctx context.Context) {
 	}
 }
 
-func (t *Tags) launch(ctx context.Context, tag raftfsm.Tag) worker {
+func (t *Tags) launch(ctx context.Context, job Job, tag raftfsm.Tag) worker {
 	ctx, stop := context.WithCancel(ctx)
 	w := worker{stop, make(chan struct{})}
 	t.running.Go(func() {
 		defer close(w.done)
 		defer stop()
-		t.jobs[tag.Kind](ctx, tag)
+		job(ctx, tag)
 	})
 	return w
 }

@@ -26,7 +26,7 @@ const (
 type Tags struct {
 	cluster *cluster.Cluster
 	log     *slog.Logger
-	jobs    map[raftfsm.Kind]Job
+	jobs    map[raftfsm.Kind][]role
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -34,7 +34,7 @@ type Tags struct {
 
 // New returns the Tags of a cluster.
 func New(c *cluster.Cluster, log *slog.Logger) *Tags {
-	return &Tags{cluster: c, log: log, jobs: map[raftfsm.Kind]Job{}, stop: func() {}}
+	return &Tags{cluster: c, log: log, jobs: map[raftfsm.Kind][]role{}, stop: func() {}}
 }
 
 // CheckName refuses a name that could not be shown on one line.
