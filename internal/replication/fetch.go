@@ -47,6 +47,14 @@ func (f *fetching) endFetch(now time.Time, outcome Kind, heartbeat time.Duration
 	}
 }
 
+// Excuse says that the Receiver was itself too busy to listen for so long. That is not held against
+// the peer that is serving a Fetch, whose transfer would otherwise be dropped.
+func (r *Receiver) Excuse(busy time.Duration) {
+	for _, p := range r.peers {
+		p.heard = p.heard.Add(busy)
+	}
+}
+
 // catchUp asks one peer for what has stopped arriving, if anything has.
 func (r *Receiver) catchUp(now time.Time, ours crdt.Vector) {
 	check := !now.Before(r.nextCheck)

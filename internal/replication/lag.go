@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage"
 )
 
 const maxSamples = 256
@@ -31,15 +32,30 @@ func (l *lagClock) sample(now time.Time, ours crdt.Vector, peers []*peer) {
 	}
 }
 
-// Lag returns for how long this node has had a write that a peer lacks, to
-// within a heartbeat. fresh is the peer's vector, if newer news of it is at hand.
-func (r *Receiver) Lag(now time.Time, id string, fresh crdt.Vector) time.Duration {
-	r.follow()
-	has := fresh.Clone()
-	if p := r.peer(id); p != nil && fresh == nil {
-		has = p.vector
+// Lags is what a Receiver knew at one moment of how far its peers are behind. It is immutable.
+type Lags struct {
+	DB      *storage.DB // that it speaks of
+	samples []sample
+	vectors map[string]crdt.Vector
+}
+
+// Lags returns the peers' lags as they are now.
+func (r *Receiver) Lags() *Lags {
+	lags := &Lags{DB: r.db, samples: slices.Clone(r.lag.samples), vectors: map[string]crdt.Vector{}}
+	for _, p := range r.peers {
+		lags.vectors[p.id] = p.vector
 	}
-	for _, s := range r.lag.samples {
+	return lags
+}
+
+// Of returns for how long this node has had a write that a peer lacks, to
+// within a heartbeat. fresh is the peer's vector, if newer news of it is at hand.
+func (l *Lags) Of(now time.Time, id string, fresh crdt.Vector) time.Duration {
+	has := fresh
+	if has == nil {
+		has = l.vectors[id]
+	}
+	for _, s := range l.samples {
 		if !has.Covers(s.vector) {
 			return now.Sub(s.at)
 		}

@@ -4,6 +4,7 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -33,19 +34,17 @@ type Links struct {
 	replica   *replication.Replica
 	connected func(raftfsm.Member)
 
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-	tick    concurrent.Signal
-	merges  chan *storage.DB
-	// receiving is len(outboxes), for INFO: mu can be held for as long as a checkpoint takes.
-	receiving atomic.Int64
+	ctx        context.Context
+	cancel     context.CancelFunc
+	running    sync.WaitGroup
+	tick       concurrent.Signal
+	merges     chan *storage.DB
+	receiver   sharedReceiver
+	mergeStall atomic.Pointer[error] // why the transfer cannot be applied
 
-	mu       sync.Mutex
-	receiver *replication.Receiver
+	mu       sync.Mutex                          // never held while the Receiver is waited for
 	outboxes map[string]chan replication.Message // by peer, while connected
 	redial   map[string]concurrent.Signal        // by peer
-	stall    error                               // of the transfer being applied
 }
 
 // New registers replication with a cluster that has yet to start. connected is
@@ -57,7 +56,7 @@ func New(c *cluster.Cluster, replica *replication.Replica, connected func(raftfs
 		outboxes: map[string]chan replication.Message{}, redial: map[string]concurrent.Signal{},
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	l.receiver = replica.NewReceiver(l.send)
+	l.receiver.receiver = replica.NewReceiver(l.send)
 	c.HandleStream(streamKind, l.serveMember)
 	c.HandleStream(handoverKind, l.takeHandover)
 	return l
@@ -76,32 +75,34 @@ func (l *Links) Close() {
 	l.running.Wait()
 }
 
-// Hurry asks every peer for its vector now, so that what is missing is fetched sooner.
+// Hurry asks every peer for its vector soon, so that what is missing is fetched sooner. It never waits.
 func (l *Links) Hurry() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.receiver.Hurry()
+	l.receiver.hurry.Store(true)
 	l.tick.Raise()
 }
 
-// Lag is replication.Receiver.Lag.
+// Lag is replication.Lags.Of, as of the last tick. It never waits.
 func (l *Links) Lag(id string, fresh crdt.Vector) time.Duration {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.receiver.Lag(time.Now(), id, fresh)
+	lags := l.receiver.lags.Load()
+	if lags == nil || lags.DB != l.replica.Store.DB() {
+		return 0
+	}
+	return lags.Of(time.Now(), id, fresh)
 }
 
 // Connected is the number of peers that this node is receiving from.
-func (l *Links) Connected() int { return int(l.receiving.Load()) }
-
-// Stall returns why peers' writes cannot be applied, if they cannot.
-func (l *Links) Stall() error {
+func (l *Links) Connected() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.stall != nil {
-		return l.stall
+	return len(l.outboxes)
+}
+
+// Stall returns why peers' writes cannot be applied, if they cannot. It never waits.
+func (l *Links) Stall() error {
+	if stall := cmp.Or(l.mergeStall.Load(), l.receiver.stall.Load()); stall != nil {
+		return *stall
 	}
-	return l.receiver.Stall()
+	return nil
 }
 
 // sleep waits for d or for wake, and returns false if ctx ends first.

@@ -23,17 +23,20 @@ const (
 // enlist makes a peer known to the receiver, unless it is, and returns how to undo that.
 func (l *Links) enlist(id, name string) (redial concurrent.Signal, leave func()) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.redial[id] != nil {
+	if l.redial[id] == nil {
+		redial = concurrent.NewSignal()
+		l.redial[id] = redial
+	}
+	l.mu.Unlock()
+	if redial == nil {
 		return nil, nil
 	}
-	l.redial[id] = concurrent.NewSignal()
-	l.receiver.AddPeer(id, name)
-	return l.redial[id], func() {
+	l.receiver.use(func(r *replication.Receiver, _ time.Time) { r.AddPeer(id, name) })
+	return redial, func() {
+		l.receiver.use(func(r *replication.Receiver, _ time.Time) { r.RemovePeer(id) })
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.redial, id)
-		l.receiver.RemovePeer(id)
 	}
 }
 
@@ -94,41 +97,49 @@ func (l *Links) receive(ctx context.Context, id string, conn net.Conn, first fun
 		if first != nil {
 			first()
 		}
-		l.mu.Lock()
-		if l.receiver.Handle(time.Now(), id, m) {
-			l.tick.Raise()
-		}
-		l.mu.Unlock()
+		l.receiver.use(func(r *replication.Receiver, now time.Time) {
+			if r.Handle(now, id, m) {
+				l.tick.Raise()
+			}
+		})
 	}
 }
 
 func (l *Links) setOutbox(id string, outbox chan replication.Message) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.outboxes[id] = outbox; outbox == nil {
+	if outbox == nil {
 		delete(l.outboxes, id)
+	} else {
+		l.outboxes[id] = outbox
 	}
-	l.receiving.Store(int64(len(l.outboxes)))
-	l.receiver.SetConnected(id, outbox != nil)
+	l.mu.Unlock()
+	l.receiver.use(func(r *replication.Receiver, _ time.Time) { r.SetConnected(id, outbox != nil) })
 	l.tick.Raise()
 }
 
-// send is called by the receiver, under mu.
+// send is called by the Receiver.
 func (l *Links) send(id string, m replication.Message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	select {
 	case l.outboxes[id] <- m:
 	default:
 	}
 }
 
+// writeOutbox sends the Receiver's messages. While that is too busy to send heartbeats, it repeats
+// the last vector, which the protocol allows, so that the peer does not take this node for dead.
 func writeOutbox(ctx context.Context, conn net.Conn, outbox <-chan replication.Message) {
-	for encoder := replication.NewEncoder(dial.Watchful(conn, silence)); ; {
+	encoder := replication.NewEncoder(dial.Watchful(conn, silence))
+	for m := (replication.Message{}); ; {
 		select {
-		case m := <-outbox:
-			if encoder.Encode(m) != nil || encoder.Flush() != nil {
-				return
-			}
+		case m = <-outbox:
+		case <-time.After(MaxHeartbeat + pulseEvery):
+			m = replication.Message{Kind: replication.Have, Epoch: m.Epoch, Vector: m.Vector}
 		case <-ctx.Done():
+			return
+		}
+		if encoder.Encode(m) != nil || encoder.Flush() != nil {
 			return
 		}
 	}
@@ -138,12 +149,18 @@ func writeOutbox(ctx context.Context, conn net.Conn, outbox <-chan replication.M
 func (l *Links) keepTime() {
 	for timer := time.NewTimer(0); ; {
 		replaced := l.replica.Store.DB().Replaced()
-		l.mu.Lock()
-		next, merging := l.receiver.Tick(time.Now())
+		var next time.Time
+		var merging *storage.DB
+		l.receiver.use(func(r *replication.Receiver, now time.Time) {
+			if l.receiver.hurry.Swap(false) {
+				r.Hurry()
+			}
+			next, merging = r.Tick(now)
+			l.receiver.lags.Store(r.Lags())
+		})
 		if merging == nil { // a flush or a forget also ends a transfer that was stuck
-			l.stall = nil
+			l.mergeStall.Store(nil)
 		}
-		l.mu.Unlock()
 		if merging != nil {
 			select {
 			case l.merges <- merging:
@@ -161,7 +178,7 @@ func (l *Links) keepTime() {
 	}
 }
 
-// applyTransfers merges outside mu, so that heartbeats go on meanwhile.
+// applyTransfers merges beside the Receiver, which goes on meanwhile.
 func (l *Links) applyTransfers() {
 	for {
 		select {
@@ -183,16 +200,14 @@ func (l *Links) merge(db *storage.DB) {
 	for !done && err == nil && l.ctx.Err() == nil {
 		done, err = db.StepMerge()
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	if errors.Is(err, storage.ErrEnded) {
 		err = nil
-	} else if err != nil && l.stall == nil {
+	} else if err != nil && l.mergeStall.Load() == nil {
 		l.replica.Log.Error("cannot apply a state transfer", "error", err)
 	}
-	if l.stall = err; done {
+	publish(&l.mergeStall, err)
+	if done {
 		l.replica.Log.Info("applied a state transfer", "keys", db.Keys(), "took", time.Since(began).Round(time.Millisecond))
-		l.receiver.Hurry()
-		l.tick.Raise()
+		l.Hurry()
 	}
 }

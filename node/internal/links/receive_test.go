@@ -18,8 +18,9 @@ func TestAStallEndsWithItsTransfer(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel() // so that keepTime stops after a tick
 	// As after a flush: the transfer that failed went with the old database.
-	l := &Links{ctx: ctx, replica: &replication.Replica{Store: store, Heartbeat: time.Second}, stall: storage.ErrDiskFull}
-	l.receiver = l.replica.NewReceiver(l.send)
+	l := &Links{ctx: ctx, replica: &replication.Replica{Store: store, Heartbeat: time.Second}}
+	publish(&l.mergeStall, storage.ErrDiskFull)
+	l.receiver.receiver = l.replica.NewReceiver(l.send)
 	l.keepTime()
 	if err := l.Stall(); err != nil {
 		t.Errorf("with no transfer left, it still reports %v", err)

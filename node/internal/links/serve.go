@@ -30,7 +30,8 @@ func (l *Links) serve(ctx context.Context, peer string, conn net.Conn, more func
 		defer cancel()
 		l.noteUnreadable(peer, readInbox(ctx, conn, inbox))
 	})
-	sender, encoder := l.replica.NewSender(peer), replication.NewEncoder(dial.Watchful(conn, silence))
+	// A peer that is busy stops reading but goes on with its heartbeats, and readInbox hangs up on one that does not.
+	sender, encoder := l.replica.NewSender(peer), replication.NewEncoder(dial.Watchful(conn, pulseLimit))
 	life := pulse{encoder: encoder}
 	helpers.Go(func() { life.run(ctx) })
 	defer func() { sender.Close(); cancel(); helpers.Wait() }()
