@@ -28,6 +28,7 @@ type Node struct {
 	Seeds       []string // as Addr gives them
 	Flags       []string // follow the harness's own, and so override them
 	Env         []string
+	Wrapper     []string // a command that ends by executing its arguments, which are the node's
 	Program     string // another build of sluice to run; empty means the one under test
 
 	// How the harness logs in.
@@ -71,6 +72,9 @@ func (n *Node) Launch() *Process {
 	}
 	cmd := CommandOf(cmp.Or(n.Program, binary), args...)
 	cmd.Env = append(cmd.Env, n.Env...)
+	if len(n.Wrapper) > 0 {
+		cmd.Path, cmd.Args = Tool(n.t, n.Wrapper[0]), slices.Concat(n.Wrapper, cmd.Args)
+	}
 	n.Process, n.client = Launch(n.t, cmd), n.NewClient(func(*redis.Options) {})
 	return n.Process
 }

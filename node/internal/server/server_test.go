@@ -44,6 +44,13 @@ func serve(t *testing.T) (*Server, peerless) {
 
 func serveStore(t *testing.T, options storage.Options) (*Server, peerless) {
 	t.Helper()
+	s, node := listen(t, options)
+	s.Serve(node)
+	return s, node
+}
+
+func listen(t *testing.T, options storage.Options) (*Server, peerless) {
+	t.Helper()
 	log := slog.New(slog.DiscardHandler)
 	options.LogRetention, options.Log = 64<<20, log
 	store, storeErr := storage.Open(options)
@@ -54,9 +61,7 @@ func serveStore(t *testing.T, options storage.Options) (*Server, peerless) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = s.Close(), store.Close() })
-	node := peerless{store: store, waiting: make(chan struct{}, 1)}
-	s.Serve(node)
-	return s, node
+	return s, peerless{store: store, waiting: make(chan struct{}, 1)}
 }
 
 func send(t *testing.T, s *Server, input string) net.Conn {
