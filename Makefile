@@ -8,11 +8,13 @@ FUZZTIME ?= 10s
 # Black-box tests mostly wait, so more of them run at once than there are cores.
 PARALLEL ?= 5
 
+RELEASED = d628010e8024e4fc13aad41744295cfbdf3b0545
+
 PACKAGES ?= ./...
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' node/node.go)
 
-.PHONY: build dist bin/sluice-race test race lint fuzz sim differential faults mutants bench pgo lab-netns clean
+.PHONY: build dist bin/sluice-race test race upgrade lint fuzz sim differential faults mutants bench pgo lab-netns clean
 
 build: ## bin/sluice
 	go build -o bin/sluice .
@@ -38,6 +40,15 @@ bin/sluice-race:
 
 race: bin/sluice-race ## the same under the race detector, node processes included; needs a C compiler
 	CGO_ENABLED=1 SLUICE_BIN=$(CURDIR)/bin/sluice-race go test -parallel $(PARALLEL) -race -pgo=off -short -timeout 20m -run '$(RUN)' $(PACKAGES)
+
+bin/sluice-released: ## the last release, built from git
+	rm -rf $@.src && mkdir -p $@.src
+	git archive $(RELEASED) | tar -x -C $@.src
+	cd $@.src && go build -pgo=off -o ../$(@F) .
+	rm -r $@.src
+
+upgrade: bin/sluice-released ## a rolling upgrade from the last release, a rollback, and what refuses that release
+	RELEASED_SLUICE=$(CURDIR)/$< go test -pgo=off -count=1 -run 'TestUpgrade|EverySurface/older' ./integration
 
 lint: ## needs golangci-lint
 	go vet ./...

@@ -70,7 +70,7 @@ func (p Process) app() *cli.App {
 					Usage: "resets, membership, streams and checks",
 					Subcommands: []*cli.Command{
 						p.flushCommand(), p.forgetCommand(), p.removeCommand(),
-						p.recoverCommand(), p.verifyCommand(), p.historyCommand(),
+						p.recoverCommand(), p.repairCommand(), p.verifyCommand(), p.historyCommand(),
 						p.streamsCommand(), p.resetStreamsCommand(), p.dismissCommand(),
 					},
 				},

@@ -78,6 +78,9 @@ func describeDR(w io.Writer, s admin.DRStatus) {
 	if s.LastError != "" && len(s.Warnings) == 0 {
 		printf(w, "Problem: %s\n", s.LastError)
 	}
+	if s.Next != "" {
+		printf(w, "   Next: %s\n", s.Next)
+	}
 	for _, warning := range s.Warnings {
 		printf(w, "Warning: %s\n", warning)
 	}

@@ -60,6 +60,7 @@ func (p Process) drSwitchCommand() *cli.Command {
 		description: "No acknowledged write is lost, and nothing is copied. It is safe to run again. " +
 			"The old source reaches the destination as this command does, unless the --reverse flags say otherwise.",
 		flags: []cli.Flag{
+			&cli.StringFlag{Name: "source-password-file", Usage: "`FILE` with the source's admin password, if that is not the destination's"},
 			&cli.StringSliceFlag{Name: "reverse-url", Usage: "`URL` at which the old source reaches the destination; may be repeated", DefaultText: "--url"},
 			&cli.StringFlag{Name: "reverse-password-file", Usage: "`FILE` with the password for that"},
 			&cli.StringFlag{Name: "reverse-tls-ca-file", Usage: "PEM `FILE` with the certificates to trust for that"},
@@ -70,6 +71,11 @@ func (p Process) drSwitchCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
+			password, err := readPassword(c, "source-password-file", "")
+			if err != nil {
+				return err
+			}
+			request := admin.DRRequest{Source: self, SourcePassword: []byte(cmp.Or(password, member.password))}
 			err = p.confirmDR(c, member, "This makes the source read-only, waits for its last writes, and makes this cluster writable. "+
 				"The old source then follows this one. Neither takes writes in between.")
 			if err != nil {
@@ -78,7 +84,7 @@ func (p Process) drSwitchCommand() *cli.Command {
 			var stop func()
 			c.Context, stop = interruptible(c.Context, member)
 			defer stop()
-			status, err := p.switchOver(c, member, self)
+			status, err := p.switchOver(c, member, request)
 			if err != nil {
 				return fmt.Errorf("the switch did not finish: %w\nThis command is safe to run again. If both clusters are read-only and it cannot finish, "+
 					"`sluice dr abort` on the old source makes that writable again with nothing lost; if that is gone, run it on the destination", causeOf(c.Context, err))
@@ -103,12 +109,12 @@ func reverseEndpoint(c *cli.Context, own clientSettings) (admin.Endpoint, error)
 	return e, err
 }
 
-func (p Process) switchOver(c *cli.Context, member *client, self admin.Endpoint) (admin.DRStatus, error) {
+func (p Process) switchOver(c *cli.Context, member *client, request admin.DRRequest) (admin.DRStatus, error) {
 	bar := p.progress()
 	defer bar.clear()
 	for began := time.Now(); ; {
 		bar.show("switching", int64(time.Since(began).Seconds()), 0, false)
-		status, err := operateDR(c, member, "SWITCH", admin.DRRequest{Source: self})
+		status, err := operateDR(c, member, "SWITCH", request)
 		if err != nil || status.State == "completed" {
 			return status, err
 		}

@@ -16,6 +16,7 @@ var examples = map[string][]string{
 	"node admin forget":        {"--url redis://127.0.0.1:6380"},
 	"node admin remove":        {"--name node3"},
 	"node admin recover":       {"--url redis://127.0.0.1:6379", "--disk-dir data/a"},
+	"node admin repair":        {"--disk-dir /var/lib/sluice --dry-run", "--disk-dir /var/lib/sluice"},
 	"node admin verify":        {"--json"},
 	"node admin history":       {"--password-file admin-password"},
 	"node admin dismiss":       {"--id 5d41402abc4b"},

@@ -39,7 +39,7 @@ func TestBashCompletesCommandsAndFlags(t *testing.T) {
 	script, _ := run(t, "completion bash")
 	for typed, want := range map[string]string{
 		"no":                                "node",
-		"node admin re":                     "remove recover reset-streams",
+		"node admin re":                     "remove recover repair reset-streams",
 		"node start --port 1 --allow-flush": "--allow-flush --allow-flushdb",
 		"node start --disk-dir ''":          "",
 		"backup start --dest x --con":       "--continuous",

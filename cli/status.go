@@ -66,6 +66,11 @@ func describeStatus(w io.Writer, paint palette, status admin.Status) {
 		status.ClusterID, status.Epoch, cmp.Or(status.Leader, "none"), either(status.ReadOnly, ", read-only", ""), status.Name,
 		either(len(status.Problems) == 0, ": "+paint.good("healthy"), ""))
 	printMembers(w, paint, status)
+	if len(status.LevelHolds) > 0 {
+		printf(w, "\nLevel %d. For it to rise: %s.\n", status.Level, admin.HoldSteps(status.LevelHolds))
+	} else if status.Level > 0 {
+		printf(w, "\nLevel %d.\n", status.Level)
+	}
 
 	var streams, tags, resets [][]string
 	for _, s := range status.Streams {

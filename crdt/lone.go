@@ -116,8 +116,12 @@ func (c *Change) stepLone(k *Key, n int128, narrow bool) (total int128, ok bool)
 		return total, false
 	}
 	total = total.plus(n)
-	c.scratch = total.append(binary.AppendUvarint(c.scratch[:0], id))
-	c.replaceLone(k, member[:], c.scratch, rest)
+	lastAdded := skipUvarint(skipUvarint(rest[1:]))
+	c.scratch = append(total.append(binary.AppendUvarint(c.scratch[:0], id)), rest[:len(rest)-len(lastAdded)]...)
+	if !k.unset() {
+		c.scratch = number{whole: n}.append(c.scratch)
+	}
+	c.replaceLone(k, member[:], c.scratch, nil)
 	return total, true
 }
 

@@ -12,7 +12,7 @@ import (
 // an increment cannot remove the old total by its dot. The delete therefore
 // leaves a baseline, and a run counts only beyond its latest.
 //
-//	run:      id, total, deadline, born
+//	run:      id, total, deadline, born, and unless it is the first, what the latest step added
 //	baseline: id, step, total
 type run struct {
 	id       uint64 // the sequence number of its first step
@@ -27,14 +27,50 @@ func (r run) append(dst []byte) []byte {
 	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(r.deadline)), uint64(r.born))
 }
 
-// runIn decodes a run's cell, which holds one entry since it has one writer.
-func runIn(c cell) run {
+// runIn decodes a run's cell. That holds one entry, since it has one writer, unless a repair
+// has copied the entry and a peer still held the original. The later step then counts.
+func runIn(c cell) (latest run) {
 	r := codec.NewReader(c)
 	r.Bytes()   // the member
 	r.Uvarint() // the length of the entries
-	step := readDot(&r).Seq
-	r.Uvarint() // and of the payload
-	return run{r.Uvarint(), step, readNumber(&r), int64(r.Uvarint()), Time(r.Uvarint())}
+	for r.More() {
+		step := readDot(&r).Seq
+		payload := codec.NewReader(r.Bytes())
+		next := run{payload.Uvarint(), step, readNumber(&payload), int64(payload.Uvarint()), Time(payload.Uvarint())}
+		if next.step > latest.step {
+			latest = next
+		}
+	}
+	return latest
+}
+
+// readRun decodes the payload of a run, which does not say what its latest step is.
+func readRun(payload []byte) run {
+	r := codec.NewReader(payload)
+	return run{id: r.Uvarint(), total: readNumber(&r)}
+}
+
+// lastStep returns what the latest step of a run added, given its payload. The first
+// release did not write that, and its step then counts as zero.
+func lastStep(payload []byte) number {
+	r := codec.NewReader(payload)
+	r.Uvarint()    // the id
+	readNumber(&r) // the total
+	r.Uvarint()    // the deadline
+	r.Uvarint()    // born
+	if !r.More() {
+		return number{}
+	}
+	return readNumber(&r)
+}
+
+func (r run) appendBaseline(dst []byte) []byte {
+	return r.total.append(binary.AppendUvarint(binary.AppendUvarint(dst, r.id), r.step))
+}
+
+func readBaseline(payload []byte) run {
+	r := codec.NewReader(payload)
+	return run{id: r.Uvarint(), step: r.Uvarint(), total: readNumber(&r)}
 }
 
 // deleted returns the latest step of a run that the baselines have seen, or the zero run.
@@ -118,14 +154,19 @@ func (v *view) runs(s slot, visit func(cell)) {
 // there is none, or if fresh says that an earlier mutation of c has ended it.
 func (c *Change) step(k *Key, slot []byte, fresh bool, next run) {
 	c.member = binary.BigEndian.AppendUint64(append(c.member[:0], slot...), uint64(c.first.Origin))
-	if next.id = c.next().Seq; !fresh {
-		if own := k.cell(c.member); own != nil {
-			before := runIn(own)
-			next.id, next.total, next.born = before.id, before.total.plus(next.total), before.born
-			c.doom(own)
-		}
+	var own cell
+	if !fresh {
+		own = k.cell(c.member)
 	}
-	c.scratch = next.append(c.scratch[:0])
+	if own == nil {
+		next.id = c.next().Seq
+		c.scratch = next.append(c.scratch[:0])
+	} else {
+		before, added := runIn(own), next.total
+		next.id, next.total, next.born = before.id, before.total.plus(added), before.born
+		c.scratch = added.append(next.append(c.scratch[:0]))
+		c.doom(own)
+	}
 	c.mutate(adds, c.member, c.scratch)
 }
 
@@ -137,7 +178,7 @@ func (c *Change) cap(v *view, runCell cell) {
 		c.remove(old) // our own run ends here, so nothing can need its baselines
 	} else {
 		c.doom(old)
-		c.mutate(adds, baselineMember(member), seen.total.append(binary.AppendUvarint(binary.AppendUvarint(nil, seen.id), seen.step)))
+		c.mutate(adds, baselineMember(member), seen.appendBaseline(nil))
 	}
 }
 

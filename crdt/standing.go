@@ -111,9 +111,10 @@ func (v *view) deadline() int64 {
 }
 
 // Sweep removes a key that had expired at a time, or else its spent bookkeeping
-// that stable covers. Every member must have applied stable, and this replica all
-// that they had written by then and by that time. So no write can still come
-// that would have kept the key alive, or that the bookkeeping guards against.
+// that stable covers. The members must have applied stable, and this replica all
+// that they had written by then and by that time. So none of them can still send a write
+// that would have kept the key alive, or that the bookkeeping guards against. To a
+// write from any other node, the sweep is a concurrent delete; see Guard.
 func Sweep(k *Key, c *Change, stable Vector, at Time) {
 	v, standing := k.view(), k.Standing()
 	if standing.Exists && !standing.Live(at) {

@@ -13,7 +13,7 @@ groups:
           next: Run `sluice node status`.
 
       - alert: SluiceNoLeader
-        expr: max by (job, instance, code, severity) (sluice_problem{code="no_leader"})
+        expr: max by (job, instance, code, severity) (sluice_problem{code=~"no_leader|no_quorum"})
         for: 1m
         annotations:
           summary: "{{ $labels.instance }} reaches no leader. It serves data, but flushes, joins and backups wait."
@@ -44,7 +44,7 @@ groups:
       - alert: SluiceProblem
         expr: >
           max by (job, code, severity, member, tag)
-          (sluice_problem{code!~"member_unreachable|no_leader|writes_refused|member_lagging|stream_abandoned"})
+          (sluice_problem{code!~"member_unreachable|no_leader|no_quorum|writes_refused|member_lagging|stream_abandoned"})
         for: 1m
         annotations:
           summary: "{{ $labels.job }} has the problem {{ $labels.code }}{{ with or $labels.member $labels.tag }}, with {{ . }}{{ end }}."

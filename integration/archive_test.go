@@ -38,7 +38,7 @@ func TestArchiveDamageIsNamedAndChangesNothing(t *testing.T) {
 		}
 		harness.WriteFile(t, path, string(sound[:len(sound)-1]))
 		refused("is damaged")
-		harness.WriteFile(t, path, string(sound[:8])+"\x02"+string(sound[9:]))
+		harness.WriteFile(t, path, string(sound[:8])+"\x03"+string(sound[9:]))
 		refused("newer version")
 		if err := os.Remove(path); err != nil {
 			t.Fatal(err)

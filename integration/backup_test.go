@@ -139,11 +139,11 @@ func TestBackupSnapshotsOnlyWhatChangedAndIdlesInSilence(t *testing.T) {
 	r.await(n, "snapshotted again", func(b admin.Backup) bool { return b.LastSnapshot.After(*first) })
 	r.awaitStored(n)
 
-	// The control folder holds Raft's log, which any entry changes.
+	// The state file holds the index of the last Raft entry. The log itself is written to by the disk's probe.
 	files, since := "", time.Now()
 	harness.Eventually(t, func() error {
 		r.do(n, "status")
-		if now := fingerprint(r.root, filepath.Join(n.Dir, "control")); now != files {
+		if now := fingerprint(r.root, filepath.Join(n.Dir, "control", "state")); now != files {
 			files, since = now, time.Now()
 		}
 		if time.Since(since) < 3*recordPeriod {

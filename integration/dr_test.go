@@ -122,17 +122,16 @@ func TestDRWithPasswordsAndTLS(t *testing.T) {
 	harness.WriteFile(t, srcPassword, "hunter2-rotated")
 	src.Password = "hunter2-rotated"
 	src.Restart()
-	harness.Eventually(t, func() error {
-		if status := dst.Must("SYSTEM", "DR", "STATUS", `{"tag":"default"}`); !strings.Contains(status, "WRONGPASS") {
-			return &admin.Error{Message: status}
-		}
-		return nil
-	})
+	drFollows(t, src, dst) // on its token
+	expectNotStored(t, dst, "hunter2", "aHVudGVyM")
 	run(1, "nothing was changed", "modify", "--source-password-file", harness.File(t, "hunter2-wrong"))
 	run(0, "running", "modify", "--source-password-file", srcPassword)
 	drFollows(t, src, dst)
 
-	run(0, "completed", "switch")
+	run(1, "--source-password-file", "switch") // a token cannot lock the source
+	run(0, "completed", "switch", "--source-password-file", srcPassword)
+	expectNotStored(t, src, "hunter2", "aHVudGVyM")
+	expectNotStored(t, dst, "hunter2", "aHVudGVyM")
 	drFollows(t, dst, src)
 	run(0, `"state":"completed"`, "status", "--json")
 	for _, n := range []*harness.Node{src, dst} {

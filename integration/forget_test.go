@@ -73,7 +73,8 @@ func TestIncrementBeforeTheRefillIsNotLost(t *testing.T) {
 	outrunLog(t, c[1])
 	c[0].Signal(syscall.SIGUSR2)
 	c[0].AwaitOutput("forgot")
-	c[0].Must("GCOUNT", "INC", "k", 1)
+	c[0].Await("OK", "GCOUNT", "INC", "k", 1) // LOADING has written nothing
+	c[0].Expect("101", "GCOUNT", "GET", "k")
 	c.Await("101", "GCOUNT", "GET", "k")
 }
 

@@ -9,12 +9,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/sluicedb/sluice/integration/internal/harness"
 	"github.com/sluicedb/sluice/node/admin"
 )
+
+// topLevel is the highest cluster level, and format version, of this release.
+const topLevel = 2
 
 var fixturePath = flag.String("write-fixture", "", "keep the zip that TestTheCurrentFormatsOpen makes, under this name")
 
@@ -88,7 +92,8 @@ func makeFixture(t *testing.T, path string) {
 	}
 }
 
-func checkFixture(t *testing.T, path string) {
+// checkFixture opens what a cluster of some level stored.
+func checkFixture(t *testing.T, path string, level int) {
 	t.Helper()
 	archive, err := zip.OpenReader(path)
 	if err != nil {
@@ -107,8 +112,9 @@ func checkFixture(t *testing.T, path string) {
 	}
 	n := harness.Start(t, "--disk-dir", filepath.Join(dir, "data"), "--allow-flush")
 	holdsAll(n)
+	n.AwaitStatus("the top level", func(s admin.Status) bool { return s.Level == topLevel })
 	n.Expect("OK", "FLUSHALL")
-	expectHistory(t, n, "flush", "flush")
+	expectHistory(t, n, slices.Concat([]string{"flush"}, slices.Repeat([]string{"raise-level"}, topLevel-level), []string{"flush"})...)
 
 	var a admin.Archive
 	url := "file://" + filepath.Join(dir, "backup")
@@ -129,8 +135,8 @@ func TestTheFormatsOfEveryReleaseOpen(t *testing.T) {
 	if len(paths) == 0 {
 		t.Fatal("the fixtures are missing")
 	}
-	for _, path := range paths {
-		checkFixture(t, path)
+	for i, path := range paths {
+		checkFixture(t, path, i+1)
 	}
 }
 
@@ -138,5 +144,5 @@ func TestTheCurrentFormatsOpen(t *testing.T) {
 	t.Parallel()
 	path := cmp.Or(*fixturePath, filepath.Join(t.TempDir(), "formats.zip"))
 	makeFixture(t, path)
-	checkFixture(t, path)
+	checkFixture(t, path, topLevel)
 }

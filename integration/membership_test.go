@@ -195,12 +195,14 @@ func TestRecoverAndRejoin(t *testing.T) {
 				t.Fatalf("status after the recovery: %+v", status)
 			}
 
+			b.Stop()
 			a.Start()
+			a.Must("GCOUNT", "INC", "k", 10) // it cannot know of the recovery yet
+			b.Start()
 			awaitStatusProblem(a, "--rejoin")
 			a.AwaitStatus("no advice to recover again", func(s admin.Status) bool {
 				return len(s.Problems) > 0 && !strings.Contains(fmt.Sprint(s.Problems), "admin recover")
 			})
-			a.Must("GCOUNT", "INC", "k", 10)
 			a.RestartWith(harness.Disk, "--allow-flush", "--rejoin")
 			c[2].RestartWith(harness.Disk, "--allow-flush", "--rejoin")
 			c.Settle()

@@ -176,12 +176,13 @@ func TestRedisFlushDuringAStateTransfer(t *testing.T) {
 	c := harness.StartCluster(t, 1, "--allow-flush", "--transfer-rate=256KiB")
 	pipelined(t, c[0], 20_000, func(i int) string { return fmt.Sprintf("SET %0200d v", i) })
 	c = append(c, c.NewNode("--allow-flush"))
-	c.Start()
+	c[1].Start()
 	c[0].AwaitOutput("state transfer")
 	if strings.Contains(c[1].Stderr(), "applied a state transfer") {
 		t.Fatal("the transfer is over already")
 	}
 	play(t, c[0], "SET x 1;FLUSHALL;SET x 2", "")
+	c.Settle()
 	c.Sync()
 	expectPlay(t, "[x] 2", "KEYS *;GET x", c...)
 }

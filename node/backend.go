@@ -2,12 +2,15 @@ package node
 
 import (
 	"context"
+	"crypto/sha256"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/health"
+	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -60,6 +63,8 @@ func (b backend) ReadyNow() bool {
 	return view.Refusal == nil && b.n.fill.Serves(view)
 }
 
+func (b backend) TokenDigests(stream string) [][sha256.Size]byte { return b.n.dr.TokenDigests(stream) }
+
 func (b backend) Status(ctx context.Context) admin.Status { return b.n.status(ctx) }
 
 func (b backend) Flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
@@ -91,7 +96,11 @@ func (b backend) Recover(ctx context.Context, by admin.Caller) (admin.Recovery, 
 }
 
 func (b backend) Verify(ctx context.Context) (admin.Verification, error) {
-	return b.n.replicas.Verify(ctx)
+	result, err := b.n.replicas.Verify(ctx)
+	if problem, split := health.Split(b.n.status(ctx).Problems); split {
+		return admin.Verification{}, admin.Errorf(admin.Failed, "the nodes are split between two clusters, so not all replicas can be compared: %s", problem)
+	}
+	return result, err
 }
 
 func (b backend) History(ctx context.Context) (admin.History, error) { return b.n.cluster.History(ctx) }
@@ -125,10 +134,12 @@ func (b backend) SystemLog(ctx context.Context, count int) []admin.LogLine {
 func (b backend) Info() command.Info {
 	c, view := &b.n.config, b.n.cluster.View()
 	yes := map[bool]string{true: "yes", false: "no"}
+	verdict := b.n.monitor.summary()
 	return command.Info{
-		Name: b.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
+		Follows: b.following(verdict),
+		Name:    b.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
 		Peers: b.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading || view.Refusal == nil && !b.n.fill.Serves(view),
-		Stats: b.n.store.DB().Stats(), Expired: b.n.store.Expired(), Traffic: b.n.traffic(), Health: b.n.monitor.summary(),
+		Stats: b.n.store.DB().Stats(), Expired: b.n.store.Expired(), Traffic: b.n.traffic(), Health: verdict,
 		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],
@@ -136,4 +147,13 @@ func (b backend) Info() command.Info {
 			"heartbeat-time": strconv.FormatFloat(c.Heartbeat.Seconds(), 'g', -1, 64),
 		},
 	}
+}
+
+func (b backend) following(verdict health.Summary) *command.Following {
+	control, _ := b.n.cluster.Control()
+	tag, locked := control.Lock()
+	if !locked {
+		return nil
+	}
+	return &command.Following{Addr: tag.DR.Source.Addrs[0], Up: tag.State == raftfsm.Running && !verdict.DRStalled()}
 }

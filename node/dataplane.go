@@ -25,8 +25,9 @@ func (d dataPlane) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
 
 func (d dataPlane) Discard(epoch uint64) (bool, error) { return d.n.store.Discard(epoch) }
 
-// shutOut keeps the releases below a level out of the data directory.
-func (d dataPlane) shutOut(level raftfsm.Level) error {
+func (d dataPlane) Level() raftfsm.Level { return raftfsm.Level(d.n.store.Format()) }
+
+func (d dataPlane) RaiseLevel(level raftfsm.Level) error {
 	return d.n.store.RaiseFormat(storage.Format(level))
 }
 

@@ -12,5 +12,3 @@ import (
 func (f facts) backups(ctx context.Context, control raftfsm.State) health.Backups {
 	return health.Backups{Jobs: backup.Facts(ctx, f.n.cluster, control), Restore: restore.Unfinished(control)}
 }
-
-func (f facts) dr(control raftfsm.State) health.DR { return health.DR{Tags: control.Tags} }

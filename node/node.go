@@ -52,6 +52,7 @@ type Node struct {
 	links       *links.Links
 	replicas    *replicas.Replicas
 	fill        *replicas.Fill
+	repair      *replicas.Repair
 	tags        *tags.Tags
 	streams     *streams.Streams
 	dr          *dr.DR
@@ -96,6 +97,7 @@ func Start(config Config) (*Node, error) {
 	n.announce("cluster listener ready with address %s", n.Addr())
 	n.links.Start()
 	n.replicas.Start()
+	n.repair.Start()
 	n.streams.Start()
 	n.tags.Run()
 	n.monitor.start(n)
@@ -123,12 +125,15 @@ func (n *Node) open() error {
 		Dir: controlDir(c.DiskDir), Addr: c.Addr, Bind: c.ClusterBind, Seeds: c.Seeds, Rejoin: c.Rejoin,
 		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Version: Version,
 		Heartbeat: c.Heartbeat, Secrets: secrets, Blocked: c.Blocked, Log: n.log, Data: dataPlane{n},
-		HoldLevel: raftfsm.Level(c.HoldLevel), ShutOut: dataPlane{n}.shutOut,
+		HoldLevel: raftfsm.Level(c.HoldLevel),
 	})
 	if err != nil {
 		return err
 	}
 	n.wire(filled)
+	if err := n.refuseUnrepairable(); err != nil {
+		return err
+	}
 	return n.cluster.Start()
 }
 
@@ -165,7 +170,7 @@ func (n *Node) openStore() (err error) {
 	if c.MemoryLimit > 0 {
 		n.log.Info("sized by the memory limit", "limit_mib", c.MemoryLimit/mib, "cache_mib", c.CacheSize/mib, "client_buffers_mib", c.MaxClientBuffers/mib)
 	}
-	n.store, err = storage.Open(storage.Options{
+	n.store, err = storage.OpenEvenIfDamaged(storage.Options{
 		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
 		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, AwaitKeep: true, Log: n.log,
 		InitialFormat: storage.Format1, // until the node is known to be in a cluster of a higher level
@@ -175,6 +180,8 @@ func (n *Node) openStore() (err error) {
 	}
 	if c.DiskDir == "" {
 		n.log.Warn("this node is memory-only: it writes no file, and loses its data when it stops; give it a --disk-dir to keep the data")
+	} else if cause := n.store.Unfit(); cause != nil {
+		n.log.Error("the data cannot be served until it has been repaired", "cause", cause)
 	} else {
 		st := n.store.DB().Stats()
 		n.log.Info("opened the data directory", "dir", c.DiskDir, "epoch", st.Epoch, "keys", st.Keys)
@@ -194,6 +201,7 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	n.links = links.New(n.cluster, n.replica, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, facts{n}.untypedProblems)
 	n.fill = n.replicas.NewFill(filled, n.log)
+	n.repair = n.replicas.NewRepair(n.log)
 	n.tags = tags.New(n.cluster, n.log)
 	n.streams = streams.New(n.cluster, n.store, &n.ops, n.log)
 	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
@@ -301,6 +309,7 @@ func (n *Node) Close() error {
 			n.closeErr = errors.Join(n.closeErr, n.cluster.Close())
 		}
 		if n.links != nil {
+			n.repair.Close()
 			n.fill.Close()
 			n.links.Close()
 			n.replicas.Close()

@@ -15,7 +15,7 @@ import (
 type observed struct{ n *Node }
 
 func (o observed) Unready() error {
-	if problem, unfit := (facts{o.n}).unfitness(); unfit {
+	if problem, unfit := facts(o).unfitness(); unfit {
 		if refusal := o.n.cluster.View().Refusal; refusal != nil {
 			return refusal // the same cause, in the words that clients get
 		}

@@ -24,6 +24,7 @@ func (n *Node) status(ctx context.Context) admin.Status {
 		status     admin.Status
 		membership health.Membership
 		backups    health.Backups
+		following  health.DR
 		reports    []replicas.Answer[replicas.Report]
 		lags       []replicas.Answer[map[string]float64]
 		listed     = []admin.Stream{}
@@ -31,6 +32,7 @@ func (n *Node) status(ctx context.Context) admin.Status {
 	f := facts{n}
 	concurrent.All(
 		func() { backups = f.backups(ctx, control) },
+		func() { following = n.dr.Facts(ctx, control) },
 		func() { status, membership = n.cluster.Status(ctx) },
 		func() { reports = n.replicas.Reports(ctx); lags = n.askLags(ctx, reports) },
 		func() {
@@ -44,7 +46,7 @@ func (n *Node) status(ctx context.Context) admin.Status {
 	problems := health.Shared{
 		Self: f.name(), Answers: answers, Membership: membership,
 		Replicas: health.Replicas{Members: status.Members, SweepAwaits: n.replicas.SweepAwaits(reports)},
-		Versions: f.versions(control), Backups: backups, DR: f.dr(control), Streams: health.Streams{Open: listed, Ended: control.Endings},
+		Backups:  backups, DR: following, Streams: health.Streams{Open: listed, Ended: control.Endings},
 	}.Problems()
 	status.Problems, status.Dismissed = health.Sift(problems, control.Dismissed)
 	if ctx.Err() == nil { // a survey that was cut short finds members unreachable that are not
@@ -53,12 +55,12 @@ func (n *Node) status(ctx context.Context) admin.Status {
 	for i := range listed {
 		listed[i].ReaderAddr = ""
 	}
-	status.Streams, status.Tags, status.RecentResets = listed, tagStates(control, backups), latestResets(control, forgets)
+	status.Streams, status.Tags, status.RecentResets = listed, tagStates(control, backups, following), latestResets(control, forgets)
 	return status
 }
 
-func tagStates(control raftfsm.State, backups health.Backups) []admin.TagState {
-	live := map[string]admin.TagState{} // by run
+func tagStates(control raftfsm.State, backups health.Backups, following health.DR) []admin.TagState {
+	live := map[string]admin.TagState{following.Tag.Run: following.State()} // by run
 	for _, job := range backups.Jobs {
 		live[job.Tag.Run] = job.State()
 	}

@@ -82,6 +82,8 @@ func (s *State) runOnStreams(cmd Command) Rejection {
 		return s.updateTag(*cmd.UpdateTag, cmd.By)
 	case cmd.DropTag != nil:
 		return s.dropTag(*cmd.DropTag)
+	case cmd.Grant != nil:
+		return s.grant(*cmd.Grant)
 	case cmd.SwitchOver != nil:
 		return s.switchOver(*cmd.SwitchOver, cmd.By)
 	}

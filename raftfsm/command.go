@@ -30,6 +30,7 @@ type Command struct {
 	DropTag        *Tag            `json:"drop_tag,omitempty"`
 	MirrorEpoch    *MirrorEpoch    `json:"mirror_epoch,omitempty"`
 	SwitchOver     *SwitchOver     `json:"switch_over,omitempty"`
+	Grant          *Grant          `json:"grant,omitempty" level:"2"`
 }
 
 // Join adds a member.

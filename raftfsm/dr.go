@@ -37,6 +37,9 @@ type DRJob struct {
 	Copied      bool   `json:"copied,omitempty"`     // the first copy is whole
 	AppliedMs   int64  `json:"applied_ms,omitempty"` // the last write applied, once the cluster is unlocked
 
+	// Replaces is the run of a job that had ended, whose lock this one has taken over.
+	Replaces string `json:"replaces,omitempty" level:"2"`
+
 	Reverse  string `json:"reverse,omitempty"`  // run of the tag that a switch starts on the source
 	Reversed bool   `json:"reversed,omitempty"` // a switch started this tag, so it needs no copy
 }

@@ -36,6 +36,7 @@ type State struct {
 	Streams []Stream `json:"streams,omitempty"` // oldest first
 	Endings []Ending `json:"endings,omitempty"` // oldest first
 	Tags    []Tag    `json:"tags,omitempty"`
+	Grants  []Grant  `json:"grants,omitempty" level:"2"` // oldest first
 
 	Dismissed []string `json:"dismissed,omitempty" level:"2"` // ids of problems, oldest first
 
@@ -57,7 +58,7 @@ func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by
 	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch)).AtLevel(s.Level())
 	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
 	next.History, next.Streams, next.Endings, next.Tags = s.History, s.Streams, s.Endings, s.Tags
-	next.Dismissed = s.Dismissed
+	next.Dismissed, next.Grants = s.Dismissed, s.Grants
 	if dataEpoch > s.Epoch {
 		// The data hears of a flush a moment before the state does.
 		next.record(Actor{UnixMs: by.UnixMs}, ActionFlush,

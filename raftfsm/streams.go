@@ -213,6 +213,9 @@ func (s *State) resetStreams(reset ResetStreams, by Actor) Rejection {
 func (s *State) endStream(stream Stream, cause Cause, by Actor) {
 	s.Streams = slices.DeleteFunc(slices.Clone(s.Streams), func(other Stream) bool { return other.ID == stream.ID })
 	ending := Ending{ID: stream.ID, Kind: stream.Kind, Tag: stream.Tag, Cause: cause, By: by, Index: s.Index}
+	if len(s.Endings) >= maxEndings {
+		s.revokeGrants(s.Endings[0].ID)
+	}
 	s.Endings = slices.Concat(s.Endings[max(0, len(s.Endings)-maxEndings+1):], []Ending{ending})
 	s.Revision = s.Index
 	if tag, ok := s.Tag(Backup, stream.Tag); ok && tag.Run == stream.ID && tag.State.Active() {

@@ -70,12 +70,14 @@ func (s *State) startTag(start StartTag, by Actor) Rejection {
 	tag := start.Tag
 	old, exists := s.Tag(tag.Kind, tag.Name)
 	_, locked := s.Lock()
+	takesLock := old.Locks && tag.Locks && !old.State.Active() && old.Run == tag.DR.Replaces
 	_, shared := s.Writing(tag.Backup.Place)
 	switch {
 	case exists && old.Run == tag.Run:
 		return ""
 	case tag.Run == "" || !tag.State.Active() || (tag.Kind == Backup) != (start.Stream != nil && start.Stream.ID == tag.Run):
 		return Malformed
+	case takesLock: // so the cluster is not writable for a moment between the two
 	case exists && !old.spent():
 		return TagInUse
 	case shared:

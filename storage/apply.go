@@ -114,6 +114,11 @@ func (db *DB) applyEdits(edits []crdt.Edit) {
 	}
 	for i := range edits {
 		p := db.cache.Find(edits[i].Key)
-		db.edit(&p, db.cache.Key(&p), &edits[i])
+		k := db.cache.Key(&p)
+		if guards := k.GuardsFor(&edits[i]); guards != nil {
+			addGuards(db, &p, guards)
+			k = db.cache.Key(&p)
+		}
+		db.edit(&p, k, &edits[i])
 	}
 }

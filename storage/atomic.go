@@ -78,7 +78,7 @@ func (t *step) end(s *Session, keep bool) {
 	} else {
 		t.rollBack(s)
 	}
-	db.store.watches.endStep(keep)
+	db.store.endStep(keep)
 	s.atomic, db.held = false, false
 	db.endEdit()
 }

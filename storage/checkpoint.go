@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/sluicedb/sluice/storage/internal/cache"
@@ -34,6 +33,7 @@ type checkpoints struct {
 	replaying      bool
 	// Under DB.mu.
 	checkpointWanted bool
+	rowsErr          error // see noteRows
 	pace
 }
 
@@ -125,7 +125,7 @@ func (db *DB) stepCheckpoint() (done bool, err error) {
 		state = job.state
 	}
 	state.Reach = job.position
-	if err := db.writeRows(&job.queue, state); err != nil {
+	if err := db.noteRows(db.writeRows(&job.queue, state, done)); err != nil {
 		return false, err
 	}
 	if done {
@@ -206,7 +206,8 @@ func (db *DB) take(job *checkpoint, bytes int) error {
 	}
 }
 
-func (db *DB) writeRows(queue *rows.Queue, state rows.State) error {
+// writeRows stores one transaction. The last of a checkpoint is synced, since the log before it can then go.
+func (db *DB) writeRows(queue *rows.Queue, state rows.State, last bool) error {
 	size := 2 * min(queue.Bytes(), db.opts.World.StepBytes)
 	if err := db.roomFor(size); err != nil {
 		return err
@@ -216,9 +217,13 @@ func (db *DB) writeRows(queue *rows.Queue, state rows.State) error {
 			return err
 		}
 	}
-	if err := db.rows.Load().Write(queue, db.opts.World.StepBytes, state); errors.Is(err, syscall.ENOSPC) {
-		return fmt.Errorf("%w: cannot write %s: %w; free some space", ErrDiskFull, db.path("rows"), err)
-	} else if err != nil {
+	store := db.rows.Load()
+	defer db.store.wakeCompaction.Raise()
+	err := store.Write(queue, db.opts.World.StepBytes, state)
+	if err == nil && last {
+		err = store.Sync()
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", db.path("rows"), err)
 	}
 	db.store.disk.free.Add(-int64(size))

@@ -24,7 +24,7 @@ type repairingError struct{ cause string }
 func (repairingError) Unwrap() error { return ErrLoading }
 
 func (e repairingError) Error() string {
-	return "this node is repairing its data from its peers, so use another node or try again shortly; the cause: " + e.cause
+	return "this node is repairing its data, so use another node or try again shortly; the cause: " + e.cause
 }
 
 // isDamage tells, of a failure to recover, whether the files are at fault. Otherwise

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/internal/kv"
 	"github.com/sluicedb/sluice/internal/vfs"
 	"github.com/sluicedb/sluice/storage/internal/cache"
 	"github.com/sluicedb/sluice/storage/internal/rows"
@@ -45,6 +44,7 @@ type DB struct {
 	coldReads int64
 	now       crdt.Time // zero until Session.Now is called under this hold of mu
 	merge     *merge    // the transfer being applied
+	refused   refusedWrite
 
 	frames
 	history
@@ -114,6 +114,7 @@ type Stats struct {
 	Damage      error // stored data could not be read, and has not been repaired yet
 	Failure     error // the storage under the data has failed or gone away
 	Refusal     error // why writes are refused now, if they are
+	Stall       error // why the rows cannot be written, so that the log grows
 }
 
 // Stats returns the current figures.
@@ -128,7 +129,8 @@ func (db *DB) Stats() Stats {
 		Epoch: db.epoch, Keys: db.Keys(), ByDB: counts, Unswept: unswept,
 		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
 		ColdReads: db.coldReads, Checkpoints: db.finished,
-		Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.storageFailure(), Refusal: db.admit(256),
+		Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.storageFailure(),
+		Refusal: db.refusal(), Stall: db.rowsErr,
 	}
 }
 
@@ -169,12 +171,7 @@ func (db *DB) shut() (err error) {
 			err = db.closeLog()
 		}
 	})
-	return errors.Join(err, db.release(false, func(store kv.Store) error {
-		if db.roomFor(0) != nil {
-			return nil // closing writes the memtable out; left open, it is recovered as after a kill
-		}
-		return store.Close()
-	}))
+	return errors.Join(err, db.release(false))
 }
 
 // closeLog makes the log durable, and records a clean stop. The caller holds writeMu.
@@ -185,10 +182,8 @@ func (db *DB) closeLog() error {
 		db.sealFrame()
 		db.pending.AddBytes(wal.Closed, nil)
 		db.mu.Unlock()
-		if err := db.flush(nil); err != nil {
-			return err
-		}
-		if err := db.log.Sync(db.log.Written()); err != nil {
+		// What was acknowledged is synced even if the rest cannot be written.
+		if err := errors.Join(db.flush(nil), db.log.Sync(db.log.Written())); err != nil {
 			return err
 		}
 		needed = db.log.Written() - wal.HeaderSize
@@ -197,7 +192,7 @@ func (db *DB) closeLog() error {
 }
 
 // release closes the files of an ended DB. A log that is kept is synced instead.
-func (db *DB) release(keepLog bool, closeRows func(kv.Store) error) error {
+func (db *DB) release(keepLog bool) error {
 	db.tidyMu.Lock()
 	defer db.tidyMu.Unlock()
 	db.checkpointMu.Lock()
@@ -209,7 +204,7 @@ func (db *DB) release(keepLog bool, closeRows func(kv.Store) error) error {
 		err = errors.Join(err, db.log.Close())
 	}
 	if r := db.rows.Load(); r != nil {
-		err = errors.Join(err, r.Close(closeRows))
+		err = errors.Join(err, r.Close())
 	}
 	return err
 }

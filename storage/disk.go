@@ -22,10 +22,9 @@ const (
 	estimateLife = 10 * time.Millisecond
 )
 
-// disk keeps the node off the end of its disk. Badger maps its files, so running
-// out under it is a crash rather than an error. As space shrinks, clients' writes
-// stop first, then peers' frames and checkpoints. Deletes and flushes go on, on
-// a reserve file's space if need be.
+// disk keeps the node off the end of its disk, where not even a delete could be logged.
+// As space shrinks, clients' writes stop first, then peers' frames and checkpoints.
+// Deletes and flushes go on, on a reserve file's space if need be.
 type disk struct {
 	opts     *Options
 	floor    int64
@@ -62,7 +61,7 @@ func (d *disk) refresh(now time.Time) {
 	}
 }
 
-// headroom is what badger may need at once: a compaction copies what it merges.
+// headroom is what the rows may need at once to give space back: a compaction copies what it merges.
 func headroom(rowBytes int64) int64 { return min(rowBytes, 256<<20) + 1<<20 }
 
 // require fails unless size bytes can be written with keep bytes left free.
@@ -105,7 +104,7 @@ func (d *disk) spend() (spent bool) {
 	return spent
 }
 
-// secure spends the reserve until badger has the little that it needs to open or be dropped.
+// secure spends the reserve until there is the little that a start or the control plane needs.
 func (d *disk) secure() {
 	for d.measure() < nearlyNone {
 		if !d.spend() {
@@ -131,9 +130,14 @@ func (d *disk) retry(write func() error) error {
 	for errors.Is(err, syscall.ENOSPC) && d.spend() {
 		err = write()
 	}
+	return d.explain(err)
+}
+
+// explain gives ErrDiskFull for a write that the file system had no room for.
+func (d *disk) explain(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		d.measure()
-		return fmt.Errorf("%w: %w; free some space", ErrDiskFull, err)
+		return fmt.Errorf("%w: %w; free some space, or some inodes if there is space", ErrDiskFull, err)
 	}
 	return err
 }

@@ -47,7 +47,11 @@ func (db *DB) Export(base crdt.Vector) (*Export, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Export{Transfer: Transfer{db.epoch, base.Clone(), s.Vector, s.clock}, snapshot: s, live: chunk.Dots{}}, nil
+	return newExport(s, base), nil
+}
+
+func newExport(s *Snapshot, base crdt.Vector) *Export {
+	return &Export{Transfer: Transfer{s.db.epoch, base.Clone(), s.Vector, s.clock}, snapshot: s, live: chunk.Dots{}}
 }
 
 // Next returns the next chunk, or nil after the last, and how many bytes of keys

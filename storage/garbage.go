@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/sluicedb/sluice/internal/kv"
 )
 
 // maxGarbage bounds the old epochs that wait for removal. Past it, a flush does the removing.
@@ -73,13 +71,7 @@ func (s *Store) remove(g garbage) (err error) {
 		err = g.past.log.Close()
 	}
 	if g.db != nil {
-		err = g.db.release(g.keepLog, func(store kv.Store) (err error) {
-			if !g.keepLog { // the log goes first: even dropping the rows takes a little space
-				err = fsys.RemoveAll(g.db.path("log"))
-			}
-			s.disk.secure()
-			return errors.Join(err, store.Destroy())
-		})
+		err = g.db.release(g.keepLog)
 	}
 	if !g.keepLog {
 		return errors.Join(err, fsys.RemoveAll(g.dir))

@@ -57,7 +57,7 @@ func start(t testing.TB, disk bool, cacheSize int64) *fixture {
 	if disk {
 		f.opts.Dir = t.TempDir()
 	}
-	world := *realWorld(f.opts.Log)
+	world := *realWorld()
 	open := world.OpenRows
 	world.real, world.OpenRows = false, func(dir string) (kv.Store, error) {
 		store, err := open(dir)

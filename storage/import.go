@@ -128,17 +128,16 @@ func (im *Import) commit() error {
 
 // replayTransfer applies a logged transfer whole.
 func (db *DB) replayTransfer(record []byte) error {
-	r := codec.NewReader(record)
-	id, size, liveStart, t := r.Uint64(), r.Uvarint(), r.Uvarint(), ReadTransfer(&r)
-	if err := r.End(); err != nil {
-		return err
-	}
-	log, _, err := wal.Open(db.fs, db.path(spoolName(id)), nil, size)
+	t, err := decodeLoggedTransfer(record)
 	if err != nil {
 		return err
 	}
-	im := Import{spool: db.track(&spool{id, log}), live: chunk.Dots{}}
-	for reader := log.Reader(liveStart); liveStart != 0 && reader.Position() < size; {
+	log, _, err := wal.Open(db.fs, db.path(spoolName(t.spoolID)), nil, t.size)
+	if err != nil {
+		return err
+	}
+	im := Import{spool: db.track(&spool{t.spoolID, log}), live: chunk.Dots{}}
+	for reader := log.Reader(t.liveStart); t.liveStart != 0 && reader.Position() < t.size; {
 		record, _, err := reader.Next()
 		if err == nil {
 			err = im.check(record.Body)
@@ -147,7 +146,7 @@ func (db *DB) replayTransfer(record []byte) error {
 			return err
 		}
 	}
-	db.beginMerge(t, im.spool, im.live)
+	db.beginMerge(t.Transfer, im.spool, im.live)
 	for {
 		if done, err := db.StepMerge(); done || err != nil {
 			return err

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -144,30 +143,6 @@ func (db *DB) makeRoom() error {
 	db.relock()
 	db.cache.Evict()
 	return err
-}
-
-// admit says whether a client may add size bytes of data. It keeps mu.
-func (db *DB) admit(size int) error {
-	if err := db.logFailure(); err != nil {
-		return err
-	}
-	if db.opts.durable() {
-		unlogged := size + len(db.open.Body) + db.pending.Len()
-		return db.store.disk.require(int64(unlogged), max(db.store.disk.floor, headroom(db.rowBytes())))
-	}
-	if db.cache.Over(size) {
-		return fmt.Errorf("%w, and a memory-only node evicts nothing: delete keys, raise the flag or give the node a --disk-dir", ErrOutOfMemory)
-	}
-	return nil
-}
-
-// roomFor says whether size bytes can be written without endangering badger.
-func (db *DB) roomFor(size int) error {
-	if !db.opts.durable() {
-		return nil
-	}
-	db.store.disk.refresh(db.opts.World.Now())
-	return db.store.disk.require(int64(size), headroom(db.rowBytes()))
 }
 
 // edit applies e to k, which the cache has just returned for p.

@@ -142,6 +142,7 @@ func (db *DB) mergeKey(m *merge, id crdt.KeyID, pieces []chunk.Piece) error {
 	for _, piece := range pieces {
 		growth += len(piece.Entries) + len(piece.Entries)/8 + 2 // a cell adds a length to an entry of 11 bytes or more
 	}
+	guard := m.watchCounters(db.cache.Key(&p), pieces)
 	db.cache.Edit(&p, db.cache.Key(&p), growth, func(k *crdt.Key, journal crdt.Journal) {
 		k.Drop(m.doomed, journal)
 		for _, piece := range pieces {
@@ -153,10 +154,29 @@ func (db *DB) mergeKey(m *merge, id crdt.KeyID, pieces []chunk.Piece) error {
 			}
 		}
 	})
+	if guards := guard.After(db.cache.Key(&p)); guards != nil {
+		addGuards(db, &p, guards)
+	}
 	if db.store.watched.Load() > 0 {
 		db.touch(id, db.cache.Key(&p))
 	}
 	return nil
+}
+
+// watchCounters comes before a key is merged, and notes what could bring its deleted increments back.
+func (m *merge) watchCounters(k *crdt.Key, pieces []chunk.Piece) (guard crdt.TransferGuard) {
+	if len(m.old) == 0 { // an empty replica has seen no delete
+		return guard
+	}
+	guard.Before(k)
+	for _, piece := range pieces {
+		for r := codec.NewReader(piece.Entries); r.More(); {
+			if e := crdt.ReadEntry(&r); !m.old.Has(e.Dot) {
+				guard.Arriving(k, e, m.old)
+			}
+		}
+	}
+	return guard
 }
 
 func (db *DB) endMerge(m *merge) error {

@@ -39,7 +39,7 @@ func newStore(opts Options) (_ *Store, err error) {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
 	if opts.World == nil {
-		opts.World = realWorld(opts.Log)
+		opts.World = realWorld()
 	}
 	s := &Store{opts: opts, upkeep: newUpkeep()}
 	s.disk.opts, s.aside.opts = &s.opts, &s.opts

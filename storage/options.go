@@ -77,10 +77,10 @@ type World struct {
 	real bool
 }
 
-func realWorld(log *slog.Logger) *World {
+func realWorld() *World {
 	return &World{
 		FS:        vfs.OS{},
-		OpenRows:  func(dir string) (kv.Store, error) { return badgerkv.Open(dir, log) },
+		OpenRows:  func(dir string) (kv.Store, error) { return badgerkv.Open(badgerkv.OS{}, dir, badgerkv.DefaultSizes) },
 		Now:       time.Now,
 		Random:    rand.Uint64, // ChaCha8, seeded by the system
 		StepBytes: rows.MaxBatch,

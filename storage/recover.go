@@ -7,7 +7,6 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
-	"github.com/sluicedb/sluice/internal/kv"
 	"github.com/sluicedb/sluice/storage/internal/cache"
 	"github.com/sluicedb/sluice/storage/internal/rows"
 	"github.com/sluicedb/sluice/storage/internal/wal"
@@ -25,7 +24,7 @@ func recoverDB(s *Store, seen sighting) (*DB, error) {
 	if isDamage(err) {
 		err = damageError{err}
 	}
-	return nil, errors.Join(err, db.release(false, kv.Store.Close))
+	return nil, errors.Join(err, db.release(false))
 }
 
 func (db *DB) recover(seen sighting) error {
@@ -54,9 +53,6 @@ func (db *DB) recover(seen sighting) error {
 }
 
 func (db *DB) loadRows() error {
-	if err := db.store.disk.require(0, nearlyNone); err != nil {
-		return err // badger writes as it opens
-	}
 	state, err := db.openRows()
 	if err != nil {
 		return err

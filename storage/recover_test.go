@@ -131,7 +131,7 @@ func TestALostRowIsNoticed(t *testing.T) {
 	row, _, err := it.Next()
 	f.check(errors.Join(err, store.Write([]kv.Op{{Key: append([]byte{}, row...)}})))
 	it.Close()
-	f.check(store.Close())
+	f.check(errors.Join(store.Sync(), store.Close()))
 	f.expectRefusal("lost or stale")
 }
 

@@ -16,10 +16,11 @@ type Snapshot struct {
 	Vector crdt.Vector
 	clock  crdt.Time
 
-	db       *DB
-	position uint64 // of the log at that instant
-	merging  bool
-	key      crdt.Key
+	db         *DB
+	position   uint64 // of the log at that instant
+	merging    bool
+	outlivesDB bool // it can be read after the DB has ended
+	key        crdt.Key
 
 	// It reads the cache if that holds every key, and else the rows of a checkpoint.
 	capture *cache.Capture
@@ -116,7 +117,10 @@ func (s *Snapshot) nextRecord() (record rows.Record, ok bool, err error) {
 			return record, false, err
 		}
 		db.mu.Lock()
-		if err = db.stopped; err == nil {
+		if !s.outlivesDB {
+			err = db.stopped
+		}
+		if err == nil {
 			s.taken, s.walked = db.cache.Step(s.capture)
 		}
 		db.mu.Unlock()

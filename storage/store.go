@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-
-	"github.com/sluicedb/sluice/internal/kv"
 )
 
 // Store is a node's data, from one epoch to the next.
@@ -17,6 +15,7 @@ type Store struct {
 	current atomic.Pointer[DB]
 	served  atomic.Pointer[DB] // what Sessions use: current, unless that is damaged or under repair
 	guard   func() error       // see Guard; may be nil
+	demand  *SweepDemand       // may be nil
 
 	// These serve only a Store with a disk.
 	witness *witness
@@ -140,7 +139,7 @@ func (s *Store) Discard(epoch uint64) (ok bool, err error) {
 		}
 		old.end(nil)
 		s.dropAllPast()
-		err := errors.Join(s.collect(), old.release(false, kv.Store.Destroy))
+		err := errors.Join(s.collect(), old.release(false))
 		if err == nil && s.opts.durable() {
 			err = s.witness.record(sighting{Running: true}) // or the next start would miss the old epoch
 		}
@@ -164,9 +163,6 @@ func (s *Store) Reload() error {
 			old.end(nil)
 			s.install(old, newDB(s, old.epoch))
 			return nil
-		}
-		if err := old.roomFor(0); err != nil && old.rows.Load() != nil {
-			return err // badger writes as it closes and opens
 		}
 		if err := old.Sync(); errors.Is(err, ErrDiskFull) {
 			return err

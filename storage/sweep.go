@@ -22,8 +22,30 @@ func (s *Store) Expired() int64 { return s.expired.Load() }
 func (db *DB) SweepDue() bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	return db.sweepDue()
+}
+
+func (db *DB) sweepDue() bool {
 	_, due := db.cache.NextDue(0, db.opts.World.Now().UnixMilli())
 	return due
+}
+
+// Perishable counts the keys that a sweep will have work in, sooner or later.
+func (db *DB) Perishable() (keys int64) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, count := range db.cache.CountByDB() {
+		keys += count.Expiring + count.Littered
+	}
+	return keys
+}
+
+// SweepStart returns a random cursor for Sweep, in the first keyspace that has work.
+func (db *DB) SweepStart() uint64 {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	first, _ := db.cache.NextDue(0, db.opts.World.Now().UnixMilli())
+	return uint64(first.Beside(db.opts.World.Random()))
 }
 
 // Sweep looks at a small part of the keys, the next from a cursor on in which one

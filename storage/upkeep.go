@@ -15,12 +15,16 @@ const upkeepRest = 25 * time.Millisecond
 type upkeep struct {
 	wakeTidy       concurrent.Signal
 	wakeCheckpoint concurrent.Signal
+	wakeCompaction concurrent.Signal
 	stop           chan struct{}
 	running        sync.WaitGroup
 }
 
 func newUpkeep() upkeep {
-	return upkeep{wakeTidy: concurrent.NewSignal(), wakeCheckpoint: concurrent.NewSignal(), stop: make(chan struct{})}
+	return upkeep{
+		wakeTidy: concurrent.NewSignal(), wakeCheckpoint: concurrent.NewSignal(), wakeCompaction: concurrent.NewSignal(),
+		stop: make(chan struct{}),
+	}
 }
 
 // startUpkeep gives each job its own goroutine, so that a long checkpoint delays no sync.
@@ -30,6 +34,8 @@ func (s *Store) startUpkeep() {
 		s.every(time.Second, nil, "cannot sync the log", s.syncAndWitness)
 		s.every(lookEvery, nil, "writes are refused until the storage is back", s.CheckFiles)
 		s.every(250*time.Millisecond, s.wakeCheckpoint, "a checkpoint is stalled", s.checkpointIfDue)
+		s.every(time.Second, s.wakeCompaction, "cannot compact the rows", s.compactRows)
+		s.every(scrubPause, nil, "cannot check the rows", s.scrubRows)
 	}
 }
 

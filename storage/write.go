@@ -54,9 +54,16 @@ func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 		return s.fail(load())
 	}
 	for {
-		if s.lock(); writes && s.hasty && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
+		s.lock()
+		if grows && s.db.awaitsSweep() {
+			if err := s.awaitSweep(); err != nil {
+				return err
+			}
+		}
+		if writes && s.hasty && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
 			return ErrWouldWait
-		} else if writes {
+		}
+		if writes {
 			err = s.db.makeRoom()
 		}
 		if err == nil || !grows && errors.Is(err, ErrDiskFull) {
@@ -92,10 +99,14 @@ func (db *DB) check(size int, grows bool) error {
 	if db.open.Count == 0 && db.opts.durable() {
 		db.store.disk.refresh(db.opts.World.Now())
 	}
-	if grows {
-		return db.admit(size)
+	if !grows {
+		return db.logFailure()
 	}
-	return db.logFailure()
+	err := db.admit(size)
+	if err != nil && int64(size) < db.opts.CacheSize { // what no cache could hold says nothing of this one
+		db.refused = refusedWrite{size, db.opts.World.Now()}
+	}
+	return err
 }
 
 // accept applies and logs a local edit, or refuses it whole.

@@ -60,7 +60,7 @@ var mutants = []mutant{
 	simulated("a dirty key is evicted",
 		edit{"storage/internal/cache/evict.go", "slot.Ref == 0 || changedAfter(slot, c.clean)", "slot.Ref == 0"}),
 	simulated("a transfer brings deleted entries back",
-		edit{"storage/merge.go", "; !m.old.Has(e.Dot) {", "; true {"}),
+		edit{"storage/merge.go", "; !m.old.Has(e.Dot) {\n\t\t\t\t\tk.Add", "; true {\n\t\t\t\t\tk.Add"}),
 	simulated("a transfer carries no deletes",
 		edit{"storage/merge.go", "case len(m.old) > 0:", "case false:"}),
 	simulated("a write during a transfer does not depend on it",

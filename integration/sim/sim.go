@@ -60,9 +60,9 @@ type run struct {
 	control   control
 	transfers map[uint64]crdt.Vector // the sender's vector in each transfer sent, by id
 
-	history   oracle.History
-	writes    []write // by their numbers in history
-	unguarded []int   // see revives
+	history     oracle.History
+	writes      []write      // by their numbers in history
+	earlySweeps []earlySweep // see revives
 }
 
 // Run simulates one seed, and describes each step to trace unless that is nil.

@@ -20,18 +20,27 @@ type pass struct {
 
 	stable, known oracle.Writes // the Horizon's, as the oracle names them
 	orphans       []int         // writes that their own node had lost when it reported
+	pressed       bool          // the sweeper is short of room, and waits for no absent member
+	absent        []int         // those members
 }
 
-// sweep is the turn of the first member's sweeper.
+// earlySweep is a sweep of bookkeeping that could not wait for some writes.
+type earlySweep struct {
+	write           int
+	orphans, absent []int // as in its pass
+	transfers       int   // that the run had seen by then
+}
+
+// sweep is the turn of a member's sweeper.
 func (n *node) sweep() {
 	if n.batch != nil && !n.commit() || n.full() || n.pass == nil && !n.db.SweepDue() {
 		return
 	}
 	if n.pass == nil {
-		n.pass = new(pass)
+		n.pass = &pass{pressed: n.chance(0.3)}
 	}
-	for n.pass.reports < len(n.nodes) {
-		if !n.hear(n.nodes[n.pass.reports]) {
+	for n.pass.reports+len(n.pass.absent) < len(n.nodes) {
+		if !n.hear(n.nodes[(n.index+n.pass.reports+len(n.pass.absent))%len(n.nodes)]) {
 			n.pass = nil
 			return
 		}
@@ -61,10 +70,11 @@ func (n *node) sweep() {
 	n.commit()
 }
 
-// hear adds a member's report to the pass, if it answers and is in the same epoch.
+// hear adds a member's report to the pass, and reports whether the pass can go on.
 func (n *node) hear(m *node) bool {
 	if !m.up() || n.elapsed < m.links[n.index].cutUntil {
-		return false
+		n.pass.absent = append(n.pass.absent, m.index)
+		return n.pass.pressed && m != n
 	}
 	p, now := n.pass, crdt.TimeOf(m.opts.World.Now())
 	if m.observe(); p.reports == 0 {
@@ -113,21 +123,35 @@ func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 	}
 	if v := n.history.Value(key, n.has); v.Live(clockAt(p.Time)) || !v.Exists {
 		n.tally[sweptLitter]++
-		for _, id := range p.orphans {
-			if w := &n.writes[id]; w.key == key && !n.has.Has(id) && (w.command.Verb == oracle.Inc || w.command.Verb == oracle.Dec) {
-				n.unguarded = append(n.unguarded, id)
-			}
-		}
+		n.earlySweeps = append(n.earlySweeps, earlySweep{len(n.writes), p.orphans, p.absent, n.tally[transfers]})
 	} else {
 		n.tally[sweptKeys]++
+	}
+	if len(p.absent) > 0 {
+		n.tally[pressedSweeps]++
 	}
 	edit := crdt.Edit{First: crdt.Dot{Origin: origin, Seq: before + 1}, Count: last - before}
 	n.recordWrite(key, oracle.Command{Verb: oracle.Sweep, Clock: clockAt(p.Time), Stable: new(p.stable)}, n.has, edit)
 	return n.survived("a sweep", err) && n.read(key) != nil
 }
 
-// revives reports whether a view holds the one thing that the sweep cannot wait for:
-// an increment that its own node had lost, and that came after the baseline had gone.
+// revives reports whether a view holds the one thing that a replica cannot count exactly:
+// an increment that the sweep did not wait for, if a state transfer has run since. The
+// transfer may have skipped the steps, or the baseline, that tell what had been deleted.
 func (r *run) revives(key oracle.Key, view oracle.Writes) bool {
-	return slices.ContainsFunc(r.unguarded, func(id int) bool { return r.writes[id].key == key && view.Has(id) })
+	for _, early := range r.earlySweeps {
+		sweep := &r.writes[early.write]
+		if sweep.key != key || early.transfers == r.tally[transfers] {
+			continue
+		}
+		for id := range r.writes {
+			w := &r.writes[id]
+			counts := w.key == key && (w.command.Verb == oracle.Inc || w.command.Verb == oracle.Dec)
+			concurrent := !sweep.past.Has(id) && !w.past.Has(early.write)
+			if counts && concurrent && view.Has(id) && (slices.Contains(early.orphans, id) || slices.Contains(early.absent, w.node)) {
+				return true
+			}
+		}
+	}
+	return false
 }

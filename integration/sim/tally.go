@@ -24,6 +24,7 @@ const (
 	expiredReads
 	sweptKeys
 	sweptLitter
+	pressedSweeps
 	emptied
 	messages
 	lostMessages
@@ -64,7 +65,8 @@ var eventNames = [events]string{
 	writes: "writes", reads: "reads", audits: "audits", snapshots: "snapshots", largeValues: "large values", hugeValues: "multi-row values",
 	refusedWrites: "refused writes", midMergeWrites: "writes during a transfer",
 	withheldWrites: "withheld writes", transactions: "transactions", rolledBack: "transactions rolled back", renames: "renames", expiredReads: "reads of expired keys",
-	sweptKeys: "expired keys swept", sweptLitter: "sweeps of bookkeeping", emptied: "clusters emptied", excusedRuns: "runs ended by a late increment",
+	sweptKeys: "expired keys swept", sweptLitter: "sweeps of bookkeeping", pressedSweeps: "sweeps without an absent member",
+	emptied: "clusters emptied", excusedRuns: "runs ended by a late increment",
 	messages: "messages", lostMessages: "lost", delayedMessages: "delayed", duplicates: "duplicated", echoes: "echoes",
 	cuts: "cut links", stalls: "stalled links", reconnects: "reconnects",
 	kills: "kills", powerLosses: "power losses", cleanStops: "clean stops", wipes: "wipes", rollbacks: "rollbacks",

@@ -113,13 +113,13 @@ func TestEachBadFileIsNamed(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
-	for _, path := range []string{"", "v2/other.sluice"} {
+	for _, path := range []string{"", "v3/other.sluice"} {
 		w := newWorld(t, 1)
 		w.backUp(1)
 		if path == "" {
 			path = w.shelf.names()[0]
 		}
-		w.shelf.files[path] = []byte(magic + "\x02 and so on")
+		w.shelf.files[path] = []byte(magic + "\x03 and so on")
 		if _, err := w.location().PlanExpiry(t.Context(), time.Now(), time.Now()); !errors.Is(err, ErrNewer) {
 			t.Errorf("%s: got %v", path, err)
 		}

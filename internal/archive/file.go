@@ -30,7 +30,7 @@ import (
 // trust the header without fetching the body.
 const (
 	magic        = "SLUICEBK"
-	version      = 1
+	version      = 2 // the newest; a file has the level that its cluster had when it was written
 	preambleSize = len(magic) + 1 + 4
 	checksumSize = 8
 
@@ -61,6 +61,8 @@ type Source struct {
 	ClusterID string `json:"cluster_id"`
 	Tag       string `json:"tag"`
 	Run       string `json:"run"`
+	// Level returns the cluster's level, which can rise under a running backup. Nil means 1.
+	Level func() byte `json:"-"`
 }
 
 // header describes a file. Its name, which is repeated here, tells the rest.
@@ -97,7 +99,11 @@ var (
 func encodeFile(h header, body []byte) []byte {
 	text, _ := json.Marshal(h) // it holds only strings and numbers
 	file := append(make([]byte, 0, len(text)+len(body)/2+64), magic...)
-	file = binary.BigEndian.AppendUint32(append(file, version), uint32(len(text)))
+	level := byte(1)
+	if h.Level != nil {
+		level = h.Level()
+	}
+	file = binary.BigEndian.AppendUint32(append(file, level), uint32(len(text)))
 	return appendChecksum(compressor().EncodeAll(body, appendChecksum(append(file, text...))))
 }
 

@@ -94,7 +94,7 @@ type world struct {
 func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), shelf: &shelf{files: map[string][]byte{}},
-		source: Source{"c1", "default", "run"}, now: crdt.TimeOf(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), epochs: make([][]crdt.Frame, 1),
+		source: Source{ClusterID: "c1", Tag: "default", Run: "run"}, now: crdt.TimeOf(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), epochs: make([][]crdt.Frame, 1),
 	}
 }
 

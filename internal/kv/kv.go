@@ -2,6 +2,15 @@
 // it, and a simulator may provide another. It imports the standard library only.
 package kv
 
+import (
+	"context"
+	"errors"
+)
+
+// ErrDamaged is wrapped by every error that means that stored rows cannot be read back. Any
+// other failure has lost nothing and changed nothing, and the call can be made again.
+var ErrDamaged = errors.New("damaged")
+
 // The most that one Write must be able to take.
 const (
 	MaxOps   = 12_000
@@ -11,20 +20,28 @@ const (
 // Op sets a row, or deletes it if Value is nil.
 type Op struct{ Key, Value []byte }
 
-// Store is safe for concurrent use, except that nothing may run beside Close
-// or Destroy, and their caller closes every Iterator first.
+// Store is safe for concurrent use, except that nothing may run beside Close,
+// whose caller closes every Iterator first.
 type Store interface {
 	// Get returns a copy of a row's value, or nil.
 	Get(key []byte) ([]byte, error)
-	// Write applies ops in order, all or none. They are durable when it returns.
+	// Write applies ops in order, all or none. A crash or Close may undo the last
+	// Writes, back to the last Sync, but none without all that came after it.
 	Write(ops []Op) error
+	// Sync makes every Write so far durable.
+	Sync() error
+	// Compact does one bounded piece of the work that keeps reads fast and gives
+	// space back, and reports whether there was any. Write does it if nobody else has.
+	Compact(ctx context.Context) (worked bool, err error)
+	// Scrub checks the next part of what is on disk, and returns its size. It
+	// returns zero once it has been through everything, and then starts again.
+	Scrub() (checked int64, err error)
 	// Iterate opens a view that later writes do not change.
 	Iterate() Iterator
-	// Size is the bytes that the store takes on disk.
+	// Size is the bytes that the store takes on disk, or will take after Sync.
 	Size() int64
+	// Close writes nothing.
 	Close() error
-	// Destroy closes the store without writing more. Its files are then garbage.
-	Destroy() error
 }
 
 // Iterator reads rows in key order.

@@ -20,7 +20,8 @@ func NewLimiter(transfers int, bytesPerSecond int64) *Limiter {
 	return &Limiter{slots: transfers, rate: bytesPerSecond}
 }
 
-func (l *Limiter) acquire() bool {
+// Acquire takes the place of one transfer, and reports false if all are taken.
+func (l *Limiter) Acquire() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.slots == 0 {
@@ -30,7 +31,8 @@ func (l *Limiter) acquire() bool {
 	return true
 }
 
-func (l *Limiter) release() {
+// Release gives back a place that Acquire took.
+func (l *Limiter) Release() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.slots++

@@ -24,13 +24,13 @@ type outgoing struct {
 }
 
 func (s *Sender) startTransfer(now time.Time, base crdt.Vector) Message {
-	if !s.replica.Limiter.acquire() {
+	if !s.replica.Limiter.Acquire() {
 		return Message{Kind: Busy}
 	}
 	s.tail.Hold(s.db.Vector())
 	export, err := s.db.Export(base)
 	if err != nil {
-		s.replica.Limiter.release()
+		s.replica.Limiter.Release()
 		s.releaseLog()
 		s.replica.Log.Debug("cannot serve a state transfer", "peer", s.peer, "error", err)
 		return Message{Kind: Busy}
@@ -65,7 +65,7 @@ func (s *Sender) endTransfer() {
 	if s.export != nil {
 		s.export.Close()
 		s.export = nil
-		s.replica.Limiter.release()
+		s.replica.Limiter.Release()
 	}
 }
 

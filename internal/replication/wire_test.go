@@ -74,10 +74,10 @@ func TestMemoryFollowsBytesReceived(t *testing.T) {
 
 func TestLimiterSharesSlotsAndRate(t *testing.T) {
 	l, now := NewLimiter(1, 1000), time.Unix(100, 0)
-	if first, second := l.acquire(), l.acquire(); !first || second {
+	if first, second := l.Acquire(), l.Acquire(); !first || second {
 		t.Error("one slot did not admit exactly one transfer")
 	}
-	if l.release(); !l.acquire() {
+	if l.Release(); !l.Acquire() {
 		t.Error("a released slot stayed taken")
 	}
 	if l.Charge(now, 500); l.Charge(now, 1500).Sub(now) != 2*time.Second {

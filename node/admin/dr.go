@@ -11,6 +11,9 @@ type Endpoint struct {
 	CA       []byte   `json:"ca,omitempty"` // PEM; empty means the system's
 }
 
+// ReaderPrefix and a stream's id make the user as whom a DR destination logs in to its source.
+const ReaderPrefix = "dr-stream-"
+
 // DRRequest is the body of every operation behind `sluice dr`.
 type DRRequest struct {
 	Tag string `json:"tag"`
@@ -18,8 +21,10 @@ type DRRequest struct {
 	// switch it is the destination, as the old source is to reach it.
 	Source      Endpoint `json:"source,omitzero"`
 	MaxRetained int64    `json:"max_retained,omitempty"`
-	Flush       bool     `json:"flush,omitempty"`   // a start may delete what the destination holds
-	DstOnly     bool     `json:"dstonly,omitempty"` // an abort or a status leaves the source alone
+	// SourcePassword is the source's admin password for a switch, which a stream's token does not allow.
+	SourcePassword []byte `json:"source_password,omitempty"`
+	Flush          bool   `json:"flush,omitempty"`   // a start may delete what the destination holds
+	DstOnly        bool   `json:"dstonly,omitempty"` // an abort or a status leaves the source alone
 }
 
 // DRStatus is where a DR tag stands.
@@ -29,6 +34,8 @@ type DRStatus struct {
 	Restorable bool    `json:"restorable"`  // the first copy is whole
 	LagSeconds float64 `json:"lag_seconds"` // how old the destination's picture of the source is
 	LastError  string  `json:"last_error"`  // why it is stalled, or why it ended
+
+	Next string `json:"next,omitempty"` // the ways on from a job that has ended, and left the cluster read-only
 
 	Stream        string    `json:"stream"` // its id on the source
 	Source        []string  `json:"source"` // host:port

@@ -16,6 +16,9 @@ type Status struct {
 	Problems  []Problem `json:"problems"`  // the critical ones first
 	Dismissed []Problem `json:"dismissed"` // they still stand, but an admin has accepted them
 
+	Level      int         `json:"level"`       // of the cluster; 0 before the node has joined, and from release 0.1
+	LevelHolds []LevelHold `json:"level_holds"` // the members that keep the level from rising
+
 	Streams      []Stream   `json:"streams"` // without their readers' addresses
 	Tags         []TagState `json:"tags"`
 	RecentResets []Event    `json:"recent_resets"` // newest first, without the callers' addresses
@@ -107,6 +110,7 @@ type Caller struct {
 	User      string
 	Client    string // network address
 	RequestID string // a retry with the same id applies once; empty means a new request
+	Stream    string // if it logged in with a DR token, the one stream that it may use
 }
 
 // LogLine is one line of the system log.

@@ -1,5 +1,6 @@
 // Keeps a status page open in Chromium, and prints each new state of it as a line of JSON.
-// A line on standard input names a file for a screenshot. The end of input ends the browser.
+// A line on standard input is an order: "width PIXELS", "select SELECTOR" or "shoot FILE".
+// The end of input ends the browser.
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
@@ -17,17 +18,33 @@ await page.route((address) => address.origin !== new URL(url).origin, (route) =>
 });
 await page.goto(url);
 
+let refusedLogins = 0;
+page.on("response", (response) => (refusedLogins += response.status() === 401));
+const orders = {
+  width: (pixels) => page.setViewportSize({ width: Number(pixels), height: 800 }),
+  select: (selector) => page.evaluate((s) => getSelection().selectAllChildren(document.querySelector(s)), selector),
+  shoot: (path) => page.screenshot({ path, fullPage: true }),
+};
+
 let shown, open = true;
 const input = createInterface({ input: process.stdin });
-input.on("line", (path) => page.screenshot({ path, fullPage: true }).then(() => console.log(`saved ${path}`)));
+input.on("line", (line) => {
+  const [order, ...argument] = line.split(" ");
+  orders[order](argument.join(" ")).then(() => console.log(`done ${line}`));
+});
 input.on("close", () => (open = false));
 while (open) {
-  const state = await page.evaluate(() => JSON.stringify({
+  const state = await page.evaluate((refusedLogins) => JSON.stringify({
     title: document.title,
     text: document.body.innerText.replace(/\s+/g, " "),
     injected: document.querySelectorAll("body script, body img, body marquee").length,
     points: document.querySelector("polyline").points.length,
-  }));
+    selected: getSelection().toString(),
+    width: innerWidth,
+    // What is wider than its box is cut off, or needs a sideways swipe.
+    clipped: [...document.querySelectorAll("html, section, td, th, code")].filter((e) => e.clientWidth > 0 && e.scrollWidth > e.clientWidth).length,
+    refusedLogins,
+  }), refusedLogins);
   if (state !== shown) console.log((shown = state));
   await page.waitForTimeout(100);
 }

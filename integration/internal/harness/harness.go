@@ -25,20 +25,20 @@ import (
 // than anything should take, so that a busy machine fails nothing.
 const Patience = 60 * time.Second
 
-var binary string
+var underTest string // the path of the binary
 
 // Main runs a package's tests against $SLUICE_BIN, or else against a binary
 // that it builds. It returns the status for TestMain to exit with.
 func Main(m *testing.M) int {
 	logging.Disable()
-	if binary = os.Getenv("SLUICE_BIN"); binary != "" {
+	if underTest = os.Getenv("SLUICE_BIN"); underTest != "" {
 		return m.Run()
 	}
 	dir, err := os.MkdirTemp("", "sluice-test-")
 	if err == nil {
 		defer func() { _ = os.RemoveAll(dir) }()
-		binary = filepath.Join(dir, "sluice")
-		build := exec.CommandContext(context.Background(), "go", "build", "-pgo=off", "-o", binary, "github.com/sluicedb/sluice")
+		underTest = filepath.Join(dir, "sluice")
+		build := exec.CommandContext(context.Background(), "go", "build", "-pgo=off", "-o", underTest, "github.com/sluicedb/sluice")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		err = build.Run()
 	}
@@ -82,6 +82,17 @@ func Tool(t testing.TB, name string) string {
 	path, err := exec.LookPath(name)
 	if err != nil {
 		Missing(t, name)
+	}
+	return path
+}
+
+// Released returns the binary of the last release, which .ci/run builds from git and names
+// in $RELEASED_SLUICE. Without it the test is skipped, as by Tool.
+func Released(t testing.TB) string {
+	t.Helper()
+	path := os.Getenv("RELEASED_SLUICE")
+	if path == "" {
+		Missing(t, "the last release (see `make upgrade`)")
 	}
 	return path
 }

@@ -29,7 +29,7 @@ type Node struct {
 	Flags       []string // follow the harness's own, and so override them
 	Env         []string
 	Wrapper     []string // a command that ends by executing its arguments, which are the node's
-	Program     string // another build of sluice to run; empty means the one under test
+	Program     string   // another build of sluice to run; empty means the one under test
 
 	// How the harness logs in.
 	User, Password string
@@ -70,7 +70,7 @@ func (n *Node) Launch() *Process {
 	for _, flag := range n.Flags {
 		args = append(args, strings.ReplaceAll(flag, "{dir}", n.Dir))
 	}
-	cmd := CommandOf(cmp.Or(n.Program, binary), args...)
+	cmd := CommandOf(cmp.Or(n.Program, underTest), args...)
 	cmd.Env = append(cmd.Env, n.Env...)
 	if len(n.Wrapper) > 0 {
 		cmd.Path, cmd.Args = Tool(n.t, n.Wrapper[0]), slices.Concat(n.Wrapper, cmd.Args)

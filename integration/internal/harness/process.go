@@ -32,7 +32,7 @@ type Result struct {
 }
 
 // Command prepares a run of sluice that no SLUICE_ variable of the caller's reaches.
-func Command(args ...string) *exec.Cmd { return CommandOf(binary, args...) }
+func Command(args ...string) *exec.Cmd { return CommandOf(underTest, args...) }
 
 // CommandOf is Command for another build of sluice.
 func CommandOf(program string, args ...string) *exec.Cmd {

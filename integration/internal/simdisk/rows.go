@@ -2,9 +2,10 @@ package simdisk
 
 import (
 	"bytes"
-	"errors"
+	"context"
 	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/sluicedb/sluice/internal/kv"
 )
@@ -28,31 +29,37 @@ func (d *Disk) OpenRows(name string) (kv.Store, error) {
 		dir.change(rename{to: rowsName, inode: new(inode)})
 		dir.syncDir()
 	}
-	return &store{handle{disk: d, inode: dir.entries[rowsName]}}, nil
+	stored := dir.entries[rowsName]
+	return &store{handle: handle{disk: d, inode: stored}, rows: stored.rows}, nil
 }
 
-type store struct{ handle }
+// store keeps its writes in memory until they are synced, as a memtable does.
+type store struct {
+	handle
+	rows []row
+}
 
 func (s *store) Get(key []byte) ([]byte, error) {
 	if err := s.call(); err != nil {
 		return nil, err
 	}
 	s.disk.Usage.RowReads++
-	if i, found := findRow(s.inode.rows, key); found {
-		return bytes.Clone(s.inode.rows[i].Value), nil
+	if i, found := findRow(s.rows, key); found {
+		return bytes.Clone(s.rows[i].Value), nil
 	}
 	return nil, nil
 }
 
 func (s *store) Write(ops []kv.Op) error {
-	dying, err := s.disk.dying(), s.call()
-	if err != nil && (!dying || s.disk.random.IntN(2) == 0) {
+	if err := s.call(); err != nil {
 		return err
 	}
-	if s.disk.Free == 0 {
-		return errors.New("a write to a full disk, which would crash badger")
+	if s.disk.random.IntN(8) == 0 { // the memtable is full
+		if err := s.Sync(); err != nil {
+			return err
+		}
 	}
-	rows, size := slices.Clone(s.inode.rows), 0
+	rows, size := slices.Clone(s.rows), 0
 	for _, op := range ops {
 		size += len(op.Key) + len(op.Value)
 		s.disk.wrote(op.Key)
@@ -69,25 +76,33 @@ func (s *store) Write(ops []kv.Op) error {
 	if len(ops) > kv.MaxOps || size > kv.MaxBytes {
 		return fmt.Errorf("a write of %d rows and %d bytes is past what a store must take", len(ops), size)
 	}
-	s.inode.rows = rows
+	s.rows = rows
+	return nil
+}
+
+func (s *store) Sync() error {
+	dying, err := s.disk.dying(), s.call()
+	if err != nil && (!dying || s.disk.random.IntN(2) == 0) {
+		return err
+	}
+	if s.disk.Free == 0 {
+		return syscall.ENOSPC
+	}
+	s.inode.rows = s.rows
 	return err
 }
 
-func (s *store) Iterate() kv.Iterator { return &iterator{store: s, rows: s.inode.rows} }
+func (*store) Compact(context.Context) (worked bool, err error) { return false, nil }
+
+func (*store) Scrub() (checked int64, err error) { return 0, nil }
+
+func (s *store) Iterate() kv.Iterator { return &iterator{store: s, rows: s.rows} }
 
 func (s *store) Size() (size int64) {
-	for _, r := range s.inode.rows {
+	for _, r := range s.rows {
 		size += int64(len(r.Key) + len(r.Value))
 	}
 	return size
-}
-
-func (s *store) Destroy() error {
-	if err := s.call(); err != nil {
-		return err
-	}
-	s.inode.rows = nil
-	return s.Close()
 }
 
 type iterator struct {

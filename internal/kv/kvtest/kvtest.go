@@ -31,7 +31,7 @@ func Run(t *testing.T, newStore func(*testing.T) Opener) {
 			s := &suite{T: t, open: newStore(t), want: map[string][]byte{}, random: rand.New(rand.NewPCG(1, 2))}
 			s.reopen()
 			test(s)
-			s.must(s.store.Destroy())
+			s.must(s.store.Close())
 		})
 	}
 }
@@ -86,6 +86,17 @@ func (s *suite) churn() {
 	s.write(ops)
 }
 
+// maintain does some of the work that no reader may notice.
+func (s *suite) maintain() {
+	if s.random.IntN(3) > 0 {
+		s.must(s.store.Sync())
+	}
+	_, err := s.store.Compact(s.Context())
+	s.must(err)
+	_, err = s.store.Scrub()
+	s.must(err)
+}
+
 // expect reads it to the end, which must give the rows of want from a key on.
 func (s *suite) expect(it kv.Iterator, want map[string][]byte, from []byte) {
 	s.Helper()
@@ -113,8 +124,9 @@ func (s *suite) expectAll() {
 
 func readsMatchAMap(s *suite) {
 	s.expectAll()
-	for range 20 {
+	for range 100 {
 		s.churn()
+		s.maintain()
 		it := s.store.Iterate()
 		for range 10 {
 			key := s.key()
@@ -133,8 +145,9 @@ func viewIgnoresLaterWrites(s *suite) {
 	s.churn()
 	it, then := s.store.Iterate(), maps.Clone(s.want)
 	defer it.Close()
-	for range 3 {
+	for range 30 {
 		s.churn()
+		s.maintain()
 		it.Seek(nil)
 		s.expect(it, then, nil)
 	}
@@ -151,6 +164,7 @@ func resultsAreCopies(s *suite) {
 func rowsOutliveClose(s *suite) {
 	for range 2 {
 		s.churn()
+		s.must(s.store.Sync())
 		s.must(s.store.Close())
 		s.reopen()
 		s.expectAll()

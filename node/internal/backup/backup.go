@@ -48,5 +48,5 @@ func (s *service) open(ctx context.Context, dest string) (blob.Store, error) {
 }
 
 func (s *service) sourceOf(tag raftfsm.Tag) archive.Source {
-	return archive.Source{ClusterID: s.Cluster.View().ClusterID, Tag: tag.Name, Run: tag.Run}
+	return archive.Source{ClusterID: s.Cluster.View().ClusterID, Tag: tag.Name, Run: tag.Run, Level: func() byte { return byte(s.Cluster.Level()) }}
 }

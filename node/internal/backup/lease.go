@@ -86,7 +86,7 @@ func (k *leaseKeeper) write(ctx context.Context, ended bool) error {
 			return err
 		}
 		for _, old := range leases {
-			if old.Source == source {
+			if old.Source.Tag == source.Tag && old.Source.Run == source.Run {
 				claim = k.advance(old.Claim)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -59,8 +60,19 @@ func isWord(s string) bool {
 	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return r == ' ' || r == ',' || !unicode.IsPrint(r) })
 }
 
-func parseSeeds(seeds []string) ([]string, error) {
-	var addrs []string
+// makeUpName names a node that was given no name.
+func makeUpName() string { return "node-" + NewID()[:6] }
+
+var madeUpName = regexp.MustCompile(`^node-[0-9a-f]{6}$`)
+
+// namesAgree reports whether two names may be those of one node, before and after it
+// lost its state. A name that was made up is lost with the state.
+func namesAgree(a, b string) bool {
+	return a == b || madeUpName.MatchString(a) && madeUpName.MatchString(b)
+}
+
+func parseSeeds(seeds []string) ([]Address, error) {
+	var addrs []Address
 	for _, seed := range seeds {
 		addr, err := ParseAddress(seed)
 		if err != nil {
@@ -69,7 +81,7 @@ func parseSeeds(seeds []string) ([]string, error) {
 		if addr.Port == 0 {
 			return nil, fmt.Errorf("seed %q has port 0; give the cluster port of that node", seed)
 		}
-		addrs = append(addrs, addr.HostPort())
+		addrs = append(addrs, addr)
 	}
 	return addrs, nil
 }

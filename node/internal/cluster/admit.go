@@ -18,6 +18,7 @@ func (l *links) Identity() transport.Identity {
 	self := transport.Identity{
 		Member: now.Self, Instance: l.instance, Cluster: now.State.ClusterID,
 		Ancestors: now.State.Ancestors, Epoch: now.Epoch, Yields: l.neighbours.yields(),
+		Reads: raftfsm.TopLevel, Level: now.State.Level(),
 	}
 	if now.active() {
 		self.Size = len(now.State.Members)
@@ -40,13 +41,16 @@ func (l *links) Admit(ctx context.Context, hello transport.Hello) *transport.Ref
 	case now.halt != nil:
 		return turnAway("is fenced")
 	case !now.joined():
-		l.neighbours.met(peer, true)
 		return turnAway("has not joined a cluster")
 	case peer.Cluster != now.State.ClusterID:
-		l.neighbours.met(peer, true)
+		l.neighbours.met(peer, invites(hello, now.Self))
 		return turnAway("belongs to another cluster, %s", now.State.ClusterID)
 	case hello.Kind != kindSeed && hello.To != now.Self.ID:
 		return turnAway("is not the node that was expected there")
+	case reads(peer) < now.State.Level():
+		refusal := turnAway("is in a cluster at level %d, which this node's release cannot read, so upgrade this node", now.State.Level())
+		refusal.Duplicate, refusal.Outdated = true, true
+		return refusal
 	}
 	if refusal := l.vet(ctx, peer); refusal != nil {
 		return refusal
@@ -75,7 +79,7 @@ func (l *links) vet(ctx context.Context, peer transport.Identity) *transport.Ref
 	}
 	if !l.book.knows(peer) {
 		addr := l.book.addr(record)
-		other, err := l.probe(ctx, addr, kindProbe)
+		other, err := l.probe(ctx, addr)
 		if err == nil && other.Member.ID == record.ID && other.Instance != peer.Instance {
 			l.notices.raise("copy at "+peer.Member.Addr, health.CopyTurnedAway{Addr: peer.Member.Addr, Original: record.Name})
 			return &transport.Refusal{Duplicate: true, Message: fmt.Sprintf(

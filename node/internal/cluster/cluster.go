@@ -40,8 +40,6 @@ type Config struct {
 
 	// HoldLevel keeps the cluster's level from rising above it. Zero holds nothing.
 	HoldLevel raftfsm.Level
-	// ShutOut durably keeps releases below a level from opening this node's data. It may be nil.
-	ShutOut func(raftfsm.Level) error
 }
 
 // Data is the data plane. Its methods are called concurrently. Advance and
@@ -55,6 +53,10 @@ type Data interface {
 	// Discard puts a node that holds no keys in any epoch, also a lower one.
 	// It returns false if the node holds keys.
 	Discard(epoch uint64) (bool, error)
+	// Level is the highest whose formats the data may be in. RaiseLevel durably
+	// keeps the releases below a level from opening the data.
+	Level() raftfsm.Level
+	RaiseLevel(raftfsm.Level) error
 	// Leaving hands unsent writes to a peer, before a memory-only node leaves.
 	Leaving(ctx context.Context)
 }
@@ -107,7 +109,7 @@ func Open(cfg Config) (*Cluster, error) {
 	}
 	c.Block(cfg.Blocked)
 	addr.Port = c.links.transport.Port()
-	addr.Name = cmp.Or(addr.Name, rec.Self.Name, "node-"+NewID()[:6])
+	addr.Name = cmp.Or(addr.Name, rec.Self.Name, makeUpName())
 	c.addr = addr
 	self := raftfsm.Member{
 		ID: rec.Self.ID, Name: addr.Name, Addr: addr.HostPort(), Version: cfg.Version,
@@ -122,7 +124,7 @@ func Open(cfg Config) (*Cluster, error) {
 }
 
 // assemble wires the parts together, each after those it uses.
-func assemble(cfg Config, seeds []string) *Cluster {
+func assemble(cfg Config, seeds []Address) *Cluster {
 	ctx, stop := context.WithCancel(context.Background())
 	c := &Cluster{
 		log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), data: cfg.Data,
@@ -131,11 +133,12 @@ func assemble(cfg Config, seeds []string) *Cluster {
 	}
 	c.notices = &notices{log: c.log, open: map[string]notice{}}
 	c.ledger = newLedger(cfg.Dir, cfg.Data, c.log)
-	c.gate = newGate(cfg, c.ledger)
 	c.links = newLinks(ctx, c.ledger, c.notices, c.raft)
-	c.peers = newPeers(c.links, c.wake)
+	folder := &folder{ledger: c.ledger, notices: c.notices, raft: c.raft, log: c.log}
+	c.peers = newPeers(c.links, folder, c.wake, cfg.HoldLevel)
 	c.steward = newSteward(c.peers, c.log)
-	c.life = &lifecycle{links: c.links, steward: c.steward, log: c.log, wake: c.wake, seeds: newSeeds(seeds, c.links)}
+	c.gate = newGate(cfg.HoldLevel, c.steward, c.log)
+	c.life = &lifecycle{links: c.links, steward: c.steward, gate: c.gate, folder: folder, log: c.log, wake: c.wake, seeds: newSeeds(seeds, c.links)}
 	c.life.rejoin.Store(cfg.Rejoin)
 	c.joiner = newJoiner(c.life, c.peers)
 
@@ -174,7 +177,7 @@ func (c *Cluster) Start() error {
 	if err := c.life.start(); err != nil {
 		return err
 	}
-	if err := c.gate.shutOut(c.Level()); err != nil {
+	if err := c.data.RaiseLevel(c.Level()); err != nil {
 		return err
 	}
 	c.links.transport.Start()

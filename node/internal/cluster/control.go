@@ -72,7 +72,7 @@ func (c *Cluster) Spread(ctx context.Context) (missing []string) {
 	defer cancel()
 	state := &c.ledger.now.Load().State
 	for i, reply := range concurrent.Map(state.Members, func(m raftfsm.Member) *pong { return c.peers.ping(ctx, m, ping{State: state}) }) {
-		if reply == nil {
+		if reply == nil || reply.Unsaved || reply.DataEpoch < state.Epoch {
 			missing = append(missing, state.Members[i].Name)
 		}
 	}

@@ -32,6 +32,13 @@ func (j *joiner) introduce(context.Context, transport.Identity, struct{}) (card,
 	return reply, nil
 }
 
+// discover asks the node at addr for its card.
+func (l *links) discover(ctx context.Context, addr string) (card, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return rpc.Call[struct{}, card](ctx, l.guestRoute(addr), methodDiscover, struct{}{})
+}
+
 // explore asks every node that addrs lead to. The cards are keyed by advertised
 // address, and leave out this node; silent says why each of the rest failed.
 func (j *joiner) explore(ctx context.Context, addrs []string) (cards map[string]card, silent map[string]error) {
@@ -51,9 +58,7 @@ func (j *joiner) explore(ctx context.Context, addrs []string) (cards map[string]
 		}
 		addrs = nil
 		for i, got := range concurrent.Map(wave, func(addr string) answer {
-			ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-			defer cancel()
-			reply, err := rpc.Call[struct{}, card](ctx, j.links.guestRoute(addr), methodDiscover, struct{}{})
+			reply, err := j.links.discover(ctx, addr)
 			return answer{reply, err}
 		}) {
 			if got.err != nil {

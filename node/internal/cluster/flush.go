@@ -72,15 +72,29 @@ func mayFlush(state raftfsm.State, reports roll, force bool) error {
 }
 
 // Mirror begins the epoch in which a DR destination holds one of its source's, and
-// commits tag with it. Unless no member holds a key, that needs the opt-in of all.
+// commits tag with it. Unless every member says that it holds no key, that needs the
+// opt-in of all, and for the tag's first epoch the operator's consent as well. While
+// that turns on a member that does not answer, it fails with UNAVAILABLE.
 func (c *Cluster) Mirror(ctx context.Context, by admin.Caller, tag raftfsm.Tag) (raftfsm.Rejection, error) {
 	now, reports, err := c.poll(ctx)
 	if err != nil {
 		return "", err
 	}
+	missing := reports.missing()
+	holders := reports.names(func(r Report) bool { return r.Keys > 0 })
+	vetoes := reports.names(func(r Report) bool { return !r.Member.AllowFlush })
+	asked := tag.DR.Mirrors || tag.DR.MayFlush
+	switch {
+	case len(holders) > 0 && !asked:
+		return "", refuse(admin.Failed, "the destination is not empty (there are keys on %s); pass --flush to delete its data, or use an empty cluster", list(holders))
+	case len(holders) == 0 && len(missing) > 0 && (!asked || len(vetoes) > 0):
+		return "", refuse(admin.Unavailable,
+			"cannot tell whether the destination holds keys, which it has no consent to delete: cannot reach %s; bring every member back, or remove those that are gone",
+			list(missing))
+	}
 	return c.Propose(ctx, by, raftfsm.Command{MirrorEpoch: &raftfsm.MirrorEpoch{
-		Tag: tag, Flush: raftfsm.Flush{After: max(now.Epoch, reports.epoch()), Live: reports.stale(now.State)},
-		Empty: len(reports.names(func(r Report) bool { return r.Keys > 0 })) == 0,
+		Tag: tag, Flush: raftfsm.Flush{After: max(now.Epoch, reports.epoch()), Live: reports.stale(now.State), Without: missing},
+		Empty: len(holders) == 0 && len(missing) == 0,
 	}})
 }
 

@@ -2,6 +2,9 @@ package cluster
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -155,4 +158,29 @@ func TestFlushEmptiesDataThatWentAheadWhileRunning(t *testing.T) {
 	_, err := a.flush(false)
 	must(t, err)
 	wantEpoch(t, 6, a)
+}
+
+func TestMirrorDoesNotTakeAnAbsentMemberForEmpty(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t, 3, noFlush)
+	nodes[2].store.put(5)
+	nodes[2].close()
+	_, err := nodes[0].Mirror(t.Context(), tester, raftfsm.Tag{Name: "default"})
+	wantRefusal(t, err, admin.Unavailable, "cannot reach c")
+	wantEpoch(t, 0, nodes...)
+}
+
+func TestSpreadConfirmsOnlyWhatAMemberHasSaved(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t, 2)
+	a, b := nodes[0], nodes[1]
+	obstacle := filepath.Join(b.cfg.Dir, recordName+".new")
+	must(t, os.MkdirAll(filepath.Join(obstacle, "full"), 0o700))
+	newNode(t, "c", seededBy(a)).start()
+	eventually(t, "c has joined", func() bool { return len(a.status().Members) == 3 })
+	if missing := a.Spread(t.Context()); !slices.Contains(missing, "b") {
+		t.Fatalf("b confirmed a state that it could not save; missing: %v", missing)
+	}
+	must(t, os.RemoveAll(obstacle))
+	eventually(t, "b confirms", func() bool { return len(a.Spread(t.Context())) == 0 })
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/health"
+	"github.com/sluicedb/sluice/raftfsm"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -70,6 +71,10 @@ func (d *fakeData) Discard(epoch uint64) (ok bool, err error) {
 	})
 	return ok, nil
 }
+
+func (*fakeData) Level() raftfsm.Level { return raftfsm.Level1 }
+
+func (*fakeData) RaiseLevel(raftfsm.Level) error { return nil }
 
 func (d *fakeData) Leaving(context.Context) { d.with(func(d *fakeData) { d.handedOver = true }) }
 

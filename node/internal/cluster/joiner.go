@@ -80,6 +80,10 @@ func (j *joiner) join(ctx context.Context, sponsor transport.Identity) error {
 	ctx, cancel := context.WithTimeout(ctx, leaderTimeout+time.Second)
 	defer cancel()
 	data := j.links.ledger.data
+	if needed := lowestLevelFor(data); needed > max(sponsor.Level, raftfsm.Level1) {
+		return fmt.Errorf("it holds keys of level %d, and the cluster of %s has yet to rise to that; finish the upgrade there, or start this node with an empty --disk-dir",
+			needed, sponsor.Member.Name)
+	}
 	request := application{Member: j.life.now().Self, Epoch: data.Epoch(), Keys: data.Keys()}
 	state, err := rpc.Call[application, raftfsm.State](ctx, j.links.guestRoute(sponsor.Member.Addr), methodJoin, request)
 	if refusal, ok := errors.AsType[*admin.Error](err); ok {

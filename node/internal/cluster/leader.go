@@ -82,7 +82,8 @@ func unknownOutcome(cause string) *admin.Error {
 }
 
 func noQuorum(reports roll) string {
-	return "the cluster has no quorum without " + list(reports.missing()) + "; " + recoverWayOut
+	absent := reports.names(func(r Report) bool { return !reports.canVote(r.Member.ID) })
+	return "the cluster has no quorum without " + list(absent) + "; " + recoverWayOut
 }
 
 // knownLeader goes by a recent survey or, if there is none, by Raft's own idea.

@@ -25,6 +25,7 @@ type ledger struct {
 
 	mu      sync.Mutex // orders all changes
 	dirty   bool       // the file is behind
+	barred  error      // why the file must not be written: the folder at its path is not this node's
 	changed chan struct{}
 }
 
@@ -59,7 +60,7 @@ func (l *ledger) replace(rec record, empty bool) (bool, error) {
 	if err := rec.write(l.dir); err != nil {
 		return false, fmt.Errorf("save the control state: %w", err)
 	}
-	l.dirty = false
+	l.dirty, l.barred = false, nil
 	next := standing{record: rec}
 	l.follow(&next)
 	l.publish(next)
@@ -90,6 +91,19 @@ func (l *ledger) adoptEpoch(clusterID string, epoch uint64) {
 		next.Epoch = epoch
 		l.commit(next)
 	}
+}
+
+// supersede fences the node, also across restarts, because its cluster was recovered without it.
+func (l *ledger) supersede(clusterID string, by successor) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := *l.now.Load()
+	if next.State.ClusterID != clusterID || next.leftBehind() {
+		return
+	}
+	next.Target, next.Contacts = by.Cluster, []string{by.Addr}
+	l.commit(next)
+	l.log.Error(health.Describe(next.recovery()))
 }
 
 // settle moves data that is behind its epoch, if that has become possible.
@@ -125,7 +139,8 @@ func (l *ledger) change(edit func(*standing)) {
 func (l *ledger) commit(next standing) {
 	l.follow(&next)
 	l.dirty = true
-	if before := l.now.Load(); next.State.Revision != before.State.Revision || (next.fence != nil && next.Epoch != before.Epoch) {
+	before := l.now.Load()
+	if next.State.Revision != before.State.Revision || next.Target != before.Target || (next.fence != nil && next.Epoch != before.Epoch) {
 		if err := l.write(&next.record); err != nil {
 			l.log.Error("cannot save the control state; trying again", "error", err)
 		}
@@ -177,9 +192,23 @@ func (c *Cluster) Saved() (raftfsm.State, error) {
 }
 
 func (l *ledger) write(rec *record) error {
-	err := rec.write(l.dir)
+	err := l.barred
+	if err == nil {
+		err = rec.write(l.dir)
+	}
 	l.dirty = err != nil
 	return err
+}
+
+// review takes what a look at the file has found. Unless all is well, and the folder can
+// be written, the file counts as behind: sync then mends it, or says why it cannot.
+func (l *ledger) review(barred error, intact bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.barred = barred
+	if barred != nil || !intact || probeRecord(l.dir) != nil {
+		l.dirty = true
+	}
 }
 
 func (l *ledger) publish(next standing) {
@@ -193,7 +222,8 @@ func (l *ledger) publish(next standing) {
 		l.view.Store(view)
 		close(outdated)
 	}
-	if before.State.ClusterID != next.State.ClusterID || before.State.Revision != next.State.Revision || before.halt != next.halt {
+	if before.State.ClusterID != next.State.ClusterID || before.State.Revision != next.State.Revision ||
+		before.halt != next.halt || before.Target != next.Target {
 		l.onMembers()
 	}
 }

@@ -1,12 +1,12 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,7 +22,9 @@ import (
 type lifecycle struct {
 	links   *links
 	steward *steward
+	gate    *gate
 	seeds   *seeds
+	folder  *folder
 	log     *slog.Logger
 	wake    concurrent.Signal
 
@@ -39,7 +41,7 @@ func (l *lifecycle) now() *standing { return l.links.ledger.now.Load() }
 func (l *lifecycle) start() error {
 	now, dir := l.now(), l.links.ledger.dir
 	switch {
-	case now.removed():
+	case now.removed() || now.leftBehind():
 		return l.step(l.links.ctx)
 	case !now.joined() && now.Target == "" && len(l.seeds.others()) == 0:
 		return l.found()
@@ -58,7 +60,8 @@ func (l *lifecycle) start() error {
 }
 
 func (l *lifecycle) found() error {
-	state := raftfsm.Founded(NewID(), l.now().Self, l.links.ledger.data.Epoch())
+	data := l.links.ledger.data
+	state := raftfsm.Founded(NewID(), l.now().Self, data.Epoch()).AtLevel(max(l.gate.limit(), lowestLevelFor(data)))
 	if err := l.enter(state, true); err != nil {
 		return err
 	}
@@ -75,6 +78,9 @@ func (l *lifecycle) enter(state raftfsm.State, founding bool) error {
 		return errors.New("the node is stopping")
 	}
 	ledger := l.links.ledger
+	if err := ledger.data.RaiseLevel(state.Level()); err != nil {
+		return err
+	}
 	rec, store, err := prepare(ledger.dir, l.now().Self, state, founding)
 	if err != nil {
 		return err
@@ -106,7 +112,7 @@ func prepare(dir string, self raftfsm.Member, state raftfsm.State, founding bool
 	return rec, store, nil
 }
 
-// step acts on a removal, a halt, the offer of another cluster, or a Raft server that failed.
+// step acts on a removal, a recovery, a halt, the offer of another cluster, or a Raft server that failed.
 func (l *lifecycle) step(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -116,11 +122,11 @@ func (l *lifecycle) step(ctx context.Context) error {
 		return nil
 	case now.halt != nil:
 		return l.stopRaft()
-	case offer != nil && l.rejoin.Load() && recoveredFrom(*offer, now):
-		return l.depart(offer.Cluster, append([]string{offer.Member.Addr}, l.addresses(now)...), nil)
+	case now.leftBehind() && l.rejoin.Load():
+		return l.depart(now.Target, slices.Concat(now.Contacts, l.addresses(now)), nil)
 	case now.removed() && l.rejoin.Load():
 		return l.depart(now.State.ClusterID, l.addresses(now), nil)
-	case now.removed():
+	case now.removed() || now.leftBehind():
 		return l.stopRaft()
 	case offer != nil:
 		// Nobody may be admitted between the look and the leap.
@@ -131,29 +137,8 @@ func (l *lifecycle) step(ctx context.Context) error {
 			}
 		}
 	}
-	if err := l.revive(now); err != nil {
-		l.links.notices.raise("raft", health.ControlFailing{Task: health.TakePartInRaft, Cause: err.Error()})
-	}
+	l.folder.tend(l.startRaft)
 	return nil
-}
-
-// revive replaces a Raft server that its disk has stopped, and returns what went wrong.
-func (l *lifecycle) revive(now *standing) (failure error) {
-	path := now.raftPath(l.links.ledger.dir)
-	if path == "" {
-		return nil
-	}
-	if raft := l.links.raft.Load(); raft != nil {
-		if failure = raft.Failure(); failure == nil {
-			return nil
-		}
-		failure = errors.Join(failure, l.stopRaft())
-	}
-	store, err := consensus.Open(path)
-	if err == nil {
-		err = l.startRaft(store)
-	}
-	return cmp.Or(err, failure)
 }
 
 // depart leaves the cluster for target, under a new id: Raft must never see an
@@ -185,7 +170,7 @@ func (l *lifecycle) addresses(now *standing) []string {
 // confirm spends --rejoin on a node that turns out to be a member of a working
 // cluster, so that a later removal sticks.
 func (l *lifecycle) confirm() {
-	if l.offer.Load() == nil {
+	if l.now().active() {
 		l.rejoin.Store(false)
 	}
 }
@@ -198,6 +183,9 @@ func (l *lifecycle) close() error {
 }
 
 func (l *lifecycle) startRaft(store *consensus.Store) error {
+	if err := l.folder.hold(); err != nil {
+		return errors.Join(err, store.Close())
+	}
 	ledger := l.links.ledger
 	raft, err := consensus.Start(consensus.Config{
 		ID: l.now().Self.ID, Log: l.log, Dial: l.dialRaft, Applied: ledger.adopt,
@@ -211,7 +199,9 @@ func (l *lifecycle) startRaft(store *consensus.Store) error {
 	return err
 }
 
+// stopRaft ends the node's use of its Raft file.
 func (l *lifecycle) stopRaft() error {
+	l.folder.release()
 	if raft := l.links.raft.Swap(nil); raft != nil {
 		return raft.Close()
 	}

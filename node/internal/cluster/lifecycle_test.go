@@ -9,6 +9,7 @@ func TestAMemberWhoseRaftServerStoppedStartsAnother(t *testing.T) {
 	err := a.life.stopRaft()
 	a.life.mu.Unlock()
 	must(t, err)
+	settle(t, a)
 	_, err = a.flush(false)
 	must(t, err)
 	wantEpoch(t, 1, a)

@@ -33,7 +33,8 @@ const probeTimeout = time.Second
 
 // neighbours decides how this node stands to other clusters.
 type neighbours interface {
-	// met reports a node of another cluster; invited means that it dialled us.
+	// met reports a node of another cluster; invited means that it dialled this
+	// node as one of its own.
 	met(peer transport.Identity, invited bool)
 	// yields reports whether this node would give up its cluster if invited.
 	yields() bool
@@ -77,10 +78,11 @@ func (l *links) dial(ctx context.Context, to raftfsm.Member, kind string) (net.C
 		to = record
 	}
 	addr := l.book.addr(to)
-	conn, err := l.open(ctx, addr, kind, to.ID)
+	hello := transport.Hello{Kind: kind, To: to.ID, Expects: &to.Name}
+	conn, err := l.open(ctx, addr, hello)
 	if err != nil && addr != to.Addr {
 		l.book.failed(to.ID, addr)
-		conn, err = l.open(ctx, to.Addr, kind, to.ID)
+		conn, err = l.open(ctx, to.Addr, hello)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reach %s: %w", to.Name, err)
@@ -95,23 +97,38 @@ func (l *links) dial(ctx context.Context, to raftfsm.Member, kind string) (net.C
 }
 
 // open dials an address, and learns from a refusal.
-func (l *links) open(ctx context.Context, addr, kind, to string) (*transport.Conn, error) {
-	conn, err := l.transport.Dial(ctx, addr, kind, to)
+func (l *links) open(ctx context.Context, addr string, hello transport.Hello) (*transport.Conn, error) {
+	conn, err := l.transport.Dial(ctx, addr, hello)
 	if refusal, ok := errors.AsType[*transport.Refusal](err); ok {
-		if refusal.Duplicate {
+		aboutToJoin := refusal.By.Yields && invites(hello, refusal.By.Member)
+		switch {
+		case refusal.Outdated:
+			l.ledger.halt(health.CannotApply{Entry: fmt.Sprintf("level %d, which its cluster has reached", refusal.By.Level)})
+		case refusal.Duplicate:
 			l.ledger.halt(health.RunsOnCopy{Refusal: refusal.Message})
-		} else if refusal.By.Cluster != l.ledger.now.Load().State.ClusterID {
+		case refusal.By.Cluster != l.ledger.now.Load().State.ClusterID && !aboutToJoin:
 			l.neighbours.met(refusal.By, false)
 		}
 	}
 	return conn, err
 }
 
+// invites reports whether the dialer takes node for one of its cluster's own. An address
+// is no proof of that: any node may be started where a member used to run.
+func invites(hello transport.Hello, node raftfsm.Member) bool {
+	return hello.Expects == nil || namesAgree(*hello.Expects, node.Name)
+}
+
 // probe says who listens at addr.
-func (l *links) probe(ctx context.Context, addr, kind string) (transport.Identity, error) {
+func (l *links) probe(ctx context.Context, addr string) (transport.Identity, error) {
+	return l.greet(ctx, addr, transport.Hello{Kind: kindProbe})
+}
+
+// greet makes a handshake and hangs up.
+func (l *links) greet(ctx context.Context, addr string, hello transport.Hello) (transport.Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	conn, err := l.open(ctx, addr, kind, "")
+	conn, err := l.open(ctx, addr, hello)
 	if err != nil {
 		return transport.Identity{}, err
 	}
@@ -121,7 +138,7 @@ func (l *links) probe(ctx context.Context, addr, kind string) (transport.Identit
 
 // answers reports whether the node with that id runs at addr.
 func (l *links) answers(ctx context.Context, addr, id string) bool {
-	peer, err := l.probe(ctx, addr, kindProbe)
+	peer, err := l.probe(ctx, addr)
 	return err == nil && peer.Member.ID == id
 }
 
@@ -135,7 +152,9 @@ func (l *links) route(to raftfsm.Member) rpc.Route {
 
 // guestRoute leads to the calls that any node may make.
 func (l *links) guestRoute(addr string) rpc.Route {
-	return rpc.Once(func(ctx context.Context) (net.Conn, error) { return l.open(ctx, addr, kindGuest, "") })
+	return rpc.Once(func(ctx context.Context) (net.Conn, error) {
+		return l.open(ctx, addr, transport.Hello{Kind: kindGuest})
+	})
 }
 
 // prune lets go of all that belongs to a former member or a former cluster.
@@ -154,6 +173,8 @@ func (l *links) outdated(conn *transport.Conn) bool {
 	case conn.Kind == kindProbe || conn.Kind == kindSeed || conn.Kind == kindGuest:
 		return false
 	case now.halt != nil || conn.Local.Cluster != now.State.ClusterID || conn.Local.Member.ID != now.Self.ID:
+		return true
+	case reads(conn.Peer) < now.State.Level():
 		return true
 	case conn.Kind == kindHandover || !strings.HasPrefix(conn.Kind, kindStream):
 		return false

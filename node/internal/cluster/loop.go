@@ -66,11 +66,11 @@ func (c *Cluster) round(ctx context.Context, watch *watcher) bool {
 	}
 	c.ledger.settle()
 	if err := c.ledger.sync(); err != nil {
-		c.notices.raise("state file", health.ControlFailing{Task: health.SaveState, Cause: err.Error()})
+		c.notices.raise("state file", c.life.folder.failing(health.SaveState, err))
 	}
 
 	var seeding sync.WaitGroup
-	if now.active() {
+	if !now.removed() {
 		seeding.Go(func() { c.life.seeds.visit(ctx, watch.up) })
 	}
 	reports := c.peers.survey(ctx)
@@ -78,8 +78,9 @@ func (c *Cluster) round(ctx context.Context, watch *watcher) bool {
 	seeding.Wait()
 	if ctx.Err() == nil {
 		watch.note(reports)
+		c.gate.review(ctx, reports)
 	}
-	if _, led := reports.leader(); led && c.ledger.now.Load().active() {
+	if _, led := reports.leader(); led {
 		c.life.confirm()
 	}
 	return busy

@@ -32,7 +32,8 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 		s.links.notices.raise(joiner.Addr, health.JoinRefused{Name: joiner.Name, Addr: joiner.Addr, Why: why, Next: next})
 		return refuse(admin.Failed, "%s; %s", why, next)
 	}
-	if !s.links.answers(ctx, joiner.Addr, joiner.ID) {
+	process, err := s.links.probe(ctx, joiner.Addr)
+	if err != nil || process.Member.ID != joiner.ID {
 		return raftfsm.State{}, turnAway("the leader cannot reach it at "+joiner.Addr, "give it an --addr that the other nodes can dial")
 	}
 	raft, err := s.begin(ctx)
@@ -42,6 +43,9 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 	defer s.turn.release()
 
 	state := raft.State()
+	if reads(process) < state.Level() {
+		return raftfsm.State{}, turnAway(fmt.Sprintf("the cluster is at level %d, which release %s cannot read", state.Level(), joiner.Version), "upgrade it")
+	}
 	if request.Keys > 0 && request.Epoch > state.Epoch {
 		return raftfsm.State{}, turnAway(fmt.Sprintf("it holds keys of epoch %d, later than the cluster's epoch %d", request.Epoch, state.Epoch),
 			"start it with an empty --disk-dir")
@@ -51,6 +55,10 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 		switch {
 		case m.Name != joiner.Name && m.Addr != joiner.Addr:
 		case m.ID != s.links.ledger.now.Load().Self.ID && !s.links.answers(ctx, s.links.book.addr(m), m.ID):
+			if !namesAgree(m.Name, joiner.Name) && !s.hasSeeds(ctx, joiner) {
+				return raftfsm.State{}, turnAway(fmt.Sprintf("it has the address of %s, but not its name, and no seeds", m.Name),
+					"stop it or, if it should take that member's place, give it --seed-addrs")
+			}
 			join.Replaces = append(join.Replaces, m.ID)
 		case m.Name == joiner.Name:
 			return raftfsm.State{}, turnAway(fmt.Sprintf("the name %s belongs to the running member at %s", m.Name, m.Addr), "choose another name in --addr")
@@ -62,6 +70,13 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 	by := actor(admin.Caller{Client: joiner.Addr}, s.links.ledger.now.Load().Self)
 	s.links.notices.resolve(joiner.Addr)
 	return s.change(ctx, raft, raftfsm.Command{By: by, Join: &join})
+}
+
+// hasSeeds reports whether a joiner was told to join. One without seeds comes only because
+// a member dialled its address, and release 0.1 does not check whom that member expected.
+func (s *steward) hasSeeds(ctx context.Context, joiner raftfsm.Member) bool {
+	reply, err := s.links.discover(ctx, joiner.Addr)
+	return err == nil && len(reply.Seeds) > 0
 }
 
 // remove takes a member out, after its vote and any leadership have moved on.
@@ -87,13 +102,18 @@ func (s *steward) remove(ctx context.Context, _ transport.Identity, cmd raftfsm.
 	reports := s.caughtUp(ctx, state)
 	fit := reports.fit(state)
 	voters, _ := raft.Servers()
-	plan := raftfsm.PlanVoters(state.Others(m.ID), voters, s.links.ledger.now.Load().Self.ID, fit)
+	self := s.links.ledger.now.Load().Self.ID
+	plan := reports.plan(state.Others(m.ID), voters, self, fit)
 	if !reports.quorum(plan) {
 		return raftfsm.State{}, refuse(admin.Unavailable,
-			"without %s the cluster would have no quorum; first start or remove the members that are down or behind: %s",
+			"without %s the cluster would have no quorum; first start or remove the members that are down, behind or unable to vote: %s",
 			m.Name, list(reports.names(func(r Report) bool { return !fit(r.Member.ID) })))
 	}
-	if err := s.shiftVotes(ctx, raft, plan, fit, true); err != nil {
+	if _, found := reports.heir(plan, fit); found && m.ID == self {
+		// Otherwise a successor that is being removed as well could hand the lead back.
+		s.peers.retiring.Store(new(time.Now().Add(holdTime)))
+	}
+	if err := s.shiftVotes(ctx, raft, plan, reports, true); err != nil {
 		return raftfsm.State{}, refuse(codeNotDone, "%v", err)
 	}
 	return s.change(ctx, raft, cmd)
@@ -105,7 +125,7 @@ func (s *steward) caughtUp(ctx context.Context, state raftfsm.State) roll {
 	var pace backoff
 	for {
 		reports := s.peers.survey(ctx)
-		behind := slices.ContainsFunc(reports, func(r Report) bool { return r.Reachable && !reports.fit(state)(r.Member.ID) })
+		behind := slices.ContainsFunc(reports, func(r Report) bool { return reports.canVote(r.Member.ID) && !reports.fit(state)(r.Member.ID) })
 		if !behind || time.Now().After(deadline) || !pace.wait(ctx) {
 			return reports
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/transport"
+	"github.com/sluicedb/sluice/raftfsm"
 )
 
 // yields holds for a node that founded a cluster only because it had no seeds,
@@ -17,26 +18,33 @@ func (l *lifecycle) yields() bool {
 
 func (l *lifecycle) met(peer transport.Identity, invited bool) {
 	now := l.now()
-	if peer.Size == 0 || !now.joined() || (peer.Yields && !invited) {
-		return
-	}
 	neighbour := health.Neighbour{Name: peer.Member.Name, Addr: peer.Member.Addr, Cluster: peer.Cluster}
-	var fact health.Notice
-	switch recovered := recoveredFrom(peer, now); {
-	case recovered && l.rejoin.Load(), invited && l.yields():
+	switch {
+	case !now.joined():
+	case slices.Contains(now.State.Ancestors, peer.Cluster):
+		l.links.notices.raise(peer.Member.Addr, health.OldClusterAlive{Neighbour: neighbour})
+	case peer.Size == 0: // it is not an active member, so it speaks for no cluster
+	case slices.Contains(peer.Ancestors, now.State.ClusterID) && (now.leftBehind() || l.rejoin.Load() || !l.offshoot(peer, now.State)):
+		l.links.ledger.supersede(now.State.ClusterID, successor{Cluster: peer.Cluster, Addr: peer.Member.Addr})
+	case invited && l.yields():
 		l.offer.Store(&peer)
 		l.wake.Raise()
-		return
-	case recovered:
-		fact = health.LeftBehind{Neighbour: neighbour}
-	case slices.Contains(now.State.Ancestors, peer.Cluster):
-		fact = health.OldClusterAlive{Neighbour: neighbour}
 	default:
-		fact = health.ForeignCluster{Neighbour: neighbour}
+		l.links.notices.raise(peer.Member.Addr, health.ForeignCluster{Neighbour: neighbour})
 	}
-	l.links.notices.raise(peer.Member.Addr, fact)
 }
 
-func recoveredFrom(peer transport.Identity, now *standing) bool {
-	return slices.Contains(peer.Ancestors, now.State.ClusterID)
+// offshoot reports whether peer, whose cluster was recovered from this one, runs on the
+// directory of a removed node, or on a copy of a running member's. That makes a second
+// cluster out of this one's data, and is no reason for this one to stop.
+func (l *lifecycle) offshoot(peer transport.Identity, state raftfsm.State) bool {
+	member, known := state.Member(peer.Member.ID)
+	if !known {
+		member, known = state.Named(peer.Member.Name) // a node that has rejoined has a new id
+	}
+	if !known {
+		return peer.Size == 1
+	}
+	original, err := l.links.probe(l.links.ctx, l.links.book.addr(member))
+	return err == nil && original.Member.ID == member.ID && original.Cluster == state.ClusterID
 }

@@ -24,13 +24,31 @@ type record struct {
 	State raftfsm.State  `json:"state"` // zero until the node has joined
 	Epoch uint64         `json:"epoch"` // the highest known to be committed; State may lag it
 
-	// A node that has left one cluster for another must never found a third.
+	// A node that has left one cluster for another must never found a third. In the record
+	// of a node that is still in a cluster, these name the one that was recovered from it.
 	Target   string   `json:"target,omitempty"`   // the cluster it is bound for
 	Contacts []string `json:"contacts,omitempty"` // addresses in that cluster
 }
 
 func (r *record) joined() bool  { return r.State.ClusterID != "" }
 func (r *record) removed() bool { return r.joined() && !r.State.Has(r.Self.ID) }
+
+// leftBehind reports whether the node has heard that its cluster was recovered without it.
+func (r *record) leftBehind() bool { return r.joined() && r.Target != "" }
+
+// successor is a cluster that was recovered from this node's, and the address of one of its members.
+type successor struct {
+	Cluster string `json:"cluster"`
+	Addr    string `json:"addr"`
+}
+
+// successor returns nil unless the node was left behind.
+func (r *record) successor() *successor {
+	if !r.leftBehind() {
+		return nil
+	}
+	return &successor{Cluster: r.Target, Addr: r.Contacts[0]}
+}
 
 // raftPath is empty for a memory-only node.
 func (r *record) raftPath(dir string) string {
@@ -45,8 +63,7 @@ func loadRecord(dir string) (record, error) {
 	if dir == "" {
 		return record{}, nil
 	}
-	path := filepath.Join(dir, recordName)
-	data, err := os.ReadFile(path)
+	rec, err := readRecord(filepath.Join(dir, recordName))
 	if errors.Is(err, os.ErrNotExist) {
 		if len(raftFiles(dir)) > 0 {
 			return record{}, unreadable(dir, err)
@@ -55,12 +72,21 @@ func loadRecord(dir string) (record, error) {
 			return record{}, err
 		}
 		return record{}, vfs.OS{}.SyncDir(filepath.Dir(dir))
-	} else if err != nil {
+	}
+	if errors.Is(err, raftfsm.ErrDamaged) || errors.Is(err, raftfsm.ErrNewer) {
+		return record{}, unreadable(dir, err)
+	}
+	return rec, err
+}
+
+func readRecord(path string) (record, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
 		return record{}, err
 	}
 	rec, err := raftfsm.Decode[record](data)
 	if err != nil {
-		return record{}, unreadable(dir, fmt.Errorf("%s: %w", path, err))
+		return record{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return rec, nil
 }
@@ -93,6 +119,12 @@ func (r *record) write(dir string) error {
 		return err
 	}
 	return vfs.OS{}.SyncDir(dir)
+}
+
+// probeRecord fails if dir could not take a new state file. It leaves nothing behind.
+func probeRecord(dir string) error {
+	path := filepath.Join(dir, recordName+".new")
+	return errors.Join(os.WriteFile(path, []byte{0}, 0o600), os.Remove(path))
 }
 
 // sweep removes the Raft files of clusters that the node is no longer in.

@@ -11,7 +11,8 @@ import (
 
 const (
 	handoverTimeout = 2 * time.Second
-	leaveTimeout    = 4 * time.Second
+	leaveTimeout    = 8 * time.Second // the handover included; container engines allow a stop ten
+	leaveAttempts   = 3
 )
 
 // Remove takes the member with that name out of the cluster, running or not.
@@ -63,25 +64,36 @@ func (c *Cluster) leave() {
 	if now.Self.Disk || !now.active() || len(now.State.Members) == 1 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(c.links.ctx, handoverTimeout)
-	c.data.Leaving(ctx)
-	cancel()
-
-	c.ledger.leaving.Store(true)
-	ctx, cancel = context.WithTimeout(c.links.ctx, leaveTimeout)
+	c.ledger.leaving.Store(true) // from now on the leader moves the votes to those that stay
+	ctx, cancel := context.WithTimeout(c.links.ctx, leaveTimeout)
 	defer cancel()
-	now, reports, err := c.poll(ctx)
-	if err == nil {
-		if reports.quorum(now.State.Voters) {
-			err = c.remove(ctx, admin.Caller{}, raftfsm.Remove{ID: now.Self.ID, Leaving: true}, reports)
-		} else {
-			err = refuse(admin.Unavailable, "the cluster has no quorum")
-		}
+	handover, cancelHandover := context.WithTimeout(ctx, handoverTimeout)
+	c.data.Leaving(handover)
+	cancelHandover()
+
+	// One survey can miss a quorum that is there, while members come and go or are slow
+	// to answer. A voter that went on that evidence could take the quorum with it.
+	var pace backoff
+	err := c.askToLeave(ctx)
+	for attempt := 1; err != nil && attempt < leaveAttempts && pace.wait(ctx); attempt++ {
+		err = c.askToLeave(ctx)
 	}
 	if now = c.ledger.now.Load(); !now.active() {
 		c.log.Info("left the cluster")
 	} else if len(now.State.Members) > 1 {
 		c.log.Warn("could not leave the cluster; remove this node, or start another in its place", "name", now.Self.Name, "error", err)
+	}
+}
+
+func (c *Cluster) askToLeave(ctx context.Context) error {
+	reports := c.peers.survey(ctx)
+	switch now := c.ledger.now.Load(); {
+	case !now.active() || len(now.State.Members) == 1:
+		return nil
+	case !reports.quorum(now.State.Voters):
+		return refuse(admin.Unavailable, "the cluster has no quorum")
+	default:
+		return c.remove(ctx, admin.Caller{}, raftfsm.Remove{ID: now.Self.ID, Leaving: true}, reports)
 	}
 }
 

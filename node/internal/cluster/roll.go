@@ -19,6 +19,12 @@ func (r roll) of(id string) Report {
 
 func (r roll) reachable(id string) bool { return r.of(id).Reachable }
 
+// canVote reports whether a member answered, and its Raft server runs.
+func (r roll) canVote(id string) bool {
+	report := r.of(id)
+	return report.Reachable && !report.abstains
+}
+
 func (r roll) names(match func(Report) bool) []string {
 	var names []string
 	for _, report := range r {
@@ -52,7 +58,7 @@ func (r roll) leader() (raftfsm.Member, bool) {
 func (r roll) quorum(voters []string) bool {
 	votes := 0
 	for _, id := range voters {
-		if r.reachable(id) {
+		if r.canVote(id) {
 			votes++
 		}
 	}
@@ -70,16 +76,15 @@ func (r roll) stale(state raftfsm.State) []raftfsm.Member {
 	return live
 }
 
-// lagging reports whether a member that answered lacks the last change of members or voters.
+// lagging reports whether a member that could vote lacks the last change of members or voters.
 func (r roll) lagging(state raftfsm.State) bool {
-	return slices.ContainsFunc(r, func(report Report) bool { return report.Reachable && report.applied < state.Revision })
+	return slices.ContainsFunc(r, func(report Report) bool { return r.canVote(report.Member.ID) && report.applied < state.Revision })
 }
 
 // fit says who can be relied on to vote.
 func (r roll) fit(state raftfsm.State) func(id string) bool {
 	return func(id string) bool {
-		report := r.of(id)
-		return report.Reachable && (state.IsVoter(id) || report.applied >= state.Revision)
+		return r.canVote(id) && (state.IsVoter(id) || r.of(id).applied >= state.Revision)
 	}
 }
 
@@ -87,7 +92,7 @@ func (r roll) fit(state raftfsm.State) func(id string) bool {
 func (r roll) settled(state raftfsm.State) bool {
 	leader, ok := r.leader()
 	return ok && !r.lagging(state) && len(r.stale(state)) == 0 &&
-		slices.Equal(state.Voters, raftfsm.PlanVoters(state.Members, state.Voters, leader.ID, r.reachable))
+		slices.Equal(state.Voters, r.plan(state.Members, state.Voters, leader.ID, r.canVote))
 }
 
 func list(names []string) string { return strings.Join(names, ", ") }

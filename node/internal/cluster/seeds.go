@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/node/internal/transport"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -16,10 +17,16 @@ type seeds struct {
 
 	mu    sync.Mutex
 	found map[string]raftfsm.Member
+	names map[string]string // of the member last seen at a seed, or else as the seed was written
 }
 
-func newSeeds(addrs []string, links *links) *seeds {
-	return &seeds{addrs: addrs, links: links, found: map[string]raftfsm.Member{}}
+func newSeeds(given []Address, links *links) *seeds {
+	s := &seeds{links: links, found: map[string]raftfsm.Member{}, names: map[string]string{}}
+	for _, seed := range given {
+		s.addrs = append(s.addrs, seed.HostPort())
+		s.names[seed.HostPort()] = seed.Name
+	}
+	return s
 }
 
 func (s *seeds) resolve(addr string, m raftfsm.Member) {
@@ -33,6 +40,20 @@ func (s *seeds) at(addr string) (raftfsm.Member, bool) {
 	defer s.mu.Unlock()
 	m, ok := s.found[addr]
 	return m, ok
+}
+
+// expected returns the name of the member that belongs at a seed, or "" if none is
+// known to. It outlasts the member's record, which a memory-only node takes with it
+// when it stops.
+func (s *seeds) expected(addr string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, m := range s.links.ledger.now.Load().State.Members {
+		if m.Addr == addr || m.ID == s.found[addr].ID {
+			s.names[addr] = m.Name
+		}
+	}
+	return s.names[addr]
 }
 
 // others returns the seeds that are not this node, by their advertised
@@ -55,10 +76,11 @@ func (s *seeds) others() []string {
 // members that have moved, lone nodes that should join, and other clusters.
 func (s *seeds) visit(ctx context.Context, up func(id string) bool) {
 	concurrent.Map(s.addrs, func(addr string) error {
+		hello := transport.Hello{Kind: kindSeed, Expects: new(s.expected(addr))}
 		if m, ok := s.at(addr); ok && up(m.ID) {
 			return nil
 		}
-		peer, err := s.links.probe(ctx, addr, kindSeed)
+		peer, err := s.links.greet(ctx, addr, hello)
 		if err != nil {
 			return err
 		}

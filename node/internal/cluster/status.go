@@ -20,7 +20,10 @@ func (c *Cluster) Status(ctx context.Context) (admin.Status, health.Membership) 
 		ClusterID: now.State.ClusterID, Epoch: now.Epoch, Leader: leader.Name, Name: now.Self.Name,
 		Settled:  now.active() && reports.settled(now.State),
 		ReadOnly: now.readOnly() != nil,
-		Members:  []admin.Member{},
+		Members:  []admin.Member{}, LevelHolds: reports.holds(now.State.Level()),
+	}
+	if now.joined() {
+		status.Level = int(now.State.Level())
 	}
 	facts := health.Membership{Active: now.active(), Halted: now.halt != nil, Leader: led, Quorum: reports.quorum(now.State.Voters)}
 	for _, report := range reports {
@@ -49,5 +52,9 @@ func memberFacts(report Report, state raftfsm.State) health.Member {
 // Standing returns what this node's control plane knows of itself. It asks nobody.
 func (c *Cluster) Standing() health.Standing {
 	_, obstacle := c.ledger.now.Load().obstacle()
-	return health.Standing{Obstacle: obstacle, Notices: c.notices.list()}
+	notices := c.notices.list()
+	if folder := c.life.folder; folder.stuck() {
+		notices = append(notices, folder.failing(health.TakePartInRaft, errStuck))
+	}
+	return health.Standing{Obstacle: obstacle, Notices: notices}
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
@@ -25,8 +26,11 @@ type Report struct {
 	Keys      int64
 	Epoch     uint64 // of its data
 
-	leading bool
-	applied uint64 // the last Raft entry it applied
+	leading     bool
+	leaving     bool
+	abstains    bool
+	applied     uint64        // the last Raft entry it applied
+	reads, hold raftfsm.Level // as in a pong
 }
 
 // A ping and its pong stay small: the whole state travels only to a node whose
@@ -44,9 +48,16 @@ type pong struct {
 	Keys      int64             `json:"keys"`
 	Fenced    bool              `json:"fenced,omitempty"`
 	Leading   bool              `json:"leading,omitempty"`
+	Leaving   bool              `json:"leaving,omitempty"`  // it is about to be removed, so it should get no vote
+	Abstains  bool              `json:"abstains,omitempty"` // its Raft server is not running, so it cannot vote
+	Unsaved   bool              `json:"unsaved,omitempty"`  // it could not save the state that the ping brought
 	Applied   uint64            `json:"applied"`
 	Moved     map[string]string `json:"moved,omitempty"` // addresses, by id, that no record has yet
 	State     *raftfsm.State    `json:"state,omitempty"`
+	Successor *successor        `json:"successor,omitempty"` // it has heard that the cluster was recovered
+
+	Reads raftfsm.Level `json:"reads,omitempty"` // the highest level that its release can read; release 0.1 says none
+	Hold  raftfsm.Level `json:"hold,omitempty"`  // its --hold-level
 }
 
 // peers exchanges pings with the members. Committed facts spread with them, so
@@ -54,11 +65,17 @@ type pong struct {
 type peers struct {
 	links  *links
 	ledger *ledger
+	folder *folder
 	wake   concurrent.Signal
+	hold   raftfsm.Level // see Config.HoldLevel
+
+	// retiring is the time until which this node, which has given up the lead in
+	// order to be removed, says that it is leaving.
+	retiring atomic.Pointer[time.Time]
 }
 
-func newPeers(links *links, wake concurrent.Signal) *peers {
-	p := &peers{links: links, ledger: links.ledger, wake: wake}
+func newPeers(links *links, folder *folder, wake concurrent.Signal, hold raftfsm.Level) *peers {
+	p := &peers{links: links, ledger: links.ledger, folder: folder, wake: wake, hold: hold}
 	rpc.Handle(&links.calls, methodPing, p.answer)
 	return p
 }
@@ -97,7 +114,8 @@ func (p *peers) collate(members []raftfsm.Member, pongs map[string]*pong) roll {
 		}
 		reports = append(reports, Report{
 			Member: reply.Self, Reachable: true, Fenced: reply.Fenced, Keys: reply.Keys, Epoch: reply.DataEpoch,
-			leading: reply.Leading, applied: reply.Applied,
+			leading: reply.Leading, leaving: reply.Leaving, abstains: reply.Abstains, applied: reply.Applied,
+			reads: max(reply.Reads, raftfsm.Level1), hold: reply.Hold,
 		})
 		for id, addr := range reply.Moved {
 			if answer, asked := pongs[id]; asked && answer == nil {
@@ -117,6 +135,9 @@ func (p *peers) ping(ctx context.Context, to raftfsm.Member, request ping) *pong
 		return nil
 	}
 	p.learn(now.State.ClusterID, reply.State, reply.Epoch)
+	if reply.Successor != nil {
+		p.ledger.supersede(now.State.ClusterID, *reply.Successor)
+	}
 	return &reply
 }
 
@@ -142,6 +163,11 @@ func (p *peers) learn(clusterID string, state *raftfsm.State, epoch uint64) {
 	p.ledger.adoptEpoch(clusterID, epoch)
 }
 
+func (p *peers) leaving() bool {
+	until := p.retiring.Load()
+	return p.ledger.leaving.Load() || (until != nil && time.Now().Before(*until))
+}
+
 func (p *peers) answer(_ context.Context, from transport.Identity, request ping) (pong, error) {
 	p.learn(from.Cluster, request.State, request.Epoch)
 	now := p.ledger.now.Load()
@@ -150,9 +176,17 @@ func (p *peers) answer(_ context.Context, from transport.Identity, request ping)
 	}
 	reply := pong{
 		Self: now.Self, Epoch: now.Epoch, DataEpoch: p.ledger.data.Epoch(), Keys: p.ledger.data.Keys(),
-		Fenced: now.refusal() != nil, Moved: map[string]string{},
+		Fenced: now.refusal() != nil, Leaving: p.leaving(), Abstains: true, Moved: map[string]string{},
+		Reads: raftfsm.TopLevel, Hold: p.hold,
+	}
+	if from.Cluster == now.State.ClusterID {
+		reply.Successor = now.successor()
+	}
+	if request.State != nil {
+		reply.Unsaved = p.ledger.sync() != nil
 	}
 	if raft := p.links.raft.Load(); raft != nil {
+		reply.Abstains = raft.Failure() != nil || p.folder.stuck()
 		reply.Leading, reply.Applied = raft.Leading(), raft.State().Index
 	}
 	for _, m := range now.State.Members {

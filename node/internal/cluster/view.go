@@ -49,7 +49,9 @@ type standing struct {
 }
 
 // active reports whether the node takes part in a cluster.
-func (s *standing) active() bool { return s.joined() && !s.removed() && s.halt == nil }
+func (s *standing) active() bool {
+	return s.joined() && !s.removed() && !s.leftBehind() && s.halt == nil
+}
 
 // obstacle says why data commands may not run, or returns nil.
 func (s *standing) obstacle() (admin.Code, health.Notice) {
@@ -58,11 +60,19 @@ func (s *standing) obstacle() (admin.Code, health.Notice) {
 		return admin.Fenced, s.halt
 	case !s.joined():
 		return admin.Loading, s.waiting
+	case s.leftBehind():
+		return admin.Fenced, s.recovery()
 	case s.removed():
 		return admin.Fenced, health.Removed{}
 	default:
 		return admin.Fenced, s.fence
 	}
+}
+
+// recovery describes the recovery that left this node behind.
+func (s *standing) recovery() health.LeftBehind {
+	by := s.successor()
+	return health.LeftBehind{Cluster: by.Cluster, Addr: by.Addr}
 }
 
 func (s *standing) refusal() *admin.Error {

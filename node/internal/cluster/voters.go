@@ -49,8 +49,8 @@ func (s *steward) tidy(ctx context.Context, raft *consensus.Node, state raftfsm.
 	}
 	fit := reports.fit(state)
 	voters, _ := raft.Servers()
-	plan := raftfsm.PlanVoters(state.Members, voters, s.links.ledger.now.Load().Self.ID, fit)
-	return s.shiftVotes(ctx, raft, plan, fit, false)
+	plan := reports.plan(state.Members, voters, s.links.ledger.now.Load().Self.ID, fit)
+	return s.shiftVotes(ctx, raft, plan, reports, false)
 }
 
 // enrol makes Raft's servers the members, no more and no fewer.
@@ -77,7 +77,13 @@ func enrol(ctx context.Context, raft *consensus.Node) error {
 // shiftVotes makes plan the voters, in an order that keeps a quorum at every
 // step. A leader that the plan leaves out hands over and returns ErrNotLeader;
 // its successor finishes the job.
-func (s *steward) shiftVotes(ctx context.Context, raft *consensus.Node, plan []string, fit func(string) bool, removing bool) error {
+func (s *steward) shiftVotes(ctx context.Context, raft *consensus.Node, plan []string, reports roll, removing bool) error {
+	fit := reports.fit(raft.State())
+	stays := slices.Contains(plan, s.links.ledger.now.Load().Self.ID)
+	heir, found := reports.heir(plan, fit)
+	if !stays && !found {
+		return consensus.ErrNotLeader
+	}
 	voters, _ := raft.Servers()
 	for _, id := range plan {
 		if !slices.Contains(voters, id) {
@@ -86,12 +92,8 @@ func (s *steward) shiftVotes(ctx context.Context, raft *consensus.Node, plan []s
 			}
 		}
 	}
-	if now := s.links.ledger.now.Load(); !slices.Contains(plan, now.Self.ID) {
-		if i := slices.IndexFunc(plan, fit); i >= 0 {
-			heir, _ := now.State.Member(plan[i])
-			return s.handOver(ctx, raft, heir, removing)
-		}
-		return consensus.ErrNotLeader
+	if !stays {
+		return s.handOver(ctx, raft, heir, removing)
 	}
 	for _, fitness := range []bool{false, true} {
 		for _, id := range voters {

@@ -232,7 +232,7 @@ func (c *Client) admit(cmd *spec, args [][]byte) error {
 	switch {
 	case !c.authenticated && !cmd.has(beforeAuth):
 		return errNoAuth
-	case cmd.has(adminOnly) && !permits(c.user, cmd, args):
+	case (cmd.has(adminOnly) || c.user.Stream != "") && !permits(c.user, cmd, args):
 		return c.noPermission(cmd)
 	case cmd.run == nil:
 		return unknownSubcommand(cmd, args)

@@ -47,7 +47,7 @@ func hello(c *Client, args [][]byte) error {
 	c.intField("proto", version)
 	c.intField("id", c.id)
 	c.textField("mode", "standalone")
-	c.textField("role", "master")
+	c.textField("role", either(c.nodeInfo().Follows == nil, "master", "replica"))
 	c.out.BulkString("modules")
 	c.out.Array(0)
 	return nil
@@ -105,7 +105,7 @@ func auth(c *Client, args [][]byte) error {
 
 // login changes the connection's user. A failure leaves it as it was.
 func (c *Client) login(name string, password []byte) error {
-	user, err := c.service.credentials.Authenticate(c.ctx, c.conn.Addr().Addr(), name, password)
+	user, err := c.authenticate(name, password)
 	if err == nil {
 		c.user, c.authenticated = user, true
 		return nil
@@ -122,6 +122,14 @@ func (c *Client) login(name string, password []byte) error {
 		return &admin.Error{Code: codeWrongPass, Message: message}
 	}
 	return &admin.Error{Code: admin.RateLimited, Message: err.Error()}
+}
+
+func (c *Client) authenticate(name string, password []byte) (credentials.User, error) {
+	users, from := c.service.credentials, c.conn.Addr().Addr()
+	if stream, isReader := strings.CutPrefix(name, admin.ReaderPrefix); isReader {
+		return users.AuthenticateReader(c.ctx, from, stream, password, c.node.TokenDigests(stream))
+	}
+	return users.Authenticate(c.ctx, from, name, password)
 }
 
 func ping(c *Client, args [][]byte) error {

@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"runtime"
 	"slices"
@@ -22,8 +23,7 @@ var infoSections = []struct {
 	{"Memory", true, memorySection},
 	{"Persistence", true, persistenceSection},
 	{"Stats", true, statsSection},
-	// Every node takes writes, and a client must not mistake peers for read-only replicas.
-	{"Replication", true, fixedSection("role:master", "connected_slaves:0")},
+	{"Replication", true, replicationSection},
 	{"CPU", true, cpuSection},
 	{"Commandstats", false, commandsSection},
 	{"Errorstats", true, errorsSection},
@@ -123,6 +123,18 @@ func statsSection(s *Service, n Info) []string {
 		line("rejected_connections", s.rejected.Load()), line("expired_keys", n.Expired),
 		"evicted_keys:0", // a key that leaves the cache is still there
 		line("keyspace_hits", s.stats.hits.Load()), line("keyspace_misses", s.stats.misses.Load()), line("total_error_replies", errors),
+	}
+}
+
+// replicationSection leaves peers out: they all take writes, and a client must not mistake them for read-only replicas.
+func replicationSection(_ *Service, n Info) []string {
+	if n.Follows == nil {
+		return []string{"role:master", "connected_slaves:0"}
+	}
+	host, port, _ := net.SplitHostPort(n.Follows.Addr)
+	return []string{
+		"role:slave", line("master_host", host), line("master_port", port),
+		line("master_link_status", either(n.Follows.Up, "up", "down")), "slave_read_only:1", "connected_slaves:0",
 	}
 }
 

@@ -5,6 +5,7 @@ package command
 
 import (
 	"context"
+	"crypto/sha256"
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/health"
@@ -22,6 +23,8 @@ type Node interface {
 	// ReadyNow reports whether Ready would succeed at once.
 	ReadyNow() bool
 	Info() Info
+	// TokenDigests returns the digests of the tokens with which a DR stream may be read.
+	TokenDigests(stream string) [][sha256.Size]byte
 	Status(ctx context.Context) admin.Status
 	// SystemLog returns the newest lines first; a negative count means all.
 	SystemLog(ctx context.Context, count int) []admin.LogLine
@@ -48,9 +51,10 @@ type Info struct {
 	Name      string
 	ClusterID string
 	Version   string
-	Peers     int   // other members that are connected
-	Loading   bool  // data commands would wait, then get LOADING
-	Expired   int64 // keys that this node has swept
+	Peers     int        // other members that are connected
+	Loading   bool       // data commands would wait, then get LOADING
+	Follows   *Following // nil unless the cluster is a DR destination
+	Expired   int64      // keys that this node has swept
 	Health    health.Summary
 	Stats     storage.Stats
 	Traffic   Traffic
@@ -60,6 +64,12 @@ type Info struct {
 	CacheSize   int64
 	MaxClients  int
 	Settings    map[string]string // further values for CONFIG GET, by flag name
+}
+
+// Following is the source of a DR destination.
+type Following struct {
+	Addr string // host:port of one member
+	Up   bool   // its writes are arriving
 }
 
 // Traffic is the bytes that have crossed the cluster port, and the part of them that was state transfers.

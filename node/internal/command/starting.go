@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
 	"strings"
 
@@ -26,6 +27,9 @@ func (*Starting) Ready(context.Context) error { return errStarting }
 
 // ReadyNow is always false.
 func (*Starting) ReadyNow() bool { return false }
+
+// TokenDigests implements Node.
+func (*Starting) TokenDigests(string) [][sha256.Size]byte { return nil }
 
 // Info says that the node is loading.
 func (s *Starting) Info() Info {

@@ -132,11 +132,12 @@ func setRange(c *Client, args [][]byte) error {
 	}
 	return c.change(args[0], crdt.String, func(o *crdt.Object, change *crdt.Change) error {
 		old, part := o.Text(), args[2]
-		if len(part) == 0 {
+		switch {
+		case len(part) == 0:
 			return c.count(len(old), nil)
-		} else if offset > int64(redisMaxString-len(part)) {
+		case offset > int64(redisMaxString-len(part)):
 			return errBadOffset
-		} else if offset > int64(maxString-len(part)) {
+		case offset > int64(maxString-len(part)):
 			return errLongString
 		}
 		text := make([]byte, max(len(old), int(offset)+len(part)))

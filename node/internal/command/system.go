@@ -20,7 +20,7 @@ const (
 )
 
 func (c *Client) caller() admin.Caller {
-	return admin.Caller{User: c.user.Name, Client: c.conn.Addr().String()}
+	return admin.Caller{User: c.user.Name, Client: c.conn.Addr().String(), Stream: c.user.Stream}
 }
 
 // await returns a context that ends when the client goes, or after ms unless

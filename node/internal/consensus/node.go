@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -45,7 +46,7 @@ type Node struct {
 	id      string
 	raft    *raft.Raft
 	store   *Store
-	terms   *terms
+	guard   guard
 	machine *machine
 	network *network
 }
@@ -65,10 +66,8 @@ func Start(cfg Config, store *Store) (*Node, error) {
 	conf.NoLegacyTelemetry = true
 
 	n := &Node{id: cfg.ID, store: store, machine: newMachine(cfg), network: newNetwork(cfg, conf.Logger)}
-	n.terms = &terms{StableStore: store.backend, hangUp: n.network.streams.cancel}
-	var err error
-	n.raft, err = raft.NewRaft(conf, n.machine, store.backend, n.terms, snapshots{store.backend}, n.network)
-	if err != nil {
+	n.guard = guard{store: store, hangUp: n.network.streams.cancel}
+	if err := n.startRaft(conf); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Raft from %s: %w", store.name, err), n.network.Close(), store.Close())
 	}
 	n.network.node.Store(n)
@@ -79,6 +78,19 @@ func Start(cfg Config, store *Store) (*Node, error) {
 		}
 	}
 	return n, nil
+}
+
+// startRaft has a goroutine of its own, since the guard ends one that meets a failed store.
+func (n *Node) startRaft(conf *raft.Config) (err error) {
+	var starting sync.WaitGroup
+	starting.Go(func() {
+		n.raft, err = raft.NewRaft(conf, n.machine, n.guard, n.guard, snapshots{n.guard}, n.network)
+	})
+	starting.Wait()
+	if n.raft == nil && err == nil {
+		return n.store.failed()
+	}
+	return err
 }
 
 // campaign spares a lone voter the wait for a leader that cannot exist:
@@ -97,12 +109,7 @@ func (n *Node) Close() error {
 }
 
 // Failure returns why the server has stopped by itself, if it has. Close it, and start another.
-func (n *Node) Failure() error {
-	if err := n.terms.failure.Load(); err != nil {
-		return fmt.Errorf("%s: %w", n.store.name, *err)
-	}
-	return nil
-}
+func (n *Node) Failure() error { return n.store.failed() }
 
 // Serve hands Raft an inbound connection and waits until it is done with it.
 func (n *Node) Serve(conn net.Conn) { n.network.streams.serve(conn) }
@@ -117,7 +124,7 @@ func (n *Node) Leader() string {
 }
 
 // Leading reports whether this server believes that it is the leader.
-func (n *Node) Leading() bool { return n.raft.State() == raft.Leader }
+func (n *Node) Leading() bool { return n.raft.State() == raft.Leader && n.Failure() == nil }
 
 // Elected signals when this server gains or loses the leadership.
 func (n *Node) Elected() <-chan bool { return n.raft.LeaderCh() }
@@ -129,7 +136,7 @@ func (n *Node) Servers() (voters, all []string) {
 
 // Compacted reports whether a snapshot has replaced the start of the log.
 func (n *Node) Compacted() bool {
-	first, err := n.store.backend.FirstIndex()
+	first, err := n.guard.FirstIndex()
 	return err == nil && first != 1
 }
 

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -25,9 +26,18 @@ type backend interface {
 }
 
 // Store holds the log, the vote and the latest snapshot of one server.
+//
+// Its first failure is final. After a failed write or sync, what bbolt keeps in
+// memory may differ from the file, so the only way on is to open the file again.
 type Store struct {
 	backend backend
 	name    string
+	file    *os.File // bbolt's own; nil for a store in memory
+
+	failure atomic.Pointer[error]
+
+	mu       sync.Mutex // held by use, so that no call is inside bbolt when another panics there
+	panicked bool       // bbolt may have been left holding its locks
 }
 
 // Create makes an empty store in the file at path, or in memory if path is empty.
@@ -53,7 +63,7 @@ func Create(path string) (*Store, error) {
 
 // Open opens a store that Create made, and checks all that it holds. A missing
 // or empty file is an error: a voter that forgot its log could lose entries.
-func Open(path string) (store *Store, err error) {
+func Open(path string) (*Store, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -61,32 +71,77 @@ func Open(path string) (store *Store, err error) {
 	if info.Size() == 0 {
 		return nil, fmt.Errorf("%s: %w", path, raftfsm.ErrDamaged)
 	}
-	// bbolt panics on a damaged page, and faults on a truncated file.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			store, err = nil, fmt.Errorf("%s: %w: %v", path, raftfsm.ErrDamaged, cause)
-		}
-	}()
-	if store, err = openBolt(path); err != nil {
+	store, err := openBolt(path)
+	if err != nil {
 		return nil, err
 	}
-	if err := store.check(); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), store.Close())
+	if err := store.use(store.check); err != nil {
+		return nil, errors.Join(err, store.Close())
 	}
 	return store, nil
 }
 
 func openBolt(path string) (*Store, error) {
-	bolt, err := raftboltdb.New(raftboltdb.Options{
-		Path:                    path,
-		BoltOptions:             &bbolt.Options{Timeout: time.Second},
-		MsgpackUseNewTimeFormat: true,
+	s := &Store{name: path}
+	openFile := func(name string, flag int, mode os.FileMode) (file *os.File, err error) {
+		s.file, err = os.OpenFile(name, flag, mode)
+		return s.file, err
+	}
+	err := s.use(func() error {
+		bolt, err := raftboltdb.New(raftboltdb.Options{
+			Path:                    path,
+			BoltOptions:             &bbolt.Options{Timeout: time.Second, OpenFile: openFile},
+			MsgpackUseNewTimeFormat: true,
+		})
+		if err == nil {
+			s.backend = bolt
+		}
+		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, errors.Join(err, s.Close())
 	}
-	return &Store{backend: bolt, name: path}, nil
+	return s, nil
+}
+
+// use runs one call to the backend, unless the store has failed. Any error but
+// "not found" fails the store.
+func (s *Store) use(call func() error) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.failed(); err != nil {
+		return err
+	}
+	// bbolt panics on a damaged page, and faults on a page that is cut off or cannot be read.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.panicked = true
+			err = s.fail(fmt.Errorf("%w: %v", raftfsm.ErrDamaged, cause))
+		}
+	}()
+	err = call()
+	if err == nil || isNotFound(err) {
+		return err
+	}
+	return s.fail(err)
+}
+
+// isNotFound goes by the text, since that is the contract of a raft.StableStore.
+func isNotFound(err error) bool {
+	return errors.Is(err, raft.ErrLogNotFound) || err.Error() == "not found"
+}
+
+func (s *Store) fail(cause error) error {
+	s.failure.CompareAndSwap(nil, new(fmt.Errorf("%s: %w", s.name, cause)))
+	return s.failed()
+}
+
+func (s *Store) failed() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (s *Store) check() error {
@@ -137,32 +192,14 @@ func (s *Store) Found(state raftfsm.State) (raftfsm.State, error) {
 
 // Close releases the file.
 func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.panicked && s.file != nil {
+		// bbolt's Close could wait for ever. Its map of the file stays, and would keep the file locked.
+		return errors.Join(syscall.Flock(int(s.file.Fd()), syscall.LOCK_UN), s.file.Close())
+	}
 	if file, ok := s.backend.(io.Closer); ok {
 		return file.Close()
-	}
-	return nil
-}
-
-// terms stands between Raft and the store of its term and vote. Raft panics if it
-// cannot save a new term, so a full disk would end the node's reads as well.
-type terms struct {
-	raft.StableStore
-	failure atomic.Pointer[error]
-	hangUp  func()
-}
-
-func (t *terms) SetUint64(key []byte, value uint64) error {
-	if string(key) != "CurrentTerm" {
-		return t.StableStore.SetUint64(key, value)
-	}
-	// Raft writes back the term that it starts with, on its caller's goroutine.
-	if stored, _ := t.GetUint64(key); stored == value {
-		return nil
-	}
-	if err := t.StableStore.SetUint64(key, value); err != nil {
-		t.failure.Store(&err)
-		t.hangUp()
-		runtime.Goexit() // to the other servers this is a crash, which Raft allows for
 	}
 	return nil
 }

@@ -40,18 +40,18 @@ func TestUsers(t *testing.T) {
 			name, password string
 			want           User
 		}{
-			{Files{}, "default", "any", User{"default", true, true}},
+			{Files{}, "default", "any", User{Name: "default", Admin: true, Governs: true}},
 			{Files{}, "nobody", "", User{}},
-			{Files{Password: user}, "default", "u2", User{"default", true, false}},
-			{Files{Password: user}, "admin", "u1", User{"default", true, false}},
+			{Files{Password: user}, "default", "u2", User{Name: "default", Admin: true}},
+			{Files{Password: user}, "admin", "u1", User{Name: "default", Admin: true}},
 			{Files{Password: user}, "admin", "", User{}},
-			{Files{AdminPassword: admin}, "default", "any", User{"default", false, false}},
+			{Files{AdminPassword: admin}, "default", "any", User{Name: "default"}},
 			{Files{AdminPassword: admin}, "admin", "any", User{}},
-			{both, "default", "u1", User{"default", false, false}},
+			{both, "default", "u1", User{Name: "default"}},
 			{both, "default", "a1", User{}},
-			{both, "admin", "a1", User{"admin", true, true}},
+			{both, "admin", "a1", User{Name: "admin", Admin: true, Governs: true}},
 			{both, "admin", "u1", User{}},
-			{Files{Password: user, AdminPassword: user}, "default", "u1", User{"default", true, true}},
+			{Files{Password: user, AdminPassword: user}, "default", "u1", User{Name: "default", Admin: true, Governs: true}},
 			{both, "nobody", "u1", User{}},
 		} {
 			got, err := load(t, c.files).Authenticate(t.Context(), here, c.name, []byte(c.password))

@@ -40,6 +40,8 @@ type User struct {
 	Admin bool
 	// Governs also allows what no flag guards: changes to members, streams, backups and DR.
 	Governs bool
+	// Stream is set for a DR destination that logged in with a token. It may only read that stream.
+	Stream string
 }
 
 // Store holds the current contents of Files. It is safe for concurrent use.
@@ -157,6 +159,14 @@ func (s *Store) Authenticate(ctx context.Context, from netip.Addr, name string, 
 		user.Admin, user.Governs = true, true
 	}
 	return user, nil
+}
+
+// AuthenticateReader is Authenticate for the reader of a DR stream, given the digests of that stream's tokens.
+func (s *Store) AuthenticateReader(ctx context.Context, from netip.Addr, stream string, token []byte, digests [][sha256.Size]byte) (User, error) {
+	if err := s.throttle.attempt(ctx, from, func() bool { return passwords(digests).contain(token) }); err != nil {
+		return User{}, err
+	}
+	return User{Name: "dr", Stream: stream}, nil
 }
 
 // passwords are held as digests, so that a comparison does not reveal a length.

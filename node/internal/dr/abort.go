@@ -36,6 +36,9 @@ func (d *DR) abort(ctx context.Context, by admin.Caller, req admin.DRRequest) (a
 	}
 	var warnings []string
 	members := d.confirm(ctx)
+	if tag.Locks && members.absent() != "" { // one of them may be at work, and not have heard
+		concurrent.Sleep(ctx, leaseLife)
+	}
 	if tag.Locks {
 		if tag, warnings, err = d.unlock(ctx, by, tag, members); err != nil {
 			return admin.DRStatus{}, err
@@ -113,7 +116,7 @@ func (d *DR) cleanUp(ctx context.Context, by admin.Caller, tag raftfsm.Tag, memb
 	return tag, warnings
 }
 
-// markReleased also drops the password, which has no further use.
+// markReleased also drops the token, which has no further use.
 func markReleased(t *raftfsm.Tag) {
 	t.DR.Released, t.DR.Source.Password, t.DR.Source.CA, t.Error = true, nil, nil, ""
 	if t.State != raftfsm.Completed {

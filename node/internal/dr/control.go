@@ -79,7 +79,10 @@ func (d *DR) modify(ctx context.Context, by admin.Caller, req admin.DRRequest) (
 	if req.Source.Addrs == nil { // the member that was named may be gone
 		next.DR.Source.Addrs = new(link).candidates(tag.DR)
 	}
-	_, err = d.greet(ctx, &next)
+	hello, err := d.greet(ctx, &next)
+	if err == nil && tag.State.Active() {
+		err = d.tradeForToken(ctx, &next, hello)
+	}
 	if err == nil && req.MaxRetained != 0 {
 		_, err = d.ask(ctx, askTimeout, next, opClaim, request{MaxRetained: req.MaxRetained})
 	}
@@ -88,6 +91,7 @@ func (d *DR) modify(ctx context.Context, by admin.Caller, req admin.DRRequest) (
 	}
 	tag, err = d.update(ctx, by, tag, func(t *raftfsm.Tag) error {
 		t.DR.Source, t.DR.Learned, t.DR.MaxRetained = amend(t.DR.Source, req.Source), next.DR.Learned, next.DR.MaxRetained
+		t.DR.Source.User, t.DR.Source.Password = next.DR.Source.User, next.DR.Source.Password
 		return nil
 	})
 	return d.describe(tag), err
@@ -100,7 +104,7 @@ func amend(e raftfsm.Endpoint, change admin.Endpoint) raftfsm.Endpoint {
 			e.CA = nil
 		}
 	}
-	if change.Password != nil || change.User != "" {
+	if change.Password != nil || change.User != "" && !holdsToken(e) {
 		e.User = change.User
 	}
 	if change.Password != nil {

@@ -3,6 +3,7 @@ package dr
 import (
 	"bytes"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 
 const (
 	longPoll = time.Second
-	// A conversation whose next step nobody fetches for this long is dropped.
+	// A conversation in which no pull has come for this long is dropped.
 	abandonAfter = 15 * time.Second
 )
 
@@ -34,6 +35,7 @@ type conversations struct {
 type conversation struct {
 	id    string
 	stop  context.CancelFunc
+	idle  *time.Timer // calls stop, unless a pull resets it
 	steps chan prepared
 	turn  chan struct{} // held by the pull that waits for a step
 	sent  uint64
@@ -65,27 +67,35 @@ func (c *conversations) begin(stream, id string, speak func(context.Context, fun
 		c.open = map[string]*conversation{}
 	}
 	ctx, stop := context.WithCancel(c.ctx)
-	talk := &conversation{id: id, stop: stop, steps: make(chan prepared), turn: make(chan struct{}, 1)}
+	talk := &conversation{id: id, stop: stop, idle: time.AfterFunc(abandonAfter, stop), steps: make(chan prepared), turn: make(chan struct{}, 1)}
 	c.open[stream] = talk
 	c.running.Go(func() {
 		talk.err = speak(ctx, func(step prepared) bool {
 			select {
 			case talk.steps <- step:
 				return true
-			case <-time.After(abandonAfter):
 			case <-ctx.Done():
+				return false
 			}
-			return false
 		})
 		close(talk.steps)
-		concurrent.Sleep(ctx, abandonAfter) // so that the next pull can learn why
-		stop()
+		<-ctx.Done() // until then, a pull can learn why it ended
+		talk.idle.Stop()
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.open[stream] == talk {
 			delete(c.open, stream)
 		}
 	})
+}
+
+// end drops a stream's conversation, which may hold the place of a transfer.
+func (c *conversations) end(stream string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if talk := c.open[stream]; talk != nil {
+		talk.stop()
+	}
 }
 
 // next returns the step after those that the caller has taken. If the reply with one was
@@ -103,6 +113,7 @@ func (c *conversations) next(ctx context.Context, req request) (reply, error) {
 	default: // the caller has given up on a pull that is still here
 		return reply{Step: stepLost}, nil
 	}
+	talk.idle.Reset(abandonAfter)
 	if talk.sent != req.Taken {
 		return reply{Step: stepLost}, nil
 	}
@@ -134,7 +145,11 @@ func (d *DR) pull(ctx context.Context, _ admin.Caller, req request) (reply, erro
 			return d.speak(ctx, from, req.Copy, say)
 		})
 	}
-	return d.conversations.next(ctx, req)
+	next, err := d.conversations.next(ctx, req)
+	if _, lost := d.held(ctx, req); lost != nil { // the stream may have ended during the wait
+		return reply{}, lost
+	}
+	return next, err
 }
 
 func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say func(prepared) bool) error {
@@ -146,7 +161,7 @@ func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say
 	}
 	events := d.Streams.Open(from)
 	defer events.Close()
-	for {
+	for doubts := 0; ; {
 		event, err := events.Next(ctx)
 		if err != nil {
 			return err
@@ -154,9 +169,20 @@ func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say
 		next := prepared{time: event.Time}
 		switch event.Kind {
 		case feed.Frames:
+			// The copy must not get what a power loss could still take from the source.
+			if err := d.Store.DB().Sync(); err != nil && !errors.Is(err, storage.ErrEnded) {
+				return err
+			}
 			next.Step, next.body = stepFrames, bytes.Clone(event.Frames)
 		case feed.Mark:
 			next.Step, next.Missing = stepMark, event.Missing
+			// Writes can pass between two members as they report, so one look is not enough.
+			if !d.Replicas.NoneHas(ctx, events.Cursor()) {
+				doubts = 0
+			} else if doubts++; doubts > 1 {
+				say(prepared{reply: reply{Step: stepAhead}})
+				return nil
+			}
 		case feed.Flush:
 			next.Step, next.Epoch = stepFlush, events.Cursor().Epoch
 		case feed.Gap:
@@ -170,6 +196,12 @@ func (d *DR) speak(ctx context.Context, from storage.Cursor, copyFirst bool, say
 
 // sendCopy is a state transfer of all that from lacks.
 func (d *DR) sendCopy(ctx context.Context, from storage.Cursor, say func(prepared) bool) error {
+	for !d.host.Limiter.Acquire() {
+		if !concurrent.Sleep(ctx, retryPause) {
+			return ctx.Err()
+		}
+	}
+	defer d.host.Limiter.Release()
 	// The copy should hold what any member had acknowledged. What it misses, frames bring later.
 	gather, cancel := context.WithTimeout(ctx, shareTimeout)
 	defer cancel()
@@ -184,6 +216,9 @@ func (d *DR) sendCopy(ctx context.Context, from storage.Cursor, say func(prepare
 		return err
 	}
 	defer export.Close()
+	if err := db.Sync(); err != nil {
+		return err
+	}
 	for next := (reply{Step: stepCopyStart, body: export.Append(nil)}); say(prepared{reply: next}); {
 		start := time.Now()
 		chunk, read, err := export.Next()

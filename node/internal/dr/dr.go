@@ -26,7 +26,7 @@ type Host struct {
 	Port    int
 	Hurry   func()               // makes replication look for work now
 	Stall   func() error         // why it cannot apply a transfer
-	Limiter *replication.Limiter // whose rate a copy shares with the transfers to peers
+	Limiter *replication.Limiter // whose places and rate a copy shares with the transfers to peers
 }
 
 // DR is one node's part in DR, as a source and as a destination.
@@ -47,11 +47,13 @@ type DR struct {
 func Register(parts streams.Parts, host Host) *DR {
 	d := &DR{Parts: parts, host: host, process: cluster.NewID()}
 	d.conversations.ctx, d.conversations.stop = context.WithCancel(context.Background())
-	ops.Handle(d.Ops, subject, "STATUS", d.status)
 	for name, operation := range map[string]func(context.Context, admin.Caller, admin.DRRequest) (admin.DRStatus, error){
-		"START": d.start, "PAUSE": d.pause, "RESUME": d.resume, "MODIFY": d.modify, "SWITCH": d.switchOver, "ABORT": d.abort,
+		"STATUS": d.status, "START": d.start, "PAUSE": d.pause, "RESUME": d.resume, "MODIFY": d.modify, "SWITCH": d.switchOver, "ABORT": d.abort,
 	} {
 		ops.Handle(d.Ops, subject, name, func(ctx context.Context, by admin.Caller, req admin.DRRequest) (admin.DRStatus, error) {
+			if by.Stream != "" {
+				return admin.DRStatus{}, errNotForReaders
+			}
 			// Each has several steps, and should not stop between two because its client went.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 			defer cancel()

@@ -61,11 +61,13 @@ func (j *job) converse(ctx context.Context) error {
 		switch {
 		case next.Step == stepWait:
 		case next.Step == stepFrames:
-			err = j.applyFrames(db, next.body)
+			err = j.applyFrames(ctx, db, next.body)
 		case next.Step == stepMark:
 			j.watchMember(next.Missing)
 		case next.Step == stepFlush:
 			return j.followFlush(ctx, next.Epoch)
+		case next.Step == stepAhead:
+			return j.copyAnew(ctx)
 		case next.Step == stepCopyStart && spool == nil:
 			spool, err = j.beginCopy(db, next.body)
 		case next.Step == stepCopyChunk && spool != nil:
@@ -88,17 +90,23 @@ func (j *job) converse(ctx context.Context) error {
 }
 
 // admitted runs apply unless the tag has stopped. An abort waits for it, so nothing is applied after one.
-func (j *job) admitted(apply func() error) error {
+func (j *job) admitted(ctx context.Context, apply func() error) error {
+	if !j.lease.holds() {
+		j.lease.renew(ctx, j.DR, memberRequest{})
+	}
 	j.applying.Lock()
 	defer j.applying.Unlock()
 	if err := j.refresh(); err != nil {
 		return err
 	}
+	if !j.lease.holds() {
+		return errCutOff
+	}
 	return apply()
 }
 
-func (j *job) applyFrames(db *storage.DB, body []byte) error {
-	return j.admitted(func() (err error) {
+func (j *job) applyFrames(ctx context.Context, db *storage.DB, body []byte) error {
+	return j.admitted(ctx, func() (err error) {
 		var restamped []byte
 		for frames := codec.NewReader(body); frames.More() && err == nil; {
 			var f crdt.Frame
@@ -133,8 +141,8 @@ func (j *job) beginCopy(db *storage.DB, body []byte) (*storage.Import, error) {
 }
 
 func (j *job) acceptCopy(ctx context.Context, db *storage.DB, spool *storage.Import, end reply) error {
-	err := j.admitted(spool.Accept)
-	if errors.Is(err, errSuperseded) {
+	err := j.admitted(ctx, spool.Accept)
+	if errors.Is(err, errSuperseded) || errors.Is(err, errCutOff) {
 		spool.Abort()
 	}
 	if err != nil {
@@ -209,6 +217,32 @@ func (j *job) followFlush(ctx context.Context, epoch uint64) error {
 	case rejection == "":
 		j.Cluster.Spread(ctx)
 		j.filled = j.Store.DB()
+	}
+	return nil
+}
+
+// copyAnew drops a copy that holds writes which the source has lost, if this cluster may. No
+// transfer could mend it, since it would not bring back what those writes had replaced.
+func (j *job) copyAnew(ctx context.Context) error {
+	const why = "the source has lost writes that this copy holds, as when its disks are put back from an older image"
+	tag, err := j.latest(ctx, j.tag.Name)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s, and the destination cannot start over: %w", why, err)
+	case !j.mine(tag):
+		return errSuperseded
+	}
+	tag.DR.Copied, tag.State = false, raftfsm.Starting
+	j.copied.Store(false)
+	switch rejection, err := j.Cluster.Mirror(ctx, admin.Caller{User: "dr"}, tag); {
+	case err != nil:
+		return err
+	case rejection == raftfsm.Vetoed:
+		state, _ := j.Cluster.Control()
+		return j.end(ctx, raftfsm.Failed, why+", and this cluster has kept them because --allow-flush is missing on "+vetoes(state.Members))
+	case rejection == "":
+		j.Log.Warn(why+"; copying it anew", "tag", tag.Name)
+		j.Cluster.Spread(ctx)
 	}
 	return nil
 }

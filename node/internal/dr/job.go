@@ -20,8 +20,6 @@ const (
 	lastPause = 2 * time.Second
 	// A reader that stays live for this long is not an earlier run of this job.
 	contestFor = 2*liveFor + time.Second
-
-	startOver = "`sluice dr abort` makes this cluster writable with the data it has, and `sluice dr start --flush` then copies the source anew"
 )
 
 // errSuperseded says that the tag has been paused or ended, or that another job has it.
@@ -38,6 +36,7 @@ type job struct {
 	filled    *storage.DB // needs no copy, though it may be empty
 	partial   time.Time   // since when the member in use has lacked most of its cluster
 
+	lease  lease
 	unsure atomic.Bool // see request.Sure
 	copied atomic.Bool // this member has the first copy
 	wake   concurrent.Signal
@@ -173,13 +172,12 @@ func (v *verdict) end(t *raftfsm.Tag) {
 		t.State, t.DR.Holder, t.DR.Next = raftfsm.Failed, "", ""
 		t.Error += ", so one of the two runs on a copy of the other's disks"
 	}
-	t.Error += "; " + startOver
 }
 
 // end gives the stream up, and ends the tag.
 func (j *job) end(ctx context.Context, state raftfsm.TagState, why string) error {
 	_, err := j.link.call(ctx, j.tag, opRelease, request{}) // or else `dr abort` does
-	return j.finish(ctx, func(t *raftfsm.Tag) { t.State, t.Error, t.DR.Released = state, why+"; "+startOver, err == nil })
+	return j.finish(ctx, func(t *raftfsm.Tag) { t.State, t.Error, t.DR.Released = state, why, err == nil })
 }
 
 // finish commits the tag's end. It asks the source nothing more, however long that takes.

@@ -52,7 +52,7 @@ func (k *keeper) round(ctx context.Context) {
 		k.goal = &storage.Cursor{Epoch: db.Epoch(), Vector: db.Vector()}
 	}
 	state, _ := k.Cluster.Control()
-	members := k.glance(ctx, memberRequest{Durable: true})
+	members := k.lease.renew(ctx, k.DR, memberRequest{Durable: true})
 	k.unsure.Store(!members.quorum(state))
 	common, ok := members.common(k.tag.DR.Epoch)
 	if ok && !k.tag.DR.Copied && k.goal != nil && k.goal.Epoch == k.tag.DR.Epoch && common.Covers(k.goal.Vector) {
@@ -84,13 +84,26 @@ func (k *keeper) acknowledge(ctx context.Context, common crdt.Vector, known bool
 	}
 }
 
+// learnMembers also trades a password that the tag still holds for a token, once the source can.
 func (k *keeper) learnMembers(ctx context.Context) {
 	hello, err := k.link.call(ctx, k.tag, opHello, request{})
-	if k.learned = time.Now(); err != nil || hello.Cluster != k.tag.DR.Cluster || maps.Equal(learn(k.tag.DR, hello.Members), k.tag.DR.Learned) {
+	k.learned = time.Now()
+	if err != nil || hello.Cluster != k.tag.DR.Cluster {
+		return
+	}
+	known, next := k.tag.DR, k.tag
+	if !k.unsure.Load() { // without a quorum, the token could not be stored
+		_ = k.tradeForToken(ctx, &next, hello) // the next round tries again
+	}
+	traded := next.DR.Source.User != known.Source.User
+	if !traded && maps.Equal(learn(known, hello.Members), known.Learned) {
 		return
 	}
 	_, _ = k.update(ctx, admin.Caller{}, k.tag, func(t *raftfsm.Tag) error {
 		t.DR.Learned = learn(t.DR, hello.Members)
+		if traded {
+			t.DR.Source.User, t.DR.Source.Password = next.DR.Source.User, next.DR.Source.Password
+		}
 		return nil
 	})
 }

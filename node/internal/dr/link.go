@@ -53,7 +53,7 @@ func (d *DR) ask(ctx context.Context, timeout time.Duration, tag raftfsm.Tag, op
 
 // call tries each member until one gives a reply or a verdict. Every operation is safe to repeat.
 func (l *link) call(ctx context.Context, tag raftfsm.Tag, op string, req request) (reply, error) {
-	req.Cluster, req.Stream, req.Tag = tag.DR.Cluster, tag.Run, tag.Name
+	req.Cluster, req.Stream, req.Tag, req.Level = tag.DR.Cluster, tag.Run, tag.Name, l.d.Cluster.Level()
 	req.Tokens = slices.DeleteFunc([]string{tag.DR.Holder, tag.DR.Next}, func(token string) bool { return token == "" })
 	req.Processes, req.Reader = append([]string{l.d.process}, req.Processes...), l.d.clientAddr()
 	message, err := encode(req, nil)
@@ -73,7 +73,7 @@ func (l *link) call(ctx context.Context, tag raftfsm.Tag, op string, req request
 			return answer, nil
 		}
 		l.close()
-		if failures = append(failures, addr+": "+explain(err)); ctx.Err() != nil {
+		if failures = append(failures, addr+": "+explain(tag.DR.Source, err)); ctx.Err() != nil {
 			break
 		}
 	}
@@ -141,11 +141,13 @@ func (l *link) exchange(ctx context.Context, left int, op string, message []byte
 	return answer, err
 }
 
-func explain(err error) string {
+func explain(source raftfsm.Endpoint, err error) string {
 	var untrusted *tls.CertificateVerificationError
 	var plain tls.RecordHeaderError
 	var network net.Error
 	switch {
+	case redis.HasErrorPrefix(err, "WRONGPASS") && holdsToken(source):
+		return "it does not know this DR's token, so a different cluster may be at that address; use `sluice dr modify --source` or `sluice dr abort`"
 	case redis.HasErrorPrefix(err, "NOAUTH"), redis.HasErrorPrefix(err, "WRONGPASS"), redis.HasErrorPrefix(err, "NOPERM"):
 		code, _, _ := strings.Cut(err.Error(), " ")
 		return "it answers " + code + "; give its admin password with --source-password-file"

@@ -37,6 +37,7 @@ type memberReport struct {
 	LastWrite  crdt.Time      `json:"last_write"`
 	Keys       int64          `json:"keys"`
 	Merging    bool           `json:"merging,omitempty"`
+	Revision   uint64         `json:"revision,omitempty"` // of its control state
 }
 
 type reports []replicas.Answer[memberReport]
@@ -56,8 +57,9 @@ func (d *DR) answerMember(_ context.Context, _ raftfsm.Member, req memberRequest
 		}
 	}
 	db := d.Store.DB()
+	state, _ := d.Cluster.Control()
 	report := memberReport{
-		Process: d.process, ClientAddr: d.clientAddr(), Merging: db.Merging(),
+		Revision: state.Revision, Process: d.process, ClientAddr: d.clientAddr(), Merging: db.Merging(),
 		Cursor: storage.Cursor{Epoch: db.Epoch(), Vector: db.Vector()}, LastWrite: db.LastWrite(), Keys: db.Keys(),
 	}
 	if req.Durable {

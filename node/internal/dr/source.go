@@ -1,6 +1,7 @@
 package dr
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type sourceOp func(ctx context.Context, by admin.Caller, req request) (reply, er
 
 func (d *DR) registerSource() {
 	for name, op := range map[string]sourceOp{
-		opHello: d.hello, opOpen: d.open, opCheck: d.check, opClaim: d.claim,
+		opHello: d.hello, opGrant: d.grant, opOpen: d.open, opCheck: d.check, opClaim: d.claim,
 		opPull: d.pull, opAck: d.ack, opRelease: d.release, opReverse: d.reverse,
 	} {
 		d.Ops.HandleRaw(subject, name, func(ctx context.Context, by admin.Caller, message []byte) ([]byte, error) {
@@ -35,7 +36,7 @@ func (d *DR) registerSource() {
 			var answer reply
 			req, _, err := decode[request](message)
 			if err == nil {
-				err = d.admit(name, req)
+				err = cmp.Or(checkReader(by, name, req), d.admit(name, req))
 			}
 			if err == nil {
 				answer, err = op(ctx, by, req)
@@ -57,7 +58,7 @@ func (d *DR) admit(op string, req request) error {
 	case max(len(req.Cluster), len(req.Stream), len(req.Next), len(req.Reader)) > maxField:
 		return admin.Errorf(admin.Failed, "an id or an address in a DR message may have %d bytes at most", maxField)
 	case req.Cluster == state.ClusterID, req.Cluster == "" && op == opHello:
-		return nil
+		return checkLevel(op, state.Level(), req)
 	case !slices.Contains(state.Ancestors, req.Cluster):
 		return admin.Errorf(admin.Failed, "it is a different cluster, %s, and not the source, %s; point the tag at the source "+
 			"with `sluice dr modify`, or if that is gone for good, run `sluice dr abort`", state.ClusterID, req.Cluster)
@@ -65,6 +66,18 @@ func (d *DR) admit(op string, req request) error {
 		return nil
 	}
 	return &verdict{Kind: recovered, Cluster: state.ClusterID, Epoch: state.Epoch, Why: "the source was recovered as cluster " + state.ClusterID}
+}
+
+// checkLevel refuses a destination whose members might not be able to read what this
+// cluster writes. It may still ask after its stream and release it. The refusal is no
+// verdict, so the destination keeps trying, and goes on once it has risen.
+func checkLevel(op string, level raftfsm.Level, req request) error {
+	theirs := max(req.Level, raftfsm.Level1)
+	if theirs >= level || op == opCheck || op == opRelease {
+		return nil
+	}
+	return admin.Errorf(admin.Failed, "it is at cluster level %d, and a cluster at level %d cannot follow it; "+
+		"upgrade every member of that one, and run them without --hold-level", level, theirs)
 }
 
 // held returns the stream if the caller holds it. Only a state that is known to be
@@ -126,7 +139,7 @@ func (d *DR) hello(ctx context.Context, _ admin.Caller, req request) (reply, err
 	}
 	state, _ := d.Cluster.Control()
 	lock, locked := state.Lock()
-	answer := reply{Cluster: state.ClusterID, Follows: lock.DR.Cluster, Following: locked && lock.State == raftfsm.Running, Members: map[string]string{}}
+	answer := reply{Cluster: state.ClusterID, Level: state.Level(), Follows: lock.DR.Cluster, Following: locked && lock.State == raftfsm.Running, Members: map[string]string{}}
 	for _, a := range askMembers[memberRequest, memberReport](ctx, d, glanceTimeout/2, methodMember, memberRequest{}) {
 		answer.Members[a.Member.ID] = a.Reply.ClientAddr
 	}
@@ -227,6 +240,7 @@ func (d *DR) release(ctx context.Context, by admin.Caller, req request) (reply, 
 	}
 	rejection, err := d.Cluster.Propose(ctx, by, raftfsm.Command{ReleaseStream: &release})
 	if err = d.rejection(ctx, req, rejection, err); err == nil {
+		d.conversations.end(req.Stream)
 		d.Cluster.Spread(ctx)
 	}
 	return reply{}, err

@@ -50,14 +50,17 @@ func (d *DR) greet(ctx context.Context, tag *raftfsm.Tag) (reply, error) {
 }
 
 func (d *DR) start(ctx context.Context, by admin.Caller, req admin.DRRequest) (admin.DRStatus, error) {
-	tag, err := d.newTag(ctx, req)
+	tag, hello, err := d.newTag(ctx, req)
 	if err != nil {
 		return admin.DRStatus{}, nothingStarted(err)
 	}
-	if old, err := d.latest(ctx, tag.Name); err == nil && !old.State.Active() && !old.Locks && !old.DR.Released && old.DR.Cluster == tag.DR.Cluster {
+	if old, err := d.latest(ctx, tag.Name); err == nil && !old.State.Active() && !old.DR.Released && old.DR.Cluster == tag.DR.Cluster {
 		// The new tag replaces the only record of the old stream. If this fails, its cap ends it.
 		old.DR.Source, old.DR.Learned = tag.DR.Source, nil
 		_ = d.letGo(ctx, old, d.glance(ctx, memberRequest{}))
+	}
+	if err := d.tradeForToken(ctx, &tag, hello); err != nil {
+		return admin.DRStatus{}, nothingStarted(err)
 	}
 	d.starting.Lock() // or the job would take this for a start that was cut short
 	defer d.starting.Unlock()
@@ -79,28 +82,33 @@ func nothingStarted(err error) error {
 }
 
 // newTag makes every check that changes nothing.
-func (d *DR) newTag(ctx context.Context, req admin.DRRequest) (raftfsm.Tag, error) {
+func (d *DR) newTag(ctx context.Context, req admin.DRRequest) (tag raftfsm.Tag, hello reply, err error) {
 	view, run := d.Cluster.View(), cluster.NewID()
-	tag := raftfsm.Tag{
+	tag = raftfsm.Tag{
 		Kind: raftfsm.DR, Name: req.Tag, Run: run, State: raftfsm.Starting, Owner: view.Self.ID, Locks: true,
 		DR: raftfsm.DRJob{Source: raftfsm.Endpoint(req.Source), MaxRetained: req.MaxRetained, Holder: run, MayFlush: req.Flush},
 	}
 	if err := tags.CheckName(tag.Name); err != nil {
-		return tag, err
+		return tag, hello, err
 	}
-	if view.ReadOnly != nil {
-		return tag, view.ReadOnly
+	state, _ := d.Cluster.Control()
+	if lock, _ := state.Lock(); lock.Name == tag.Name && !lock.State.Active() && state.Level() >= raftfsm.Level2 {
+		tag.DR.Replaces = lock.Run
+	} else if view.ReadOnly != nil {
+		return tag, hello, view.ReadOnly
 	}
-	hello, err := d.greet(ctx, &tag)
-	switch tag.DR.Cluster = hello.Cluster; {
+	hello, err = d.greet(ctx, &tag)
+	tag.DR.Cluster = hello.Cluster
+	switch {
 	case err != nil:
-		return tag, err
 	case hello.Cluster == view.ClusterID:
-		return tag, admin.Errorf(admin.Failed, "--source and --url name the same cluster; --url must name the destination")
+		err = admin.Errorf(admin.Failed, "--source and --url name the same cluster; --url must name the destination")
 	case hello.Follows == view.ClusterID:
-		return tag, admin.Errorf(admin.Failed, "the source is itself following this cluster; to swap their roles, run `sluice dr switch` there")
+		err = admin.Errorf(admin.Failed, "the source is itself following this cluster; to swap their roles, run `sluice dr switch` there")
+	default:
+		err = d.mayBegin(ctx, tag, d.glance(ctx, memberRequest{}))
 	}
-	return tag, d.mayBegin(ctx, tag, d.glance(ctx, memberRequest{}))
+	return tag, hello, err
 }
 
 // mayBegin says whether what the members hold may make way for the copy.
@@ -193,7 +201,10 @@ func (d *DR) takeBack(ctx context.Context, by admin.Caller, tag raftfsm.Tag, ope
 			return nothingStarted(cause)
 		}
 		cmd := raftfsm.Command{DropTag: &now}
-		if unreleased != nil {
+		if now.DR.Replaces != "" { // the old copy is still there, and stays read-only
+			now.State, now.Error, now.DR.Released = raftfsm.Failed, "the start failed: "+admin.Reason(cause), unreleased == nil
+			cmd = raftfsm.Command{UpdateTag: &now}
+		} else if unreleased != nil {
 			now.State, now.Locks, now.Error = raftfsm.AbortedPartially, false, "the start failed, and "+stillHeld(now, unreleased)
 			cmd, cause = raftfsm.Command{UpdateTag: &now}, fmt.Errorf("%s; the source may hold a stream, which `sluice dr abort --cleanup` releases", admin.Reason(cause))
 		}

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/tags"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -36,6 +37,7 @@ type progressReport struct {
 	Lag     time.Duration `json:"lag,omitempty"` // zero if unknown
 	Trouble string        `json:"trouble,omitempty"`
 	Copied  int64         `json:"copied,omitempty"`
+	Partial bool          `json:"partial,omitempty"` // the trouble is only that some members of the source are missing
 }
 
 func (p *progress) begin(run string) {
@@ -91,7 +93,7 @@ func (p *progress) answer(_ context.Context, _ raftfsm.Member, run string) (repo
 	case quiet > 2*longPoll:
 		report.Trouble = fmt.Sprintf("the source may be unreachable: nothing has come from it for %s", quiet.Round(time.Second))
 	case len(p.missing) > 0:
-		report.Trouble = "the source cannot reach " + strings.Join(p.missing, ", ") + ", so writes made there may be missing"
+		report.Partial, report.Trouble = true, "the source cannot reach "+strings.Join(p.missing, ", ")+", so writes made there may be missing"
 	}
 	return report, nil
 }
@@ -104,16 +106,8 @@ func (d *DR) status(ctx context.Context, _ admin.Caller, req admin.DRRequest) (a
 	if err != nil {
 		return admin.DRStatus{}, err
 	}
-	var live progressReport
+	live := d.askOwner(ctx, state, tag)
 	var trouble error
-	owner, _ := state.Member(tag.Owner)
-	if tag.Locks {
-		ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
-		defer cancel()
-		if live, err = cluster.Call[string, progressReport](ctx, d.Cluster, owner, methodProgress, tag.Run); err != nil {
-			live.Trouble = cmp.Or(owner.Name, "the member") + ", which does the work, is unreachable; another takes over if there is a quorum"
-		}
-	}
 	if tag.State == raftfsm.Paused {
 		ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 		defer cancel()
@@ -121,20 +115,54 @@ func (d *DR) status(ctx context.Context, _ admin.Caller, req admin.DRRequest) (a
 			tag, trouble = d.probe(ctx, tag)
 		}
 	}
-	status := d.describe(tag)
+	status := d.withProgress(tag, live, members.sum().LastWrite)
 	if trouble != nil {
 		status.LastError = admin.Reason(trouble)
-	} else if tag.State.Active() {
-		status.LastError = live.Trouble
-	}
-	if clock := members.sum().LastWrite; tag.Locks {
-		since := time.UnixMilli(tag.StartedMs)
-		if clock != 0 && tag.DR.Mirrors {
-			status.LastApplied, since = clock.Wall().Truncate(time.Millisecond), clock.Wall()
-		}
-		status.LagSeconds, status.CopiedBytes = math.Round(max(cmp.Or(live.Lag, time.Since(since)), 0).Seconds()*1000)/1000, live.Copied
 	}
 	return status, nil
+}
+
+// Facts returns how the job stands that locks this cluster, if one does. It leaves the source alone.
+func (d *DR) Facts(ctx context.Context, state raftfsm.State) health.DR {
+	tag, locked := state.Lock()
+	if !locked {
+		return health.DR{}
+	}
+	live := d.askOwner(ctx, state, tag)
+	status := d.withProgress(tag, live, d.Store.DB().LastWrite())
+	return health.DR{Tag: tag, Report: status, Partial: live.Partial, Vetoes: vetoes(state.Members), Level: state.Level()}
+}
+
+func (d *DR) askOwner(ctx context.Context, state raftfsm.State, tag raftfsm.Tag) progressReport {
+	if !tag.Locks {
+		return progressReport{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	owner, _ := state.Member(tag.Owner)
+	live, err := cluster.Call[string, progressReport](ctx, d.Cluster, owner, methodProgress, tag.Run)
+	if err != nil {
+		live.Trouble = cmp.Or(owner.Name, "the member") + ", which does the work, is unreachable; another takes over if there is a quorum"
+	}
+	return live
+}
+
+// withProgress is describe, with what the owner has said and the time of the last write applied.
+func (d *DR) withProgress(tag raftfsm.Tag, live progressReport, lastWrite crdt.Time) admin.DRStatus {
+	status := d.describe(tag)
+	if tag.State.Active() {
+		status.LastError = live.Trouble
+	}
+	if !tag.Locks {
+		return status
+	}
+	since := time.UnixMilli(tag.StartedMs)
+	if lastWrite != 0 && tag.DR.Mirrors {
+		status.LastApplied, since = lastWrite.Wall().Truncate(time.Millisecond), lastWrite.Wall()
+	}
+	lag := max(cmp.Or(live.Lag, time.Since(since)), 0)
+	status.LagSeconds, status.CopiedBytes = lag.Round(time.Millisecond).Seconds(), live.Copied
+	return status
 }
 
 // describe is as much of a status as the tag itself holds.
@@ -144,6 +172,9 @@ func (d *DR) describe(tag raftfsm.Tag) admin.DRStatus {
 	status := admin.DRStatus{
 		Tag: tag.Name, State: string(tag.State), Restorable: tag.DR.Copied, LastError: tag.Error, Stream: tag.Run,
 		Source: tag.DR.Source.Addrs, SourceCluster: tag.DR.Cluster, Owner: owner.Name, ReadOnly: tag.Locks, Released: tag.DR.Released,
+	}
+	if tag.Locks && !tag.State.Active() {
+		status.Next = health.DR{Tag: tag, Vetoes: vetoes(state.Members), Level: state.Level()}.WayOn()
 	}
 	if tag.DR.AppliedMs != 0 {
 		status.LastApplied = time.UnixMilli(tag.DR.AppliedMs).UTC()

@@ -31,7 +31,7 @@ func (d *DR) switchOver(ctx context.Context, by admin.Caller, req admin.DRReques
 	case tag.State == raftfsm.Starting:
 		return admin.DRStatus{}, admin.Errorf(admin.Failed, "the DR tag %q is still starting; switch once `sluice dr status` shows it running", tag.Name)
 	case tag.State == raftfsm.Running:
-		if tag, err = d.takeOver(ctx, by, tag, raftfsm.Endpoint(req.Source)); err != nil {
+		if tag, err = d.takeOver(ctx, by, tag, req); err != nil {
 			return admin.DRStatus{}, err
 		} else if tag.State != raftfsm.Completed {
 			return d.status(ctx, by, req)
@@ -58,13 +58,13 @@ func (d *DR) switchOver(ctx context.Context, by admin.Caller, req admin.DRReques
 }
 
 // takeOver completes the tag if this cluster drains in time.
-func (d *DR) takeOver(ctx context.Context, by admin.Caller, tag raftfsm.Tag, self raftfsm.Endpoint) (raftfsm.Tag, error) {
-	if err := checkEndpoint(self); err != nil {
+func (d *DR) takeOver(ctx context.Context, by admin.Caller, tag raftfsm.Tag, req admin.DRRequest) (raftfsm.Tag, error) {
+	if err := checkEndpoint(raftfsm.Endpoint(req.Source)); err != nil {
 		return tag, err
 	}
-	tag, final, err := d.lockSource(ctx, by, tag, self, "")
+	tag, final, err := d.lockSource(ctx, by, tag, req, "")
 	if v, ok := errors.AsType[*verdict](err); ok && v.Kind == gone { // an earlier switch was aborted there
-		tag, final, err = d.lockSource(ctx, by, tag, self, tag.DR.Reverse)
+		tag, final, err = d.lockSource(ctx, by, tag, req, tag.DR.Reverse)
 	}
 	if err != nil || !d.drain(ctx, tag, final) {
 		return tag, err
@@ -92,7 +92,7 @@ func (d *DR) takeOver(ctx context.Context, by admin.Caller, tag raftfsm.Tag, sel
 }
 
 // lockSource returns all that the source will ever have. It names a new reverse run if the tag's is spent.
-func (d *DR) lockSource(ctx context.Context, by admin.Caller, tag raftfsm.Tag, self raftfsm.Endpoint, spent string) (raftfsm.Tag, storage.Cursor, error) {
+func (d *DR) lockSource(ctx context.Context, by admin.Caller, tag raftfsm.Tag, req admin.DRRequest, spent string) (raftfsm.Tag, storage.Cursor, error) {
 	tag, err := d.updateActive(ctx, by, tag, func(t *raftfsm.Tag) error {
 		state, _ := d.Cluster.Control()
 		if _, ended := state.Ending(t.DR.Reverse); t.DR.Reverse != spent && !ended {
@@ -104,7 +104,11 @@ func (d *DR) lockSource(ctx context.Context, by admin.Caller, tag raftfsm.Tag, s
 	if err != nil {
 		return tag, storage.Cursor{}, err
 	}
-	locked, err := d.ask(ctx, reverseTimeout+askTimeout, tag, opReverse, request{Reverse: &raftfsm.Tag{
+	asAdmin, self := tag, raftfsm.Endpoint(req.Source)
+	if login := &asAdmin.DR.Source; holdsToken(*login) {
+		login.User, login.Password = "", req.SourcePassword
+	}
+	locked, err := d.ask(ctx, reverseTimeout+askTimeout, asAdmin, opReverse, request{Reverse: &raftfsm.Tag{
 		Run: tag.DR.Reverse, DR: raftfsm.DRJob{Source: self, Cluster: d.Cluster.View().ClusterID, MaxRetained: tag.DR.MaxRetained},
 	}})
 	if err != nil {
@@ -169,7 +173,11 @@ func (d *DR) lockSelf(ctx context.Context, by admin.Caller, req request) error {
 	if again && !old.State.Active() {
 		return &verdict{Kind: gone, Why: "the switch was aborted on the source"}
 	}
-	if _, err := d.greet(ctx, &tag); err != nil {
+	hello, err := d.greet(ctx, &tag)
+	if err == nil {
+		err = d.tradeForToken(ctx, &tag, hello)
+	}
+	if err != nil {
 		return admin.Errorf(admin.Failed, "it could not follow the destination (%s); say how with --reverse-url, --reverse-password-file and --reverse-tls-ca-file", admin.Reason(err))
 	}
 	if again {

@@ -17,6 +17,7 @@ const wireVersion = 1
 // The operations of a source.
 const (
 	opHello   = "HELLO"   // who are you, and where are your members?
+	opGrant   = "GRANT"   // let this token read my stream
 	opOpen    = "OPEN"    // a new stream
 	opCheck   = "CHECK"   // may I read the stream?
 	opClaim   = "CLAIM"   // hand it to my next token, or change its cap
@@ -29,8 +30,9 @@ const (
 type request struct {
 	Cluster string   `json:"cluster,omitempty"` // that the caller means; empty in its first HELLO
 	Stream  string   `json:"stream,omitempty"`
-	Tokens  []string `json:"tokens,omitempty"` // one of them holds the stream
+	Tokens  []string `json:"tokens,omitempty"` // one of them is the holder of the stream
 	Next    string   `json:"next,omitempty"`
+	Digest  []byte   `json:"digest,omitempty"` // of the token that a GRANT is for
 
 	Processes []string `json:"processes,omitempty"` // the caller's, then others that it answers for
 	Reader    string   `json:"reader,omitempty"`    // the caller's address
@@ -46,13 +48,16 @@ type request struct {
 	Copy         bool   `json:"copy,omitempty"`         // begin with a state transfer
 
 	Reverse *raftfsm.Tag `json:"reverse,omitempty"`
+
+	Level raftfsm.Level `json:"level,omitempty"` // of the caller's cluster; release 0.1, at level 1, sends none
 }
 
 type reply struct {
-	Verdict *verdict `json:"verdict,omitempty"` // if set, nothing else is
-	Cluster string   `json:"cluster,omitempty"`
-	Epoch   uint64   `json:"epoch,omitempty"` // of the stream's cursor; after a flush, the next
-	Holder  string   `json:"holder,omitempty"`
+	Verdict *verdict      `json:"verdict,omitempty"` // if set, nothing else is
+	Cluster string        `json:"cluster,omitempty"`
+	Epoch   uint64        `json:"epoch,omitempty"` // of the stream's cursor; after a flush, the next
+	Holder  string        `json:"holder,omitempty"`
+	Level   raftfsm.Level `json:"level,omitempty"` // of the source
 
 	Members   map[string]string `json:"members,omitempty"`   // client addresses by id; empty for one that is away
 	Follows   string            `json:"follows,omitempty"`   // the cluster whose destination the source is
@@ -75,7 +80,8 @@ const (
 	stepFrames    step = "frames"
 	stepMark      step = "mark"
 	stepFlush     step = "flush"
-	stepCopyStart step = "copy-start" // the body is a storage.Transfer
+	stepAhead     step = "destination-is-ahead" // it holds writes that the source has lost
+	stepCopyStart step = "copy-start"           // the body is a storage.Transfer
 	stepCopyChunk step = "copy-chunk"
 	stepCopyEnd   step = "copy-end"
 )

@@ -20,7 +20,7 @@ type Membership struct {
 	Active  bool // the member that was asked takes part in a cluster
 	Halted  bool // it has stopped being a member, so the others do not answer it
 	Leader  bool // a member that answered leads
-	Quorum  bool // most voters answered
+	Quorum  bool // most voters answered, and can vote
 	Members []Member
 }
 
@@ -45,7 +45,7 @@ func (m Membership) problems(self string, reported []admin.Problem) (problems []
 	default:
 		problems = append(problems, noQuorum.problem(details{
 			what:     "the cluster has no leader and no quorum: reads and writes go on, but flushes and membership changes cannot",
-			next:     "start the missing voters",
+			next:     "start the missing voters, and mend those that cannot vote",
 			commands: run("go on from one survivor, if they are gone for good", "sluice node admin recover"),
 		}))
 	}

@@ -37,7 +37,6 @@ type Shared struct {
 	Answers    []Answer // from itself, and from each member that it reaches
 	Membership Membership
 	Replicas   Replicas
-	Versions   Versions
 	Backups    Backups
 	DR         DR
 	Streams    Streams
@@ -50,7 +49,7 @@ func (s Shared) Problems() []admin.Problem {
 		reported = append(reported, answer.problems()...)
 	}
 	all := slices.Concat(reported, s.Membership.problems(s.Self, reported), s.Replicas.problems(),
-		s.Versions.problems(), s.Backups.problems(), s.DR.problems(), s.Streams.problems())
+		s.Backups.problems(), s.DR.problems(), s.Streams.problems())
 
 	// Several members may report the same thing, such as a stranger that dials them all.
 	verdict := []admin.Problem{}

@@ -138,7 +138,19 @@ func (n CopyTurnedAway) problem(string) admin.Problem {
 type ControlFailing struct {
 	Task  ControlTask
 	Cause string
+	Fault ControlFault
+	Voter bool
 }
+
+// ControlFault is what is wrong with a control folder.
+type ControlFault int
+
+// The faults.
+const (
+	DiskFailing   ControlFault = iota // it is full, read-only, missing or gives errors
+	FolderMoved                       // it still exists, but its path leads elsewhere
+	FolderDamaged                     // a file in it is damaged, or was overwritten
+)
 
 // ControlTask is something that a node needs its control folder for, worded to follow "cannot".
 type ControlTask string
@@ -151,11 +163,20 @@ const (
 )
 
 func (n ControlFailing) problem(self string) admin.Problem {
-	return controlFailing.problem(details{
-		member: self,
-		what:   fmt.Sprintf("%s cannot %s: %s", self, n.Task, n.Cause),
-		next:   "make room on its disk, or repair it; it keeps trying",
-	})
+	const joinAnew = "stop it, move the control folder of its --disk-dir away and start it with --seed-addrs, and it joins anew with its data"
+	d := details{member: self, what: fmt.Sprintf("%s cannot %s: %s", self, n.Task, n.Cause)}
+	if n.Voter && n.Task == TakePartInRaft {
+		d.what = fmt.Sprintf("%s is a voter and cannot vote or %s: %s", self, n.Task, n.Cause)
+	}
+	switch n.Fault {
+	case DiskFailing:
+		d.next = "make room on its disk, or repair it; it keeps trying"
+	case FolderMoved:
+		d.next = "put its own control folder back, and it goes on by itself; or " + joinAnew
+	case FolderDamaged:
+		d.next = "check its disk; if this lasts, " + joinAnew
+	}
+	return controlFailing.problem(d)
 }
 
 // JoinRefused says that the leader turned a node away. Why and Next are what the node was told.
@@ -177,13 +198,13 @@ type Neighbour struct{ Name, Addr, Cluster string }
 
 func (n Neighbour) who() string { return n.Name + " at " + n.Addr }
 
-// LeftBehind says that the neighbour has recovered this node's cluster without it.
-type LeftBehind struct{ Neighbour }
+// LeftBehind says that this node's cluster was recovered without it, as Cluster, which has a member at Addr.
+type LeftBehind struct{ Cluster, Addr string }
 
 func (n LeftBehind) problem(self string) admin.Problem {
 	return leftBehind.problem(details{
 		member: self,
-		what:   fmt.Sprintf("%s has recovered this cluster as the new cluster %s, which %s is not in", n.who(), n.Cluster, self),
+		what:   fmt.Sprintf("%s is fenced: its cluster was recovered without it as the new cluster %s, which has a member at %s", self, n.Cluster, n.Addr),
 		next:   RejoinWayOut,
 	})
 }

@@ -33,11 +33,6 @@ func (v OwnVersion) problems(self string) (problems []admin.Problem) {
 	return problems
 }
 
-// Versions is what the cluster's state says about the members' releases.
-type Versions struct{}
-
-func (Versions) problems() []admin.Problem { return nil }
-
 // CannotApply says that the cluster uses something that this release does not know.
 type CannotApply struct{ Entry string }
 

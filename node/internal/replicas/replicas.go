@@ -36,6 +36,7 @@ type Replicas struct {
 // node's data.
 func New(c *cluster.Cluster, store *storage.Store, hurry func(), problems func() []admin.Problem) *Replicas {
 	r := &Replicas{cluster: c, store: store, hurry: hurry, problems: problems}
+	r.demand = store.NewSweepDemand()
 	cluster.Handle(c, methodReport, r.report)
 	cluster.Handle(c, methodAwait, r.await)
 	cluster.Handle(c, methodFreeze, r.freeze)
@@ -49,7 +50,6 @@ func (r *Replicas) Close() {
 	if r.stopSweeps != nil {
 		r.stopSweeps()
 	}
-	r.sweeping.Wait()
 	r.audits.closeAll()
 }
 
@@ -114,6 +114,9 @@ func unanswered[T any](what string, answers []Answer[T]) error {
 func (r *Replicas) refusal() error {
 	if refusal := r.cluster.View().Refusal; refusal != nil {
 		return refusal
+	}
+	if cause := r.store.Unfit(); cause != nil {
+		return unfitRefusal(cause)
 	}
 	return nil
 }

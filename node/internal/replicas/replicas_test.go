@@ -8,14 +8,17 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
 type neverFlushed struct{ cluster.Data }
 
-func (neverFlushed) Epoch() uint64           { return 0 }
-func (neverFlushed) Keys() int64             { return 0 }
-func (neverFlushed) Leaving(context.Context) {}
+func (neverFlushed) Epoch() uint64                  { return 0 }
+func (neverFlushed) Keys() int64                    { return 0 }
+func (neverFlushed) Leaving(context.Context)        {}
+func (neverFlushed) Level() raftfsm.Level           { return raftfsm.Level1 }
+func (neverFlushed) RaiseLevel(raftfsm.Level) error { return nil }
 
 func must(t *testing.T, err error) {
 	t.Helper()

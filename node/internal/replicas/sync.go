@@ -30,6 +30,8 @@ type Report struct {
 	Members  []string        `json:"members"` // ids, as it knows them
 	Fill     FillStatus      `json:"fill,omitzero"`
 	Problems []admin.Problem `json:"problems,omitempty"`
+
+	SweepBehind bool `json:"sweep_behind,omitempty"` // its sweep does not keep up
 }
 
 type awaitRequest struct {
@@ -45,7 +47,7 @@ type none struct{}
 
 func (r *Replicas) report(context.Context, raftfsm.Member, none) (Report, error) {
 	fill, now, db := r.fill.Status(), crdt.TimeOf(time.Now()), r.store.DB()
-	report := Report{Clock: now, Epoch: db.Epoch(), Vector: db.Vector(), Problems: r.problems()}
+	report := Report{Clock: now, Epoch: db.Epoch(), Vector: db.Vector(), Problems: r.problems(), SweepBehind: r.behind.Load()}
 	// A fill can begin or end while the vector is read, and either way that vector is not to be relied on.
 	if report.Fill = r.fill.Status(); fill.Filling {
 		report.Fill = fill
@@ -186,6 +188,17 @@ func (r *Replicas) Refill(ctx context.Context) (peers int, err error) {
 	}
 	_, err = r.await(ctx, raftfsm.Member{}, union(reports))
 	return peers, err
+}
+
+// NoneHas reports whether a cursor covers writes that no member has. It is false unless all of them answer.
+func (r *Replicas) NoneHas(ctx context.Context, c storage.Cursor) bool {
+	if db := r.store.DB(); db.Epoch() != c.Epoch || db.Vector().Covers(c.Vector) {
+		return false
+	}
+	reports := r.Reports(ctx)
+	unsure := slices.ContainsFunc(reports, func(a Answer[Report]) bool { return a.Err != nil || a.Reply.Fill.Filling })
+	all := union(reports)
+	return !unsure && all.Epoch == c.Epoch && !all.Vector.Covers(c.Vector)
 }
 
 // Converge is SyncDurably among the members that answer. It names the others, and

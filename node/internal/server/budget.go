@@ -125,8 +125,10 @@ func (c *conn) hold(bytes int) error {
 // tells the client why. A client that is not reading its replies could not be told, and is cut off.
 func (o *outbox) interrupt() {
 	o.mu.Lock()
-	reachable := o.size == 0 && o.lent < 0
-	if reachable {
+	reachable := o.size == 0
+	if reachable && o.lent >= 0 {
+		o.borrower.nudge(o.lent)
+	} else if reachable {
 		_ = o.SetReadDeadline(time.Unix(1, 0)) // fails only if closed
 	}
 	o.mu.Unlock()

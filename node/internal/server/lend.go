@@ -22,7 +22,7 @@ func (c *conn) visitLoop() bool {
 	}
 	l, batches := c.server.loops.next(), 0
 	if l != nil {
-		c.out.lend(func(fd int) { batches = l.host(c, fd) })
+		c.out.lend(l, func(fd int) { batches = l.host(c, fd) })
 	}
 	if c.reads, c.stay = 0, min(2*max(c.stay, firstStay), lastStay); batches >= firstStay {
 		c.stay = firstStay
@@ -33,13 +33,14 @@ func (c *conn) visitLoop() bool {
 // lend calls use with a descriptor of the socket, unless replies are waiting. Go's own poller
 // would wake a thread for every packet, and lets go of a socket only by closing it. So the
 // descriptor is a copy, and takes the place of the original afterwards.
-func (o *outbox) lend(use func(fd int)) {
+func (o *outbox) lend(to *loop, use func(fd int)) {
 	fd := -1
 	o.mu.Lock()
 	if o.size == 0 && o.err == nil {
 		_ = o.raw.Control(func(own uintptr) { fd, _ = unix.FcntlInt(own, unix.F_DUPFD_CLOEXEC, 0) }) // on any failure fd is -1
 	}
-	if o.lent = fd; fd >= 0 {
+	o.lent, o.borrower = fd, to
+	if fd >= 0 {
 		_ = o.Conn.Close()
 	}
 	o.mu.Unlock()

@@ -70,10 +70,20 @@ func (l *loop) host(c *conn, fd int) int {
 		l.guests[int32(fd)] = g
 	}
 	l.mu.Unlock()
-	if err == nil {
-		<-g.left
+	if err != nil {
+		return 0
 	}
+	if c.out.share.evicted.Load() { // the nudge may have come before the watch
+		l.nudge(fd)
+	}
+	<-g.left
 	return g.batches
+}
+
+// nudge gives a guest a turn although it has sent nothing, so that the loop sees its eviction.
+func (l *loop) nudge(fd int) {
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT, Fd: int32(fd)}
+	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_MOD, fd, &event) // it may have left already
 }
 
 func (l *loop) dismiss(g *guest) {

@@ -8,5 +8,6 @@ import "errors"
 type loop struct{}
 
 func newLoop() (*loop, error)     { return nil, errors.ErrUnsupported }
+func (*loop) nudge(int)           {}
 func (*loop) close()              {}
 func (*loop) host(*conn, int) int { return 0 }

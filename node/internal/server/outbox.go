@@ -33,12 +33,13 @@ type outbox struct {
 	writeUnsent func(fd uintptr) bool
 	unsent      []byte
 
-	mu      sync.Mutex
-	backlog [][]byte
-	size    int64 // includes the chunk being sent; the sender runs while it is above 0
-	err     error
-	lent    int // see lend; otherwise -1
-	closed  bool
+	mu       sync.Mutex
+	borrower *loop // while lent
+	backlog  [][]byte
+	size     int64 // includes the chunk being sent; the sender runs while it is above 0
+	err      error
+	lent     int // see lend; otherwise -1
+	closed   bool
 }
 
 func newOutbox(tcp *net.TCPConn, b *budget) (*outbox, error) {

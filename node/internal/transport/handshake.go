@@ -28,6 +28,10 @@ type Identity struct {
 	Size      int            `json:"size,omitempty"` // members in its cluster; 0 if it is not one of them
 	Epoch     uint64         `json:"epoch,omitempty"`
 	Yields    bool           `json:"yields,omitempty"` // it would give up its cluster to join the dialer's
+
+	// Release 0.1 sends neither of these. It reads level 1 only.
+	Reads raftfsm.Level `json:"reads,omitempty"` // the highest level that its release can read
+	Level raftfsm.Level `json:"level,omitempty"` // of its cluster
 }
 
 // Hello opens a connection.
@@ -35,13 +39,19 @@ type Hello struct {
 	Kind string   `json:"kind"`
 	From Identity `json:"from"`
 	To   string   `json:"to,omitempty"` // the node id that the dialer expects
+	// Expects is the name of the member that the dialer takes to be at this address, or empty
+	// if it knows of none. Release 0.1 leaves it out.
+	Expects *string `json:"expects,omitempty"`
 }
 
 // Refusal is a handshake that the other node understood and turned down.
 type Refusal struct {
-	Message   string   `json:"message"`
-	Duplicate bool     `json:"duplicate,omitempty"` // another process already runs under the dialer's id
-	By        Identity `json:"-"`
+	Message   string `json:"message"`
+	Duplicate bool   `json:"duplicate,omitempty"` // another process already runs under the dialer's id
+	// Outdated says that the dialer's release cannot read the cluster's level. Duplicate
+	// is then set too, because that is the only refusal that fences release 0.1.
+	Outdated bool     `json:"outdated,omitempty"`
+	By       Identity `json:"-"`
 }
 
 func (r *Refusal) Error() string { return r.Message }

@@ -106,7 +106,7 @@ func (t *Transport) SetSecrets(secrets [][]byte) error {
 
 // Dial opens a connection of a kind to the node with id to, or to whoever
 // listens at addr if to is empty. A *Refusal error says who answered.
-func (t *Transport) Dial(ctx context.Context, addr, kind, to string) (*Conn, error) {
+func (t *Transport) Dial(ctx context.Context, addr string, hello Hello) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
@@ -116,7 +116,8 @@ func (t *Transport) Dial(ctx context.Context, addr, kind, to string) (*Conn, err
 	}
 	conn := t.newConn(raw)
 	err = t.establish(ctx, conn, addr, func() error {
-		return conn.greet(t.keys.Load(), Hello{Kind: kind, From: t.host.Identity(), To: to})
+		hello.From = t.host.Identity()
+		return conn.greet(t.keys.Load(), hello)
 	})
 	if err != nil {
 		return nil, err

@@ -105,7 +105,7 @@ func TestSecrets(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, b := listen(t, "a", tc.dialer), listen(t, "b", tc.listener)
-			conn, err := a.Dial(t.Context(), b.addr, "echo", "")
+			conn, err := a.Dial(t.Context(), b.addr, Hello{Kind: "echo"})
 			if tc.dialerSays == "" {
 				must(t, err)
 				must(t, echo(conn))
@@ -122,12 +122,12 @@ func TestSecrets(t *testing.T) {
 
 func TestReloadClosesOnlyWhatRestsOnAWithdrawnSecret(t *testing.T) {
 	a, b := listen(t, "a", "old new"), listen(t, "b", "old new")
-	before, err := a.Dial(t.Context(), b.addr, "echo", "")
+	before, err := a.Dial(t.Context(), b.addr, Hello{Kind: "echo"})
 	must(t, err)
 	must(t, a.SetSecrets(secrets("new old")))
 	must(t, b.SetSecrets(secrets("new old")))
 	must(t, echo(before))
-	after, err := a.Dial(t.Context(), b.addr, "echo", "")
+	after, err := a.Dial(t.Context(), b.addr, Hello{Kind: "echo"})
 	must(t, err)
 	must(t, echo(after))
 
@@ -143,7 +143,7 @@ func TestReloadClosesOnlyWhatRestsOnAWithdrawnSecret(t *testing.T) {
 
 func TestRefusalSaysWhoAnswered(t *testing.T) {
 	a, b := listen(t, "a", ""), listen(t, "b", "")
-	_, err := a.Dial(t.Context(), b.addr, "other", "")
+	_, err := a.Dial(t.Context(), b.addr, Hello{Kind: "other"})
 	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.By.Instance != "b" {
 		t.Fatalf("got %v", err)
 	}
@@ -163,7 +163,7 @@ func TestIdleSocketsDoNotLockMembersOut(t *testing.T) {
 	for range 2 * maxPending {
 		dialRaw(t, b.addr)
 	}
-	conn, err := a.Dial(t.Context(), b.addr, "echo", "")
+	conn, err := a.Dial(t.Context(), b.addr, Hello{Kind: "echo"})
 	must(t, err)
 	must(t, echo(conn))
 	b.mu.Lock()

@@ -1,170 +1,168 @@
-// Package badgerkv sets badger up as a kv.Store, and steps around its traps.
-// It may import badger and internal/kv.
+// Package badgerkv is a kv.Store made of badger's memtable, tables and manifest.
+// It may import badger, internal/kv and internal/vfs.
+//
+// Its directory is always one that badger.Open accepts. It does not run a badger.DB,
+// though, because that cannot be kept from giving wrong answers. A DB takes a block
+// that it cannot read for a missing row or for the end of a table, and it commits a
+// compaction of which a part failed. It flushes and compacts through mapped files on
+// goroutines of its own, where a full disk or a truncated table kills the process.
+// Checking its work afterwards does not help either: it truncates a table before it
+// unlinks it, so not even a hard link keeps the last good one.
+//
+// So this package decides when to flush and compact, on its caller's goroutine, and
+// holds to three rules:
+//
+//  1. A table is written, synced and read back before the manifest names it.
+//  2. A table is removed only after a manifest without it is durable.
+//  3. A block is checked whenever it is read, and a failure is an error that names the file.
+//
+// A failed operation therefore changes nothing, and can be tried again.
 package badgerkv
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
-	"syscall"
 
-	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
+	"github.com/dgraph-io/badger/v4/y"
 
 	"github.com/sluicedb/sluice/internal/kv"
 )
 
-type store struct {
-	db  *badger.DB
-	dir string
-
-	writeMu sync.Mutex
-	space   journalSpace
+// Sizes shape the tree of tables. Tests make them small, so that few rows reach every level.
+type Sizes struct {
+	Memtable  int64 // is flushed before it outgrows this
+	Table     int64 // the least at which a compaction starts another table
+	BaseLevel int64 // the level that takes in level 0 is kept to about this
 }
 
-// Open opens or makes the store in dir, and checks every table's checksums.
-func Open(dir string, log *slog.Logger) (_ kv.Store, err error) {
-	defer survive(&err)
-	if err := removeEmptyFiles(dir); err != nil {
-		return nil, err
-	}
-	db, err := badger.Open(badger.DefaultOptions(dir).
-		WithLogger(logger{log}).
-		// Sync covers only the active memtable, so sync each transaction instead.
-		WithSyncWrites(true).
-		// A block that fails its checksum during a read looks like missing rows,
-		// with no error. So tables are checked when they are opened, blocks are
-		// left uncompressed, and each row carries a checksum of its own.
-		WithChecksumVerificationMode(options.OnTableRead).
-		WithCompression(options.None).
-		WithBlockCacheSize(0).
-		// Rows stay below the threshold, so the value log is never used and never needs collecting.
-		WithValueThreshold(1 << 20).
-		WithValueLogFileSize(1 << 20).
-		WithMemTableSize(16 << 20).
-		WithNumMemtables(3).
-		WithNumCompactors(2).
-		WithBaseLevelSize(64 << 20).
-		// A compaction builds many tables at once, each in a buffer of twice its size.
-		WithBaseTableSize(2 << 20).
-		WithDetectConflicts(false).
-		WithMetricsEnabled(false))
+// DefaultSizes suit a node.
+var DefaultSizes = Sizes{Memtable: 16 << 20, Table: 4 << 20, BaseLevel: 64 << 20}
+
+// Locks are taken in this order: writeMu, compactMu, folder.mu, latest.mu.
+type store struct {
+	sizes  Sizes
+	folder *folder
+	latest *latest
+	scrub  scrub
+
+	writeMu   sync.Mutex
+	compactMu sync.Mutex
+}
+
+// Open opens the store in dir, which may be empty. It writes nothing, so it needs no free space.
+func Open(fsys FS, dir string, sizes Sizes) (kv.Store, error) {
+	f, err := openFolder(fsys, dir)
 	if err != nil {
 		return nil, err
 	}
-	return &store{db: db, dir: dir}, nil
-}
-
-// removeEmptyFiles clears what a kill can leave between making a file and
-// sizing it, which would fail the next Open.
-func removeEmptyFiles(dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, e := range entries {
-		if ext := filepath.Ext(e.Name()); ext != ".mem" && ext != ".vlog" && e.Name() != "DISCARD" {
-			continue
-		}
-		if info, statErr := e.Info(); statErr == nil && info.Size() == 0 {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
-		}
+	s := &store{sizes: sizes, folder: f, latest: f.latest, scrub: scrub{folder: f}}
+	if err := s.replayJournals(); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
-	return err
+	return s, nil
 }
 
-// survive turns the panic that a damaged block can cause into an error.
-func survive(err *error) {
-	if cause := recover(); cause != nil {
-		line, _, _ := strings.Cut(strings.TrimSpace(fmt.Sprint(cause)), "\n")
-		*err = fmt.Errorf("unreadable table: %s", line)
-	}
+func (s *store) Get(key []byte) ([]byte, error) {
+	v := s.latest.acquire()
+	defer v.release()
+	return v.get(key)
 }
 
-func (s *store) Get(key []byte) (value []byte, err error) {
-	defer survive(&err)
-	txn := s.db.NewTransaction(false)
-	defer txn.Discard()
-	item, err := txn.Get(key)
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return item.ValueCopy([]byte{})
-}
+func (s *store) Iterate() kv.Iterator { return newIterator(s.latest.acquire()) }
 
+// Write keeps no journal. Until Sync, the caller's log is what makes the rows durable.
 func (s *store) Write(ops []kv.Op) error {
+	var size int64
+	for _, op := range ops {
+		if len(op.Key) == 0 || len(op.Key) > maxKeySize {
+			return fmt.Errorf("a row's key must have 1 to %d bytes, not %d", maxKeySize, len(op.Key))
+		}
+		size += memtableSpace(op)
+	}
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
-	if err := s.space.claim(s.dir, ops); err != nil {
+	memtable, version := s.latest.writable()
+	if memtable != nil && !memtable.fits(size) {
+		if err := s.flush(); err != nil {
+			return err
+		}
+		memtable = nil
+	}
+	if memtable == nil {
+		memtable = newMemtable(max(size, s.sizes.Memtable))
+	}
+	version++
+	var key []byte
+	for _, op := range ops {
+		key = appendVersioned(key[:0], op.Key, version)
+		memtable.Put(key, valueOf(op))
+	}
+	s.latest.publish(memtable, version)
+	return nil
+}
+
+// copyOf returns a stored value as kv gives it: nil for a deleted row, and never nil for another.
+func copyOf(value y.ValueStruct) []byte {
+	if value.Meta&metaDeleted != 0 {
+		return nil
+	}
+	return append([]byte{}, value.Value...)
+}
+
+func (s *store) Sync() error {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	return s.flush()
+}
+
+// flush moves the memtable into a table of level 0. The caller holds writeMu.
+func (s *store) flush() error {
+	memtable, version := s.latest.writable()
+	if memtable == nil {
+		return nil
+	}
+	// A writer that has outrun the compactions does their work, which is both the wait and the cure.
+	for s.crowded() {
+		if _, err := s.compactIf(context.Background(), s.crowded); err != nil {
+			return err
+		}
+	}
+	if err := s.folder.settle(); err != nil {
 		return err
 	}
-	return s.db.Update(func(txn *badger.Txn) (err error) {
-		for i := 0; i < len(ops) && err == nil; i++ {
-			if op := ops[i]; op.Value == nil {
-				err = txn.Delete(op.Key)
-			} else {
-				err = txn.Set(op.Key, op.Value)
-			}
+	out := output{folder: s.folder}
+	defer out.abandon()
+	rows := newest{Iterator: memtable.NewUniIterator(false), upTo: version}
+	for rows.Rewind(); rows.Valid(); rows.Next() {
+		if err := out.add(rows.Key(), rows.Value()); err != nil {
+			return err
 		}
+	}
+	if err := out.finishTable(); err != nil {
 		return err
-	})
+	}
+	if err := s.folder.commit(change{added: out.take(), flushed: true}); err != nil {
+		return err
+	}
+	s.latest.publish(nil, version)
+	return nil
 }
 
-// Size counts blocks, since badger's files are sparse, and its own figure is a minute old.
-func (s *store) Size() (size int64) {
-	entries, _ := os.ReadDir(s.dir)
-	for _, e := range entries {
-		var st syscall.Stat_t
-		if syscall.Stat(filepath.Join(s.dir, e.Name()), &st) == nil {
-			size += st.Blocks * 512
-		}
+func (s *store) Scrub() (checked int64, err error) { return s.scrub.step() }
+
+func (s *store) Size() int64 {
+	v := s.latest.acquire()
+	defer v.release()
+	if v.memtable == nil {
+		return v.tree.size
 	}
-	return size
+	return v.tree.size + v.memtable.MemSize()
 }
 
-func (s *store) Close() error { return s.db.Close() }
-
-// Destroy drops the memtable first: Close would write it out, and the disk may be full.
-func (s *store) Destroy() error { return errors.Join(s.db.DropAll(), s.db.Close()) }
-
-type iterator struct {
-	txn     *badger.Txn
-	it      *badger.Iterator
-	seek    []byte
-	seeking bool
-	value   []byte
-}
-
-func (s *store) Iterate() kv.Iterator {
-	return &iterator{txn: s.db.NewTransaction(false), seeking: true}
-}
-
-func (i *iterator) Seek(key []byte) { i.seek, i.seeking = append(i.seek[:0], key...), true }
-
-func (i *iterator) Next() (key, value []byte, err error) {
-	defer survive(&err)
-	if i.it == nil {
-		i.it = i.txn.NewIterator(badger.IteratorOptions{})
-	}
-	if i.seeking {
-		i.it.Seek(i.seek)
-	} else if i.it.Valid() {
-		i.it.Next()
-	}
-	if i.seeking = false; !i.it.Valid() {
-		return nil, nil, nil
-	}
-	item := i.it.Item()
-	i.value, err = item.ValueCopy(i.value[:0])
-	return item.Key(), i.value, err
-}
-
-func (i *iterator) Close() {
-	if i.it != nil {
-		i.it.Close()
-	}
-	i.txn.Discard()
+func (s *store) Close() error {
+	s.latest.publish(nil, 0)
+	s.latest.install(newTree(levels{}))
+	return nil
 }

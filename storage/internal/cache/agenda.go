@@ -52,6 +52,9 @@ func (s Stretch) Start() (crdt.Space, uint64) {
 	return crdt.Space(s / stretches), uint64(s%stretches) * StretchWidth
 }
 
+// Beside returns the stretch of the same space that a number picks.
+func (s Stretch) Beside(pick uint64) Stretch { return s - s%stretches + Stretch(pick%stretches) }
+
 // NextDue returns the first stretch from one on that is due before a time.
 func (a *agenda) NextDue(from Stretch, now int64) (Stretch, bool) {
 	for s := from; s < spaces*stretches; s++ {

@@ -146,6 +146,18 @@ func (p part) append(headKey []byte) []byte {
 	return binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(headKey, p.dot.Seq), p.index)
 }
 
+// readPart decodes a part, given what follows the head's key in its own.
+func readPart(suffix, value []byte) (p part, count uint16, piece []byte) {
+	key, r := codec.NewReader(suffix), codec.NewReader(value)
+	return part{crdt.Dot{Origin: crdt.Origin(key.Uint64()), Seq: key.Uint64()}, key.Uint16()}, r.Uint16(), r.Rest()
+}
+
+// joinedEntry decodes an entry from its parts, end to end.
+func joinedEntry(dot crdt.Dot, joined []byte) crdt.Entry {
+	r := codec.NewReader(joined)
+	return crdt.Entry{Member: r.Bytes(), Dot: dot, Payload: r.Rest()}
+}
+
 func partCount(size int) uint16 { return uint16((size + partSize - 1) / partSize) }
 
 // HeadSum is a head's share of the sum over all rows. It is never zero, which

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/internal/kv"
 )
 
@@ -155,8 +154,7 @@ func (r *Reader) readParts(l *Large, nameOnly bool) error {
 			return err
 		}
 		suffix, inside := bytes.CutPrefix(r.key, r.head)
-		key, value := codec.NewReader(suffix), codec.NewReader(r.value)
-		p, count := part{crdt.Dot{Origin: crdt.Origin(key.Uint64()), Seq: key.Uint64()}, key.Uint16()}, value.Uint16()
+		p, count, piece := readPart(suffix, r.value)
 		if want.index > 0 && (!inside || p != want) {
 			return errors.New("part of a large value is missing")
 		}
@@ -168,13 +166,14 @@ func (r *Reader) readParts(l *Large, nameOnly bool) error {
 			l.removed = append(l.removed, p)
 			continue
 		}
-		if joined, want = append(joined, value.Rest()...), (part{p.dot, p.index + 1}); want.index < count {
+		joined, want = append(joined, piece...), part{p.dot, p.index + 1}
+		if want.index < count {
 			continue
 		}
-		if entry := codec.NewReader(joined); p.dot == (crdt.Dot{}) {
+		if p.dot == (crdt.Dot{}) {
 			l.Name, l.nameStored = bytes.Clone(joined), true
 		} else {
-			l.Key.Add(crdt.Entry{Member: entry.Bytes(), Dot: p.dot, Payload: entry.Rest()}, nil)
+			l.Key.Add(joinedEntry(p.dot, joined), nil)
 		}
 		joined, want = joined[:0], part{}
 	}

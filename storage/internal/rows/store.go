@@ -2,8 +2,10 @@ package rows
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -27,11 +29,15 @@ type Store struct {
 	readers sync.Map // open *Reader
 	sum     uint32
 	size    atomic.Int64
+
+	open    context.Context // ends when Close is called, so that it waits for no compaction
+	closing context.CancelFunc
 }
 
 // Open takes over an ordered store and returns its state, if it has one.
 func Open(store kv.Store) (_ *Store, _ *State, err error) {
 	s := &Store{kv: store}
+	s.open, s.closing = context.WithCancel(context.Background())
 	s.size.Store(store.Size())
 	value, err := store.Get(stateKey)
 	if err == nil && value == nil {
@@ -45,31 +51,26 @@ func Open(store kv.Store) (_ *Store, _ *State, err error) {
 		state, s.sum, err = readState(value)
 	}
 	if err != nil {
-		return nil, nil, errors.Join(err, store.Close())
+		return nil, nil, errors.Join(err, s.Close())
 	}
 	return s, &state, nil
 }
 
-// Size is the bytes that the rows took on disk after the last Write.
+// Size is the bytes that the rows take on disk.
 func (s *Store) Size() int64 { return s.size.Load() }
 
-// Write moves about maxBytes from the front of q to disk, together with state,
-// in one durable transaction. If it fails, q is as it was.
+// Write stores about maxBytes from the front of q, together with state, in one
+// transaction, which is durable after Sync. If it fails, q is as it was.
 func (s *Store) Write(q *Queue, maxBytes int, state State) error {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if s.kv == nil {
-		return ErrClosed
-	}
 	n, size, sum := q.prefix(maxBytes)
 	value := state.append(nil, s.sum+sum)
 	value = binary.BigEndian.AppendUint32(value, checksum(stateKey, value))
-	if err := s.kv.Write(append(q.ops[:n:n], kv.Op{Key: stateKey, Value: value})); err != nil {
+	ops := slices.Concat(q.ops[:n], []kv.Op{{Key: stateKey, Value: value}})
+	if err := s.use(func(store kv.Store) error { return store.Write(ops) }); err != nil {
 		return err
 	}
 	s.sum += sum
 	q.drop(n, size)
-	s.size.Store(s.kv.Size())
 	return nil
 }
 
@@ -119,16 +120,51 @@ func (s *Store) get(key []byte) ([]byte, error) {
 	return unseal(key, value)
 }
 
-// Close ends every Reader, and hands the ordered store to release.
-func (s *Store) Close(release func(kv.Store) error) error {
+// Sync makes every Write so far durable.
+func (s *Store) Sync() error { return s.use(kv.Store.Sync) }
+
+// Compact is kv.Store.Compact.
+func (s *Store) Compact() (worked bool, err error) {
+	err = s.use(func(store kv.Store) (err error) {
+		worked, err = store.Compact(s.open)
+		return err
+	})
+	return worked, err
+}
+
+// Scrub is kv.Store.Scrub.
+func (s *Store) Scrub() (checked int64, err error) {
+	err = s.use(func(store kv.Store) (err error) {
+		checked, err = store.Scrub()
+		return err
+	})
+	return checked, err
+}
+
+// use keeps the ordered store open for one call that may change its size.
+func (s *Store) use(call func(kv.Store) error) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.kv == nil {
+		return ErrClosed
+	}
+	err := call(s.kv)
+	s.size.Store(s.kv.Size())
+	return err
+}
+
+// Close ends every Reader, and closes the ordered store.
+func (s *Store) Close() error {
+	s.closing()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	store := s.kv
-	if s.kv = nil; store == nil {
+	s.kv = nil
+	if store == nil {
 		return nil
 	}
 	for r := range s.readers.Range {
 		r.(*Reader).it.Close()
 	}
-	return release(store)
+	return store.Close()
 }

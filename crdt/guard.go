@@ -1,0 +1,165 @@
+package crdt
+
+import (
+	"bytes"
+
+	"github.com/sluicedb/sluice/internal/codec"
+)
+
+// The sweep removes a baseline once no member can still extend its run. But a step can
+// come from a node that the sweep did not wait for: one that was removed or absent, or
+// that had lost the write itself. The step's total includes the deleted steps before it,
+// so without the baseline they would count again.
+//
+// A replica can always tell. Either the step extends a run that the replica has seen and
+// no longer holds, or the sweep takes a baseline whose run is alive here. In both cases the
+// replica writes the baseline again, as an ordinary mutation of its own, before anybody
+// reads the key. Keeping the baselines for ever would be simpler, but a node that
+// never returns would then leave a tombstone for each counter that it had touched.
+
+// Guard is a baseline that a key lacks.
+type Guard struct {
+	runMember []byte
+	seen      run
+}
+
+// AddGuards writes the baselines. Clients see no change.
+func (c *Change) AddGuards(guards []Guard) {
+	for _, g := range guards {
+		c.mutate(adds, baselineMember(g.runMember), g.seen.appendBaseline(nil))
+	}
+	c.quiet = true
+}
+
+func isRun(member []byte) bool {
+	if kindOf(member) == None {
+		return false
+	}
+	slot, _, _ := splitSlot(member)
+	return len(slot) < len(member)
+}
+
+func runOrigin(runMember []byte) Origin {
+	r := codec.NewReader(runMember[max(len(runMember)-originSize, 0):])
+	return Origin(r.Uint64())
+}
+
+// GuardsFor returns the baselines that k must be given, if another replica's edit is
+// not to bring deleted increments back. It comes before the edit is applied.
+func (k *Key) GuardsFor(e *Edit) (guards []Guard) {
+	for r := codec.NewReader(e.body); r.More(); {
+		switch m := readMutation(&r); {
+		case len(m.removes) == 0:
+		case m.flags == adds && isRun(m.member):
+			guards = k.guardStep(guards, m, e.First)
+		case m.flags == anywhere:
+			k.baselineCells(func(baselines cell) { guards = k.guardSweep(guards, baselines, m, e.First.Origin) })
+		case m.flags == 0 && len(m.member) > 0 && m.member[0] == baselineTag:
+			guards = k.guardSweep(guards, k.cell(m.member), m, e.First.Origin)
+		}
+	}
+	return guards
+}
+
+// guardStep looks at a step that extends a run. first is the dot at which its edit begins.
+func (k *Key) guardStep(guards []Guard, m mutation, first Dot) []Guard {
+	if k.cell(m.member) != nil {
+		return guards
+	}
+	previous, next := readDotSet(nil, m.removes), readRun(m.payload)
+	if len(previous) != 1 || previous[0].last >= first.Seq { // this very edit adds the step before
+		return guards
+	}
+	seen := run{id: next.id, step: previous[0].last, total: next.total.minus(lastStep(m.payload))}
+	return k.guardIfLacking(guards, Guard{m.member, seen})
+}
+
+// guardSweep looks at a removal that may take a cell of baselines. A run's own writer may do that.
+func (k *Key) guardSweep(guards []Guard, baselines cell, m mutation, writer Origin) []Guard {
+	if baselines == nil {
+		return guards
+	}
+	runMember := baselines.member()[1:]
+	runCell := k.cell(runMember)
+	if runCell == nil || runOrigin(runMember) == writer {
+		return guards
+	}
+	seen, removes := deleted(baselines, runIn(runCell).id), readDotSet(nil, m.removes)
+	for e := range baselines.entries {
+		if seen.id != 0 && removes.has(e.Dot) {
+			return append(guards, Guard{bytes.Clone(runMember), seen})
+		}
+	}
+	return guards
+}
+
+func (k *Key) guardIfLacking(guards []Guard, g Guard) []Guard {
+	if deleted(k.cell(baselineMember(g.runMember)), g.seen.id).step >= g.seen.step {
+		return guards
+	}
+	return append(guards, g)
+}
+
+func (k *Key) baselineCells(visit func(cell)) {
+	k.ascend([]byte{baselineTag}, func(c cell) bool {
+		if c.member()[0] != baselineTag {
+			return false
+		}
+		visit(c)
+		return true
+	})
+}
+
+// TransferGuard finds the baselines that a key lacks after a state transfer has been joined into it.
+// Call Before, then Arriving for each new entry, all before the key changes, and at last After.
+type TransferGuard struct{ known, guessed []Guard }
+
+// Before notes the baselines that k holds, since the transfer may take them away.
+func (t *TransferGuard) Before(k *Key) {
+	k.baselineCells(func(baselines cell) {
+		runMember := bytes.Clone(baselines.member()[1:])
+		for e := range baselines.entries {
+			t.known = append(t.known, Guard{runMember, readBaseline(e.Payload)})
+		}
+	})
+}
+
+// Arriving notes an entry that extends a run which the replica, at the vector had, has seen deleted.
+//
+// A transfer brings only the last step of a run, so it does not show how many of those
+// before it the delete had seen. They all count as deleted, as if the delete had come
+// just before the last. That guess names the lowest step, so any true baseline overrides it.
+func (t *TransferGuard) Arriving(k *Key, e Entry, had Vector) {
+	if !isRun(e.Member) {
+		return
+	}
+	next := readRun(e.Payload)
+	if had.Has(Dot{e.Dot.Origin, next.id}) && k.cell(e.Member) == nil {
+		t.guessed = append(t.guessed, Guard{e.Member, run{id: next.id, step: 1, total: next.total.minus(lastStep(e.Payload))}})
+	}
+}
+
+// After returns the baselines that k must be given.
+func (t *TransferGuard) After(k *Key) (guards []Guard) {
+	type runName struct {
+		member string
+		id     uint64
+	}
+	var known map[runName]bool
+	for _, g := range t.known {
+		if runIn(k.cell(g.runMember)).id != g.seen.id {
+			continue
+		}
+		if known == nil {
+			known = map[runName]bool{}
+		}
+		known[runName{string(g.runMember), g.seen.id}] = true
+		guards = k.guardIfLacking(guards, g)
+	}
+	for _, g := range t.guessed {
+		if !known[runName{string(g.runMember), g.seen.id}] {
+			guards = k.guardIfLacking(guards, g)
+		}
+	}
+	return guards
+}

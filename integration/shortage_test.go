@@ -1,0 +1,142 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sluicedb/sluice/integration/internal/harness"
+	"github.com/sluicedb/sluice/node/admin"
+)
+
+func TestFilesAtTheNamesOfTheNextTablesCostNothing(t *testing.T) {
+	t.Parallel()
+	n := harness.Start(t, harness.Disk, tinyCache, shortLog)
+	keys := writeKeys(t, n, 200)
+	var last int
+	if _, err := fmt.Sscanf(filepath.Base(awaitTable(t, n)), "%d.sst", &last); err != nil {
+		t.Fatal(err)
+	}
+	for id := last + 1; id < last+400; id++ {
+		name := filepath.Join(epochFolder(t, n), "rows", fmt.Sprintf("%06d.sst", id))
+		if file, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			_ = file.Close()
+		}
+	}
+	more, refusal := tryKeys(t, n, 200, 3000)
+	if refusal != nil {
+		t.Fatal(refusal)
+	}
+	keys = append(keys, more...)
+	awaitKeys(t, n, keys)
+	n.Restart()
+	awaitKeys(t, n, keys)
+}
+
+// takeInodes makes files until a file system has so many inodes left, and returns their folder.
+func takeInodes(t *testing.T, disk string, left int) string {
+	t.Helper()
+	hoard, err := os.MkdirTemp(disk, "hoard")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := 0; err == nil; i++ {
+		err = os.WriteFile(filepath.Join(hoard, fmt.Sprint(i)), nil, 0o600)
+	}
+	for i := range left {
+		removeAll(t, filepath.Join(hoard, fmt.Sprint(i)))
+	}
+	return hoard
+}
+
+func TestRunningOutOfInodesLosesNothing(t *testing.T) {
+	t.Parallel()
+	for _, left := range []int{0, 2, 8} {
+		t.Run(fmt.Sprint(left, " left"), func(t *testing.T) {
+			t.Parallel()
+			disk := smallDisk(t, "512m,nr_inodes=200")
+			n := harness.Start(t, "--disk-dir", filepath.Join(disk, "a"), tinyCache, "--log-retention=256KiB")
+			keys := writeKeys(t, n, 200)
+			hoard := takeInodes(t, disk, left)
+			var refusal error
+			for first := 200; refusal == nil; first += 500 {
+				var acked []int
+				acked, refusal = tryKeys(t, n, first, first+500)
+				keys = append(keys, acked...)
+				if first > 5000 && left > 0 { // the node makes do with the few that it has
+					takeInodes(t, hoard, 0)
+				}
+			}
+			wantText(t, "the refusal", refusal.Error(), string(admin.DiskFull), "inodes")
+			awaitKeys(t, n, keys)
+			if reply, _ := n.Try("SET", keyName(0), "usurper", "NX"); reply == "OK" {
+				t.Fatal("SET NX won on a key that is set")
+			}
+			n.AwaitStatus("a problem", func(s admin.Status) bool { return len(s.Problems) > 0 })
+
+			removeAll(t, hoard)
+			n.Await("OK", "SET", "again", "v")
+			awaitHealthy(n)
+
+			hoard = takeInodes(t, disk, 0)
+			acked, _ := tryKeys(t, n, 100_000, 100_500)
+			n.Signal(syscall.SIGTERM)
+			if stop := n.Wait(); stop.Code != 0 {
+				wantExit(t, stop, 1, "inodes")
+			}
+			removeAll(t, hoard)
+			n.Start()
+			awaitKeys(t, n, append(keys, acked...))
+		})
+	}
+}
+
+func TestATransactionThatMeetsTheMemoryLimitChangesNothing(t *testing.T) {
+	t.Parallel()
+	n, document := harness.Start(t, "--cache-size=1MiB"), strings.Repeat("d", 300_000)
+	n.Must("SET", "doc", document)
+	writeUntilRefused(n, 100_000)
+	conn := n.Dial()
+	conn.Do("MULTI")
+	conn.Do("COPY", "doc", "archive")
+	conn.Do("DEL", "doc")
+	if reply := conn.Do("EXEC"); !strings.HasPrefix(reply, "-") || !strings.Contains(reply, "--cache-size") {
+		t.Fatalf("EXEC gave %q", reply)
+	}
+	n.Expect(document, "GET", "doc")
+	n.Expect("0", "EXISTS", "archive")
+}
+
+func TestExpiredKeysNeverStopWritesWhileAMemberIsDead(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, "--cache-size=8MiB")
+	c[2].Kill()
+	value := strings.Repeat("v", 1000)
+	for round := range 60 { // which is several times the cache
+		pipelined(t, c[round%2], 500, func(i int) string { return fmt.Sprintf("SET %d-%d %s PX 200", round, i, value) })
+		last := fmt.Sprintf("%d-499", round)
+		if round%6 == 5 { // so that the live keys alone always fit
+			c[round%2].Await("0", "EXISTS", last)
+		}
+	}
+}
+
+func TestTheSweepKeepsPaceWithWritersOfShortLivedKeys(t *testing.T) {
+	t.Parallel()
+	const keysPerRound = 5000
+	n, written := harness.Start(t, harness.Disk, "--cache-size=1MiB"), 0
+	harness.Eventually(t, func() error { // the writer never rests for longer than this loop does
+		for range 10 {
+			pipelined(t, n, keysPerRound, func(i int) string { return fmt.Sprintf("SET %d v PX 1", written+i) })
+			written += keysPerRound
+		}
+		if swept := infoNumber(t, n, "expired_keys"); swept < written/2 {
+			return fmt.Errorf("%d keys written, and %d swept", written, swept)
+		}
+		return nil
+	})
+	awaitNothingLeft(t, n)
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package badgerkv
+
+import "os"
+
+func bypassCache(*os.File) {}

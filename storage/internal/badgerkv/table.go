@@ -1,0 +1,180 @@
+package badgerkv
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4/options"
+	"github.com/dgraph-io/badger/v4/table"
+	"github.com/dgraph-io/badger/v4/y"
+)
+
+// Badger ends each key with a version, and the highest version of a key is its row.
+const (
+	versionSize = 8
+	maxKeySize  = 65_000
+)
+
+// The bits of a stored value's Meta that are in use.
+const (
+	metaDeleted        = 1 << 0
+	metaInTransaction  = 1 << 6
+	metaEndTransaction = 1 << 7
+)
+
+func appendVersioned(dst, key []byte, version uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, key...), math.MaxUint64-version)
+}
+
+func tableOptions() *table.Options {
+	return &table.Options{
+		ChkMode: options.OnBlockRead, Compression: options.None, BlockSize: 8 << 10, BloomFalsePositive: 0.01,
+		TableSize: 32 << 10, // only the size of a builder's first buffer, since we decide where a table ends
+	}
+}
+
+// tableFile is one table, mapped for as long as a tree holds it.
+type tableFile struct {
+	*table.Table
+	path  string
+	trees atomic.Int32
+}
+
+func openTable(fsys FS, dir string, id uint64) (*tableFile, error) {
+	path := table.NewFilename(id, dir)
+	data, err := mapTable(fsys, path)
+	if err != nil {
+		return nil, readError(path, err)
+	}
+	t, err := parseTable(path, id, data)
+	if err != nil {
+		unmap(data)
+	}
+	return t, err
+}
+
+// mapTable maps a table's blocks, and copies its index. Badger checks an index only once, and
+// one that changed afterwards would send a lookup to the wrong block, or say that a row is not there.
+func mapTable(fsys FS, path string) ([]byte, error) {
+	f, err := fsys.OpenToRead(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }() // it was only read
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	indexStart, err := findIndex(f, size)
+	if err != nil {
+		return nil, err
+	}
+	data, err := mapFile(f, size)
+	if err != nil {
+		return nil, err
+	}
+	if err := detach(f, data, indexStart); err != nil {
+		unmap(data)
+		return nil, err
+	}
+	return data, nil
+}
+
+// findIndex steps back over the two fields that end a table: its index, and the checksum of that.
+// Each is followed by its length.
+func findIndex(f *os.File, size int64) (start int64, err error) {
+	var length [4]byte
+	start = size
+	for range 2 {
+		if start -= int64(len(length)); start < 0 {
+			break
+		}
+		if _, err := f.ReadAt(length[:], start); err != nil {
+			return 0, err
+		}
+		start -= int64(binary.BigEndian.Uint32(length[:]))
+	}
+	if start <= 0 {
+		return 0, damaged(f.Name(), "it does not end with an index, and may have been cut short")
+	}
+	return start, nil
+}
+
+// parseTable checks a table's index and its last block.
+func parseTable(path string, id uint64, data []byte) (_ *tableFile, err error) {
+	t := &tableFile{path: path}
+	g := guard{table: t}
+	defer g.leave(enter(), &err)
+	if t.Table, err = table.OpenInMemoryTable(data, id, tableOptions()); err != nil {
+		return nil, damaged(path, "its index or its last block fails its checksum")
+	}
+	return t, nil
+}
+
+// verify checks every block.
+func (t *tableFile) verify() (err error) {
+	g := guard{table: t}
+	defer g.leave(enter(), &err)
+	if t.VerifyChecksum() != nil {
+		return t.badBlock()
+	}
+	return nil
+}
+
+func (t *tableFile) badBlock() error { return damaged(t.path, "a block fails its checksum") }
+
+// first and last are the keys at the table's ends, without their versions.
+func (t *tableFile) first() []byte { return y.ParseKey(t.Smallest()) }
+func (t *tableFile) last() []byte  { return y.ParseKey(t.Biggest()) }
+
+func (t *tableFile) overlaps(first, last []byte) bool {
+	return bytes.Compare(t.first(), last) <= 0 && bytes.Compare(first, t.last()) <= 0
+}
+
+// guard turns what goes wrong in reading tables into an error that names the file. Badger
+// panics at some bad blocks, and a mapped page that the disk cannot supply is a SIGBUS.
+// Every use of a table's blocks, and of a value that lies in one, comes after
+//
+//	defer g.leave(enter(), &err)
+type guard struct {
+	table *tableFile // the one that was touched last
+	err   error      // the first failure, after which no result can be trusted
+}
+
+func enter() (panicOnFault bool) { return debug.SetPanicOnFault(true) }
+
+func (g *guard) leave(panicOnFault bool, err *error) {
+	debug.SetPanicOnFault(panicOnFault)
+	cause := recover()
+	_, fault := cause.(interface{ Addr() uintptr })
+	switch {
+	case cause == nil:
+	case g.table == nil:
+		panic(cause) // no table has been touched, so this is a bug
+	case fault:
+		g.fail(damaged(g.table.path, "the file has been cut short, or the disk cannot read it"))
+	default:
+		g.fail(g.table.badBlock())
+	}
+	if g.err != nil {
+		*err = g.err
+	}
+}
+
+func (g *guard) fail(err error) {
+	if g.err == nil {
+		g.err = err
+	}
+}
+
+// tableID returns the number in the name of a table's file.
+func tableID(name string) (id uint64, ok bool) {
+	_, err := fmt.Sscanf(name, "%d.sst", &id)
+	return id, err == nil && name == table.IDToFilename(id)
+}
