@@ -31,9 +31,9 @@ func run(ctx context.Context, o options) (_ *history.History, err error) {
 		return nil, err
 	}
 	var settings []string
-	if binary.NoSkew != "" {
-		settings = append(settings, "clock skew is unavailable: "+binary.NoSkew)
-		if o.nemeses = slices.DeleteFunc(slices.Clone(o.nemeses), func(n nemesis.Nemesis) bool { return n.Skews }); len(o.nemeses) == 0 {
+	if binary.Unpatched != "" {
+		settings = append(settings, "faults of the clock and the disk are unavailable: "+binary.Unpatched)
+		if o.nemeses = slices.DeleteFunc(slices.Clone(o.nemeses), func(n nemesis.Nemesis) bool { return n.Patched }); len(o.nemeses) == 0 {
 			return nil, errors.New(settings[0])
 		}
 	}
@@ -64,7 +64,7 @@ func run(ctx context.Context, o options) (_ *history.History, err error) {
 	err = torment(ctx, o, c, recorder.Load())
 
 	h := recorder.Load().History()
-	h.FirstEpoch, h.Settings, h.Transfers = epoch, settings, c.Transfers()
+	h.FirstEpoch, h.Settings, h.Transfers = epoch, settings, c.Logged("applied a state transfer")
 	return h, err
 }
 

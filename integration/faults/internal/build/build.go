@@ -1,13 +1,13 @@
-// Package build makes the binary under test, with a wall clock that can be set
-// from outside. Go reads the clock without libc, so libfaketime cannot do that;
-// an overlay on package time can, and leaves no hook in the product. It imports
-// the standard library only.
+// Package build makes the binary under test, with a wall clock that can be set and a
+// disk that can be made to fail from outside. Go calls the system without libc, so no
+// preloaded library can do that. An overlay on the packages time and os can, and leaves
+// no hook in the product. It imports the standard library only.
 package build
 
 import (
 	"bytes"
 	"context"
-	_ "embed" // for clockSource
+	_ "embed" // for the patches
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -25,10 +25,21 @@ const ClockVariable = "FAULTS_CLOCK_FILE"
 //go:embed clock.go.txt
 var clockSource []byte
 
+//go:embed disk.go.txt
+var diskSource []byte
+
+// patches add to the standard library. Each puts its code after a text that occurs once in its file.
+var patches = []struct{ file, after, code string }{
+	{"time/time.go", "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n", "sec += *skew\n"},
+	{"os/file_posix.go", "func (f *File) write(b []byte) (n int, err error) {\n", "if f.failing() { return 0, syscall.EIO }\n"},
+	{"os/file_posix.go", "func (f *File) pwrite(b []byte, off int64) (n int, err error) {\n", "if f.failing() { return 0, syscall.EIO }\n"},
+	{"os/file_posix.go", "func (f *File) Sync() error {\n", "if f != nil { return f.wrapErr(\"sync\", f.faultySync()) }\n"},
+}
+
 // Binary is the program under test.
 type Binary struct {
-	Path   string
-	NoSkew string // why its clock cannot be set; empty if it can
+	Path      string
+	Unpatched string // why its clock and disk cannot be reached; empty if they can
 }
 
 // overlay is the file that go build -overlay reads.
@@ -42,7 +53,7 @@ func Sluice(ctx context.Context, dir, extra string) (Binary, error) {
 			return Binary{}, errors.New("--overlay needs a build, so unset SLUICE_BIN")
 		}
 		path, err := filepath.Abs(given)
-		return Binary{Path: path, NoSkew: "SLUICE_BIN was not built with a settable clock"}, err
+		return Binary{Path: path, Unpatched: "SLUICE_BIN was not built for them"}, err
 	}
 	files := overlay{Replace: map[string]string{}}
 	if extra != "" {
@@ -54,7 +65,7 @@ func Sluice(ctx context.Context, dir, extra string) (Binary, error) {
 			return Binary{}, fmt.Errorf("--overlay: %w", err)
 		}
 	}
-	noSkew, err := files.addClock(ctx, dir)
+	unpatched, err := files.addPatches(ctx, dir)
 	if err != nil {
 		return Binary{}, err
 	}
@@ -63,12 +74,12 @@ func Sluice(ctx context.Context, dir, extra string) (Binary, error) {
 	if err = errors.Join(err, os.WriteFile(list, text, 0o600)); err != nil {
 		return Binary{}, err
 	}
-	built := Binary{Path: filepath.Join(dir, "sluice"), NoSkew: noSkew}
+	built := Binary{Path: filepath.Join(dir, "sluice"), Unpatched: unpatched}
 	_, err = goTool(ctx, "build", "-buildvcs=false", "-pgo=off", "-overlay", list, "-o", built.Path, "github.com/sluicedb/sluice")
 	return built, err
 }
 
-func (o overlay) addClock(ctx context.Context, dir string) (noSkew string, err error) {
+func (o overlay) addPatches(ctx context.Context, dir string) (unpatched string, err error) {
 	env, err := goTool(ctx, "env", "GOROOT", "GOMODCACHE")
 	if err != nil {
 		return "", err
@@ -77,18 +88,21 @@ func (o overlay) addClock(ctx context.Context, dir string) (noSkew string, err e
 	if strings.HasPrefix(root, modules+"/") {
 		return "go allows no overlay on a toolchain that it downloaded itself", nil
 	}
-	source, err := os.ReadFile(filepath.Join(root, "src/time/time.go"))
-	if err != nil {
-		return "", err
+	sources := map[string][]byte{"time/skew.go": clockSource, "os/faulty.go": diskSource}
+	for _, patch := range patches {
+		if sources[patch.file] == nil {
+			if sources[patch.file], err = os.ReadFile(filepath.Join(root, "src", patch.file)); err != nil {
+				return "", err
+			}
+		}
+		if bytes.Count(sources[patch.file], []byte(patch.after)) != 1 {
+			return "", fmt.Errorf("%s has changed in this version of Go; update the patch in integration/faults/internal/build", patch.file)
+		}
+		sources[patch.file] = bytes.Replace(sources[patch.file], []byte(patch.after), []byte(patch.after+patch.code), 1)
 	}
-	const reading = "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n"
-	patched := bytes.Replace(source, []byte(reading), []byte(reading+"\tsec += *skew\n"), 1)
-	if len(patched) == len(source) {
-		return "", errors.New("time.Now has changed in this version of Go; update the patch in integration/faults/internal/build")
-	}
-	for name, content := range map[string][]byte{"time.go": patched, "skew.go": clockSource} {
-		path := filepath.Join(dir, name)
-		o.Replace[filepath.Join(root, "src/time", name)] = path
+	for name, content := range sources {
+		path := filepath.Join(dir, filepath.Base(name))
+		o.Replace[filepath.Join(root, "src", name)] = path
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			return "", err
 		}

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,7 +92,7 @@ func (c *Cluster) command(n history.Node, extra []string) *exec.Cmd {
 		"--disk-dir", c.dir(n), "--min-free-disk=16MiB", "--heartbeat-time=0.25", "--allow-flush", "--allow-forget", "--forget-interval=0",
 	}, tuning[n], extra)
 	cmd := exec.Command(words[0], words[1:]...) //nolint:noctx // Close ends it
-	cmd.Env, cmd.SysProcAttr = append(environment(), build.ClockVariable+"="+c.dir(n)+".clock"), childAttributes()
+	cmd.Env, cmd.SysProcAttr = append(environment(), build.ClockVariable+"="+c.dir(n)+".clock", build.DiskVariable+"="+c.disk(n).Files), childAttributes()
 	return cmd
 }
 
@@ -160,19 +161,37 @@ func (c *Cluster) Stop(n history.Node, signal syscall.Signal) error {
 // Wipe deletes the disk of a stopped node.
 func (c *Cluster) Wipe(n history.Node) error { return os.RemoveAll(c.dir(n)) }
 
+func (c *Cluster) disk(n history.Node) build.Disk { return build.Disk{Files: c.dir(n)} }
+
+// FailDisk makes writes and syncs fail in one folder of n's data directory, or in all for "".
+func (c *Cluster) FailDisk(n history.Node, folder string) error {
+	return c.disk(n).Fail(filepath.Join(c.dir(n), folder))
+}
+
+// MendDisk ends what FailDisk began.
+func (c *Cluster) MendDisk(n history.Node) error { return c.disk(n).Mend() }
+
+// LosePower takes unsynced pages from the data of a node that was killed, and returns how many bytes were at stake.
+func (c *Cluster) LosePower(n history.Node, random *mathrand.Rand) (int64, error) {
+	return c.disk(n).LosePower(filepath.Join(c.dir(n), "data"), random)
+}
+
 // SetClock puts n's wall clock that far from the true time. It outlasts restarts.
 func (c *Cluster) SetClock(n history.Node, offset time.Duration) error {
 	return build.SetClock(c.dir(n)+".clock", offset)
 }
 
-// Transfers counts the state transfers that the nodes have logged as applied.
-func (c *Cluster) Transfers() (count int) {
+// Logged counts how often the five nodes have logged a text.
+func (c *Cluster) Logged(text string) (count int) {
 	for _, n := range history.All() {
-		log, _ := os.ReadFile(c.logPath(n)) // the figure is only for the reader
-		count += bytes.Count(log, []byte("applied a state transfer"))
+		log, _ := os.ReadFile(c.logPath(n)) // New has made the file
+		count += bytes.Count(log, []byte(text))
 	}
 	return count
 }
+
+// SyncsAlways reports whether n syncs its log before each reply.
+func SyncsAlways(n history.Node) bool { return slices.Contains(tuning[n], "--fsync=always") }
 
 // Close kills every node.
 func (c *Cluster) Close() (err error) {

@@ -17,7 +17,7 @@ import (
 type Nemesis struct {
 	Name    string
 	Flushes bool
-	Skews   bool // it needs a binary whose clock can be set
+	Patched bool // it needs a binary whose clock and disk can be reached
 	run     func(*stage)
 }
 
@@ -32,7 +32,10 @@ func All() []Nemesis {
 		{Name: "kill", run: kill},
 		{Name: "pause", run: pause},
 		{Name: "wipe", run: wipe},
-		{Name: history.Skew, run: skew, Skews: true},
+		{Name: history.Skew, run: skew, Patched: true},
+		{Name: "power-loss", run: powerLoss, Patched: true},
+		{Name: "failing-disk", run: failingDisk, Patched: true},
+		{Name: "memory-only", run: memoryOnly},
 		{Name: "membership", run: membership},
 		{Name: "forget", run: forget},
 		{Name: "mixed", run: mixed},

@@ -43,15 +43,7 @@ func wipe(s *stage) {
 	victim := s.cast[0]
 	s.isolate(s.minority()...)
 	s.hold(s.length / 2)
-	start := s.Recorder.Now()
-	s.takeOut(victim, "wiped")
-	s.kill(victim)
-	s.do("wipe "+victim.String(), func() error {
-		err := s.Cluster.Wipe(victim)
-		event := history.Event{Span: s.Recorder.Since(start), Node: victim, What: "wiped"}
-		s.Recorder.Edit(func(h *history.History) { h.Wipes = append(h.Wipes, event) })
-		return err
-	})
+	s.killAndWipe(victim)
 	s.heal()
 	s.restart(victim)
 }
