@@ -32,8 +32,14 @@ linters:
           files: ["**/raftfsm/**", "!$test"]
           list-mode: strict
           allow: [$gostd]
+        internal:
+          files: ["${base-path}/internal/**"]
+          list-mode: lax
+          allow: [github.com/sluicedb/sluice/internal]
+          deny:
+            - { pkg: github.com/sluicedb/sluice, desc: internal lies below every other folder }
         storage:
-          files: ["**/storage/**", "**/internal/replication/**"]
+          files: ["**/storage/**", "**/replication/**"]
           deny:
             - { pkg: github.com/sluicedb/sluice/node, desc: storage and replication lie below node }
             - { pkg: github.com/sluicedb/sluice/cli, desc: storage and replication lie below cli }
@@ -42,6 +48,10 @@ linters:
           files: ["**/node/**"]
           deny:
             - { pkg: github.com/sluicedb/sluice/cli, desc: node lies below cli }
+        commands:
+          files: ["**/node/internal/engine/**", "**/node/internal/redis/**", "!$test"]
+          deny:
+            - { pkg: github.com/sluicedb/sluice/node/internal/server, desc: a command's meaning does not depend on a connection }
         cli:
           files: ["**/cli/**"]
           deny:

@@ -10,11 +10,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/sluicedb/sluice/internal/archive"
+	"github.com/sluicedb/sluice/archive"
 	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 // archiveCommands are the backup commands that need no cluster.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluicedb/sluice/internal/archive"
-	"github.com/sluicedb/sluice/internal/words"
+	"github.com/sluicedb/sluice/archive"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 func restorableRange(from, to *time.Time) string {

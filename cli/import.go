@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/urfave/cli/v2"
 
-	"github.com/sluicedb/sluice/internal/importer"
+	"github.com/sluicedb/sluice/cli/internal/importer"
 )
 
 func (p Process) importCommand() *cli.Command {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/sluicedb/sluice/internal/lab"
-	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node"
+	"github.com/sluicedb/sluice/node/admin/words"
+	"github.com/sluicedb/sluice/node/lab"
 )
 
 type labResult struct {

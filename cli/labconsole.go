@@ -17,7 +17,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/internal/lab"
+	"github.com/sluicedb/sluice/node/lab"
 )
 
 const labHelp = `stop NODE...     stop nodes cleanly; NODE is a name or a number, as in node2 or 2

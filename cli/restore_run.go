@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluicedb/sluice/archive"
+	"github.com/sluicedb/sluice/archive/batch"
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/internal/archive"
-	"github.com/sluicedb/sluice/internal/archive/batch"
 	"github.com/sluicedb/sluice/internal/glob"
 	"github.com/sluicedb/sluice/node/admin"
 )

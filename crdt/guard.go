@@ -135,7 +135,7 @@ func (t *TransferGuard) Arriving(k *Key, e Entry, had Vector) {
 	}
 	next := readRun(e.Payload)
 	if had.Has(Dot{e.Dot.Origin, next.id}) && k.cell(e.Member) == nil {
-		t.guessed = append(t.guessed, Guard{e.Member, run{id: next.id, step: 1, total: next.total.minus(lastStep(e.Payload))}})
+		t.guessed = append(t.guessed, Guard{bytes.Clone(e.Member), run{id: next.id, step: 1, total: next.total.minus(lastStep(e.Payload))}})
 	}
 }
 
@@ -163,3 +163,6 @@ func (t *TransferGuard) After(k *Key) (guards []Guard) {
 	}
 	return guards
 }
+
+// StillLacks returns those of some earlier guards that k needs now.
+func (k *Key) StillLacks(guards []Guard) []Guard { return (&TransferGuard{known: guards}).After(k) }

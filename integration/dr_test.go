@@ -126,6 +126,9 @@ func TestDRWithPasswordsAndTLS(t *testing.T) {
 	expectNotStored(t, dst, "hunter2", "aHVudGVyM")
 	run(1, "nothing was changed", "modify", "--source-password-file", harness.File(t, "hunter2-wrong"))
 	run(0, "running", "modify", "--source-password-file", srcPassword)
+	run(0, "running", "modify", "--max-retained", "5MiB")
+	run(1, "--source-password-file", "modify", "--max-retained", "6MiB") // a token may only lower the cap
+	run(0, "running", "modify", "--max-retained", "6MiB", "--source-password-file", srcPassword)
 	drFollows(t, src, dst)
 
 	run(1, "--source-password-file", "switch") // a token cannot lock the source

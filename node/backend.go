@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/health"
@@ -123,7 +124,7 @@ func (b backend) Sync(ctx context.Context) error {
 	return b.n.replicas.Sync(ctx)
 }
 
-func (b backend) Wait(ctx context.Context, mark storage.Mark, replicas int) int {
+func (b backend) Wait(ctx context.Context, mark crdt.Frontier, replicas int) int {
 	return b.n.replicas.Wait(ctx, mark, replicas)
 }
 

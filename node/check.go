@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/internal/textfile"
-	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )

@@ -3,9 +3,9 @@ package node
 import (
 	"context"
 
-	"github.com/sluicedb/sluice/node/internal/backup"
 	"github.com/sluicedb/sluice/node/internal/health"
-	"github.com/sluicedb/sluice/node/internal/restore"
+	"github.com/sluicedb/sluice/node/internal/jobs/backup"
+	"github.com/sluicedb/sluice/node/internal/jobs/restore"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 

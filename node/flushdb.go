@@ -115,7 +115,7 @@ func (n *Node) deleteAll(ctx context.Context, db int) (deleted int, err error) {
 func deleteSome(session *storage.Session, space crdt.Space, cursor uint64) (deleted int, next uint64, err error) {
 	names, next, err := session.Scan(space, cursor, deleteBatch)
 	for ; err == nil && deleted < len(names); deleted++ {
-		err = session.Remove(crdt.KeyID{Space: space, Name: names[deleted]}, func(k *crdt.Key, c *crdt.Change) error {
+		err = session.Shrink(crdt.KeyID{Space: space, Name: names[deleted]}, func(k *crdt.Key, c *crdt.Change) error {
 			crdt.Delete(k, c, space.Type())
 			return nil
 		})

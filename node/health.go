@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/health"
-	"github.com/sluicedb/sluice/node/internal/replicas"
+	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -54,9 +54,7 @@ func (f facts) answer(context.Context, raftfsm.Member, struct{}) (selfReport, er
 }
 
 // ask has this node, and each peer that the survey reached, say what ails it and when it last forgot.
-func (f facts) ask(ctx context.Context, members []admin.Member, reports []replicas.Answer[replicas.Report]) ([]health.Answer, []admin.Event) {
-	ctx, cancel := context.WithTimeout(ctx, problemsTimeout)
-	defer cancel()
+func (f facts) ask(ctx context.Context, members []admin.Member, reports cluster.Answers[replicas.Report]) ([]health.Answer, []admin.Event) {
 	var peers []raftfsm.Member
 	untyped := map[string][]admin.Problem{}
 	for _, report := range reports[1:] { // the first is this node's
@@ -65,9 +63,7 @@ func (f facts) ask(ctx context.Context, members []admin.Member, reports []replic
 		}
 	}
 	answers, forgets := []health.Answer{{Member: f.name(), Problems: f.ownProblems()}}, f.n.resets.latestForgets()
-	for _, said := range replicas.AskAll(peers, func(m raftfsm.Member) (selfReport, error) {
-		return cluster.Call[struct{}, selfReport](ctx, f.n.cluster, m, methodProblems, struct{}{})
-	}) {
+	for _, said := range cluster.Poll[struct{}, selfReport](ctx, f.n.cluster, peers, problemsTimeout, methodProblems, struct{}{}) {
 		answer := health.Answer{Member: said.Member.Name, Problems: said.Reply.Problems, Silent: said.Err != nil}
 		if _, refused := errors.AsType[*admin.Error](said.Err); refused { // release 0.1.0 lacks the method
 			answer = health.Answer{Member: said.Member.Name, Untyped: untyped[said.Member.ID]}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/cluster"
-	"github.com/sluicedb/sluice/node/internal/replicas"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -24,24 +24,22 @@ type lagRequest struct {
 }
 
 // askLags has this node, and each peer that has reported, say how far the others are behind it.
-func (n *Node) askLags(ctx context.Context, reports []replicas.Answer[replicas.Report]) []replicas.Answer[map[string]float64] {
-	ctx, cancel := context.WithTimeout(ctx, lagTimeout)
-	defer cancel()
+func (n *Node) askLags(ctx context.Context, reports cluster.Answers[replicas.Report]) cluster.Answers[map[string]float64] {
 	view := n.cluster.View()
-	request, asked := lagRequest{view.Epoch, map[string]crdt.Vector{}}, []raftfsm.Member{view.Self}
-	for _, a := range reports {
-		if a.Err == nil && a.Reply.Epoch == view.Epoch {
-			if request.Vectors[a.Member.ID] = append(crdt.Vector{}, a.Reply.Vector...); a.Member.ID != view.Self.ID {
-				asked = append(asked, a.Member)
-			}
+	request := lagRequest{view.Epoch, map[string]crdt.Vector{}}
+	var peers []raftfsm.Member
+	for _, a := range reports.Answered() {
+		if a.Reply.Epoch != view.Epoch {
+			continue
+		}
+		request.Vectors[a.Member.ID] = append(crdt.Vector{}, a.Reply.Vector...)
+		if a.Member.ID != view.Self.ID {
+			peers = append(peers, a.Member)
 		}
 	}
-	return replicas.AskAll(asked, func(m raftfsm.Member) (map[string]float64, error) {
-		if m.ID == view.Self.ID { // whatever has become of ctx
-			return n.lags(ctx, m, request)
-		}
-		return cluster.Call[lagRequest, map[string]float64](ctx, n.cluster, m, methodLag, request)
-	})
+	own := cluster.Answer[map[string]float64]{Member: view.Self}
+	own.Reply, own.Err = n.lags(ctx, view.Self, request) // a direct call, which works although ctx has ended
+	return append(cluster.Poll[lagRequest, map[string]float64](ctx, n.cluster, peers, lagTimeout, methodLag, request), own)
 }
 
 func (n *Node) lags(_ context.Context, _ raftfsm.Member, request lagRequest) (map[string]float64, error) {
@@ -56,7 +54,7 @@ func (n *Node) lags(_ context.Context, _ raftfsm.Member, request lagRequest) (ma
 }
 
 // addLags fills in how far behind each member is.
-func addLags(status *admin.Status, lags []replicas.Answer[map[string]float64], self string) {
+func addLags(status *admin.Status, lags cluster.Answers[map[string]float64], self string) {
 	for i := range status.Members {
 		m := &status.Members[i]
 		m.BehindSeconds = map[string]float64{}

@@ -15,23 +15,23 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/backup"
-	"github.com/sluicedb/sluice/node/internal/cluster"
 	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/credentials"
-	"github.com/sluicedb/sluice/node/internal/dr"
-	"github.com/sluicedb/sluice/node/internal/links"
+	"github.com/sluicedb/sluice/node/internal/jobs/backup"
+	"github.com/sluicedb/sluice/node/internal/jobs/dr"
+	"github.com/sluicedb/sluice/node/internal/jobs/feed"
+	"github.com/sluicedb/sluice/node/internal/jobs/restore"
+	"github.com/sluicedb/sluice/node/internal/jobs/tags"
 	"github.com/sluicedb/sluice/node/internal/ops"
-	"github.com/sluicedb/sluice/node/internal/replicas"
-	"github.com/sluicedb/sluice/node/internal/restore"
+	"github.com/sluicedb/sluice/node/internal/peers/links"
+	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/node/internal/server"
-	"github.com/sluicedb/sluice/node/internal/streams"
 	"github.com/sluicedb/sluice/node/internal/syslog"
-	"github.com/sluicedb/sluice/node/internal/tags"
 	"github.com/sluicedb/sluice/node/internal/web"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -54,7 +54,7 @@ type Node struct {
 	fill        *replicas.Fill
 	repair      *replicas.Repair
 	tags        *tags.Tags
-	streams     *streams.Streams
+	streams     *feed.Streams
 	dr          *dr.DR
 	ops         ops.Router
 	server      *server.Server
@@ -88,6 +88,9 @@ func Start(config Config) (*Node, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	n.fill.Start()
+	if err := n.store.DB().WriteOwedGuards(); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
 	n.service = n.server.Serve(backend{n})
 	if n.web != nil {
 		n.web.Serve(observed{n})
@@ -172,7 +175,7 @@ func (n *Node) openStore() (err error) {
 	}
 	n.store, err = storage.OpenEvenIfDamaged(storage.Options{
 		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
-		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, AwaitKeep: true, Log: n.log,
+		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, AwaitKeep: true, AwaitGuard: true, Log: n.log,
 		InitialFormat: storage.Format1, // until the node is known to be in a cluster of a higher level
 	})
 	if err != nil {
@@ -203,8 +206,8 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	n.fill = n.replicas.NewFill(filled, n.log)
 	n.repair = n.replicas.NewRepair(n.log)
 	n.tags = tags.New(n.cluster, n.log)
-	n.streams = streams.New(n.cluster, n.store, &n.ops, n.log)
-	parts := streams.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
+	n.streams = feed.New(n.cluster, n.store, &n.ops, n.log)
+	parts := feed.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
 	backup.Register(parts, c.BackupRoot)
 	restore.Register(parts)
 	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry, Stall: n.links.Stall, Limiter: limiter})

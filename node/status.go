@@ -7,9 +7,9 @@ import (
 
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/cluster"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/health"
-	"github.com/sluicedb/sluice/node/internal/replicas"
+	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -25,8 +25,8 @@ func (n *Node) status(ctx context.Context) admin.Status {
 		membership health.Membership
 		backups    health.Backups
 		following  health.DR
-		reports    []replicas.Answer[replicas.Report]
-		lags       []replicas.Answer[map[string]float64]
+		reports    cluster.Answers[replicas.Report]
+		lags       cluster.Answers[map[string]float64]
 		listed     = []admin.Stream{}
 	)
 	f := facts{n}

@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/cluster"
-	"github.com/sluicedb/sluice/node/internal/replicas"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -26,12 +25,8 @@ func (n *Node) systemLog(ctx context.Context, count int) []admin.LogLine {
 	if count < 0 || count > n.config.SystemLogTrim {
 		count = n.config.SystemLogTrim
 	}
-	ctx, cancel := context.WithTimeout(ctx, logTimeout)
-	defer cancel()
-	answers := replicas.AskAll(n.cluster.View().Peers, func(m raftfsm.Member) ([]admin.LogLine, error) {
-		return cluster.Call[int, []admin.LogLine](ctx, n.cluster, m, methodLog, count)
-	})
-	own := replicas.Answer[[]admin.LogLine]{Member: raftfsm.Member{Name: n.cluster.Address().Name}, Reply: n.syslog.Newest(count)}
+	answers := cluster.Poll[int, []admin.LogLine](ctx, n.cluster, n.cluster.View().Peers, logTimeout, methodLog, count)
+	own := cluster.Answer[[]admin.LogLine]{Member: raftfsm.Member{Name: n.cluster.Address().Name}, Reply: n.syslog.Newest(count)}
 	var lines []admin.LogLine
 	for _, a := range append(answers, own) {
 		for _, line := range a.Reply {

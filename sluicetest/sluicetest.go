@@ -16,8 +16,8 @@ import (
 	"io"
 	"testing"
 
-	"github.com/sluicedb/sluice/internal/lab"
 	"github.com/sluicedb/sluice/node"
+	"github.com/sluicedb/sluice/node/lab"
 )
 
 // Cluster is one or more nodes in this process. It is safe for concurrent use.

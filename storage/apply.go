@@ -17,7 +17,7 @@ const (
 )
 
 // Apply applies a peer's frame, of which encoded is the encoding, and queues it
-// for the log. The next Flush or Commit writes it.
+// for the log. The next WriteLog or Commit writes it.
 func (db *DB) Apply(f *crdt.Frame, encoded []byte) (Outcome, error) {
 	return db.apply(f, encoded, false)
 }

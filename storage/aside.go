@@ -11,13 +11,14 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/vfs"
 )
 
 // The folders of damaged data, under data/. None begins as an epoch's does, so every release leaves them alone.
 const (
 	repairingPrefix = "repairing-" // and the epoch: its repair has begun and has not ended
-	damagedPrefix   = "damaged-"   // and the time: the node repaired itself, and keeps only the latest
+	damagedPrefix   = "damaged-"   // and the time: the node repaired itself, and keeps only the latest that is not lossy
 	originalPrefix  = "original-"  // and the time: an operator repaired it, and only an operator removes it
 	lossySuffix     = "-lossy"     // follows the time if the repair may not have saved everything
 
@@ -35,6 +36,8 @@ const (
 type finding struct {
 	Cause string   `json:"cause"`
 	Seen  sighting `json:"seen"`
+	// Had is all that the DB had applied. It is nil unless the DB was running when the damage was found.
+	Had *crdt.Vector `json:"had,omitempty"`
 }
 
 // Loss is a repair that may not have saved everything.
@@ -144,7 +147,7 @@ func (a *aside) finish(prefix string, lossy bool) (kept string, err error) {
 // shelve gives a folder its lasting name, which it returns unless the renaming failed.
 func (a *aside) shelve(dir, prefix, suffix string) (kept string, err error) {
 	if prefix == damagedPrefix {
-		if err := a.removeDamaged(func(string) bool { return true }); err != nil {
+		if err := a.removeSpent(); err != nil {
 			return "", err
 		}
 	}
@@ -156,10 +159,11 @@ func (a *aside) shelve(dir, prefix, suffix string) (kept string, err error) {
 	return kept, fsys.SyncDir(dataDir(a.opts.Dir))
 }
 
-func (a *aside) removeDamaged(unwanted func(name string) bool) error {
+// removeSpent removes the damaged files from which everything was saved.
+func (a *aside) removeSpent() error {
 	names, err := a.opts.World.FS.List(dataDir(a.opts.Dir))
 	for _, name := range names {
-		if strings.HasPrefix(name, damagedPrefix) && unwanted(name) {
+		if strings.HasPrefix(name, damagedPrefix) && !strings.HasSuffix(name, lossySuffix) {
 			err = errors.Join(err, a.opts.World.FS.RemoveAll(a.path(name)))
 		}
 	}
@@ -171,7 +175,7 @@ func (a *aside) makeRoom(db *DB) error {
 	if !errors.Is(db.Stats().Refusal, ErrDiskFull) {
 		return nil
 	}
-	return a.removeDamaged(func(name string) bool { return !strings.HasSuffix(name, lossySuffix) })
+	return a.removeSpent()
 }
 
 // writeFile makes a small file and its name durable.

@@ -24,11 +24,11 @@ type Intent struct {
 //
 // run must be brief, and must not use the Store in any other way. Unlock does nothing there.
 func (s *Session) Atomically(intent Intent, run func() error) error {
-	if s.atomic {
+	if s.inStep {
 		return run()
 	}
 	load := func() error {
-		if s.hasty && s.db.anyCold(intent.Keys...) {
+		if s.noWait && s.db.anyCold(intent.Keys...) {
 			return ErrWouldWait
 		}
 		return s.db.loadAll(func() []crdt.KeyID { return intent.Keys })
@@ -58,16 +58,16 @@ type step struct {
 	bodySize  int
 	applied   uint64
 	wrote     bool
-	mark      Mark
+	written   crdt.Frontier
 }
 
 func (t *step) begin(s *Session) {
 	db := s.db
 	*t = step{
 		mutations: db.open.Count, bodySize: len(db.open.Body), applied: db.applied,
-		wrote: s.wrote, mark: Mark{s.mark.Epoch, append(t.mark.Vector[:0], s.mark.Vector...)},
+		wrote: s.wrote, written: crdt.Frontier{Epoch: s.written.Epoch, Vector: append(t.written.Vector[:0], s.written.Vector...)},
 	}
-	s.atomic, db.held = true, true
+	s.inStep, db.held = true, true
 	db.cache.Begin()
 }
 
@@ -79,7 +79,7 @@ func (t *step) end(s *Session, keep bool) {
 		t.rollBack(s)
 	}
 	db.store.endStep(keep)
-	s.atomic, db.held = false, false
+	s.inStep, db.held = false, false
 	db.endEdit()
 }
 
@@ -91,17 +91,17 @@ func (t *step) rollBack(s *Session) {
 	if cap(db.open.Body) > 4*frameTarget {
 		db.open.Body = append([]byte(nil), db.open.Body...)
 	}
-	s.wrote, s.mark, t.mark = t.wrote, t.mark, s.mark
+	s.wrote, s.written, t.written = t.wrote, t.written, s.written
 	s.change.Reset(db.nextDot()) // lets go of a large buffer
 }
 
 // fail returns err, which storage has met, and dooms the atomic step if one is running.
 func (s *Session) fail(err error) error {
-	if s.atomic && s.step.failure == nil {
+	if s.inStep && s.step.failure == nil {
 		s.step.failure = err
 	}
 	return err
 }
 
 // StepFailed reports whether storage has refused a write or failed a read in the running atomic step.
-func (s *Session) StepFailed() bool { return s.atomic && s.step.failure != nil }
+func (s *Session) StepFailed() bool { return s.inStep && s.step.failure != nil }

@@ -141,7 +141,7 @@ func (db *DB) freeze(also func(position uint64)) error {
 		db.job = &checkpoint{capture: db.cache.Checkpoint(also == nil), loose: also == nil, position: position, state: db.stored}
 		// Half of a transfer or of a replay is a state that no vector describes.
 		// Its rows are written, and recovery still starts from before it.
-		if db.merge == nil && !db.replaying {
+		if db.merge == nil && !db.replaying && len(db.owed) == 0 {
 			db.job.state = rows.State{
 				Seed: db.stored.Seed, Position: position,
 				Vector: db.vector.Clone(), Clock: db.clock, Unlogged: db.unlogged.Clone(),
@@ -155,7 +155,7 @@ func (db *DB) freeze(also func(position uint64)) error {
 }
 
 func (db *DB) syncTo(position uint64) error {
-	// The freeze's write failed. Flush would not try again if only a segment's header is left.
+	// The freeze's write failed. WriteLog would not try again if only a segment's header is left.
 	if db.log.Written() < position {
 		if err := db.retryLog(); err != nil {
 			return err

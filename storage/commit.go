@@ -199,11 +199,11 @@ func (db *DB) Commit() error {
 	if db.opts.FsyncAlways {
 		return db.Sync()
 	}
-	return db.Flush()
+	return db.WriteLog()
 }
 
-// Flush writes all that has been applied to the log.
-func (db *DB) Flush() error {
+// WriteLog writes all that has been applied to the log, and does not sync it.
+func (db *DB) WriteLog() error {
 	db.mu.Lock()
 	applied := db.applied
 	db.mu.Unlock()
@@ -212,7 +212,7 @@ func (db *DB) Flush() error {
 
 // Sync makes all that has been applied survive power loss.
 func (db *DB) Sync() error {
-	if err := db.Flush(); err != nil {
+	if err := db.WriteLog(); err != nil {
 		return err
 	}
 	return db.syncLog()

@@ -93,8 +93,8 @@ func (s *Store) serveLocked(db *DB) {
 // for no check of their own, and replication goes on with the real one.
 func (s *Store) refuse(db *DB, why error) { s.served.Store(newDB(s, db.epoch).failed(why)) }
 
-// Unfit returns why the data may not be served or vouched for: it is damaged, or under
-// repair. It takes no lock.
+// Unfit returns why the data may not be served or vouched for: it is damaged, is under
+// repair, or could not be opened again. It takes no lock.
 func (s *Store) Unfit() error { return s.served.Load().unusable }
 
 // Loss returns the last repair that may not have saved everything, or nil.
@@ -111,6 +111,14 @@ func (s *Store) dropFlushedRepair(epoch uint64) {
 // StreamsOutdated reports whether a repair has lost data that the readers of the streams may
 // hold. No snapshot is served until the caller has ended those streams, and calls StreamsEnded.
 func (db *DB) StreamsOutdated() bool { return db.streamsOutdated.Load() }
+
+// outdateStreams durably begins the state that StreamsOutdated reports.
+func (db *DB) outdateStreams() error {
+	return db.withFiles(func() error {
+		db.streamsOutdated.Store(true)
+		return writeFile(db.fs, db.path(endStreamsName), nil)
+	})
+}
 
 // StreamsEnded durably ends the state that StreamsOutdated reports.
 func (db *DB) StreamsEnded() error {

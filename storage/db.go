@@ -25,7 +25,11 @@ type DB struct {
 	log      *wal.Log
 	rows     atomic.Pointer[rows.Store] // nil until the first checkpoint
 	replaced chan struct{}
-	unusable error // see failed
+
+	// These are set only on a DB that stands in for one that cannot be used; see failed.
+	unusable error
+	reopen   func() (*DB, error) // tries again, if the cause may pass
+	wreck    *wreck              // see SetAside
 
 	streamsOutdated atomic.Bool // see StreamsOutdated
 	mirroring       atomic.Bool // see Mirror
@@ -45,6 +49,7 @@ type DB struct {
 	now       crdt.Time // zero until Session.Now is called under this hold of mu
 	merge     *merge    // the transfer being applied
 	refused   refusedWrite
+	owed      []owedGuards
 
 	frames
 	history
@@ -71,9 +76,12 @@ func newDB(s *Store, epoch uint64) *DB {
 	return db
 }
 
-// failed makes a new DB refuse everything with err, unless that is nil.
+// failed makes a new DB refuse everything with err.
 func (db *DB) failed(err error) *DB {
-	db.stopped, db.damage, db.unusable = err, err, err
+	db.stopped, db.unusable = err, err
+	if errors.Is(err, ErrDamaged) {
+		db.damage = err
+	}
 	return db
 }
 
@@ -95,6 +103,9 @@ func (db *DB) Vector() crdt.Vector {
 	db.sealFrame()
 	return db.vector.Clone()
 }
+
+// Frontier is Epoch and Vector together.
+func (db *DB) Frontier() crdt.Frontier { return crdt.Frontier{Epoch: db.epoch, Vector: db.Vector()} }
 
 // Count is the keys of one database.
 type Count = cache.Count
@@ -125,13 +136,17 @@ func (db *DB) Stats() Stats {
 	for _, count := range counts {
 		unswept += count.Littered
 	}
-	return Stats{
+	stats := Stats{
 		Epoch: db.epoch, Keys: db.Keys(), ByDB: counts, Unswept: unswept,
 		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
 		ColdReads: db.coldReads, Checkpoints: db.finished,
 		Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.storageFailure(),
 		Refusal: db.refusal(), Stall: db.rowsErr,
 	}
+	if db.reopen != nil {
+		stats.Damage, stats.Failure = nil, db.unusable
+	}
+	return stats
 }
 
 // Keys is the number of keys. It takes no lock, so a long command cannot hold up

@@ -50,7 +50,7 @@ func (db *DB) awaitsSweep() bool {
 
 // awaitSweep returns, locked, once the sweep has made what room it can.
 func (s *Session) awaitSweep() error {
-	if s.hasty {
+	if s.noWait {
 		return ErrWouldWait
 	}
 	demand, timeout := s.store.demand, time.After(sweepPatience)

@@ -42,7 +42,7 @@ type epochLog struct {
 	merging bool
 }
 
-func (s *Store) locate(c Cursor) (l epochLog, reach Reach) {
+func (s *Store) locate(c crdt.Frontier) (l epochLog, reach Reach) {
 	db := s.DB()
 	if c.Epoch > db.epoch {
 		return l, NotYet
@@ -83,14 +83,14 @@ type Follower struct {
 func (s *Store) Follower() *Follower { return &Follower{store: s} }
 
 // moveTo goes to l.start, unless it has already read on from there for a cursor that c covers.
-func (f *Follower) moveTo(l epochLog, c Cursor) {
+func (f *Follower) moveTo(l epochLog, c crdt.Frontier) {
 	if f.log != l.log || f.reader.Position() < l.start || !c.Vector.Covers(f.passed) {
 		f.log, f.reader = l.log, l.log.Reader(l.start)
 	}
 }
 
 // Read returns frames that follow c with none left out, and advances c's vector in place.
-func (f *Follower) Read(c *Cursor) Reading {
+func (f *Follower) Read(c *crdt.Frontier) Reading {
 	l, reach := f.store.locate(*c)
 	if reach != More {
 		f.log, f.reader = nil, nil // or they would keep a memory-only log alive
@@ -118,7 +118,7 @@ func (f *Follower) Read(c *Cursor) Reading {
 	return Reading{Reach: CaughtUp}
 }
 
-func (f *Follower) gather(c *Cursor) (latest crdt.Time, atEnd bool) {
+func (f *Follower) gather(c *crdt.Frontier) (latest crdt.Time, atEnd bool) {
 	if f.frames = f.frames[:0]; cap(f.frames) > 4*followBatch {
 		f.frames = nil
 	}
@@ -168,10 +168,10 @@ func (db *DB) Grown() <-chan struct{} {
 }
 
 // Stamp returns all that the DB has applied, and a time that all its later writes come after.
-func (db *DB) Stamp() (Cursor, crdt.Time) {
+func (db *DB) Stamp() (crdt.Frontier, crdt.Time) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.sealFrame()
 	db.clock = db.clock.Next(db.opts.World.Now())
-	return Cursor{db.epoch, db.vector.Clone()}, db.clock
+	return crdt.Frontier{Epoch: db.epoch, Vector: db.vector.Clone()}, db.clock
 }

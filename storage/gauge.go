@@ -17,7 +17,7 @@ type Gauge struct {
 func (s *Store) Gauge() *Gauge { return &Gauge{Follower: Follower{store: s}} }
 
 // Backlog returns the bytes of log from the first frame that c lacks to the end, over all epochs.
-func (g *Gauge) Backlog(c Cursor) (bytes int64) {
+func (g *Gauge) Backlog(c crdt.Frontier) (bytes int64) {
 	s := g.store
 	if db := s.DB(); db.epoch > c.Epoch {
 		bytes = db.logSize()
@@ -41,7 +41,7 @@ func (g *Gauge) Backlog(c Cursor) (bytes int64) {
 	return bytes + int64(l.log.Written()-g.position)
 }
 
-func (g *Gauge) find(l epochLog, c Cursor) {
+func (g *Gauge) find(l epochLog, c crdt.Frontier) {
 	if g.log == l.log {
 		g.reader.MoveTo(g.position)
 	}

@@ -1,13 +1,21 @@
 package storage
 
 import (
+	"bytes"
+
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
 )
 
+// owedGuards is what a key needed when a transfer was replayed into it.
+type owedGuards struct {
+	id     crdt.KeyID
+	guards []crdt.Guard
+}
+
 // addGuards writes the baselines that keep a peer's late increments from bringing deleted
-// ones back; see crdt.Guard. Those that were needed before a restart are in the log, so a
-// replay writes none. Nor does a DR destination, which gets them from its source.
+// ones back; see crdt.Guard. A replay writes none, because the guards of a frame are logged ahead
+// of it; for a transfer, see oweGuards. Nor does a DR destination, which gets them from its source.
 func addGuards(db *DB, p *cache.Place, guards []crdt.Guard) {
 	if db.replaying || db.store.guarded() != nil {
 		return
@@ -21,4 +29,30 @@ func addGuards(db *DB, p *cache.Place, guards []crdt.Guard) {
 	// The frame is sealed before the vector covers the peer's write, and so is logged ahead
 	// of it. No crash can then keep that write and lose its guard.
 	db.sealFrame()
+}
+
+// oweGuards notes guards during the replay of a transfer. A transfer is logged before it is
+// applied, so the node may have stopped before it wrote them. Only the log's end shows whether it did.
+func (db *DB) oweGuards(id crdt.KeyID, guards []crdt.Guard) {
+	db.owed = append(db.owed, owedGuards{crdt.KeyID{Space: id.Space, Name: bytes.Clone(id.Name)}, guards})
+}
+
+// WriteOwedGuards ends the recovery of a Store that was opened with AwaitGuard. It comes
+// once the Guard can tell whether the node takes writes, and before the first Session.
+func (db *DB) WriteOwedGuards() error {
+	db.mu.Lock()
+	for len(db.owed) > 0 {
+		p, err := db.find(db.owed[0].id)
+		if err != nil {
+			db.mu.Unlock()
+			return err
+		}
+		if guards := db.cache.Key(&p).StillLacks(db.owed[0].guards); guards != nil {
+			addGuards(db, &p, guards)
+		}
+		db.owed = db.owed[1:]
+	}
+	db.mu.Unlock()
+	_ = db.WriteLog() // the upkeep tries again, and no checkpoint can pass the frames until then
+	return nil
 }

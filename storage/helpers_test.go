@@ -125,7 +125,7 @@ func (f *fixture) setMany(n int) {
 
 func (f *fixture) remove(id crdt.KeyID) {
 	f.t.Helper()
-	f.check(f.session.Remove(id, func(k *crdt.Key, c *crdt.Change) error { crdt.Delete(k, c, id.Space.Type()); return nil }))
+	f.check(f.session.Shrink(id, func(k *crdt.Key, c *crdt.Change) error { crdt.Delete(k, c, id.Space.Type()); return nil }))
 	f.check(f.session.Commit())
 }
 

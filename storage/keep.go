@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/sluicedb/sluice/crdt"
 )
 
 // maxPastLogs bounds the ended epochs that are kept, each with open files.
@@ -12,7 +14,7 @@ const maxPastLogs = 1024
 
 // keeping is the log that streams have yet to read.
 type keeping struct {
-	cursors atomic.Pointer[[]Cursor] // nil until Keep has been called
+	cursors atomic.Pointer[[]crdt.Frontier] // nil until Keep has been called
 
 	pastMu   sync.Mutex
 	past     []*pastLog // oldest first
@@ -21,7 +23,7 @@ type keeping struct {
 
 // Keep says where the streams are. From each cursor on the log is kept, through
 // flushes and restarts and on a full disk, so the caller must bound it.
-func (s *Store) Keep(cursors []Cursor) {
+func (s *Store) Keep(cursors []crdt.Frontier) {
 	before := s.cursors.Swap(&cursors)
 	s.pastMu.Lock()
 	for _, dir := range s.unsorted {
@@ -41,16 +43,16 @@ func (s *Store) keeps(epoch uint64) bool {
 	if cursors == nil {
 		return s.opts.AwaitKeep
 	}
-	return slices.ContainsFunc(*cursors, func(c Cursor) bool { return c.Epoch <= epoch })
+	return slices.ContainsFunc(*cursors, func(c crdt.Frontier) bool { return c.Epoch <= epoch })
 }
 
 // owes reports whether a stream may lack some of what lies before at.
-func (s *Store) owes(at Cursor) bool {
+func (s *Store) owes(at crdt.Frontier) bool {
 	cursors := s.cursors.Load()
 	if cursors == nil {
 		return s.opts.AwaitKeep
 	}
-	return slices.ContainsFunc(*cursors, func(c Cursor) bool { return !c.Covers(at) })
+	return slices.ContainsFunc(*cursors, func(c crdt.Frontier) bool { return !c.Covers(at) })
 }
 
 // giveBack frees the log that a stream has let go of now, and not at the next regular checkpoint.

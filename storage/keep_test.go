@@ -11,7 +11,7 @@ import (
 	"github.com/sluicedb/sluice/internal/codec"
 )
 
-func (f *fixture) cursor() Cursor { c, _ := f.DB().Stamp(); return c }
+func (f *fixture) cursor() crdt.Frontier { c, _ := f.DB().Stamp(); return c }
 
 // churn writes n values of 10 KB, and lets the upkeep trim all that it may.
 func (f *fixture) churn(n int) {
@@ -25,7 +25,7 @@ func (f *fixture) churn(n int) {
 }
 
 // follow reads until there are no more frames, and returns how many mutations there were.
-func (f *fixture) follow(c *Cursor) (mutations uint64, last Reading) {
+func (f *fixture) follow(c *crdt.Frontier) (mutations uint64, last Reading) {
 	f.t.Helper()
 	for follower := f.Follower(); ; {
 		if last = follower.Read(c); last.Reach != More {
@@ -39,7 +39,7 @@ func (f *fixture) follow(c *Cursor) (mutations uint64, last Reading) {
 	}
 }
 
-func (f *fixture) expectFollow(c Cursor, mutations uint64, reach Reach) Reading {
+func (f *fixture) expectFollow(c crdt.Frontier, mutations uint64, reach Reach) Reading {
 	f.t.Helper()
 	c.Vector = c.Vector.Clone()
 	got, last := f.follow(&c)
@@ -62,7 +62,7 @@ func TestAStreamKeepsTheLogPastRetentionUntilItLetsGo(t *testing.T) {
 		f.DB().Retain(nil)
 		f.churn(10)
 		from := f.cursor()
-		f.Keep([]Cursor{from})
+		f.Keep([]crdt.Frontier{from})
 		f.churn(300)
 		f.expectFollow(from, 300, CaughtUp)
 		if got := f.Gauge().Backlog(from); got < 3_000_000 || got > 3_100_000 {
@@ -86,7 +86,7 @@ func TestAGaugeFollowsItsCursorExactlyAfterARestart(t *testing.T) {
 	f := start(t, true, 64<<20)
 	f.opts.LogRetention, f.opts.AwaitKeep = 256<<20, true
 	f.restart()
-	var cursors []Cursor
+	var cursors []crdt.Frontier
 	for range 5 {
 		cursors = append(cursors, f.cursor())
 		f.churn(10)
@@ -106,7 +106,7 @@ func TestAFlushedEpochStaysUntilItIsRead(t *testing.T) {
 	f := start(t, true, 64<<20)
 	f.opts.AwaitKeep = true
 	from := f.cursor()
-	f.Keep([]Cursor{from})
+	f.Keep([]crdt.Frontier{from})
 	f.churn(50)
 	_, before := f.DB().Stamp()
 	f.flush()
@@ -115,14 +115,14 @@ func TestAFlushedEpochStaysUntilItIsRead(t *testing.T) {
 	for _, restart := range []func(){func() {}, f.restart, func() { f.kill(); f.check(f.open()) }} {
 		restart()
 		f.check(f.Tidy()) // before the streams are known, nothing may go
-		f.Keep([]Cursor{from})
+		f.Keep([]crdt.Frontier{from})
 		f.check(f.Tidy())
-		first, second := f.expectFollow(from, 50, Finished), f.expectFollow(Cursor{Epoch: 1}, 0, Finished)
+		first, second := f.expectFollow(from, 50, Finished), f.expectFollow(crdt.Frontier{Epoch: 1}, 0, Finished)
 		if first.Time <= before || second.Time <= first.Time {
 			t.Errorf("the flushes are at %d and %d, after a write at %d", first.Time, second.Time, before)
 		}
-		f.expectFollow(Cursor{Epoch: 2}, 1, CaughtUp)
-		f.expectFollow(Cursor{Epoch: 3}, 0, NotYet)
+		f.expectFollow(crdt.Frontier{Epoch: 2}, 1, CaughtUp)
+		f.expectFollow(crdt.Frontier{Epoch: 3}, 0, NotYet)
 		if names, _ := os.ReadDir(epochDir(f.opts.Dir, 0)); len(names) != 1 {
 			t.Errorf("the old epoch holds %v, want only its log", names)
 		}
@@ -130,7 +130,7 @@ func TestAFlushedEpochStaysUntilItIsRead(t *testing.T) {
 			t.Errorf("the backlog is %d bytes", got)
 		}
 	}
-	f.Keep([]Cursor{{Epoch: 2}})
+	f.Keep([]crdt.Frontier{{Epoch: 2}})
 	f.check(f.Tidy())
 	f.expectFollow(from, 0, Absent)
 	if dirs, _ := filepath.Glob(filepath.Join(dataDir(f.opts.Dir), "epoch-*")); len(dirs) != 1 {
@@ -142,7 +142,7 @@ func TestAFollowerNeverPassesOverATransfer(t *testing.T) {
 	sender, f := start(t, false, 64<<20), start(t, true, 64<<20)
 	f.opts.AwaitKeep = true
 	from := f.cursor()
-	f.Keep([]Cursor{from})
+	f.Keep([]crdt.Frontier{from})
 	f.set("own", "1")
 	sender.set("theirs", "1")
 	f.accept(sender)
@@ -150,10 +150,10 @@ func TestAFollowerNeverPassesOverATransfer(t *testing.T) {
 	f.expectFollow(from, 1, Broken)
 	f.set("own", "2")
 	f.expectFollow(from, 1, Broken)
-	f.expectFollow(Cursor{Vector: sender.DB().Vector()}, 2, CaughtUp)
+	f.expectFollow(crdt.Frontier{Vector: sender.DB().Vector()}, 2, CaughtUp)
 	f.flush()
 	f.restart()
-	f.Keep([]Cursor{from})
+	f.Keep([]crdt.Frontier{from})
 	f.expectFollow(from, 1, Broken)
-	f.expectFollow(Cursor{Vector: sender.DB().Vector()}, 2, Finished)
+	f.expectFollow(crdt.Frontier{Vector: sender.DB().Vector()}, 2, Finished)
 }

@@ -154,7 +154,9 @@ func (db *DB) mergeKey(m *merge, id crdt.KeyID, pieces []chunk.Piece) error {
 			}
 		}
 	})
-	if guards := guard.After(db.cache.Key(&p)); guards != nil {
+	if guards := guard.After(db.cache.Key(&p)); guards != nil && db.replaying {
+		db.oweGuards(id, guards)
+	} else if guards != nil {
 		addGuards(db, &p, guards)
 	}
 	if db.store.watched.Load() > 0 {

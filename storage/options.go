@@ -56,6 +56,7 @@ type Options struct {
 	LogRetention int64 // log kept for peers that lack it
 	MinFreeDisk  int64 // 0 means a tenth of the disk, at most 512 MiB
 	AwaitKeep    bool  // there may be streams, so keep all the log until Keep says where they are
+	AwaitGuard   bool  // the node may be a DR copy, so recovery writes nothing until WriteOwedGuards
 	Log          *slog.Logger
 
 	// InitialFormat is the format of a Store that is new. Zero means the newest.

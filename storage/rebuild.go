@@ -197,7 +197,7 @@ func (j *rebuild) fill(db *DB) error {
 	if err := db.checkpointNow(); err != nil || left.complete() {
 		return err
 	}
-	return writeFile(db.fs, db.path(endStreamsName), nil)
+	return db.outdateStreams()
 }
 
 // putSalvaged adds an entry to the cache without logging it. See crdt.Key.AddLatest for rival.

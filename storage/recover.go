@@ -46,6 +46,11 @@ func (db *DB) recover(seen sighting) error {
 		return err
 	}
 	db.replaying, db.depsMoved = false, true
+	if !db.opts.AwaitGuard || db.store.guard != nil {
+		if err := db.WriteOwedGuards(); err != nil {
+			return err
+		}
+	}
 	if err := db.removeStraySpools(names); err != nil {
 		return err
 	}

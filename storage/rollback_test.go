@@ -20,7 +20,7 @@ func (f *fixture) addMembers(name string, from, to int) (err error) {
 }
 
 func (f *fixture) deleteObject(name string) error {
-	return f.session.Remove(key(crdt.Redis, name), func(k *crdt.Key, c *crdt.Change) error {
+	return f.session.Shrink(key(crdt.Redis, name), func(k *crdt.Key, c *crdt.Change) error {
 		crdt.Delete(k, c, crdt.Redis)
 		return nil
 	})
@@ -70,8 +70,8 @@ func TestAFailedStepLeavesNoTrace(t *testing.T) {
 			if !errors.Is(err, errAbandoned) || changed || f.DB().Stats().ByDB != counts {
 				t.Errorf("the step gave %v, the watch says %v, and the counts are %+v", err, changed, f.DB().Stats().ByDB[0])
 			}
-			if !vector.Covers(f.DB().Vector()) || !vector.Covers(f.session.Mark().Vector) {
-				t.Errorf("the vector went from %v to %v, and the mark is %v", vector, f.DB().Vector(), f.session.Mark())
+			if !vector.Covers(f.DB().Vector()) || !vector.Covers(f.session.Written().Vector) {
+				t.Errorf("the vector went from %v to %v, and the mark is %v", vector, f.DB().Vector(), f.session.Written())
 			}
 			f.expectContents(f.contents(), before)
 

@@ -46,12 +46,15 @@ type logSummary struct {
 	vector crdt.Vector // all that the epoch is known to have had, readable or not
 	clock  crdt.Time
 	unsure bool // a gap may hide writes that only this node had, and that vector leaves out
+	// partial is set if vector may leave out writes of any origin, because the log's end cannot be read.
+	partial bool
 }
 
 // each visits the frames and transfers that can be read, in order.
 func (l salvagedLog) each(visit func(salvagedRecord) error) (found logSummary, err error) {
 	found.vector = l.seen.Unshared.Clone()
-	var accounted uint64 // the vector covers whatever lay before this position
+	var accounted uint64  // the vector covers whatever lay before this position
+	lastBase := int64(-1) // the position of the last vector that can be read
 	if l.seen.Listed {
 		accounted = l.seen.Position
 	}
@@ -61,7 +64,7 @@ func (l salvagedLog) each(visit func(salvagedRecord) error) (found logSummary, e
 		case wal.Base:
 			body := codec.NewReader(r.Body)
 			found.vector.Join(crdt.ReadVector(&body))
-			accounted = max(accounted, position)
+			accounted, lastBase = max(accounted, position), int64(position)
 		case frameRecord:
 			if f, err := crdt.DecodeFrame(r.Body); err == nil {
 				record.frame, found.clock = &f, max(found.clock, f.Time)
@@ -82,6 +85,7 @@ func (l salvagedLog) each(visit func(salvagedRecord) error) (found logSummary, e
 		return nil
 	})
 	found.unsure = found.unsure || slices.ContainsFunc(found.gaps, func(gap wal.Gap) bool { return gap.To > accounted })
+	found.partial = lastBase < 0 || slices.ContainsFunc(found.gaps, func(gap wal.Gap) bool { return int64(gap.To) > lastBase })
 	return found, err
 }
 

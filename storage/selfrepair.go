@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"errors"
+
 	"github.com/sluicedb/sluice/crdt"
 )
 
@@ -13,7 +15,8 @@ import (
 //  3. Graft is needed only if that log was trimmed or damaged. It writes again what else can be read.
 //  4. Finish lets clients in.
 
-// SetAside begins the repair of a damaged DB. It does nothing if the DB is sound.
+// SetAside begins the repair of a damaged DB. It does nothing if the DB is sound. If it
+// fails, the DB still counts as damaged, and what memory held is kept for the next call.
 func (s *Store) SetAside() error {
 	return s.swap(func(old *DB) error {
 		damage := old.damaged()
@@ -23,41 +26,79 @@ func (s *Store) SetAside() error {
 		if err := s.lookout.probe.InPlace(); err != nil {
 			return err // a new copy would go to whatever has taken the disk's place
 		}
-		memory := old.exportMemory()
-		_ = old.shut() // whatever fails here is part of the damage
-		seen := s.witness.latest().of(old.epoch)
-		if old.unusable == nil { // it was running, and knows more than the witness may
-			seen = old.sighting(old.log.Written(), false)
+		left := old.wreck
+		if left == nil {
+			left = s.abandon(old, damage)
 		}
-		err := s.beginRepair(finding{Cause: damage.Error(), Seen: seen})
-		if err == nil {
-			err = s.makeEpoch(old.epoch)
-		}
-		next := newDB(s, old.epoch)
+		next, err := s.startOver(left)
 		if err != nil {
-			next.failed(damage)
-		} else if memory != nil {
-			err = next.importAll(memory)
+			next = newDB(s, old.epoch).failed(damage)
+			next.wreck = left
 		}
 		s.install(old, next)
 		return err
 	})
 }
 
-// InMemory reports whether the DB has every key in memory, and so could be repaired without a peer.
-func (db *DB) InMemory() bool {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	return db.stopped == nil && db.merge == nil && db.cache.Complete()
+// wreck is what the process still knows of a damaged DB that has ended.
+type wreck struct {
+	finding
+	memory *DB // nil unless its cache holds every key
 }
 
-// exportMemory returns a transfer of the whole DB that can still be read once that has ended, or nil.
-func (db *DB) exportMemory() *Export {
-	s := &Snapshot{db: db, outlivesDB: true}
-	_ = s.openCache() // it takes the snapshot even if the log cannot be written
-	if s.capture == nil || s.merging {
-		return nil
+// abandon ends a damaged DB.
+func (s *Store) abandon(db *DB, damage error) *wreck {
+	_ = db.shut() // whatever fails here is part of the damage
+	left := &wreck{finding: finding{Cause: damage.Error(), Seen: s.witness.latest().of(db.epoch)}}
+	if db.unusable != nil {
+		return left
 	}
+	// It was running, and knows more than the witness may.
+	left.Seen, left.Had = db.sighting(db.log.Written(), false), new(db.Vector())
+	if db.InMemory() {
+		left.memory = db
+	}
+	return left
+}
+
+// startOver moves the damaged files away, and returns a new DB with whatever memory held.
+func (s *Store) startOver(left *wreck) (*DB, error) {
+	if err := s.beginRepair(left.finding); err != nil {
+		return nil, err
+	}
+	if err := s.makeEpoch(left.Seen.Epoch); err != nil {
+		return nil, err
+	}
+	db := newDB(s, left.Seen.Epoch)
+	if left.memory == nil {
+		return db, nil
+	}
+	if err := db.importAll(left.memory.exportMemory()); err != nil {
+		db.end(nil)
+		return nil, errors.Join(err, db.release(false))
+	}
+	return db, nil
+}
+
+// Damaged reports whether the data is damaged, and has yet to be set aside.
+func (s *Store) Damaged() bool { return s.DB().damaged() != nil }
+
+// InMemory reports whether the DB has every key in memory, and so could be repaired without a peer.
+func (db *DB) InMemory() bool {
+	if db.wreck != nil {
+		return db.wreck.memory != nil
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.unusable == nil && db.merge == nil && db.cache.Complete()
+}
+
+// exportMemory returns a transfer of the whole of a DB that has ended, and is InMemory.
+func (db *DB) exportMemory() *Export {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	s := &Snapshot{db: db, outlivesDB: true, capture: db.cache.Snapshot()}
+	s.stamp(0)
 	return newExport(s, nil)
 }
 
@@ -118,9 +159,11 @@ type SelfRepair struct {
 	db   *DB
 	dir  string
 	seen sighting
+	had  *crdt.Vector // see finding
 
-	wanted crdt.Vector // all that the damaged DB is known to have had
-	unsure bool        // and it may have had more
+	wanted  crdt.Vector // all that the damaged DB is known to have had
+	unsure  bool        // it may have had more, and been the only one
+	partial bool        // it may have had more
 }
 
 // SelfRepair returns the repair under way. It returns nil if there is none, or if
@@ -128,10 +171,10 @@ type SelfRepair struct {
 func (s *Store) SelfRepair() *SelfRepair {
 	db := s.DB()
 	found := s.aside.repairing(db.epoch)
-	if found == nil || db.damaged() != nil {
+	if found == nil || db.unusable != nil || db.damaged() != nil {
 		return nil
 	}
-	return &SelfRepair{db: db, dir: s.aside.repairingDir(db.epoch), seen: found.Seen}
+	return &SelfRepair{db: db, dir: s.aside.repairingDir(db.epoch), seen: found.Seen, had: found.Had}
 }
 
 // Overtaken reports whether the repair's DB has been replaced, or is itself damaged.
@@ -145,7 +188,10 @@ func (r *SelfRepair) Has(epoch uint64, v crdt.Vector) bool {
 // LacksOwn reports whether v covers writes that the damaged DB had and this one lacks. Replay comes first.
 func (r *SelfRepair) LacksOwn(v crdt.Vector) bool { return !r.db.Vector().Covers(v.Meet(r.wanted)) }
 
-// Complete reports whether the DB has all that the damaged one had. Replay comes first.
+// NeedsPeers reports whether the DB may lack something that the damaged one had. Replay comes first.
+func (r *SelfRepair) NeedsPeers() bool { return r.partial || !r.Complete() }
+
+// Complete reports whether nothing is lost, if the DB has what its peers have. Replay comes first.
 func (r *SelfRepair) Complete() bool { return !r.unsure && r.db.Vector().Covers(r.wanted) }
 
 // Replay applies every frame of the old log that the DB lacks and can take. It returns Complete.
@@ -164,12 +210,16 @@ func (r *SelfRepair) Replay() (complete bool, err error) {
 		if err != nil || outcome != Applied {
 			return err
 		}
-		return r.db.Flush()
+		return r.db.WriteLog()
 	})
 	if err != nil {
 		return false, err
 	}
-	r.wanted, r.unsure = found.vector, found.unsure
+	r.wanted, r.unsure, r.partial = found.vector, found.unsure, found.partial
+	if r.had != nil {
+		r.wanted.Join(*r.had)
+		r.unsure, r.partial = false, false
+	}
 	return r.Complete(), nil
 }
 
@@ -229,7 +279,7 @@ func (db *DB) reissue(id crdt.KeyID, change *crdt.Change, describe func(*crdt.Ke
 	if err := write(); err != nil {
 		return err
 	}
-	return db.Flush()
+	return db.WriteLog()
 }
 
 // Finish lets clients in, and returns where the damaged files are kept. Replay comes first.
@@ -238,6 +288,11 @@ func (r *SelfRepair) Finish() (kept string, lossy bool, err error) {
 	lossy = !r.Complete()
 	if err := db.Sync(); err != nil {
 		return "", false, err
+	}
+	if lossy {
+		if err := db.outdateStreams(); err != nil {
+			return "", false, err
+		}
 	}
 	err = s.swap(func(current *DB) error {
 		if current != db {

@@ -11,31 +11,24 @@ import (
 
 // Session is one client's use of a Store, for one goroutine at a time.
 //
-// A batch of commands is any number of Read, Write, Remove and Scan calls, then
+// A batch of commands is any number of Read, Write, Shrink and Scan calls, then
 // Commit, and only then the replies. The first call takes the database's lock and
 // the rest share it, so call Unlock before anything slow.
 type Session struct {
-	store  *Store
-	db     *DB
-	locked bool
-	hasty  bool   // see Hurry
-	atomic bool   // see Atomically
-	seen   uint64 // the DB's count of changes when the lock was last released
-	wrote  bool   // since the last Commit
-	shared bool   // others have written since this Session last did anything
-	lost   error  // writes to an earlier DB of this batch did not reach its log
-	change crdt.Change
-	step   step // of Atomically
-	mark   Mark
+	store   *Store
+	db      *DB
+	locked  bool
+	noWait  bool   // see SetNoWait
+	inStep  bool   // see Atomically
+	seen    uint64 // the DB's count of changes when the lock was last released
+	wrote   bool   // since the last Commit
+	shared  bool   // others have written since this Session last did anything
+	lost    error  // writes to an earlier DB of this batch did not reach its log
+	change  crdt.Change
+	step    step // of Atomically
+	written crdt.Frontier
 
 	watching map[string]*watch
-}
-
-// Mark names a Session's writes so far: a replica has them if it is in the same
-// epoch and its vector covers the mark's, or if it is in a later epoch.
-type Mark struct {
-	Epoch  uint64
-	Vector crdt.Vector
 }
 
 // NewSession returns a Session. It needs no closing, but see Unwatch.
@@ -56,12 +49,25 @@ func (s *Session) lock() {
 	s.locked, s.shared = true, s.db.applied != s.seen
 }
 
-// Hurry says whether calls fail with ErrWouldWait, having done nothing, where they
+// SetNoWait says whether calls fail with ErrWouldWait, having done nothing, where they
 // would wait for the disk, a reload or a pause. Commit still writes the log, but never syncs it.
-func (s *Session) Hurry(on bool) { s.hasty = on }
+func (s *Session) SetNoWait(on bool) { s.noWait = on }
+
+// InStep reports whether an atomic step is running.
+func (s *Session) InStep() bool { return s.inStep }
+
+// Yield lets other clients in before slow work, unless an atomic step is running. Slow
+// work counts as a wait, so a command calls this before it has written anything.
+func (s *Session) Yield() error {
+	if s.noWait && !s.inStep {
+		return ErrWouldWait
+	}
+	s.Unlock()
+	return nil
+}
 
 func (s *Session) find(id crdt.KeyID) (cache.Place, error) {
-	if s.hasty && !s.atomic && s.db.anyCold(id) {
+	if s.noWait && !s.inStep && s.db.anyCold(id) {
 		return cache.Place{}, ErrWouldWait
 	}
 	return s.db.find(id)
@@ -77,7 +83,7 @@ func (s *Session) Now() crdt.Time {
 
 // Unlock lets other clients in. It ends the life of any Key that Read returned.
 func (s *Session) Unlock() {
-	if s.locked && !s.atomic {
+	if s.locked && !s.inStep {
 		s.seen, s.locked = s.db.applied, false
 		s.db.mu.Unlock()
 	}
@@ -90,7 +96,7 @@ func (s *Session) Commit() error {
 	if s.db == nil {
 		return nil
 	}
-	if s.wrote && s.shared && !s.hasty {
+	if s.wrote && s.shared && !s.noWait {
 		runtime.Gosched() // other clients that are ready go first, and one write then logs them all
 	}
 	err := s.db.commit(s.seen)
@@ -107,12 +113,12 @@ func (s *Session) Commit() error {
 	return err
 }
 
-// Mark returns the Session's writes so far.
-func (s *Session) Mark() Mark { return Mark{s.mark.Epoch, s.mark.Vector.Clone()} }
+// Written returns a frontier that covers the Session's writes so far.
+func (s *Session) Written() crdt.Frontier { return s.written.Clone() }
 
 // retry waits out a replaced database, and returns any other error.
 func (s *Session) retry(err error) error {
-	if s.atomic || !errors.Is(err, ErrEnded) {
+	if s.inStep || !errors.Is(err, ErrEnded) {
 		return s.fail(err)
 	}
 	if err := s.await(s.db.replaced); err != nil {
@@ -125,7 +131,7 @@ func (s *Session) retry(err error) error {
 }
 
 func (s *Session) await(event <-chan struct{}) error {
-	if s.Unlock(); s.hasty {
+	if s.Unlock(); s.noWait {
 		return ErrWouldWait
 	}
 	select {

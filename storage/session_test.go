@@ -31,7 +31,7 @@ func TestAHurriedSessionLeavesSyncedWritesToOthers(t *testing.T) {
 	f.opts.FsyncAlways = true
 	f.restart()
 	f.set("k", "old")
-	f.session.Hurry(true)
+	f.session.SetNoWait(true)
 	if err := f.try(key(crdt.MVReg, "k"), func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, nil) }); !errors.Is(err, ErrWouldWait) {
 		t.Errorf("got %v", err)
 	}

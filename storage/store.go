@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 )
@@ -93,10 +94,7 @@ func (s *Store) install(old, next *DB) {
 }
 
 // mayHoldKeys goes by the count of keys, unless the data could not be read.
-func (db *DB) mayHoldKeys() bool {
-	st := db.Stats()
-	return st.Keys > 0 || st.Damage != nil
-}
+func (db *DB) mayHoldKeys() bool { return db.Keys() > 0 || db.store.Unfit() != nil }
 
 // Advance durably replaces the database with an empty one of a later epoch, and
 // returns how many keys went. It does nothing if the Store has reached that
@@ -139,19 +137,58 @@ func (s *Store) Discard(epoch uint64) (ok bool, err error) {
 		}
 		old.end(nil)
 		s.dropAllPast()
-		err := errors.Join(s.collect(), old.release(false))
-		if err == nil && s.opts.durable() {
-			err = s.witness.record(sighting{Running: true}) // or the next start would miss the old epoch
-		}
-		if fsys, gone := s.opts.World.FS, old.dir+"-gone"; err == nil && s.opts.durable() {
-			// Renaming is atomic, where a crash during removal would leave half an epoch.
-			err = errors.Join(fsys.Rename(old.dir, gone), s.makeEpoch(epoch), fsys.RemoveAll(gone))
-		}
+		released, dir := errors.Join(s.collect(), old.release(false)), old.dir
+		err := s.installOpened(old, epoch, func() (*DB, error) { return s.replaceEpoch(dir, epoch) })
 		ok = err == nil
-		s.install(old, newDB(s, epoch).failed(err))
-		return err
+		return errors.Join(released, err)
 	})
 	return ok, err
+}
+
+// replaceEpoch removes an epoch's folder and returns an empty DB. After a failure it can be called again.
+func (s *Store) replaceEpoch(dir string, epoch uint64) (*DB, error) {
+	if !s.opts.durable() {
+		return newDB(s, epoch), nil
+	}
+	if err := s.witness.record(sighting{Running: true}); err != nil { // or the next start would miss the old epoch
+		return nil, err
+	}
+	// Renaming is atomic, where a crash during removal would leave half an epoch.
+	fsys, gone := s.opts.World.FS, dir+"-gone"
+	if err := fsys.RemoveAll(gone); err != nil {
+		return nil, err
+	}
+	if err := fsys.Rename(dir, gone); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return newDB(s, epoch), errors.Join(s.makeEpoch(epoch), fsys.RemoveAll(gone))
+}
+
+// installOpened replaces old, which has ended, with what open returns. If open fails, the Store
+// answers everything with that error. Unless the cause is damage, Reopen calls open again.
+func (s *Store) installOpened(old *DB, epoch uint64, open func() (*DB, error)) error {
+	next, err := open()
+	if err != nil {
+		next = newDB(s, epoch).failed(fmt.Errorf("cannot open the data again: %w", err))
+		if next.damage == nil {
+			next.reopen = open
+		}
+	}
+	s.install(old, next)
+	return err
+}
+
+// Reopen finishes a Reload or a Discard that failed for a cause that may have passed. The upkeep calls it.
+func (s *Store) Reopen() error {
+	if s.DB().reopen == nil || !s.swapMu.TryLock() { // Close holds the lock while it waits for the upkeep
+		return nil
+	}
+	defer s.swapMu.Unlock()
+	old := s.DB()
+	if s.closed || old.reopen == nil {
+		return nil
+	}
+	return s.installOpened(old, old.epoch, old.reopen)
 }
 
 // Reload is a clean boot of the current epoch: memory is dropped, and what is on
@@ -164,16 +201,18 @@ func (s *Store) Reload() error {
 			s.install(old, newDB(s, old.epoch))
 			return nil
 		}
+		if old.reopen != nil {
+			return s.installOpened(old, old.epoch, old.reopen)
+		}
+		if old.wreck != nil { // memory may hold the only whole copy
+			return old.unusable
+		}
 		if err := old.Sync(); errors.Is(err, ErrDiskFull) {
 			return err
 		}
 		err := old.shut()
-		next, recoverErr := recoverDB(s, s.witness.latest().of(old.epoch))
-		if recoverErr != nil {
-			next = newDB(s, old.epoch).failed(fmt.Errorf("the reload failed: %w", recoverErr))
-		}
-		s.install(old, next)
-		return errors.Join(err, recoverErr)
+		epoch := old.epoch
+		return errors.Join(err, s.installOpened(old, epoch, func() (*DB, error) { return recoverDB(s, s.witness.latest().of(epoch)) }))
 	})
 }
 

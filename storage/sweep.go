@@ -84,7 +84,7 @@ func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error 
 	for _, key := range listed {
 		due := key.Due()
 		if key.Litter || key.Exists && !key.Live(h.Time) {
-			err := s.Remove(crdt.KeyID{Space: space, Name: key.Name}, func(k *crdt.Key, c *crdt.Change) error {
+			err := s.Shrink(crdt.KeyID{Space: space, Name: key.Name}, func(k *crdt.Key, c *crdt.Change) error {
 				if s.db.reached(h) {
 					crdt.Sweep(k, c, h.Stable, h.Time)
 				}

@@ -147,3 +147,38 @@ func FuzzTransferChunk(f *testing.F) {
 		}
 	})
 }
+
+func TestARestartDuringATransferRevivesNoDeletedIncrement(t *testing.T) {
+	counter := key(crdt.GCount, "counter")
+	for _, steps := range []int{0, 1, toTheEnd} {
+		late, f := start(t, false, 1<<30), start(t, true, 1<<30)
+		add := func(n uint64) { late.write(counter, func(k *crdt.Key, c *crdt.Change) { crdt.GCountInc(k, c, n) }) }
+		add(100)
+		f.accept(late)
+		f.merge(toTheEnd)
+		f.remove(counter)
+		all := f.DB().Vector()
+		_, err := f.session.Sweep(0, Horizon{Stable: all, Known: all, Time: f.session.Now()})
+		f.check(errors.Join(err, f.session.Commit()))
+		if left := f.contents(); len(left) > 0 {
+			t.Fatalf("the sweep left %q", left)
+		}
+
+		add(1)
+		f.accept(late)
+		f.merge(steps)
+		f.check(f.DB().Sync())
+		for range 2 {
+			f.kill()
+			f.check(f.open())
+			k, err := f.session.Read(counter)
+			f.check(err)
+			got := crdt.GCountGet(k)
+			f.session.Unlock()
+			if got != 1 {
+				t.Errorf("stopped after %d steps, the counter reads %d, want 1", steps, got)
+			}
+			f.checkpoint()
+		}
+	}
+}

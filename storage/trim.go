@@ -102,7 +102,7 @@ func (db *DB) dropOldestMarks(short bool) bool {
 	defer db.mu.Unlock()
 	i, _ := slices.BinarySearchFunc(db.marks, segments[1].Start, func(m mark, p uint64) int { return cmp.Compare(m.position, p) })
 	next := db.marks[i]
-	if db.stopped != nil || db.store.owes(Cursor{db.epoch, next.vector}) || !short && db.wanted(next.vector) {
+	if db.stopped != nil || db.store.owes(crdt.Frontier{Epoch: db.epoch, Vector: next.vector}) || !short && db.wanted(next.vector) {
 		return false
 	}
 	if db.opts.durable() && next.position > db.stored.Position { // recovery needs it

@@ -32,6 +32,7 @@ func (s *Store) startUpkeep() {
 	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.tidyAfterGrace)
 	if s.opts.durable() {
 		s.every(time.Second, nil, "cannot sync the log", s.syncAndWitness)
+		s.every(time.Second, nil, "cannot open the data again", s.Reopen)
 		s.every(lookEvery, nil, "writes are refused until the storage is back", s.CheckFiles)
 		s.every(250*time.Millisecond, s.wakeCheckpoint, "a checkpoint is stalled", s.checkpointIfDue)
 		s.every(time.Second, s.wakeCompaction, "cannot compact the rows", s.compactRows)

@@ -14,9 +14,9 @@ func (s *Session) Write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 	return s.write(id, describe, true)
 }
 
-// Remove is Write for commands that take data away. They are accepted when
+// Shrink is Write for commands that take data away. They are accepted when
 // memory or disk is short.
-func (s *Session) Remove(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error) error {
+func (s *Session) Shrink(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error) error {
 	return s.write(id, describe, false)
 }
 
@@ -31,18 +31,18 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 	if err := describe(k, &s.change); err != nil {
 		return err
 	}
-	if s.mark.Epoch != db.epoch {
-		s.mark = Mark{Epoch: db.epoch}
+	if s.written.Epoch != db.epoch {
+		s.written = crdt.Frontier{Epoch: db.epoch}
 	}
 	e := s.change.Edit(id)
 	if e.Count == 0 { // it rests on earlier writes, which may be anyone's
-		s.mark.Vector.Join(db.vector)
+		s.written.Vector.Join(db.vector)
 	} else if err := db.accept(&p, k, &e, grows); err != nil {
 		return s.fail(err)
 	}
 	last := db.nextDot()
 	last.Seq--
-	s.mark.Vector.Advance(last)
+	s.written.Vector.Advance(last)
 	s.change.Reset(last) // lets go of a large buffer
 	s.wrote = true
 	return nil
@@ -50,7 +50,7 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 
 // reach returns, locked, once load has succeeded and, if there is to be one, a write can go ahead.
 func (s *Session) reach(load func() error, writes, grows bool) (err error) {
-	if s.atomic {
+	if s.inStep {
 		return s.fail(load())
 	}
 	for {
@@ -60,7 +60,7 @@ func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 				return err
 			}
 		}
-		if writes && s.hasty && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
+		if writes && s.noWait && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
 			return ErrWouldWait
 		}
 		if writes {

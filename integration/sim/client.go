@@ -69,7 +69,7 @@ func (n *node) write(key oracle.Key, command oracle.Command) bool {
 func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Object) error {
 	apply := n.session.Write
 	if removes(command.Verb) {
-		apply = n.session.Remove
+		apply = n.session.Shrink
 	}
 	var (
 		edit crdt.Edit

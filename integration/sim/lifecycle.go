@@ -2,7 +2,7 @@ package sim
 
 import (
 	"github.com/sluicedb/sluice/integration/internal/simdisk"
-	"github.com/sluicedb/sluice/internal/replication"
+	"github.com/sluicedb/sluice/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 

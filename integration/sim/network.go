@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/internal/codec"
-	"github.com/sluicedb/sluice/internal/replication"
+	"github.com/sluicedb/sluice/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 

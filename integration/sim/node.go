@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/integration/internal/simdisk"
-	"github.com/sluicedb/sluice/internal/replication"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 

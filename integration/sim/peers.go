@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluicedb/sluice/internal/replication"
+	"github.com/sluicedb/sluice/replication"
 )
 
 // connect gives n a new connection on which peer serves it.

@@ -30,7 +30,7 @@ func (n *node) readSnapshot() {
 	n.snapshot = nil
 	n.observe()
 	found := map[string]oracle.Value{}
-	err := n.db.Flush()
+	err := n.db.WriteLog()
 	if err == nil {
 		err = snapshot.ReadAt(n.vector, func(id crdt.KeyID, k *crdt.Key) error {
 			found[string(id.Append(nil))] = valueOf(oracle.Type(id.Space.Type().String()), k)

@@ -108,10 +108,10 @@ func (n *node) stretchKeys() map[uint64]oracle.Key {
 // sweepStretch takes one step, and reports whether the pass goes on.
 func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 	p, origin := n.pass, n.db.Origin()
-	before := max(n.vector.Get(origin), n.session.Mark().Vector.Get(origin))
+	before := max(n.vector.Get(origin), n.session.Written().Vector.Get(origin))
 	var err error
 	p.cursor, err = n.session.Sweep(p.cursor, p.Horizon)
-	last := n.session.Mark().Vector.Get(origin)
+	last := n.session.Written().Vector.Get(origin)
 	if last <= before {
 		return n.survived("a sweep", err) && p.cursor != 0
 	}

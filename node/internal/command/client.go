@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/credentials"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -96,7 +96,7 @@ func (c *Client) Run(batch *resp.Batch, from int) (next int) {
 // none, and returns how many they were. Commit must follow before any reply is sent.
 func (c *Client) RunQuick(batch *resp.Batch) (next int) {
 	c.hasty = true
-	if c.session.Hurry(true); c.multi == nil && c.node.ReadyNow() {
+	if c.session.SetNoWait(true); c.multi == nil && c.node.ReadyNow() {
 		next = c.run(batch, 0)
 	}
 	c.session.Unlock()
@@ -109,7 +109,7 @@ func (c *Client) Commit() {
 		c.withdrawAcks(err)
 	}
 	c.service.stats.output.Add(int64(c.out.Len()))
-	c.session.Hurry(false)
+	c.session.SetNoWait(false)
 	// An idle client must not keep a flushed database in memory.
 	c.hasty, c.acks, c.object = false, c.acks[:0], crdt.Object{}
 	c.publish(nil, false)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/credentials"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 	"github.com/sluicedb/sluice/storage"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/credentials"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
 // profile is what other clients may see of one.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
 // maxMemory is the size at which writes get OOM. With a disk there is none.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
 // timeUnit is one of the four ways to give an expiry.

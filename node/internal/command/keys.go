@@ -6,7 +6,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/glob"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
 const (
@@ -52,7 +52,7 @@ func (c *Client) add(t crdt.Type, name []byte, describe func(*crdt.Key, *crdt.Ch
 
 // remove makes a write that takes data away, and replies OK.
 func (c *Client) remove(t crdt.Type, name []byte, describe func(*crdt.Key, *crdt.Change)) error {
-	return c.ok(c.session.Remove(c.key(t, name), func(k *crdt.Key, change *crdt.Change) error {
+	return c.ok(c.session.Shrink(c.key(t, name), func(k *crdt.Key, change *crdt.Change) error {
 		describe(k, change)
 		return nil
 	}))

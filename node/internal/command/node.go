@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/sha256"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/storage"
@@ -32,7 +33,7 @@ type Node interface {
 	// Sync waits for as long as ctx allows.
 	Sync(ctx context.Context) error
 	// Wait returns how many peers have mark, once that many do or ctx ends.
-	Wait(ctx context.Context, mark storage.Mark, replicas int) int
+	Wait(ctx context.Context, mark crdt.Frontier, replicas int) int
 
 	Flush(ctx context.Context, caller admin.Caller, force bool) (admin.Flush, error)
 	FlushDB(ctx context.Context, caller admin.Caller, db int) error

@@ -86,7 +86,7 @@ func (c *Client) changeAt(id crdt.KeyID, kind crdt.Kind, describe edit) error {
 
 // shrink makes a write that is accepted when memory or disk is short.
 func (c *Client) shrink(name []byte, kind crdt.Kind, describe edit) error {
-	return c.session.Remove(c.redisKey(name), func(k *crdt.Key, change *crdt.Change) error { return c.describeOn(k, change, kind, describe) })
+	return c.session.Shrink(c.redisKey(name), func(k *crdt.Key, change *crdt.Change) error { return c.describeOn(k, change, kind, describe) })
 }
 
 func (c *Client) describeOn(k *crdt.Key, change *crdt.Change, kind crdt.Kind, describe edit) error {

@@ -1,6 +1,6 @@
 package command
 
-import "github.com/sluicedb/sluice/node/internal/resp"
+import "github.com/sluicedb/sluice/node/internal/server/resp"
 
 // operate passes the operations on one subject to the node.
 func operate(subject string) handler {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
 const (
@@ -57,7 +57,7 @@ func wait(c *Client, args [][]byte) error {
 	}
 	ctx, stop := c.await(ms)
 	defer stop()
-	c.out.Int(int64(c.node.Wait(ctx, c.session.Mark(), int(min(max(replicas, 0), math.MaxInt32)))))
+	c.out.Int(int64(c.node.Wait(ctx, c.session.Written(), int(min(max(replicas, 0), math.MaxInt32)))))
 	return nil
 }
 

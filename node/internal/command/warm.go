@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 	"github.com/sluicedb/sluice/storage"
 )
 

@@ -3,8 +3,8 @@ package health
 import (
 	"fmt"
 
-	"github.com/sluicedb/sluice/internal/words"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/internal/command"
-	"github.com/sluicedb/sluice/node/internal/resp"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
 const (

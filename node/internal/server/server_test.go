@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/storage"
@@ -31,7 +32,7 @@ func (peerless) Ready(context.Context) error    { return nil }
 
 func (peerless) ReadyNow() bool { return true }
 
-func (n peerless) Wait(ctx context.Context, _ storage.Mark, _ int) int {
+func (n peerless) Wait(ctx context.Context, _ crdt.Frontier, _ int) int {
 	n.waiting <- struct{}{}
 	<-ctx.Done()
 	return 0

@@ -1,0 +1,81 @@
+// Package restore is a node's part in a restore. The command reads the backup; the
+// node decides whether it may begin, and writes the keys that it sends. A tag
+// records the restore until it finishes, and names the one attempt that may write.
+// It may import cluster, ops, replicas, streams, tags, admin, raftfsm, storage, crdt
+// and the packages under internal.
+package restore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/node/internal/jobs/feed"
+	"github.com/sluicedb/sluice/node/internal/ops"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const (
+	subject = "RESTORE"
+	tagName = "restore" // there is only one, so that two cannot mix
+	maxText = 32 << 10
+)
+
+type restorer struct {
+	feed.Parts
+	attempt atomic.Pointer[attempt] // the last that began on this node
+}
+
+// Register adds the operations of restore to a node that has yet to start.
+func Register(parts feed.Parts) {
+	r := &restorer{Parts: parts}
+	ops.Handle(r.Ops, subject, "PLAN", func(ctx context.Context, _ admin.Caller, req admin.RestoreRequest) (admin.RestorePlan, error) {
+		plan, _, err := r.plan(ctx, req)
+		return plan, err
+	})
+	ops.Handle(r.Ops, subject, "BEGIN", r.begin)
+	ops.Handle(r.Ops, subject, "SCAN", r.scan)
+	r.Ops.HandleRaw(subject, "WRITE", r.write)
+	ops.Handle(r.Ops, subject, "FINISH", r.finish)
+	ops.Handle(r.Ops, subject, "ABANDON", r.abandon)
+	cluster.Handle(r.Cluster, methodStored, r.stored)
+}
+
+// unfinished returns the restore that has begun and not ended, unless a flush has left nothing of it.
+func unfinished(state raftfsm.State) (raftfsm.RestoreJob, bool) {
+	tag, ok := state.Tag(raftfsm.Restore, tagName)
+	return tag.Restore, ok && tag.State.Active() && state.Epoch <= tag.Restore.Epoch
+}
+
+// Unfinished returns the arguments of a restore that has begun and not ended, or "" if there is none.
+func Unfinished(state raftfsm.State) string {
+	if job, ok := unfinished(state); ok {
+		return job.Command
+	}
+	return ""
+}
+
+func wayOut(job raftfsm.RestoreJob) string {
+	return fmt.Sprintf("run `sluice restore %s` again, or give it up with `sluice restore --abandon`", job.Command)
+}
+
+func checkText(texts ...string) error {
+	if slices.ContainsFunc(texts, func(s string) bool { return s == "" || len(s) > maxText || strings.ContainsFunc(s, unicode.IsControl) }) {
+		return admin.Errorf(admin.Failed, "a restore must be described in 1 to %d bytes of text on one line; use `sluice restore`", maxText)
+	}
+	return nil
+}
+
+func checkWritable(state raftfsm.State) error {
+	if lock, locked := state.Lock(); locked {
+		return admin.Errorf(admin.ReadOnly, "this cluster is read-only for DR tag %q; restore into another, or run `sluice dr abort` on it first", lock.Name)
+	}
+	return nil
+}
+
+// record does not fail what has already happened.

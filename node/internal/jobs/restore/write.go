@@ -1,0 +1,158 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/archive/batch"
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/glob"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
+)
+
+const (
+	scanCount = 1024
+	// itemsPerLock bounds how long other clients wait.
+	itemsPerLock = 256
+	// fragmentLife is how long the start of a batch is kept for a client that may have gone.
+	fragmentLife = time.Minute
+)
+
+// attempt is one run of the command, bound to the database that it began in.
+type attempt struct {
+	id string
+	db *storage.DB
+
+	mu      sync.Mutex
+	partial []byte // the fragments of a batch so far
+	expiry  *time.Timer
+}
+
+func (a *attempt) cursor() crdt.Frontier {
+	return crdt.Frontier{Epoch: a.db.Epoch(), Vector: a.db.Vector()}
+}
+
+func (r *restorer) find(id string) (*attempt, error) {
+	a := r.attempt.Load()
+	if a != nil && a.id == id {
+		return a, r.check(a)
+	}
+	state, _ := r.Cluster.Control()
+	if job, ok := unfinished(state); ok && job.Attempt != id {
+		return nil, errSuperseded
+	}
+	return nil, admin.Errorf(admin.Failed, "this node has restarted since the restore began, or it began on another")
+}
+
+// check fails once an attempt may no longer write. It takes no lock.
+func (r *restorer) check(a *attempt) error {
+	state, _ := r.Cluster.Control()
+	tag, _ := state.Tag(raftfsm.Restore, tagName)
+	switch db := r.Store.DB(); {
+	case !tag.State.Active() || tag.Restore.Attempt != a.id:
+		return errSuperseded
+	case max(db.Epoch(), state.Epoch) != tag.Restore.Epoch:
+		return admin.Errorf(admin.Failed, "the cluster was flushed during the restore, which deleted what had been restored")
+	case db != a.db:
+		return admin.Errorf(admin.Failed, "this node reloaded its data during the restore")
+	}
+	return checkWritable(state)
+}
+
+// join returns the whole batch once f has ended it.
+func (a *attempt) join(f batch.Fragment) ([]byte, error) {
+	if f.Offset == 0 && f.Last {
+		return f.Data, nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.expiry != nil {
+		a.expiry.Stop()
+	}
+	sofar := a.partial
+	if a.partial = nil; f.Offset != uint64(len(sofar)) || len(sofar)+len(f.Data) > batch.MaxSize {
+		return nil, errors.New("it is too large, or its start did not come in time")
+	}
+	if sofar = append(sofar, f.Data...); f.Last {
+		return sofar, nil
+	}
+	a.partial, a.expiry = sofar, time.AfterFunc(fragmentLife, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.partial = nil
+	})
+	return nil, nil
+}
+
+func (r *restorer) write(_ context.Context, _ admin.Caller, body []byte) ([]byte, error) {
+	f, err := batch.ReadFragment(body)
+	if err != nil {
+		return nil, badBatch(err)
+	}
+	a, err := r.find(f.Attempt)
+	if err != nil {
+		return nil, err
+	}
+	whole, err := a.join(f)
+	if err == nil {
+		err = batch.Read(whole, batch.Piece.Check)
+	}
+	if err != nil {
+		return nil, badBatch(err)
+	}
+	session, held := r.Store.NewSession(), 0
+	err = batch.Read(whole, func(p batch.Piece) error {
+		if held += 1 + len(p.Items); held > itemsPerLock {
+			session.Unlock()
+			held = 0
+		}
+		write := session.Write
+		if len(p.Items) == 0 {
+			write = session.Shrink
+		}
+		return write(p.Key, func(k *crdt.Key, c *crdt.Change) error {
+			// Under the database's lock, so whoever takes over sees this write or prevents it.
+			if err := r.check(a); err != nil {
+				return err
+			}
+			return crdt.Transplant(k, c, p.Key.Space.Type(), p.Items, p.First)
+		})
+	})
+	if commitErr := session.Commit(); err == nil {
+		err = commitErr
+	}
+	return []byte("{}"), err
+}
+
+func badBatch(err error) error {
+	return admin.Errorf(admin.Failed, "a batch of a restore was refused: %v", err)
+}
+
+// scan goes through every space, whether or not this version has a type for it.
+func (r *restorer) scan(_ context.Context, _ admin.Caller, req admin.RestoreScan) (keys admin.RestoreKeys, err error) {
+	if req.Space < 0 || len(req.Pattern) > glob.MaxPattern {
+		return keys, admin.Errorf(admin.Failed, "a scan needs a space from 0, and a pattern of at most %d bytes", glob.MaxPattern)
+	}
+	session := r.Store.NewSession()
+	for err == nil && len(keys.Names) == 0 && req.Space <= math.MaxUint8 {
+		keys.Space = uint8(req.Space)
+		if keys.Names, req.Cursor, err = session.Scan(crdt.Space(req.Space), req.Cursor, scanCount); req.Cursor == 0 {
+			req.Space++
+		}
+		session.Unlock()
+	}
+	keys.Names = slices.DeleteFunc(keys.Names, func(name []byte) bool { return !glob.Match(req.Pattern, name) })
+	if req.Space <= math.MaxUint8 {
+		keys.Next = &req
+	}
+	if err == nil && req.Attempt != "" { // a cursor means nothing in another database
+		_, err = r.find(req.Attempt)
+	}
+	return keys, err
+}
