@@ -11,9 +11,6 @@ import (
 // dismiss accepts one occurrence of a problem for the whole cluster, and returns it.
 // Dismissing it again changes nothing, so a retry is safe.
 func (n *Node) dismiss(ctx context.Context, by admin.Caller, req admin.Dismiss) (admin.Problem, error) {
-	if err := n.cluster.Require(raftfsm.Level2, "dismissing a problem"); err != nil {
-		return admin.Problem{}, err
-	}
 	status := n.status(ctx)
 	problems := slices.Concat(status.Problems, status.Dismissed)
 	i := slices.IndexFunc(problems, func(p admin.Problem) bool { return p.ID != "" && p.ID == req.ID })

@@ -16,18 +16,18 @@ import (
 
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/jobs/backup"
 	"github.com/sluicedb/sluice/node/internal/jobs/dr"
 	"github.com/sluicedb/sluice/node/internal/jobs/feed"
 	"github.com/sluicedb/sluice/node/internal/jobs/restore"
 	"github.com/sluicedb/sluice/node/internal/jobs/tags"
-	"github.com/sluicedb/sluice/node/internal/ops"
 	"github.com/sluicedb/sluice/node/internal/peers/links"
 	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/node/internal/server"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/node/internal/syslog"
 	"github.com/sluicedb/sluice/node/internal/web"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -56,9 +56,10 @@ type Node struct {
 	tags        *tags.Tags
 	streams     *feed.Streams
 	dr          *dr.DR
-	ops         ops.Router
+	commands    *engine.Table
+	operations  operations
 	server      *server.Server
-	service     *command.Service
+	service     *client.Service
 	web         *web.Server // nil without HTTPAddr
 	forgets     forgets
 	resets      *resets
@@ -91,7 +92,7 @@ func Start(config Config) (*Node, error) {
 	if err := n.store.DB().WriteOwedGuards(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.service = n.server.Serve(backend{n})
+	n.service = n.server.Serve(served{n})
 	if n.web != nil {
 		n.web.Serve(observed{n})
 		n.stopCatchUp = concurrent.Start(n.catchUp)
@@ -150,10 +151,12 @@ func (n *Node) listen() (err error) {
 	}
 	n.warnOfPasswords()
 	shares := c.fitDescriptors(n.log)
+	n.commands = newTable(n)
 	n.server, err = server.Listen(server.Config{
 		Bind: c.Bind, Port: c.Port, Credentials: n.credentials,
 		MaxClients: c.MaxClients, MaxRefusals: shares.Refusals, MaxClientOutput: c.MaxClientOutput, MaxClientBuffers: c.MaxClientBuffers,
-		Starting: &command.Starting{Known: command.Info{Version: Version, Disk: c.DiskDir != "", CacheSize: c.CacheSize, MaxClients: c.MaxClients}},
+		Commands: n.commands,
+		Starting: client.Info{Version: Version, Disk: c.DiskDir != "", CacheSize: c.CacheSize, MaxClients: c.MaxClients},
 		Log:      n.log,
 	})
 	if err != nil || c.HTTPAddr == "" {
@@ -206,15 +209,17 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	n.fill = n.replicas.NewFill(filled, n.log)
 	n.repair = n.replicas.NewRepair(n.log)
 	n.tags = tags.New(n.cluster, n.log)
-	n.streams = feed.New(n.cluster, n.store, &n.ops, n.log)
-	parts := feed.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Ops: &n.ops, Log: n.log}
-	backup.Register(parts, c.BackupRoot)
-	restore.Register(parts)
+	n.streams = feed.New(n.cluster, n.store, n.log)
+	parts := feed.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Log: n.log}
 	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry, Stall: n.links.Stall, Limiter: limiter})
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
 	cluster.Handle(n.cluster, methodLag, n.lags)
 	cluster.Handle(n.cluster, methodProblems, facts{n}.answer)
-	ops.Handle(&n.ops, "PROBLEMS", "DISMISS", n.dismiss)
+	n.operations = operations{
+		streams: n.streams.Operations(), problems: engine.Operations{"DISMISS": engine.JSON(n.dismiss)},
+		backup: backup.Register(parts, c.BackupRoot), restore: restore.Register(parts), dr: n.dr.Operations,
+	}
+	n.operations.streams["RESET"] = n.resets.counting(resetStreams, n.operations.streams["RESET"])
 }
 
 func controlDir(diskDir string) string {
@@ -253,12 +258,23 @@ func (n *Node) Block(names ...string) { n.cluster.Block(names) }
 func (n *Node) Status(ctx context.Context) admin.Status { return n.status(ctx) }
 
 // Sync returns once every member has all that any had at the call, or ctx ends.
-func (n *Node) Sync(ctx context.Context) error { return backend{n}.Sync(ctx) }
+func (n *Node) Sync(ctx context.Context) error {
+	if err := n.ready(ctx); err != nil {
+		return err
+	}
+	return n.replicas.Sync(ctx)
+}
 
 // Flush is FLUSHALL, and needs the same consent of every member.
 func (n *Node) Flush(ctx context.Context) error {
-	_, err := backend{n}.Flush(ctx, admin.Caller{User: "program"}, false)
+	_, err := n.flush(ctx, admin.Caller{User: "program"}, false)
 	return err
+}
+
+func (n *Node) flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
+	_ = n.ready(ctx) // give a node that is joining the time to; Flush words the refusal
+	result, err := n.cluster.Flush(ctx, by, force)
+	return result, n.resets.count(resetFlush, err)
 }
 
 // Forget is a clean boot of the node's data, as SYSTEM FORGETALL is, but needs no --allow-forget.

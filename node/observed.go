@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/node/internal/web"
 )
 
@@ -41,10 +41,10 @@ func (o observed) Pulse() (calls int64, lag time.Duration) {
 	for _, m := range o.n.cluster.View().Peers {
 		lag = max(lag, o.n.links.Lag(m.ID, nil))
 	}
-	return o.n.service.Calls(), lag
+	return o.n.commands.Calls(), lag
 }
 
-func (n *Node) traffic() (t command.Traffic) {
+func (n *Node) traffic() (t client.Traffic) {
 	t.Sent, t.Received = n.cluster.Traffic()
 	t.TransferSent, t.TransferReceived = n.replica.Sent.Load(), n.replica.Received.Load()
 	return t

@@ -1,12 +1,14 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/web"
 )
 
@@ -49,6 +51,14 @@ func (r *resets) count(kind string, err error) error {
 	defer r.mu.Unlock()
 	r.ended[web.Reset{Kind: kind, Outcome: outcome}]++
 	return err
+}
+
+// counting returns an operation that counts how each run of another one ends.
+func (r *resets) counting(kind string, run engine.Operation) engine.Operation {
+	return func(ctx context.Context, by admin.Caller, body []byte) ([]byte, error) {
+		reply, err := run(ctx, by, body)
+		return reply, r.count(kind, err)
+	}
 }
 
 func (r *resets) noteForget(event admin.Event) {

@@ -10,12 +10,12 @@ import (
 	"os"
 	"time"
 
-	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
 const (
-	maxBatch = 256 // commands run under one hold of the engine's lock
+	maxBatch = 256 // commands run under one hold of the database's lock
 
 	loginTime             = 10 * time.Second // for the TLS handshake and authentication together
 	unauthenticatedOutput = 64 << 10
@@ -25,7 +25,7 @@ const (
 var errQuit = errors.New("the client said QUIT")
 
 // conn is one client connection. Only its own goroutine uses it, or a loop while that
-// waits, but see command.Conn.
+// waits, but see client.Conn.
 type conn struct {
 	server        *Server
 	local, remote netip.AddrPort
@@ -38,11 +38,11 @@ type conn struct {
 	next        int   // the first command of batch that has yet to run
 	more        bool  // the parser may hold further commands
 	parseErr    error // what follows batch
-	client      *command.Client
+	client      *client.Client
 	trusted     bool      // it has authenticated, or need not
 	deadline    time.Time // by which it must be trusted
 	maxOutput   int64
-	attached    bool // client belongs to the node, and no longer to its stand-in
+	attached    bool // client has been given the node
 	held        int  // bytes, as last told to the budget
 	heldEarly   int  // the part of that which is early
 	reads, stay int  // see visitLoop

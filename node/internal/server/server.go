@@ -1,6 +1,6 @@
 // Package server owns the client port: the listener, one goroutine for each
 // connection, loops that serve the busy ones, and the limits that keep one client from hurting the others.
-// What a command means is left to package command. It may import command,
+// The state of a connection is left to package client. It may import client, engine,
 // credentials, resp, syslog and the packages under internal.
 package server
 
@@ -17,8 +17,9 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
-	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/node/internal/syslog"
 )
 
@@ -33,10 +34,11 @@ type Config struct {
 	Port             int // 0 picks a free one
 	Credentials      *credentials.Store
 	MaxClients       int
-	MaxRefusals      int               // connections being told at once that the server is full
-	MaxClientOutput  int64             // unread reply bytes held for one client
-	MaxClientBuffers int64             // bytes held for all clients together
-	Starting         *command.Starting // answers clients until Serve
+	MaxRefusals      int   // connections being told at once that the server is full
+	MaxClientOutput  int64 // unread reply bytes held for one client
+	MaxClientBuffers int64 // bytes held for all clients together
+	Commands         *engine.Table
+	Starting         client.Info // what INFO says until Serve
 	Log              *slog.Logger
 }
 
@@ -47,7 +49,7 @@ type Server struct {
 	tls      *tls.Config
 	listener *net.TCPListener
 	loops    *loops
-	service  *command.Service
+	service  *client.Service
 	startup  startup
 	budget   *budget
 
@@ -83,7 +85,7 @@ func Listen(config Config) (*Server, error) {
 		ctx:      ctx,
 		stop:     stop,
 	}
-	s.service = command.NewService(config.Starting, config.Credentials, s.log, s.Port())
+	s.service = client.NewService(config.Commands, config.Starting, config.Credentials, s.log, s.Port())
 	s.running.Go(s.accept)
 	return s, nil
 }
@@ -100,7 +102,7 @@ func listenTCP(address string) (*net.TCPListener, error) {
 func (s *Server) Port() int { return int(addrPort(s.listener.Addr()).Port()) }
 
 // Serve starts answering clients on behalf of node, and returns at once.
-func (s *Server) Serve(node command.Node) *command.Service {
+func (s *Server) Serve(node client.Node) *client.Service {
 	s.startup.node = node
 	close(s.startup.over)
 	s.running.Go(func() { s.service.Measure(s.ctx) })

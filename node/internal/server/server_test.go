@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,8 +14,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/redis"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -22,7 +25,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // peerless is a node on which WAIT blocks until it is cut short.
 type peerless struct {
-	command.Node
+	client.Node
 	store   *storage.Store
 	waiting chan struct{}
 }
@@ -32,10 +35,19 @@ func (peerless) Ready(context.Context) error    { return nil }
 
 func (peerless) ReadyNow() bool { return true }
 
-func (n peerless) Wait(ctx context.Context, _ crdt.Frontier, _ int) int {
+func (n peerless) wait(c *engine.Context, args [][]byte) error {
+	ms, _ := crdt.ParseInt(args[1])
+	ctx, stop := c.Await(ms)
+	defer stop()
 	n.waiting <- struct{}{}
 	<-ctx.Done()
-	return 0
+	c.Out.Int(0)
+	return nil
+}
+
+func (n peerless) commands() *engine.Table {
+	own := engine.Group{Route: engine.ToMembers, Rows: []engine.Row{{Name: "WAIT", Form: "numreplicas ms", Run: n.wait}}}
+	return engine.NewTable(slices.Concat(redis.Groups(), client.Groups(), redis.PlainGroups(), redis.JylisGroups(), []engine.Group{own})...)
 }
 
 func serve(t *testing.T) (*Server, peerless) {
@@ -56,13 +68,14 @@ func listen(t *testing.T, options storage.Options) (*Server, peerless) {
 	options.LogRetention, options.Log = 64<<20, log
 	store, storeErr := storage.Open(options)
 	users, usersErr := credentials.Load(credentials.Files{})
+	node := peerless{store: store, waiting: make(chan struct{}, 1)}
 	s, listenErr := Listen(Config{Bind: "127.0.0.1", Credentials: users, MaxClients: 10, MaxRefusals: 1,
-		MaxClientOutput: 1 << 20, MaxClientBuffers: 1 << 30, Starting: new(command.Starting), Log: log})
+		MaxClientOutput: 1 << 20, MaxClientBuffers: 1 << 30, Commands: node.commands(), Log: log})
 	if err := errors.Join(storeErr, usersErr, listenErr); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = s.Close(), store.Close() })
-	return s, peerless{store: store, waiting: make(chan struct{}, 1)}
+	return s, node
 }
 
 func send(t *testing.T, s *Server, input string) net.Conn {

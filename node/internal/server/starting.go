@@ -3,7 +3,7 @@ package server
 import (
 	"time"
 
-	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 )
 
 // startPatience is how long after Listen a client waits for the node rather than be told LOADING.
@@ -14,7 +14,7 @@ const startPatience = time.Second
 type startup struct {
 	patienceEnds time.Time
 	over         chan struct{} // closed by Serve
-	node         command.Node  // set before that
+	node         client.Node   // set before that
 }
 
 // awaitStart holds a new connection back while the start may still turn out short.
@@ -26,7 +26,7 @@ func (c *conn) awaitStart() {
 	}
 }
 
-// attach gives the client the real node, once there is one.
+// attach gives the client the node, once there is one.
 func (c *conn) attach() {
 	select {
 	case <-c.server.startup.over:

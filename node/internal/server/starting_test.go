@@ -20,7 +20,7 @@ func TestAClientIsToldThatTheNodeIsLoadingAndKeepsItsConnection(t *testing.T) {
 			t.Fatalf("%s got %q, %v; want %q", command, got, err, want)
 		}
 	}
-	for _, command := range []string{"GET k", "SET k v", "PING", "WAIT 1 0", "FLUSHALL", "SYSTEM STATUS", "WATCH k"} {
+	for _, command := range []string{"GET k", "SET k v", "PING", "WAIT 1 0", "WATCH k"} {
 		expect(command, "-LOADING this node is reading its data")
 	}
 	expect("SELECT 3", "+OK")

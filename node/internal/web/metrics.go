@@ -9,7 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/command"
+	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 )
 
 func newMetrics(w *watch) http.Handler {
@@ -120,7 +121,7 @@ func (s scrape) tags(tags []admin.TagState) {
 	}
 }
 
-func (s scrape) clients(u command.Usage) {
+func (s scrape) clients(u client.Usage) {
 	s.gauge("clients", "Open client connections.", float64(u.Clients))
 	s.traffic("client_bytes_total", "Traffic on the client port.", u.Output, u.Input)
 	for _, c := range u.Commands {
@@ -132,8 +133,8 @@ func (s scrape) clients(u command.Usage) {
 	}
 	buckets, total := map[float64]uint64{}, uint64(0)
 	for i, count := range u.Latencies {
-		if total += uint64(count); i < len(command.LatencyBounds) {
-			buckets[command.LatencyBounds[i].Seconds()] = total
+		if total += uint64(count); i < len(engine.LatencyBounds) {
+			buckets[engine.LatencyBounds[i].Seconds()] = total
 		}
 	}
 	latency := prometheus.NewDesc("sluice_command_duration_seconds", "Time from the start of a command's batch until its replies may be sent.", nil, nil)

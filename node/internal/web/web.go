@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/command"
 	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -40,8 +40,8 @@ type Figures struct {
 	CacheSize int64
 	FreeDisk  int64 // negative on a memory-only node
 	Expired   int64
-	Usage     command.Usage
-	Traffic   command.Traffic
+	Usage     client.Usage
+	Traffic   client.Traffic
 	Resets    map[Reset]int64
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/sluicedb/sluice/archive"
 	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/jobs/feed"
-	"github.com/sluicedb/sluice/node/internal/ops"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -29,18 +29,17 @@ type service struct {
 	keepers map[string]*leaseKeeper // by run
 }
 
-// Register adds the operations and the job of backup to a node that has yet to start.
-func Register(parts feed.Parts, backupRoot string) {
+// Register adds the job of backup to a node that has yet to start, and returns the operations of SYSTEM BACKUP.
+func Register(parts feed.Parts, backupRoot string) engine.Operations {
 	s := &service{Parts: parts, root: backupRoot, jobs: map[string]*job{}, keepers: map[string]*leaseKeeper{}}
 	parts.Tags.Handle(raftfsm.Backup, s.work)
 	parts.Tags.HandleEvenPaused(raftfsm.Backup, s.keepLease)
 	cluster.Handle(parts.Cluster, methodProgress, s.progress)
-	ops.Handle(parts.Ops, subject, "START", s.start)
-	ops.Handle(parts.Ops, subject, "STATUS", s.status)
-	ops.Handle(parts.Ops, subject, "LIST", s.list)
+	operations := engine.Operations{"START": engine.JSON(s.start), "STATUS": engine.JSON(s.status), "LIST": engine.JSON(s.list)}
 	for name, edit := range map[string]func(*raftfsm.Tag) error{"PAUSE": pause, "RESUME": resume, "DISCONTINUE": discontinue, "ABORT": abort} {
-		ops.Handle(parts.Ops, subject, name, s.change(name, edit))
+		operations[name] = engine.JSON(s.change(name, edit))
 	}
+	return operations
 }
 
 func (s *service) open(ctx context.Context, dest string) (blob.Store, error) {

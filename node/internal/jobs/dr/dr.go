@@ -11,9 +11,9 @@ import (
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/jobs/feed"
 	"github.com/sluicedb/sluice/node/internal/jobs/tags"
-	"github.com/sluicedb/sluice/node/internal/ops"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/replication"
 )
@@ -32,6 +32,8 @@ type Host struct {
 // DR is one node's part in DR, as a source and as a destination.
 type DR struct {
 	feed.Parts
+	Operations engine.Operations // of SYSTEM DR
+
 	host    Host
 	process string // tells this process from a copy of its disk
 
@@ -45,12 +47,12 @@ type DR struct {
 
 // Register adds DR's operations and job to a node that has yet to start. Close the result.
 func Register(parts feed.Parts, host Host) *DR {
-	d := &DR{Parts: parts, host: host, process: cluster.NewID()}
+	d := &DR{Parts: parts, Operations: engine.Operations{}, host: host, process: cluster.NewID()}
 	d.conversations.ctx, d.conversations.stop = context.WithCancel(context.Background())
 	for name, operation := range map[string]func(context.Context, admin.Caller, admin.DRRequest) (admin.DRStatus, error){
 		"STATUS": d.status, "START": d.start, "PAUSE": d.pause, "RESUME": d.resume, "MODIFY": d.modify, "SWITCH": d.switchOver, "ABORT": d.abort,
 	} {
-		ops.Handle(d.Ops, subject, name, func(ctx context.Context, by admin.Caller, req admin.DRRequest) (admin.DRStatus, error) {
+		d.Operations[name] = engine.JSON(func(ctx context.Context, by admin.Caller, req admin.DRRequest) (admin.DRStatus, error) {
 			if by.Stream != "" {
 				return admin.DRStatus{}, errNotForReaders
 			}

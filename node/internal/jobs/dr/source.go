@@ -27,7 +27,7 @@ func (d *DR) registerSource() {
 		opHello: d.hello, opGrant: d.grant, opOpen: d.open, opCheck: d.check, opClaim: d.claim,
 		opPull: d.pull, opAck: d.ack, opRelease: d.release, opReverse: d.reverse,
 	} {
-		d.Ops.HandleRaw(subject, name, func(ctx context.Context, by admin.Caller, message []byte) ([]byte, error) {
+		d.Operations[name] = func(ctx context.Context, by admin.Caller, message []byte) ([]byte, error) {
 			timeout := answerTimeout
 			if name == opReverse {
 				timeout = reverseTimeout
@@ -48,7 +48,7 @@ func (d *DR) registerSource() {
 				return nil, err
 			}
 			return encode(answer, answer.body)
-		})
+		}
 	}
 }
 

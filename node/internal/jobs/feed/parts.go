@@ -5,7 +5,6 @@ import (
 
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/jobs/tags"
-	"github.com/sluicedb/sluice/node/internal/ops"
 	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -17,6 +16,5 @@ type Parts struct {
 	Replicas *replicas.Replicas
 	Tags     *tags.Tags
 	Streams  *Streams
-	Ops      *ops.Router
 	Log      *slog.Logger
 }

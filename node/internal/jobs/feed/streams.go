@@ -16,7 +16,7 @@ import (
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/admin/words"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
-	"github.com/sluicedb/sluice/node/internal/ops"
+	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -45,19 +45,21 @@ type Streams struct {
 	kept   map[string]*kept // by stream
 }
 
-// New registers the calls and operations with a node that has yet to start.
-func New(c *cluster.Cluster, store *storage.Store, router *ops.Router, log *slog.Logger) *Streams {
+// New registers the calls with a node that has yet to start.
+func New(c *cluster.Cluster, store *storage.Store, log *slog.Logger) *Streams {
 	s := &Streams{cluster: c, store: store, log: log, touched: map[string]time.Time{}, kept: map[string]*kept{}}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	cluster.Handle(c, methodUsage, s.usage)
 	cluster.Handle(c, methodStamp, s.stamp)
 	c.HandleStream(logKind, s.serveLog)
-	ops.Handle(router, "STREAMS", "LIST", func(ctx context.Context, _ admin.Caller, _ struct{}) (admin.Streams, error) {
-		return s.List(ctx), nil
-	})
-	ops.Handle(router, "STREAMS", "RESET", s.reset)
 	s.keep()
 	return s
+}
+
+// Operations returns those of SYSTEM STREAMS.
+func (s *Streams) Operations() engine.Operations {
+	list := func(ctx context.Context, _ admin.Caller, _ struct{}) (admin.Streams, error) { return s.List(ctx), nil }
+	return engine.Operations{"LIST": engine.JSON(list), "RESET": engine.JSON(s.reset)}
 }
 
 // Start begins to follow the streams' cursors and to enforce their caps.

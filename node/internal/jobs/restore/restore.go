@@ -15,8 +15,8 @@ import (
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/jobs/feed"
-	"github.com/sluicedb/sluice/node/internal/ops"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -31,19 +31,18 @@ type restorer struct {
 	attempt atomic.Pointer[attempt] // the last that began on this node
 }
 
-// Register adds the operations of restore to a node that has yet to start.
-func Register(parts feed.Parts) {
+// Register adds the calls of restore to a node that has yet to start, and returns the operations of SYSTEM RESTORE.
+func Register(parts feed.Parts) engine.Operations {
 	r := &restorer{Parts: parts}
-	ops.Handle(r.Ops, subject, "PLAN", func(ctx context.Context, _ admin.Caller, req admin.RestoreRequest) (admin.RestorePlan, error) {
+	cluster.Handle(r.Cluster, methodStored, r.stored)
+	planOnly := func(ctx context.Context, _ admin.Caller, req admin.RestoreRequest) (admin.RestorePlan, error) {
 		plan, _, err := r.plan(ctx, req)
 		return plan, err
-	})
-	ops.Handle(r.Ops, subject, "BEGIN", r.begin)
-	ops.Handle(r.Ops, subject, "SCAN", r.scan)
-	r.Ops.HandleRaw(subject, "WRITE", r.write)
-	ops.Handle(r.Ops, subject, "FINISH", r.finish)
-	ops.Handle(r.Ops, subject, "ABANDON", r.abandon)
-	cluster.Handle(r.Cluster, methodStored, r.stored)
+	}
+	return engine.Operations{
+		"PLAN": engine.JSON(planOnly), "BEGIN": engine.JSON(r.begin), "SCAN": engine.JSON(r.scan), "WRITE": r.write,
+		"FINISH": engine.JSON(r.finish), "ABANDON": engine.JSON(r.abandon),
+	}
 }
 
 // unfinished returns the restore that has begun and not ended, unless a flush has left nothing of it.

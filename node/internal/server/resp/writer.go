@@ -8,7 +8,6 @@ import (
 const (
 	crlf = "\r\n"
 
-	maxExcerpt   = 128 // as in Redis
 	maxErrorLine = 4 << 10
 )
 
@@ -67,8 +66,8 @@ func (w *Writer) Error(line string) {
 	w.buf = append(w.buf, crlf...)
 }
 
-// Excerpt shortens a client's argument for use in an error or a log line.
-func Excerpt(arg []byte) string { return string(arg[:min(len(arg), maxExcerpt)]) }
+// NestsPairs reports whether a member and its value go in a list of their own.
+func (w *Writer) NestsPairs() bool { return w.RESP3 }
 
 // Int writes an integer.
 func (w *Writer) Int(n int64) { w.header(':', n) }

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// AnyKind is for commands that take a Redis key of any type.
+const AnyKind = crdt.None
+
+var errWrongType = &admin.Error{Code: "WRONGTYPE", Message: "Operation against a key holding the wrong kind of value"}
+
+// Caller is whoever gives a Runner its commands.
+type Caller interface {
+	// Permit returns an error unless the caller may make this call.
+	Permit(cmd *Command, args [][]byte) error
+	// Identity is who the caller is, for the log and the history.
+	Identity() admin.Caller
+	// Watch returns a context that ends if the caller goes. Call stop before replying.
+	Watch() (ctx context.Context, stop func())
+}
+
+// Context is what a handler works with.
+type Context struct {
+	Out     Reply
+	Session *storage.Session
+	DB      int // the selected database
+	Caller  Caller
+	// Lifetime ends when the node stops. It is for work that runs to its end whether or not the caller stays.
+	Lifetime context.Context
+	// Scratch is room in which a handler can build a short value without allocating.
+	Scratch [256]byte
+
+	object       crdt.Object // kept here so that passing it on allocates nothing
+	hits, misses int64       // until the Runner publishes them
+}
+
+// Await returns a context for a wait. It ends when the caller goes, or after ms unless that is 0.
+func (c *Context) Await(ms int64) (context.Context, func()) {
+	ctx, stop := c.Caller.Watch()
+	if ms == 0 {
+		return ctx, stop
+	}
+	limit := time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	return ctx, func() { cancel(); stop() }
+}
+
+// OK replies OK unless there is an error, which it returns.
+func (c *Context) OK(err error) error {
+	if err == nil {
+		c.Out.OK()
+	}
+	return err
+}
+
+// Key names a key of the selected database.
+func (c *Context) Key(t crdt.Type, name []byte) crdt.KeyID {
+	return crdt.KeyID{Space: crdt.NewSpace(c.DB, t), Name: name}
+}
+
+// NowMs is the Unix millisecond by which keys expire.
+func (c *Context) NowMs() int64 { return c.Session.Now().UnixMilli() }
+
+func (c *Context) view(k *crdt.Key, kind crdt.Kind) (*crdt.Object, error) {
+	c.object = crdt.Open(k, c.Session.Now())
+	found := c.object.Kind
+	if kind != AnyKind && found != crdt.None && found != kind {
+		return nil, errWrongType
+	}
+	return &c.object, nil
+}
+
+// Open returns a Redis key that is unset or of the given kind. It lasts until the next key is used.
+func (c *Context) Open(name []byte, kind crdt.Kind) (*crdt.Object, error) {
+	k, err := c.Session.Read(c.Key(crdt.Redis, name))
+	if err != nil {
+		return nil, err
+	}
+	return c.view(k, kind)
+}
+
+// Lookup is Open for a command that only reads, whose hits and misses INFO counts.
+func (c *Context) Lookup(name []byte, kind crdt.Kind) (*crdt.Object, error) {
+	o, err := c.Open(name, kind)
+	if err == nil && o.Kind == crdt.None {
+		c.misses++
+	} else {
+		c.hits++
+	}
+	return o, err
+}
+
+// An Edit describes one write to a Redis key. If it fails, nothing is written.
+type Edit func(*crdt.Object, *crdt.Change) error
+
+// Change makes a write that can take more room.
+func (c *Context) Change(name []byte, kind crdt.Kind, describe Edit) error {
+	return c.ChangeAt(c.Key(crdt.Redis, name), kind, describe)
+}
+
+// ChangeAt is Change for a key of any database.
+func (c *Context) ChangeAt(id crdt.KeyID, kind crdt.Kind, describe Edit) error {
+	return c.Session.Write(id, func(k *crdt.Key, change *crdt.Change) error { return c.describeOn(k, change, kind, describe) })
+}
+
+// Shrink makes a write that is accepted when memory or disk is short.
+func (c *Context) Shrink(name []byte, kind crdt.Kind, describe Edit) error {
+	return c.Session.Shrink(c.Key(crdt.Redis, name), func(k *crdt.Key, change *crdt.Change) error {
+		return c.describeOn(k, change, kind, describe)
+	})
+}
+
+func (c *Context) describeOn(k *crdt.Key, change *crdt.Change, kind crdt.Kind, describe Edit) error {
+	o, err := c.view(k, kind)
+	if err != nil {
+		return err
+	}
+	return describe(o, change)
+}

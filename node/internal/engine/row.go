@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"strings"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+// Handler writes a command's reply, or returns an error. It gets the words
+// after the command's name, which last only for the call.
+type Handler func(c *Context, args [][]byte) error
+
+// Row is all that is declared about a command. Dispatch, arity, permissions, COMMAND,
+// HELP and the reference page follow from it.
+type Row struct {
+	Name    string // one word, or a parent's and a subcommand's
+	Form    string // the words after the name, as people read them; see parseForm
+	Keys    Keys
+	Route   Route         // zero means its group's
+	Level   raftfsm.Level // the cluster level that brings it; zero means any
+	Traits  Trait
+	Run     Handler
+	Summary string
+
+	// Plan corrects what an atomic step expects of the command, if Keys cannot say it all.
+	Plan func(step *Plan, args [][]byte)
+	// Element returns the element and the score that the words after the key name. It is
+	// only for speed, and only for a command whose first such word is not the element.
+	Element func(args [][]byte) (name []byte, score float64, ok bool)
+}
+
+// Group is one section of the table, and of the reference page. Groups of the same name are one.
+type Group struct {
+	Name    string
+	Summary string
+	Route   Route     // of the rows that have none
+	Traits  Trait     // added to every row's
+	KeyType crdt.Type // of the keys that the rows name
+	Rows    []Row
+}
+
+// Route is where a command gets its answer.
+type Route uint8
+
+// The routes.
+const (
+	// Here is answered by the node that was asked, from its own state or its whole keyspace.
+	Here Route = iota + 1
+	// ToKeys uses only the keys that it names, so it can run wherever those are served.
+	ToKeys
+	// ToMembers asks or waits for other members, and so is always Blocking.
+	ToMembers
+)
+
+// Trait is something the table says about a command.
+type Trait uint
+
+// The traits.
+const (
+	Reads          Trait = 1 << iota // it reads keys through the session
+	Writes                           // it changes keys through the session
+	Grows                            // it is refused when memory or disk is short
+	Compound                         // it makes several calls of the session, which must be one step
+	Blocking                         // it may wait for other nodes or for a timer
+	AdminOnly                        // it needs the user admin
+	Governs                          // it changes members, streams, backups or DR
+	TakesOperation                   // its first argument chooses one of its Operations
+	BeforeAuth                       // it needs no password
+	WhileLoading                     // it is answered while the node reads its data at a start
+	AnyArgs                          // it takes more words than its form shows
+	Immediate                        // MULTI does not queue it
+	AsksNode                         // it reports the node's figures, which cannot be had during an atomic step
+	Jylis                            // bad arguments get BADCOMMAND, with the right form
+)
+
+// Has reports whether the command has any of the traits.
+func (r *Row) Has(traits Trait) bool { return r.Traits&traits != 0 }
+
+// Quick reports whether the command waits only where its session does. A Runner that may not wait can then try it.
+func (r *Row) Quick() bool { return r.Route == ToKeys }
+
+// ID is the name as Redis spells it in replies, such as client|setname.
+func (r *Row) ID() string { return strings.ToLower(strings.ReplaceAll(r.Name, " ", "|")) }
+
+// Usage is the name and the form.
+func (r *Row) Usage() string { return strings.TrimSpace(r.Name + " " + r.Form) }
+
+// nameWords is how many words the name has.
+func (r *Row) nameWords() int { return 1 + strings.Count(r.Name, " ") }

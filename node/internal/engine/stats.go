@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// LatencyBounds are the upper ends of Usage.Latencies. One more bucket takes the rest.
+var LatencyBounds = [...]time.Duration{
+	25 * time.Microsecond, 100 * time.Microsecond, 250 * time.Microsecond, time.Millisecond, 2500 * time.Microsecond,
+	10 * time.Millisecond, 25 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, time.Second, 5 * time.Second,
+}
+
+// Usage is what the commands of a Table have done.
+type Usage struct {
+	Commands     []Spent          // of those that have been called or refused
+	Errors       map[string]int64 // replies, by code
+	Hits, Misses int64            // of keys that were looked up
+
+	// A command takes as long as its batch, since no reply is sent before that ends.
+	Latencies    [len(LatencyBounds) + 1]int64
+	TotalLatency time.Duration
+}
+
+// Spent is the calls of one command.
+type Spent struct {
+	Name                    string
+	Calls, Rejected, Failed int64
+	Time                    time.Duration // a batch's is shared equally among its commands
+}
+
+// commandStats is what all Runners have published about one command.
+type commandStats struct {
+	calls, nanoseconds atomic.Int64
+	rejected, failed   atomic.Int64
+}
+
+// stats is the rest of what they have published.
+type stats struct {
+	started       time.Time
+	hits, misses  atomic.Int64
+	latencies     [len(LatencyBounds) + 1]atomic.Int64
+	latencyMicros atomic.Int64
+
+	mu     sync.Mutex
+	errors map[string]int64 // by code; those are constants, so there are few
+}
+
+func newStats() stats { return stats{started: time.Now(), errors: map[string]int64{}} }
+
+// Uptime is the time since NewTable.
+func (t *Table) Uptime() time.Duration { return time.Since(t.stats.started) }
+
+// ReplyError writes an error, and counts it.
+func (t *Table) ReplyError(out Reply, line string) {
+	out.Error(line)
+	code, _, _ := strings.Cut(line, " ")
+	t.stats.mu.Lock()
+	defer t.stats.mu.Unlock()
+	t.stats.errors[code]++
+}
+
+// Calls returns the number of commands that have run.
+func (t *Table) Calls() (calls int64) {
+	for _, cmd := range t.flat {
+		calls += cmd.stats.calls.Load()
+	}
+	return calls
+}
+
+// Usage returns the figures so far.
+func (t *Table) Usage() Usage {
+	s := &t.stats
+	u := Usage{Hits: s.hits.Load(), Misses: s.misses.Load(), TotalLatency: time.Duration(s.latencyMicros.Load()) * time.Microsecond}
+	for _, cmd := range t.flat {
+		spent := Spent{
+			Calls: cmd.stats.calls.Load(), Rejected: cmd.stats.rejected.Load(), Failed: cmd.stats.failed.Load(),
+			Time: time.Duration(cmd.stats.nanoseconds.Load()),
+		}
+		if spent.Calls+spent.Rejected > 0 {
+			spent.Name = cmd.ID()
+			u.Commands = append(u.Commands, spent)
+		}
+	}
+	for i := range u.Latencies {
+		u.Latencies[i] = s.latencies[i].Load()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	u.Errors = maps.Clone(s.errors)
+	return u
+}
+
+// tally is one Runner's counts until it publishes them, which spares each call an atomic write.
+type tally struct {
+	stats  *stats
+	since  time.Duration // the uptime at which counting began
+	counts []callCount
+}
+
+type callCount struct {
+	cmd                     *Command
+	calls, rejected, failed int64
+}
+
+func (t *tally) begin() { t.since = time.Since(t.stats.started) }
+
+// of returns the count that a call of cmd belongs to. It lasts until the next call.
+func (t *tally) of(cmd *Command) *callCount {
+	for i := range t.counts { // a batch has few kinds of command
+		if t.counts[i].cmd == cmd {
+			return &t.counts[i]
+		}
+	}
+	t.counts = append(t.counts, callCount{cmd: cmd})
+	return &t.counts[len(t.counts)-1]
+}
+
+// Publish adds the Runner's counts to the Table's, and returns the Table's Uptime. The calls
+// share the time since Begin or the last Publish equally, so that none of them reads the clock.
+func (r *Runner) Publish() (now time.Duration) {
+	t, s := &r.tally, r.tally.stats
+	now = r.table.Uptime()
+	took, calls := now-t.since, int64(0)
+	for _, count := range t.counts {
+		calls += count.calls
+	}
+	if calls > 0 {
+		bucket, _ := slices.BinarySearch(LatencyBounds[:], took)
+		s.latencies[bucket].Add(calls)
+		s.latencyMicros.Add(calls * took.Round(time.Microsecond).Microseconds())
+	}
+	each := int64(took) / max(calls, 1)
+	for _, count := range t.counts {
+		total := &count.cmd.stats
+		add(&total.calls, count.calls)
+		add(&total.nanoseconds, count.calls*each)
+		add(&total.rejected, count.rejected)
+		add(&total.failed, count.failed)
+	}
+	add(&s.hits, r.ctx.hits)
+	add(&s.misses, r.ctx.misses)
+	t.counts, t.since = t.counts[:0], now
+	r.ctx.hits, r.ctx.misses = 0, 0
+	return now
+}
+
+// add leaves a shared cache line alone if it can.
+func add(total *atomic.Int64, n int64) {
+	if n != 0 {
+		total.Add(n)
+	}
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// CodeExecAbort is the code of a transaction that did nothing.
+const CodeExecAbort admin.Code = "EXECABORT"
+
+// Plan is what an atomic step is going to do, as far as its calls have been looked at.
+type Plan struct {
+	storage.Intent
+	DB int // that the next call will find selected
+}
+
+func (p *Plan) add(call Call) {
+	const perArgument = 32 // about what an entry takes beside its text
+	cmd := call.cmd
+	for name := range cmd.Keys.among(call.args) {
+		p.Keys = append(p.Keys, crdt.KeyID{Space: crdt.NewSpace(p.DB, cmd.keyType), Name: name})
+	}
+	if cmd.Plan != nil {
+		cmd.Plan(p, call.args)
+	}
+	p.Writes = p.Writes || cmd.Has(Writes)
+	if cmd.Has(Grows) {
+		for _, arg := range call.args {
+			p.Growth += len(arg) + perArgument
+		}
+	}
+}
+
+// runAsStep runs a Compound command so that it is seen whole or not at all.
+func (r *Runner) runAsStep(call Call) error {
+	c, plan := &r.ctx, &r.plan
+	*plan = Plan{Intent: storage.Intent{Keys: plan.Keys[:0]}, DB: c.DB}
+	plan.add(call)
+	err := c.Session.Atomically(plan.Intent, func() error { return call.cmd.Run(c, call.args) })
+	clear(plan.Keys)
+	if len(plan.Keys) > storage.WarmBatch {
+		plan.Keys = nil
+	}
+	return err
+}
+
+// RunAll runs calls as one atomic step, and replies with the list of their replies. If a
+// watched key has changed, it runs none and replies with a null list.
+//
+// As in Redis, a command's own error, such as WRONGTYPE, is only its reply. But if a step that
+// writes meets a limit or a failure of this node, then all of it is rolled back, since the commands
+// that follow may count on the one that failed. The caller then takes back the reply.
+func (r *Runner) RunAll(calls []Call, out Reply) (writes bool, err error) {
+	c := &r.ctx
+	db := c.DB
+	plan := Plan{Intent: storage.Intent{Keys: c.Session.Watched()}, DB: db}
+	for _, call := range calls {
+		plan.add(call)
+	}
+	err = c.Session.Atomically(plan.Intent, func() error { return r.runEach(calls, out, plan.Writes) })
+	if err != nil {
+		c.DB = db
+	}
+	return plan.Writes, err
+}
+
+func (r *Runner) runEach(calls []Call, out Reply, writes bool) error {
+	session := r.ctx.Session
+	changed, err := session.Changed()
+	if changed || err != nil {
+		out.NullArray()
+		return err
+	}
+	out.Array(len(calls))
+	for _, call := range calls {
+		err := r.Run(call, out)
+		switch {
+		case err == nil || !writes:
+		case session.StepFailed():
+			return err
+		case errors.As(err, new(limitError)):
+			return AbortedBy(call.cmd.Explain(err))
+		}
+	}
+	return nil
+}
+
+// AbortedBy is the reply to an EXEC that did nothing.
+func AbortedBy(cause *admin.Error) *admin.Error {
+	return admin.Errorf(CodeExecAbort, "Transaction discarded because of: %s", strings.TrimPrefix(cause.Error(), "ERR "))
+}

@@ -1,0 +1,167 @@
+package redis
+
+import (
+	"math"
+	"strings"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/internal/engine"
+)
+
+// timeUnit is one of the four ways to give an expiry.
+type timeUnit struct {
+	ms       int64 // in one unit
+	absolute bool
+}
+
+var (
+	inSeconds, inMilliseconds = timeUnit{1000, false}, timeUnit{1, false}
+	atSeconds, atMilliseconds = timeUnit{1000, true}, timeUnit{1, true}
+)
+
+func expiryGroup() engine.Group {
+	const conditions = " [NX|XX|GT|LT]"
+	return engine.Group{Name: "expiry", Summary: "Each node hides a key once its own clock passes the deadline. Of concurrent changes, the longest life wins.", Route: engine.ToKeys, Rows: []engine.Row{
+		{Name: "EXPIRE", Form: "key seconds" + conditions, Keys: engine.OneKey, Traits: writes, Run: expire("expire", inSeconds),
+			Summary: "Sets the time that the key has left."},
+		{Name: "PEXPIRE", Form: "key milliseconds" + conditions, Keys: engine.OneKey, Traits: writes, Run: expire("pexpire", inMilliseconds),
+			Summary: "Sets the time that the key has left."},
+		{Name: "EXPIREAT", Form: "key unix-time-seconds" + conditions, Keys: engine.OneKey, Traits: writes, Run: expire("expireat", atSeconds),
+			Summary: "Sets the key's deadline."},
+		{Name: "PEXPIREAT", Form: "key unix-time-milliseconds" + conditions, Keys: engine.OneKey, Traits: writes, Run: expire("pexpireat", atMilliseconds),
+			Summary: "Sets the key's deadline."},
+		{Name: "PERSIST", Form: "key", Keys: engine.OneKey, Traits: writes, Run: persist,
+			Summary: "Takes the key's expiry away."},
+		{Name: "TTL", Form: "key", Keys: engine.OneKey, Traits: reads, Run: timeLeft(inSeconds),
+			Summary: "Returns the seconds left; -1 with no expiry, and -2 with no key."},
+		{Name: "PTTL", Form: "key", Keys: engine.OneKey, Traits: reads, Run: timeLeft(inMilliseconds),
+			Summary: "Is TTL in milliseconds."},
+		{Name: "EXPIRETIME", Form: "key", Keys: engine.OneKey, Traits: reads, Run: timeLeft(atSeconds),
+			Summary: "Returns the deadline in Unix seconds, or as TTL does."},
+		{Name: "PEXPIRETIME", Form: "key", Keys: engine.OneKey, Traits: reads, Run: timeLeft(atMilliseconds),
+			Summary: "Is EXPIRETIME in milliseconds."},
+	}}
+}
+
+func unitNamed(word []byte) timeUnit {
+	switch {
+	case engine.Is(word, "EX"):
+		return inSeconds
+	case engine.Is(word, "PX"):
+		return inMilliseconds
+	case engine.Is(word, "EXAT"):
+		return atSeconds
+	case engine.Is(word, "PXAT"):
+		return atMilliseconds
+	}
+	return timeUnit{}
+}
+
+func (u timeUnit) base(now int64) int64 { return either(u.absolute, 0, now) }
+
+// deadline returns false if the Unix millisecond would overflow.
+func (u timeUnit) deadline(n, now int64) (int64, bool) {
+	return n*u.ms + u.base(now), n <= math.MaxInt64/u.ms && n >= math.MinInt64/u.ms && n*u.ms <= math.MaxInt64-u.base(now)
+}
+
+func errExpireTime(command string) error {
+	return engine.Failf("invalid expire time in '%s' command", command)
+}
+
+// expireAt deletes a key whose new deadline has passed.
+func expireAt(c *engine.Context, o *crdt.Object, change *crdt.Change, deadline int64) {
+	if deadline <= c.NowMs() {
+		o.Delete(change)
+	} else {
+		o.Expire(change, deadline)
+	}
+}
+
+// conditions is the options that EXPIRE and ZADD share.
+type conditions struct{ nx, xx, gt, lt bool }
+
+// take reports whether word is one of them.
+func (o *conditions) take(word []byte) bool {
+	switch {
+	case engine.Is(word, "NX"):
+		o.nx = true
+	case engine.Is(word, "XX"):
+		o.xx = true
+	case engine.Is(word, "GT"):
+		o.gt = true
+	case engine.Is(word, "LT"):
+		o.lt = true
+	default:
+		return false
+	}
+	return true
+}
+
+func parseExpireOptions(args [][]byte) (o conditions, err error) {
+	for _, word := range args {
+		if !o.take(word) {
+			return o, engine.Failf("Unsupported option %s", strings.TrimRight(engine.Excerpt(engine.CString(word)), "\r\n"))
+		}
+	}
+	switch {
+	case o.nx && (o.xx || o.gt || o.lt):
+		err = engine.Failf("NX and XX, GT or LT options at the same time are not compatible")
+	case o.gt && o.lt:
+		err = engine.Failf("GT and LT options at the same time are not compatible")
+	}
+	return o, err
+}
+
+func expire(command string, unit timeUnit) engine.Handler {
+	return func(c *engine.Context, args [][]byte) error {
+		options, err := parseExpireOptions(args[2:])
+		if err != nil {
+			return err
+		}
+		n, err := integer(args[1])
+		if err != nil {
+			return err
+		}
+		deadline, ok := unit.deadline(n, c.NowMs())
+		if !ok {
+			return errExpireTime(command)
+		}
+		return c.Shrink(args[0], engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {
+			refused := options.xx || options.gt
+			if o.Deadline != 0 {
+				refused = options.nx || options.gt && deadline <= o.Deadline || options.lt && deadline >= o.Deadline
+			}
+			if o.Kind == crdt.None || refused {
+				return replyCount(c, 0, nil)
+			}
+			expireAt(c, o, change, deadline)
+			return replyCount(c, 1, nil)
+		})
+	}
+}
+
+func persist(c *engine.Context, args [][]byte) error {
+	return c.Shrink(args[0], engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {
+		if o.Deadline != 0 {
+			o.Expire(change, 0)
+		}
+		return replyCount(c, btoi(o.Deadline != 0), nil)
+	})
+}
+
+func timeLeft(unit timeUnit) engine.Handler {
+	return func(c *engine.Context, args [][]byte) error {
+		switch o, err := c.Lookup(args[0], engine.AnyKind); {
+		case err != nil:
+			return err
+		case o.Kind == crdt.None:
+			c.Out.Int(-2)
+		case o.Deadline == 0:
+			c.Out.Int(-1)
+		default:
+			left := o.Deadline - unit.base(c.NowMs())
+			c.Out.Int(left/unit.ms + int64(btoi(left%unit.ms >= 500)))
+		}
+		return nil
+	}
+}

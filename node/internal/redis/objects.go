@@ -1,0 +1,85 @@
+package redis
+
+import (
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/internal/engine"
+)
+
+// slowElements is how many elements a command may print with the database locked.
+const slowElements = 1024
+
+// lookupWhole is Lookup for a command that prints all elements of the key.
+// If they are many, it lets other clients in.
+func lookupWhole(c *engine.Context, name []byte, kind crdt.Kind) (*crdt.Object, error) {
+	o, err := c.Lookup(name, kind)
+	if err == nil {
+		err = letGo(c, o, o.Len())
+	}
+	return o, err
+}
+
+// letGo lets other clients in while many elements of o are printed.
+func letGo(c *engine.Context, o *crdt.Object, elements int) error {
+	if elements <= slowElements || c.Session.InStep() {
+		return nil
+	}
+	*o = o.Detach()
+	return c.Session.Yield()
+}
+
+// deleteObject reports whether the key was there.
+func deleteObject(c *engine.Context, name []byte) (existed bool, err error) {
+	err = c.Shrink(name, engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {
+		if existed = o.Kind != crdt.None; existed {
+			o.Delete(change)
+		}
+		return nil
+	})
+	return existed, err
+}
+
+// removeElements returns how many of the named elements were there.
+func removeElements(c *engine.Context, key []byte, kind crdt.Kind, names [][]byte) (removed int, err error) {
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = c.Shrink(key, kind, func(o *crdt.Object, change *crdt.Change) error {
+			removed += btoi(o.Remove(change, names[i]))
+			return nil
+		})
+	}
+	return removed, err
+}
+
+// discardElements is removeElements for distinct names that are known to be among a key's size elements.
+func discardElements(c *engine.Context, key []byte, names [][]byte, size int) (err error) {
+	if len(names) == size {
+		_, err = deleteObject(c, key)
+	} else {
+		_, err = removeElements(c, key, engine.AnyKind, names)
+	}
+	return err
+}
+
+// replyCount replies with a number, unless there is an error.
+func replyCount(c *engine.Context, n int, err error) error {
+	if err == nil {
+		c.Out.Int(int64(n))
+	}
+	return err
+}
+
+func replyBulkOrNull(c *engine.Context, text []byte, present bool) {
+	if present {
+		c.Out.Bulk(text)
+	} else {
+		c.Out.Null()
+	}
+}
+
+func checkReply(c *engine.Context) error {
+	if c.Out.Len() > engine.MaxReply {
+		return engine.ErrLongReply
+	}
+	return nil
+}
+
+func btoi(b bool) int { return either(b, 1, 0) }

@@ -1,0 +1,209 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// batchOutput is the size of replies at which a batch ends, so that a pipeline
+// of large reads neither piles up in memory nor holds the lock for long.
+const batchOutput = 64 << 10
+
+// Client is the state of one connection, for one goroutine.
+type Client struct {
+	service *Service
+	node    Node // nil until Attach
+	conn    Conn
+	runner  *engine.Runner
+	ctx     *engine.Context // the runner's
+	out     resp.Writer
+
+	id   int64
+	born time.Duration // the node's uptime then
+	labels
+	user          credentials.User
+	authenticated bool
+	quitting      bool
+	multi         *transaction // nil outside MULTI
+	frozenInfo    *Info        // see nodeInfo
+
+	acks []extent // the replies in this batch that acknowledge a write
+
+	// What publish will report.
+	input               int64
+	lastRead, readSpace int
+	last                *engine.Command
+
+	profileMu sync.Mutex // the one field that other clients read and this one changes
+	profile   profile
+}
+
+// labels is what a client has said of itself.
+type labels struct{ name, libName, libVersion string }
+
+type extent struct{ from, to int }
+
+// Attach gives the client its node, between two batches. Until then it can log in, set
+// up its connection and ask for INFO, as on a Redis that is loading. All else gets LOADING, PING too.
+func (c *Client) Attach(node Node) {
+	c.node = node
+	c.runner.Attach(node)
+}
+
+// Authenticated reports whether the client may run commands.
+func (c *Client) Authenticated() bool { return c.authenticated }
+
+// Quitting reports whether the connection should close after the pending replies.
+func (c *Client) Quitting() bool { return c.quitting }
+
+// Replies returns what Run has written. The caller sends it and resets it.
+func (c *Client) Replies() *resp.Writer { return &c.out }
+
+// Identity implements engine.Caller.
+func (c *Client) Identity() admin.Caller {
+	return admin.Caller{User: c.user.Name, Client: c.conn.Addr().String(), Stream: c.user.Stream}
+}
+
+// Watch implements engine.Caller.
+func (c *Client) Watch() (context.Context, func()) { return c.conn.Watch() }
+
+// Held returns the bytes of memory that the client's replies and its MULTI queue take.
+func (c *Client) Held() int {
+	if c.multi == nil || c.multi.spoilt {
+		return c.out.Held()
+	}
+	return c.out.Held() + c.multi.bytes
+}
+
+// Received records a read of n bytes into a buffer with room for space.
+func (c *Client) Received(n, space int) {
+	c.input += int64(n)
+	c.lastRead, c.readSpace = n, space
+}
+
+// Close records that the connection has ended.
+func (c *Client) Close() {
+	endTransaction(c)
+	c.publishCounts()
+	c.service.forget(c)
+}
+
+// Run executes at least one command of batch, starting at from, and returns the
+// index of the first that is left. Their writes are in the log when it returns.
+func (c *Client) Run(batch *resp.Batch, from int) (next int) {
+	c.runner.Begin()
+	next = c.run(batch, from, false)
+	c.Commit()
+	return next
+}
+
+// RunQuick executes the commands at the start of batch that wait for nothing, perhaps
+// none, and returns how many they were. Commit must follow before any reply is sent.
+func (c *Client) RunQuick(batch *resp.Batch) (next int) {
+	if c.runner.BeginQuick() && c.multi == nil {
+		next = c.run(batch, 0, true)
+	}
+	c.ctx.Session.Unlock()
+	return next
+}
+
+// Commit returns once the log holds all that the replies show, or they have been withdrawn.
+func (c *Client) Commit() {
+	if err := c.runner.Commit(); err != nil {
+		c.withdrawAcks(err)
+	}
+	c.service.meter.output.Add(int64(c.out.Len()))
+	c.acks = c.acks[:0]
+	c.publish(nil, false)
+}
+
+func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
+	table, warmed := c.service.table, from
+	for next = from; next < batch.Len() && c.out.Len() < batchOutput && !c.quitting; {
+		words := batch.Command(next)
+		cmd, args := table.Find(words)
+		// A command that blocks runs alone, so that no other reply waits for it.
+		blocks := cmd != nil && cmd.Has(engine.Blocking)
+		if blocks && next > from || quickOnly && (cmd == nil || !cmd.Quick()) {
+			break
+		}
+		c.last = cmd
+		if cmd == nil {
+			table.ReplyError(&c.out, engine.UnknownCommand(words))
+			c.multi.spoil()
+		} else if !c.execute(cmd, args) {
+			break
+		}
+		next++
+		if blocks {
+			break
+		}
+		if cmd != nil && next > warmed {
+			warmed = c.runner.Warm(cmd, batch, next)
+		}
+	}
+	return next
+}
+
+// execute answers one command. It returns false if the command would have had to wait, and has done nothing.
+func (c *Client) execute(cmd *engine.Command, args [][]byte) bool {
+	queues := c.multi != nil && !cmd.Has(engine.Immediate)
+	if queues {
+		c.ctx.Session.Unlock()
+	}
+	call, err := c.runner.Admit(cmd, args)
+	if err == nil && queues {
+		err = c.multi.queue(call, args)
+	}
+	if err != nil {
+		c.refuse(cmd, err)
+		return true
+	}
+	if queues {
+		c.out.Status("QUEUED")
+		return true
+	}
+	if cmd.Has(engine.Blocking) {
+		c.publish(args, true)
+		c.service.blocked.Add(1)
+		defer c.service.blocked.Add(-1)
+	}
+	start := c.out.Len()
+	err = c.runner.Run(call, &c.out)
+	if err == nil && cmd.Has(engine.Writes) {
+		c.acks = append(c.acks, extent{start, c.out.Len()})
+	}
+	return err == nil || !errors.Is(err, storage.ErrWouldWait)
+}
+
+// refuse answers a command that was not admitted. As in Redis, that dooms a transaction, and ends it if the command is EXEC.
+func (c *Client) refuse(cmd *engine.Command, err error) {
+	c.multi.spoil()
+	if cmd.Name == "EXEC" && c.authenticated {
+		endTransaction(c)
+		err = engine.AbortedBy(cmd.Explain(err))
+	}
+	c.runner.Refuse(cmd, err, &c.out)
+}
+
+// withdrawAcks replaces the replies to writes that did not reach the log.
+func (c *Client) withdrawAcks(cause error) {
+	c.service.log.Error("writes were not acknowledged, because the log could not be written", "error", cause)
+	replies, line, kept := bytes.Clone(c.out.Bytes()), engine.UnknownOutcome(cause), 0
+	c.out.Truncate(0)
+	for _, ack := range c.acks {
+		c.out.Raw(replies[kept:ack.from])
+		c.service.table.ReplyError(&c.out, line)
+		kept = ack.to
+	}
+	c.out.Raw(replies[kept:])
+}

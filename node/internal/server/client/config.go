@@ -1,0 +1,54 @@
+package client
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/glob"
+	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/server/resp"
+)
+
+// maxMemory is the size at which writes get OOM. With a disk there is none.
+func maxMemory(n Info) int64 {
+	if n.Disk {
+		return 0
+	}
+	return n.CacheSize
+}
+
+func configGet(c *Client, patterns [][]byte) error {
+	n := nodeInfo(c)
+	// Redis's names for what tools ask about.
+	settings := map[string]string{
+		"appendonly":         choose(n.Disk, "yes", "no"),
+		"appendfsync":        choose(n.FsyncAlways, "always", "everysec"),
+		"save":               "",
+		"databases":          strconv.Itoa(crdt.Databases),
+		"maxclients":         strconv.Itoa(n.MaxClients),
+		"maxmemory":          strconv.FormatInt(maxMemory(n), 10),
+		"maxmemory-policy":   "noeviction",
+		"port":               strconv.Itoa(c.service.port),
+		"proto-max-bulk-len": strconv.Itoa(resp.DefaultLimits().ArgBytes),
+		"timeout":            "0",
+	}
+	maps.Copy(settings, n.Settings)
+	found := map[string]string{}
+	for _, pattern := range patterns {
+		if len(pattern) > glob.MaxPattern {
+			return engine.ErrLongPattern
+		}
+		for name, value := range settings {
+			if engine.MatchesName(pattern, name) {
+				found[name] = value
+			}
+		}
+	}
+	c.out.Map(len(found))
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		engine.TextField(&c.out, name, found[name])
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package node
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/health"
+)
+
+const (
+	defaultSyncMs = 5000
+
+	// These go into Raft entries and log lines.
+	maxRequestID = 64
+	maxName      = 1024
+)
+
+// system is the handlers of the commands that work on the node or its cluster. A reset runs
+// to its end whether or not its client stays, and only a mere wait ends with the client.
+type system struct{ n *Node }
+
+// report replies with result as JSON, unless there is an error.
+func report[T any](c *engine.Context, result T, err error) error {
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(result)
+	c.Out.Bulk(text)
+	return err
+}
+
+func (s system) wait(c *engine.Context, args [][]byte) error {
+	replicas, replicasOK := crdt.ParseInt(args[0])
+	ms, msOK := crdt.ParseInt(args[1])
+	switch {
+	case !replicasOK:
+		return engine.ErrNotInteger
+	case !msOK:
+		return engine.Failf("timeout is not an integer or out of range")
+	case ms < 0:
+		return engine.Failf("timeout is negative")
+	}
+	ctx, stop := c.Await(ms)
+	defer stop()
+	c.Out.Int(int64(s.n.replicas.Wait(ctx, c.Session.Written(), int(min(max(replicas, 0), math.MaxInt32)))))
+	return nil
+}
+
+func (s system) sync(c *engine.Context, args [][]byte) error {
+	ms, err := engine.OptionalNumber("ms", args, defaultSyncMs)
+	if err != nil {
+		return err
+	}
+	ctx, stop := c.Await(int64(ms))
+	defer stop()
+	return c.OK(s.n.Sync(ctx))
+}
+
+func (s system) getLog(c *engine.Context, args [][]byte) error {
+	count, err := engine.OptionalNumber("count", args, -1)
+	if err != nil {
+		return err
+	}
+	lines := s.n.systemLog(c.Lifetime, count)
+	c.Out.Array(len(lines))
+	for _, line := range lines {
+		c.Out.Array(2)
+		c.Out.BulkString(line.Text)
+		c.Out.Int(line.UnixMs)
+	}
+	return nil
+}
+
+func (s system) status(c *engine.Context, _ [][]byte) error {
+	return report(c, s.n.status(c.Lifetime), nil)
+}
+
+// flushMode checks the option of FLUSHALL and FLUSHDB. Both modes promise the same.
+func flushMode(args [][]byte) error {
+	if len(args) > 1 || (len(args) == 1 && !engine.Is(args[0], "SYNC") && !engine.Is(args[0], "ASYNC")) {
+		return engine.ErrSyntax
+	}
+	return nil
+}
+
+func (s system) flushAll(c *engine.Context, args [][]byte) error {
+	if err := flushMode(args); err != nil {
+		return err
+	}
+	_, err := s.n.flush(c.Lifetime, c.Caller.Identity(), false)
+	return c.OK(err)
+}
+
+func (s system) flushDB(c *engine.Context, args [][]byte) error {
+	if err := flushMode(args); err != nil {
+		return err
+	}
+	err := s.n.flushDB(c.Lifetime, c.Caller.Identity(), c.DB)
+	return c.OK(s.n.resets.count(resetFlushDB, err))
+}
+
+func (s system) flush(c *engine.Context, args [][]byte) error {
+	caller, force := c.Caller.Identity(), false
+	for len(args) > 0 {
+		switch {
+		case engine.Is(args[0], "FORCE"):
+			force, args = true, args[1:]
+		case !engine.Is(args[0], "ID"):
+			return engine.UnknownOption(args[0])
+		case len(args) == 1 || len(args[1]) == 0 || len(args[1]) > maxRequestID || !engine.IsPlainWord(args[1]):
+			return engine.BadArgument(fmt.Sprintf("id must be 1 to %d printable characters", maxRequestID))
+		default:
+			caller.RequestID, args = string(args[1]), args[2:]
+		}
+	}
+	result, err := s.n.flush(c.Lifetime, caller, force)
+	return report(c, result, err)
+}
+
+func (s system) forget(c *engine.Context, _ [][]byte) error {
+	n, by := s.n, c.Caller.Identity()
+	if !n.config.AllowForget {
+		refusal := admin.Errorf(admin.NotAllowed, "%s runs without --allow-forget; restart it with that flag, or send it SIGUSR2", n.cluster.Address().Name)
+		return n.refused("forget", by, n.resets.count(resetForget, refusal))
+	}
+	return c.OK(n.forget(c.Lifetime, by))
+}
+
+func (s system) remove(c *engine.Context, args [][]byte) error {
+	if len(args[0]) > maxName {
+		return engine.Failf("no member is named '%s'", engine.Excerpt(args[0]))
+	}
+	return c.OK(s.n.cluster.Remove(c.Lifetime, c.Caller.Identity(), string(args[0])))
+}
+
+func (s system) recover(c *engine.Context, _ [][]byte) error {
+	result, err := s.n.cluster.Recover(c.Lifetime, c.Caller.Identity())
+	return report(c, result, err)
+}
+
+func (s system) verify(c *engine.Context, _ [][]byte) error {
+	ctx, stop := c.Await(0)
+	defer stop()
+	result, err := s.n.replicas.Verify(ctx)
+	if problem, split := health.Split(s.n.status(ctx).Problems); split {
+		return engine.Failf("the nodes are split between two clusters, so not all replicas can be compared: %s", problem)
+	}
+	return report(c, result, err)
+}
+
+func (s system) history(c *engine.Context, _ [][]byte) error {
+	result, err := s.n.cluster.History(c.Lifetime)
+	return report(c, result, err)
+}
