@@ -40,7 +40,9 @@ func (p Process) Run(ctx context.Context, args []string) int {
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	go p.paceCollector(ctx)
-	err := p.app().RunContext(ctx, helpAsFlag(args))
+	app, args := p.app(), helpAsFlag(args)
+	app.OnUsageError = func(c *cli.Context, err error, _ bool) error { return explainFlags(c, args[1:], err) }
+	err := app.RunContext(ctx, args)
 	if err == nil {
 		return exitDone
 	}
@@ -91,7 +93,6 @@ func (p Process) app() *cli.App {
 		Flags:           append(startFlags(true), yesFlag(true), &cli.BoolFlag{Name: "version", Usage: "print the version", DisableDefaultText: true}),
 		Before:          refuseEarlyFlags,
 		Action:          p.withoutCommand,
-		OnUsageError:    explainFlagError,
 		ExitErrHandler:  func(*cli.Context, error) {}, // the default one exits
 		Reader:          p.Stdin,
 		Writer:          p.Stdout,

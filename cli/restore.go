@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -11,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/archive"
-	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/archive/loader"
 	"github.com/sluicedb/sluice/internal/glob"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/admin/words"
@@ -44,11 +42,20 @@ func (p Process) restoreCommand() *cli.Command {
 			if c.Bool("abandon") {
 				return p.abandonRestore(c, member)
 			}
-			r := restoration{member: member, bar: p.progress(), dryRun: c.Bool("dry-run"), scratchDir: c.String("scratch-dir")}
+			r := restoration{member: member, bar: p.progress()}
+			r.DryRun, r.ScratchDir = c.Bool("dry-run"), c.String("scratch-dir")
+			r.Progress = func(stage string, done, total int64) { r.bar.show(stage, done, total, false) }
 			defer r.bar.clear()
 			return p.restore(c, &r)
 		},
 	})
+}
+
+// restoration is one run of the command.
+type restoration struct {
+	loader.Options
+	member *client
+	bar    *progress
 }
 
 func (p Process) restore(c *cli.Context, r *restoration) error {
@@ -60,7 +67,7 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 	if err != nil {
 		return err
 	}
-	plan, err := operate[admin.RestorePlan](c.Context, r.member, restoreSubject, "PLAN", r.request)
+	plan, err := operate[admin.RestorePlan](c.Context, r.member, restoreSubject, "PLAN", r.Request)
 	if err != nil {
 		return err
 	}
@@ -68,7 +75,7 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 		location.Cluster, at = plan.Resumes.ClusterID, &plan.Resumes.Time
 		printf(p.Stderr, "This repeats an unfinished restore, and goes to the same moment. To give that up, run `sluice restore --abandon`.\n")
 	}
-	point, err := findPoint(c.Context, location, targetOf(plan, location), at, c.Bool("partial") || plan.Resumes != nil)
+	point, err := loader.FindPoint(c.Context, location, plan, at, c.Bool("partial") || plan.Resumes != nil)
 	if r.bar.clear(); err != nil {
 		return err
 	}
@@ -79,33 +86,18 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 	if len(plan.Unreachable) > 0 {
 		printf(p.Stderr, "Writes that only %s holds will stay, since it is unreachable.\n", strings.Join(plan.Unreachable, " or "))
 	}
-	if !r.dryRun && (r.request.Flush || r.request.Match) {
+	if !r.DryRun && (r.Request.Flush || r.Request.Match) {
 		if err := p.confirm(c, func(w io.Writer) error { r.explain(w, plan, point); return nil }); err != nil {
 			return err
 		}
 	}
-	result, err := r.run(c.Context, point)
+	ctx, stop := interruptible(c.Context, r.member)
+	defer stop()
+	result, err := loader.Restore(ctx, restoreCalls{r.member}, point, r.Options)
 	if r.bar.clear(); err != nil {
 		return err
 	}
 	return show(c, result, r.describe)
-}
-
-func targetOf(plan admin.RestorePlan, location archive.Location) archive.Target {
-	lineage := append(slices.Clone(plan.Ancestors), plan.ClusterID)
-	slices.Reverse(lineage)
-	return archive.Target{Lineage: lineage, BacksUpHere: slices.Contains(plan.BacksUpTo, location.Store.String())}
-}
-
-// findPoint gives a running backup the time that it needs to store a moment that has only just passed.
-func findPoint(ctx context.Context, location archive.Location, target archive.Target, at *time.Time, partial bool) (*archive.Point, error) {
-	const storedWithin = 3 * archive.LeaseRenewal
-	for {
-		point, err := location.FindFor(ctx, target, at, partial)
-		if err == nil || at == nil || time.Since(*at) < 0 || time.Since(*at) > storedWithin || !concurrent.Sleep(ctx, 2*backupPoll) {
-			return point, err
-		}
-	}
 }
 
 // whoseBackup names the cluster that a backup is of, as seen from the one that it is restored into.
@@ -121,16 +113,16 @@ func whoseBackup(plan admin.RestorePlan, id string) string {
 
 // readFlags fills in the request, and returns --time if it is given.
 func (r *restoration) readFlags(c *cli.Context, location archive.Location) (at *time.Time, err error) {
-	r.request.Flush, r.request.Match, r.pattern = c.Bool("flush"), c.IsSet("match"), []byte(c.String("match"))
+	r.Request.Flush, r.Request.Match, r.Pattern = c.Bool("flush"), c.IsSet("match"), []byte(c.String("match"))
 	flags := []string{"--from", words.Shell(location.Store.String())}
 	switch {
-	case r.request.Flush && r.request.Match:
+	case r.Request.Flush && r.Request.Match:
 		return nil, usagef(c, "--flush deletes all keys and --match keeps the others; give one of them")
-	case r.request.Match && (len(r.pattern) == 0 || len(r.pattern) > glob.MaxPattern):
+	case r.Request.Match && (len(r.Pattern) == 0 || len(r.Pattern) > glob.MaxPattern):
 		return nil, usagef(c, "--match needs a pattern of 1 to %d bytes, such as 'user:*'", glob.MaxPattern)
-	case r.request.Match:
-		flags = append(flags, "--match", words.Shell(string(r.pattern)))
-	case r.request.Flush:
+	case r.Request.Match:
+		flags = append(flags, "--match", words.Shell(string(r.Pattern)))
+	case r.Request.Flush:
 		flags = append(flags, "--flush")
 	}
 	if location.Cluster != "" {
@@ -143,27 +135,27 @@ func (r *restoration) readFlags(c *cli.Context, location archive.Location) (at *
 		}
 		at, flags = &t, append(flags, "--time", archive.FormatTime(t))
 	}
-	r.request.Command = strings.Join(flags, " ")
+	r.Request.Command = strings.Join(flags, " ")
 	return at, nil
 }
 
 func (r *restoration) explain(w io.Writer, plan admin.RestorePlan, point *archive.Point) {
 	at := archive.FormatTime(point.Time)
-	if r.request.Flush {
+	if r.Request.Flush {
 		printf(w, "This deletes all data of cluster %s, now %s, and then restores the backup of cluster %s as of %s.\n",
 			plan.ClusterID, count(plan.Keys, "key"), point.ClusterID, at)
 		return
 	}
 	printf(w, "This replaces the keys of cluster %s that match %q, in all databases and types, with those in the backup of cluster %s as of %s.\n"+
-		"Keys that match and that the backup lacks are removed. Other keys are not touched.\n", plan.ClusterID, r.pattern, point.ClusterID, at)
+		"Keys that match and that the backup lacks are removed. Other keys are not touched.\n", plan.ClusterID, r.Pattern, point.ClusterID, at)
 }
 
 func (r *restoration) describe(w io.Writer, result admin.Restored) {
 	printf(w, "%s %s as of %s", either(result.DryRun, "Would restore", "Restored"), count(result.Keys, "key"), archive.FormatTime(result.Time))
-	if r.request.Match {
+	if r.Request.Match {
 		printf(w, ", and %s %s that the backup lacks", either(result.DryRun, "remove", "removed"), count(result.Removed, "matching key"))
 	}
-	if r.request.Flush {
+	if r.Request.Flush {
 		printf(w, ", after a flush")
 	}
 	printf(w, ".%s\n", either(result.DryRun, " The files that it needs are sound. Nothing was changed.", ""))
@@ -192,9 +184,4 @@ func (p Process) abandonRestore(c *cli.Context, member *client) error {
 	return show(c, given, func(w io.Writer, given admin.RestoreRequest) {
 		printf(w, "Gave up `sluice restore %s`.\n", given.Command)
 	})
-}
-
-// errUnfinished flags a failure after the cluster may have changed.
-func errUnfinished(err error) error {
-	return fmt.Errorf("%w\nThe restore is unfinished, so the cluster may hold only part of the data; run the same command again", err)
 }

@@ -23,7 +23,11 @@ func usagef(c *cli.Context, format string, args ...any) error {
 // The library's habit is to ignore it, or to print help and succeed.
 func checkUsage(commands []*cli.Command) {
 	for _, command := range commands {
-		command.OnUsageError, command.HideHelpCommand = explainFlagError, true
+		command.HideHelpCommand = true
+		command.OnUsageError = func(c *cli.Context, err error, _ bool) error {
+			parent := c.Lineage()[1]
+			return explainFlags(c, parent.Args().Tail(), err)
+		}
 		if !slices.Contains(flagNames(command.Flags), "yes") {
 			command.Flags = append(command.Flags, yesFlag(true))
 		}
@@ -99,35 +103,6 @@ func refuseEarlyFlags(c *cli.Context) error {
 		}
 	}
 	return nil
-}
-
-func explainFlagError(c *cli.Context, err error, _ bool) error {
-	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
-	if !unknown {
-		return usagef(c, "%s", strings.Replace(err.Error(), " -", " --", 1))
-	}
-	if runsIntoValue(c.Command.Flags, name) {
-		return usagef(c, "put a space between -%s and its value", name[:1])
-	}
-	hint := didYouMean(name, flagNames(c.Command.Flags), "--")
-	if hint == "" && len(c.Command.Subcommands) > 0 {
-		hint = "; a command's flags go after its last word"
-	}
-	if names := flagNames(c.Command.Flags); slices.Contains(names, "url") && slices.Contains([]string{"p", "port", "host"}, name) {
-		hint = "; name the node with --url redis://HOST:PORT"
-	}
-	return usagef(c, "unknown flag --%s%s", name, hint)
-}
-
-// runsIntoValue reports whether name looks like -p6379 or -Lwarn, rather than a misspelt long flag.
-func runsIntoValue(flags []cli.Flag, name string) bool {
-	if len(name) < 2 || strings.Trim(name[:2], "abcdefghijklmnopqrstuvwxyz-") == "" {
-		return false
-	}
-	return slices.ContainsFunc(flags, func(flag cli.Flag) bool {
-		_, isSwitch := flag.(*cli.BoolFlag)
-		return !isSwitch && slices.Contains(flag.Names(), name[:1])
-	})
 }
 
 func flagNames(flags []cli.Flag) []string {

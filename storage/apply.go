@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/cache"
 )
 
 // Outcome is what became of a peer's frame.
@@ -28,7 +29,7 @@ func (db *DB) apply(f *crdt.Frame, encoded []byte, asOwn bool) (Outcome, error) 
 	if outcome := db.judge(f); outcome != Applied {
 		return outcome, db.stopped
 	}
-	if err := errors.Join(db.logFailure(), db.roomFor(len(encoded))); err != nil {
+	if err := errors.Join(db.writer.failure(), db.room.onDisk(len(encoded))); err != nil {
 		return Early, err
 	}
 	if err := db.prepareFrame(f); err != nil {
@@ -37,11 +38,9 @@ func (db *DB) apply(f *crdt.Frame, encoded []byte, asOwn bool) (Outcome, error) 
 	if outcome := db.judge(f); outcome != Applied { // mu may have been released
 		return outcome, nil
 	}
-	db.sealFrame()
+	db.seq.Seal()
 	db.applyFrame(f)
-	db.pending.AddBytes(frameRecord, encoded)
-	db.ownQueued = db.ownQueued || asOwn
-	db.applied++
+	db.seq.Queue(frameRecord, encoded, asOwn)
 	db.advanced()
 	return Applied, nil
 }
@@ -51,7 +50,7 @@ func (db *DB) apply(f *crdt.Frame, encoded []byte, asOwn bool) (Outcome, error) 
 func (db *DB) Missing(v crdt.Vector) <-chan struct{} {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.sealFrame(); db.vector.Covers(v) {
+	if db.seq.Seal(); db.seq.Vector().Covers(v) {
 		return nil
 	}
 	if db.arrival == nil {
@@ -71,21 +70,21 @@ func (db *DB) judge(f *crdt.Frame) Outcome {
 	switch {
 	case f.Epoch != db.epoch:
 		return Obsolete
-	case db.vector.Has(f.Last()):
+	case db.seq.Vector().Has(f.Last()):
 		return Obsolete
 	case db.merge != nil: // it could remove a dot that the transfer would then bring back
 		return Early
-	case !f.Ready(db.vector):
+	case !f.Ready(db.seq.Vector()):
 		return Early
 	}
 	return Applied
 }
 
 func (db *DB) prepareFrame(f *crdt.Frame) error {
-	if err := db.makeRoom(); err != nil {
+	if err := db.checkpoints.makeRoom(); err != nil {
 		return err
 	}
-	return db.loadFrame(f)
+	return db.loader.loadFrame(f)
 }
 
 // applyFrame keeps mu throughout, so a frame is seen whole or not at all.
@@ -99,9 +98,7 @@ func (db *DB) applyFrame(f *crdt.Frame) {
 		}
 	}
 	db.applyEdits(edits[:n])
-	db.vector.Advance(f.Last())
-	db.clock, db.depsMoved = max(db.clock, f.Time), true
-	db.lastWrite = max(db.lastWrite, f.Time)
+	db.seq.Advance(f)
 }
 
 func (db *DB) applyEdits(edits []crdt.Edit) {
@@ -120,5 +117,13 @@ func (db *DB) applyEdits(edits []crdt.Edit) {
 			k = db.cache.Key(&p)
 		}
 		db.edit(&p, k, &edits[i])
+	}
+}
+
+// edit applies e to k, which the cache has just returned for p.
+func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
+	db.cache.Edit(p, k, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(*e, journal) })
+	if db.store.watched.Load() > 0 && !e.Quiet {
+		db.touch(p.ID, db.cache.Key(p))
 	}
 }

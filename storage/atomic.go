@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/sequence"
 )
 
 // Intent is what an atomic step is going to do.
@@ -28,14 +29,14 @@ func (s *Session) Atomically(intent Intent, run func() error) error {
 		return run()
 	}
 	load := func() error {
-		if s.noWait && s.db.anyCold(intent.Keys...) {
+		if s.noWait && s.db.loader.anyCold(intent.Keys...) {
 			return ErrWouldWait
 		}
-		return s.db.loadAll(func() []crdt.KeyID { return intent.Keys })
+		return s.db.loader.loadAll(func() []crdt.KeyID { return intent.Keys })
 	}
 	err := s.reach(load, intent.Writes, intent.Growth > 0)
 	if err == nil && intent.Writes { // this spares a step that cannot fit its work
-		err = s.db.check(intent.Growth, intent.Growth > 0)
+		err = s.db.room.check(intent.Growth, intent.Growth > 0)
 	}
 	if err != nil {
 		return err
@@ -50,24 +51,20 @@ func (s *Session) Atomically(intent Intent, run func() error) error {
 }
 
 // step is what a rollback must put back, beside the keys, which the cache remembers itself.
-// Nobody else has seen the step's writes, since it holds the lock and its frame is still
-// open. So the next write may take their dots.
 type step struct {
-	failure   error // the first that storage met
-	mutations uint64
-	bodySize  int
-	applied   uint64
-	wrote     bool
-	written   crdt.Frontier
+	failure error // the first that storage met
+	began   sequence.Step
+	wrote   bool
+	written crdt.Frontier
 }
 
 func (t *step) begin(s *Session) {
 	db := s.db
 	*t = step{
-		mutations: db.open.Count, bodySize: len(db.open.Body), applied: db.applied,
+		began: db.seq.BeginStep(),
 		wrote: s.wrote, written: crdt.Frontier{Epoch: s.written.Epoch, Vector: append(t.written.Vector[:0], s.written.Vector...)},
 	}
-	s.inStep, db.held = true, true
+	s.inStep = true
 	db.cache.Begin()
 }
 
@@ -79,20 +76,16 @@ func (t *step) end(s *Session, keep bool) {
 		t.rollBack(s)
 	}
 	db.store.endStep(keep)
-	s.inStep, db.held = false, false
-	db.endEdit()
+	s.inStep = false
+	db.seq.EndStep()
 }
 
 func (t *step) rollBack(s *Session) {
 	db := s.db
 	db.cache.Rollback()
-	db.joint.Clear()
-	db.open.Count, db.open.Body, db.applied = t.mutations, db.open.Body[:t.bodySize], t.applied
-	if cap(db.open.Body) > 4*frameTarget {
-		db.open.Body = append([]byte(nil), db.open.Body...)
-	}
+	db.seq.RollBack(t.began)
 	s.wrote, s.written, t.written = t.wrote, t.written, s.written
-	s.change.Reset(db.nextDot()) // lets go of a large buffer
+	s.change.Reset(db.seq.NextDot()) // lets go of a large buffer
 }
 
 // fail returns err, which storage has met, and dooms the atomic step if one is running.

@@ -19,60 +19,63 @@ const (
 	stepsPerFill = 8
 )
 
-// checkpoints moves dirty keys into the rows. A checkpoint is never abandoned:
+// checkpointer moves dirty keys into the rows. A checkpoint is never abandoned:
 // after a failed step the next one tries the same again, so nothing is rolled back.
-type checkpoints struct {
-	checkpointMu sync.Mutex // held for one step, by whoever needs the checkpoint to move
-	job          *checkpoint
+type checkpointer struct {
+	db *DB
 
-	// Under DB.mu, and changed only under checkpointMu too.
-	stored         rows.State
-	lastCheckpoint time.Time
-	frozenAt       uint64 // the position of the last that began
-	finished       int64
-	replaying      bool
+	mu  sync.Mutex // held for one step, by whoever needs the checkpoint to move
+	job *checkpoint
+
+	// Under DB.mu, and changed only under this mu too.
+	stored   rows.State
+	lastEnd  time.Time
+	frozenAt uint64 // the position of the last that began
+	finished int64
 	// Under DB.mu.
-	checkpointWanted bool
-	rowsErr          error // see noteRows
-	pace
+	wanted  bool
+	rowsErr error // see noteRows
+	pace    pace
 }
 
+// checkpoint is one walk over the keys that were dirty when it began.
 type checkpoint struct {
 	capture  *cache.Capture
-	position uint64 // of the log, past every frame that has shaped a queued row
-	loose    bool
+	position uint64     // of the log, past every frame that has shaped a queued row
+	loose    bool       // a key that changes before the walk reaches it is written as it is then
 	state    rows.State // to store with the last rows
 	queue    rows.Queue
 	ahead    bool // some queued rows are ahead of position
 	walked   bool
 }
 
-func (db *DB) wantCheckpoint() {
-	db.checkpointWanted = true
-	db.store.wakeCheckpoint.Raise()
+func (c *checkpointer) want() {
+	c.wanted = true
+	c.db.store.wakeCheckpoint.Raise()
 }
 
-func (db *DB) checkpointing() bool {
-	db.checkpointMu.Lock()
-	defer db.checkpointMu.Unlock()
-	return db.job != nil
+func (c *checkpointer) running() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.job != nil
 }
 
-// checkpointDue says whether the background should start a checkpoint.
-func (db *DB) checkpointDue() bool {
+// due says whether the background should start a checkpoint.
+func (c *checkpointer) due() bool {
+	db := c.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if !db.opts.durable() || db.stopped != nil {
 		return false
 	}
-	if db.checkpointWanted {
+	if c.wanted {
 		return true
 	}
 	if db.merge != nil { // the stored position could not move
 		return false
 	}
-	return int64(db.log.Written()-db.stored.Position) > db.opts.checkpointEvery() ||
-		db.cache.Dirty() > 0 && (db.opts.World.Now().Sub(db.lastCheckpoint) > checkpointAge || db.admit(0) != nil)
+	return int64(db.log.Written()-c.stored.Position) > db.opts.checkpointEvery() ||
+		db.cache.Dirty() > 0 && (db.opts.World.Now().Sub(c.lastEnd) > checkpointAge || db.room.admit(0) != nil)
 }
 
 // StepCheckpoint starts a checkpoint or writes one more transaction of it, and
@@ -81,99 +84,86 @@ func (db *DB) StepCheckpoint() (done bool, err error) {
 	if !db.opts.durable() {
 		return true, nil
 	}
-	db.checkpointMu.Lock()
-	defer db.checkpointMu.Unlock()
-	return db.stepCheckpoint()
+	db.checkpoints.mu.Lock()
+	defer db.checkpoints.mu.Unlock()
+	return db.checkpoints.step()
 }
 
 // relieve checkpoints until dirty keys no longer fill the cache.
-func (db *DB) relieve() error {
-	db.checkpointMu.Lock()
-	defer db.checkpointMu.Unlock()
+func (c *checkpointer) relieve() error {
+	db := c.db
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	db.mu.Lock()
 	choked := db.cache.Choked() // another writer may have done it meanwhile
 	db.mu.Unlock()
 	if !choked {
 		return nil
 	}
-	return db.finishCheckpoint()
+	return c.finish()
 }
 
-// finishCheckpoint runs the checkpoint under way to its end, or a new one.
-func (db *DB) finishCheckpoint() error {
+// finish runs the checkpoint under way to its end, or a new one.
+func (c *checkpointer) finish() error {
 	for {
-		if done, err := db.stepCheckpoint(); done || err != nil {
+		if done, err := c.step(); done || err != nil {
 			return err
 		}
 	}
 }
 
-func (db *DB) stepCheckpoint() (done bool, err error) {
-	if db.job == nil {
-		return false, db.freeze(nil)
+func (c *checkpointer) step() (done bool, err error) {
+	if c.job == nil {
+		return false, c.freeze(nil)
 	}
-	job := db.job
-	if err := db.fill(job); err != nil {
+	job := c.job
+	if err := c.fill(job); err != nil {
 		return false, err
 	}
 	// A row must not outlive, in a power loss, the frames that shaped it.
-	if err := db.syncTo(job.position); err != nil {
+	if err := c.db.writer.syncTo(job.position); err != nil {
 		return false, err
 	}
-	state := db.stored
+	state := c.stored
 	if done = job.walked && job.queue.Len() == 0; done {
 		state = job.state
 	}
 	state.Reach = job.position
-	if err := db.noteRows(db.writeRows(&job.queue, state, done)); err != nil {
+	if err := c.noteRows(c.writeRows(&job.queue, state, done)); err != nil {
 		return false, err
 	}
 	if done {
-		db.endCheckpoint(job)
+		c.end(job)
 	}
 	return done, nil
 }
 
-// freeze starts a checkpoint. If also is not nil, it runs under mu at that instant, and the rows
+// freeze starts a checkpoint. If also is not nil, it runs under DB.mu at that instant, and the rows
 // will be exactly as of then. Otherwise they may be ahead, which replay allows for.
-func (db *DB) freeze(also func(position uint64)) error {
-	return db.cut(func(position uint64) {
-		db.job = &checkpoint{capture: db.cache.Checkpoint(also == nil), loose: also == nil, position: position, state: db.stored}
+func (c *checkpointer) freeze(also func(position uint64)) error {
+	db := c.db
+	return db.writer.cut(func(position uint64) {
+		c.job = &checkpoint{capture: db.cache.Checkpoint(also == nil), loose: also == nil, position: position, state: c.stored}
 		// Half of a transfer or of a replay is a state that no vector describes.
 		// Its rows are written, and recovery still starts from before it.
 		if db.merge == nil && !db.replaying && len(db.owed) == 0 {
-			db.job.state = rows.State{
-				Seed: db.stored.Seed, Position: position,
-				Vector: db.vector.Clone(), Clock: db.clock, Unlogged: db.unlogged.Clone(),
+			c.job.state = rows.State{
+				Seed: c.stored.Seed, Position: position,
+				Vector: db.seq.Vector().Clone(), Clock: db.seq.Clock(), Unlogged: db.unlogged.Clone(),
 			}
 		}
-		db.frozenAt, db.checkpointWanted = position, false
+		c.frozenAt, c.wanted = position, false
 		if also != nil {
 			also(position)
 		}
 	})
 }
 
-func (db *DB) syncTo(position uint64) error {
-	// The freeze's write failed. WriteLog would not try again if only a segment's header is left.
-	if db.log.Written() < position {
-		if err := db.retryLog(); err != nil {
-			return err
-		}
-		if db.log.Written() < position {
-			return ErrEnded
-		}
-	}
-	if db.log.Sync(position) != nil {
-		return cmp.Or(db.syncLog(), ErrEnded)
-	}
-	return nil
-}
-
 // fill sees that a transaction's worth of the frozen keys is queued, or all the rest.
-func (db *DB) fill(job *checkpoint) error {
+func (c *checkpointer) fill(job *checkpoint) error {
+	db := c.db
 	if job.queue.Bytes() < db.opts.World.StepBytes {
-		if err := db.take(job, stepsPerFill*db.opts.World.StepBytes); err != nil {
+		if err := c.take(job, stepsPerFill*db.opts.World.StepBytes); err != nil {
 			return err
 		}
 		job.ahead = job.loose
@@ -181,10 +171,11 @@ func (db *DB) fill(job *checkpoint) error {
 	if !job.ahead {
 		return nil
 	}
-	return db.cut(func(position uint64) { job.position, job.ahead = position, false })
+	return db.writer.cut(func(position uint64) { job.position, job.ahead = position, false })
 }
 
-func (db *DB) take(job *checkpoint, bytes int) error {
+func (c *checkpointer) take(job *checkpoint, bytes int) error {
+	db := c.db
 	for {
 		db.mu.Lock()
 		if err := db.stopped; err != nil || job.walked || job.queue.Bytes() >= bytes {
@@ -207,13 +198,14 @@ func (db *DB) take(job *checkpoint, bytes int) error {
 }
 
 // writeRows stores one transaction. The last of a checkpoint is synced, since the log before it can then go.
-func (db *DB) writeRows(queue *rows.Queue, state rows.State, last bool) error {
+func (c *checkpointer) writeRows(queue *rows.Queue, state rows.State, last bool) error {
+	db := c.db
 	size := 2 * min(queue.Bytes(), db.opts.World.StepBytes)
-	if err := db.roomFor(size); err != nil {
+	if err := db.room.onDisk(size); err != nil {
 		return err
 	}
 	if db.rows.Load() == nil {
-		if _, err := db.openRows(); err != nil {
+		if _, err := c.openRows(); err != nil {
 			return err
 		}
 	}
@@ -230,7 +222,8 @@ func (db *DB) writeRows(queue *rows.Queue, state rows.State, last bool) error {
 	return nil
 }
 
-func (db *DB) openRows() (*rows.State, error) {
+func (c *checkpointer) openRows() (*rows.State, error) {
+	db := c.db
 	dir := db.path("rows")
 	if err := errors.Join(db.fs.Mkdir(dir), db.fs.SyncDir(db.dir)); err != nil {
 		return nil, err
@@ -247,15 +240,45 @@ func (db *DB) openRows() (*rows.State, error) {
 	return state, nil
 }
 
-func (db *DB) endCheckpoint(job *checkpoint) {
-	db.job = nil
+func (c *checkpointer) end(job *checkpoint) {
+	db := c.db
+	c.job = nil
 	for done := false; !done; {
 		db.mu.Lock()
-		db.stored, db.lastCheckpoint = job.state, db.opts.World.Now()
+		c.stored, c.lastEnd = job.state, db.opts.World.Now()
 		if done = db.cache.Written(job.capture); done {
-			db.finished++
+			c.finished++
 		}
 		db.mu.Unlock()
 	}
 	db.store.wakeTidy.Raise()
+}
+
+// catchUp returns once the rows hold all that had been applied at the call.
+func (c *checkpointer) catchUp() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.job != nil { // it began at an earlier position
+		if err := c.finish(); err != nil {
+			return err
+		}
+	}
+	return c.finish()
+}
+
+// makeRoom comes before a write, under DB.mu. When dirty keys fill the cache, the writer
+// finishes a checkpoint itself, which is both the wait and the cure.
+func (c *checkpointer) makeRoom() error {
+	db := c.db
+	if db.cache.Pressed() && !c.wanted {
+		c.want()
+	}
+	if db.cache.Evict(); !db.cache.Choked() {
+		return nil
+	}
+	db.mu.Unlock()
+	err := c.relieve()
+	db.relock()
+	db.cache.Evict()
+	return err
 }

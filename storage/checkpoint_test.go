@@ -17,7 +17,7 @@ func TestACheckpointRestsOnlyForBusyClientsAndWithinBounds(t *testing.T) {
 	db := f.DB()
 	expect := func(when string, want time.Duration) {
 		t.Helper()
-		if got := db.restAfter(time.Millisecond); got != want {
+		if got := db.checkpoints.restAfter(time.Millisecond); got != want {
 			t.Fatalf("%s: it rests for %v, want %v", when, got, want)
 		}
 	}
@@ -49,7 +49,7 @@ func aheadOfItsPosition(t *testing.T) *fixture {
 		f.set(fmt.Sprint("key", i), "later")
 		f.remove(key(crdt.MVReg, fmt.Sprint("key", 50+i)))
 	}
-	f.check(f.DB().finishCheckpoint())
+	f.check(f.DB().checkpoints.finish())
 	return f
 }
 
@@ -65,7 +65,7 @@ func TestALogThatEndsBeforeTheRowsStopsTheStart(t *testing.T) {
 	f := aheadOfItsPosition(t)
 	db := f.DB()
 	f.check(f.Close())
-	f.check(os.Truncate(filepath.Join(db.path("log"), fmt.Sprintf("%020d.log", 0)), int64(db.stored.Position)))
+	f.check(os.Truncate(filepath.Join(db.path("log"), fmt.Sprintf("%020d.log", 0)), int64(db.checkpoints.stored.Position)))
 	if _, err := Open(f.opts); err == nil || !strings.Contains(err.Error(), "it was synced up to") {
 		t.Errorf("got %v", err)
 	}

@@ -6,20 +6,22 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/vfs"
 	"github.com/sluicedb/sluice/storage/internal/cache"
 	"github.com/sluicedb/sluice/storage/internal/rows"
+	"github.com/sluicedb/sluice/storage/internal/sequence"
 	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
-// DB is the data of one epoch, from one start or reload to the next.
+// DB is the data of one epoch, from one start or reload to the next. It holds the lock that
+// its parts share, and what they all use. Each part owns the rest of its own state.
 type DB struct {
 	store    *Store
 	opts     *Options
 	epoch    uint64
-	origin   crdt.Origin // new for each DB: an old one's last dots may be on a peer and not here
 	fs       vfs.FS
 	dir      string
 	log      *wal.Log
@@ -33,46 +35,48 @@ type DB struct {
 
 	streamsOutdated atomic.Bool // see StreamsOutdated
 	mirroring       atomic.Bool // see Mirror
-	lastWrite       crdt.Time   // see LastWrite; under mu
 
 	mu        sync.Mutex
 	cache     *cache.Cache
-	vector    crdt.Vector // without the open frame
-	clock     crdt.Time
-	unlogged  crdt.Vector // see rows.State
-	stopped   error       // why nothing more can be done: ErrEnded, or a failure to open
-	damage    error       // the first failed read
-	wear      logWear
+	seq       sequence.Sequencer
+	unlogged  crdt.Vector   // see rows.State
+	stopped   error         // why nothing more can be done: ErrEnded, or a failure to open
+	damage    error         // the first failed read
 	arrival   chan struct{} // see Missing; nil if nobody waits
-	loads     map[loadKey]chan struct{}
-	coldReads int64
-	now       crdt.Time // zero until Session.Now is called under this hold of mu
-	merge     *merge    // the transfer being applied
-	refused   refusedWrite
+	now       crdt.Time     // zero until Session.Now is called under this hold of mu
+	merge     *merge        // the transfer being applied
+	replaying bool          // the log is being applied, by a recovery
 	owed      []owedGuards
 
-	frames
-	history
-	checkpoints
+	loader      loader
+	room        room
+	writer      logWriter
+	wear        logWear
+	history     history
+	trimmer     trimmer
+	checkpoints checkpointer
 
-	tidyMu     sync.Mutex // held to make or remove files in the background, so that none changes after release
-	openSpools map[*spool]bool
+	tidyMu sync.Mutex // held to make or remove files in the background, so that none changes after release
+	spools spools
 }
 
 // newDB returns an empty database. It does no I/O, so a flush costs the same at any size.
 func newDB(s *Store, epoch uint64) *DB {
 	world := s.opts.World
+	// The origin is new for each DB, since an old one's last dots may be on a peer and not here.
+	origin := crdt.Origin(max(world.Random(), 1))
 	db := &DB{
-		store: s, opts: &s.opts, epoch: epoch, origin: crdt.Origin(max(world.Random(), 1)),
-		fs: world.FS, dir: epochDir(s.opts.Dir, epoch), replaced: make(chan struct{}),
+		store: s, opts: &s.opts, epoch: epoch, fs: world.FS, dir: epochDir(s.opts.Dir, epoch), replaced: make(chan struct{}),
+		seq: sequence.New(epoch, origin, func() time.Time { return world.Now() }), history: newHistory(&s.opts),
 	}
 	if !s.opts.durable() {
 		db.fs = new(vfs.Memory)
 	}
-	db.stored.Seed, db.lastCheckpoint = world.Random(), world.Now()
-	db.cache = cache.New(db.stored.Seed, s.opts.CacheSize, s.opts.durable())
-	db.log = wal.New(db.fs, db.path("log"), db.vector.Append(nil))
-	db.marks = []mark{{}}
+	db.loader.db, db.room.db, db.writer.db, db.wear.db, db.trimmer.db, db.checkpoints.db = db, db, db, db, db, db
+	db.spools.fs, db.spools.dir = db.fs, db.dir
+	db.checkpoints.stored.Seed, db.checkpoints.lastEnd = world.Random(), world.Now()
+	db.cache = cache.New(db.checkpoints.stored.Seed, s.opts.CacheSize, s.opts.durable())
+	db.log = wal.New(db.fs, db.path("log"), db.seq.Vector().Append(nil))
 	return db
 }
 
@@ -91,7 +95,7 @@ func (db *DB) path(name string) string { return filepath.Join(db.dir, name) }
 func (db *DB) Epoch() uint64 { return db.epoch }
 
 // Origin is the origin of this DB's own writes.
-func (db *DB) Origin() crdt.Origin { return db.origin }
+func (db *DB) Origin() crdt.Origin { return db.seq.Origin() }
 
 // Replaced is closed when the Store has moved on to another DB, or has closed.
 func (db *DB) Replaced() <-chan struct{} { return db.replaced }
@@ -100,8 +104,8 @@ func (db *DB) Replaced() <-chan struct{} { return db.replaced }
 func (db *DB) Vector() crdt.Vector {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.sealFrame()
-	return db.vector.Clone()
+	db.seq.Seal()
+	return db.seq.Vector().Clone()
 }
 
 // Frontier is Epoch and Vector together.
@@ -139,9 +143,9 @@ func (db *DB) Stats() Stats {
 	stats := Stats{
 		Epoch: db.epoch, Keys: db.Keys(), ByDB: counts, Unswept: unswept,
 		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
-		ColdReads: db.coldReads, Checkpoints: db.finished,
-		Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.storageFailure(),
-		Refusal: db.refusal(), Stall: db.rowsErr,
+		ColdReads: db.loader.coldReads, Checkpoints: db.checkpoints.finished,
+		Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.writer.storageFailure(),
+		Refusal: db.room.refusal(), Stall: db.checkpoints.rowsErr,
 	}
 	if db.reopen != nil {
 		stats.Damage, stats.Failure = nil, db.unusable
@@ -165,54 +169,37 @@ func (db *DB) rowBytes() int64 {
 // end stops all use of db. If last is not nil, it runs when no more can be
 // applied and before writers learn of the end.
 func (db *DB) end(last func()) {
-	db.writeMu.Lock()
-	defer db.writeMu.Unlock()
+	db.writer.mu.Lock()
+	defer db.writer.mu.Unlock()
 	db.mu.Lock()
 	usable := db.stopped == nil
 	db.stopped = ErrEnded
 	db.mu.Unlock()
 	if last == nil {
-		db.dropped = true
+		db.writer.dropped = true
 	} else if usable {
 		last()
 	}
-	db.retired = true
+	db.writer.retired = true
 }
 
 // shut ends db and leaves its files whole for the next start.
 func (db *DB) shut() (err error) {
 	db.end(func() {
 		if db.opts.durable() {
-			err = db.closeLog()
+			err = db.writer.close()
 		}
 	})
 	return errors.Join(err, db.release(false))
-}
-
-// closeLog makes the log durable, and records a clean stop. The caller holds writeMu.
-func (db *DB) closeLog() error {
-	var needed uint64 // the end of the last record that holds data
-	if db.log.Written() > 0 || db.applied > 0 {
-		db.mu.Lock()
-		db.sealFrame()
-		db.pending.AddBytes(wal.Closed, nil)
-		db.mu.Unlock()
-		// What was acknowledged is synced even if the rest cannot be written.
-		if err := errors.Join(db.flush(nil), db.log.Sync(db.log.Written())); err != nil {
-			return err
-		}
-		needed = db.log.Written() - wal.HeaderSize
-	}
-	return db.store.witness.record(db.sighting(needed, false))
 }
 
 // release closes the files of an ended DB. A log that is kept is synced instead.
 func (db *DB) release(keepLog bool) error {
 	db.tidyMu.Lock()
 	defer db.tidyMu.Unlock()
-	db.checkpointMu.Lock()
-	defer db.checkpointMu.Unlock()
-	err := db.closeSpools()
+	db.checkpoints.mu.Lock()
+	defer db.checkpoints.mu.Unlock()
+	err := db.spools.close()
 	if keepLog {
 		err = errors.Join(err, db.log.Sync(db.log.Written()))
 	} else {
@@ -226,3 +213,26 @@ func (db *DB) release(keepLog bool) error {
 
 // NewID returns a random number, from the simulated source if there is one.
 func (db *DB) NewID() uint64 { return db.opts.World.Random() }
+
+// withFiles runs use unless the DB has ended, and keeps its files until use returns.
+func (db *DB) withFiles(use func() error) error {
+	db.tidyMu.Lock()
+	defer db.tidyMu.Unlock()
+	if db.ended() {
+		return ErrEnded
+	}
+	return use()
+}
+
+func (db *DB) ended() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.stopped != nil
+}
+
+// relock takes mu for a Session. Its time must not outlast a wait, or it could
+// prolong a key after this node has told the sweep that the key's deadline is past.
+func (db *DB) relock() {
+	db.mu.Lock()
+	db.now = 0
+}

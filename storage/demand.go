@@ -34,20 +34,6 @@ func (d *SweepDemand) Swept() {
 	close(*d.swept.Swap(new(make(chan struct{}))))
 }
 
-// sweepCanHelp is called under mu.
-func (db *DB) sweepCanHelp() bool { return db.store.demand != nil && db.sweepDue() }
-
-// fullOfExpired reports whether memory is full, and some of it with expired keys. It is called under mu.
-func (db *DB) fullOfExpired() bool {
-	return !db.opts.durable() && db.cache.Over(0) && db.sweepCanHelp()
-}
-
-// awaitsSweep reports whether a write that adds data must wait. It is called under mu.
-func (db *DB) awaitsSweep() bool {
-	demand := db.store.demand
-	return demand != nil && demand.holding.Load() || db.fullOfExpired()
-}
-
 // awaitSweep returns, locked, once the sweep has made what room it can.
 func (s *Session) awaitSweep() error {
 	if s.noWait {
@@ -56,17 +42,17 @@ func (s *Session) awaitSweep() error {
 	demand, timeout := s.store.demand, time.After(sweepPatience)
 	for again := true; again; {
 		swept := *demand.swept.Load()
-		if !s.db.awaitsSweep() {
+		if !s.db.room.awaitsSweep() {
 			break
 		}
-		if s.db.fullOfExpired() {
+		if s.db.room.fullOfExpired() {
 			demand.Wanted.Raise()
 		}
 		s.Unlock()
 		select {
 		case <-swept:
 			s.lock()
-			again = s.db.fullOfExpired() // a hold lets each writer through once
+			again = s.db.room.fullOfExpired() // a hold lets each writer through once
 		case <-timeout:
 			s.lock()
 			again = false

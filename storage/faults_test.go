@@ -116,7 +116,7 @@ func (r *faultRun) resume() {
 	r.must("a sync", r.syncAndWitness())
 	r.must("a write", r.try(key(crdt.MVReg, "after"), func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, []byte("v")) }))
 	r.possible["after"] = []string{"v"}
-	r.must("a checkpoint", r.DB().checkpointNow())
+	r.must("a checkpoint", r.DB().checkpoints.catchUp())
 	r.must("a compaction", r.compactRows())
 	r.must("a read", r.checkReads())
 	stats := r.DB().Stats()

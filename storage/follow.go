@@ -53,7 +53,7 @@ func (s *Store) locate(c crdt.Frontier) (l epochLog, reach Reach) {
 		if db.stopped != nil {
 			return l, NotYet
 		}
-		l.start, l.whole = seek(db.marks, c.Vector)
+		l.start, l.whole = db.history.marks.seek(c.Vector)
 		l.log, l.final, l.merging = db.log, db.unlogged.Clone(), db.merge != nil
 		return l, More
 	}
@@ -64,7 +64,7 @@ func (s *Store) locate(c crdt.Frontier) (l epochLog, reach Reach) {
 		return l, Absent
 	}
 	p := s.past[i]
-	l.start, l.whole = seek(p.marks, c.Vector)
+	l.start, l.whole = p.marks.seek(c.Vector)
 	l.log, l.final, l.past = p.log, p.vector, p
 	return l, More
 }
@@ -146,7 +146,7 @@ func (f *Follower) nextLacked(have crdt.Vector) ([]byte, crdt.Frame, error) {
 			frame, err = crdt.PeekFrame(record.Body)
 		}
 		if db := f.store.DB(); err != nil && !errors.Is(err, ErrTrimmed) && db.log == f.log {
-			err = db.logUnreadable(f.reader.Position(), err)
+			err = db.wear.unreadable(f.reader.Position(), err)
 		}
 		if !ok || err != nil {
 			return nil, frame, err
@@ -160,10 +160,10 @@ func (f *Follower) nextLacked(have crdt.Vector) ([]byte, crdt.Frame, error) {
 // Grown returns a channel that is closed at the next write to the log.
 func (db *DB) Grown() <-chan struct{} {
 	for {
-		if grown := db.grown.Load(); grown != nil {
+		if grown := db.writer.grown.Load(); grown != nil {
 			return *grown
 		}
-		db.grown.CompareAndSwap(nil, new(make(chan struct{})))
+		db.writer.grown.CompareAndSwap(nil, new(make(chan struct{})))
 	}
 }
 
@@ -171,7 +171,6 @@ func (db *DB) Grown() <-chan struct{} {
 func (db *DB) Stamp() (crdt.Frontier, crdt.Time) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.sealFrame()
-	db.clock = db.clock.Next(db.opts.World.Now())
-	return crdt.Frontier{Epoch: db.epoch, Vector: db.vector.Clone()}, db.clock
+	now := db.seq.Tick()
+	return crdt.Frontier{Epoch: db.epoch, Vector: db.seq.Vector().Clone()}, now
 }

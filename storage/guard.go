@@ -21,14 +21,14 @@ func addGuards(db *DB, p *cache.Place, guards []crdt.Guard) {
 		return
 	}
 	var change crdt.Change
-	change.Reset(db.nextDot())
+	change.Reset(db.seq.NextDot())
 	change.AddGuards(guards)
 	e := change.Edit(p.ID)
 	db.edit(p, db.cache.Key(p), &e)
-	db.logEdit(&e)
+	db.seq.Add(&e)
 	// The frame is sealed before the vector covers the peer's write, and so is logged ahead
 	// of it. No crash can then keep that write and lose its guard.
-	db.sealFrame()
+	db.seq.Seal()
 }
 
 // oweGuards notes guards during the replay of a transfer. A transfer is logged before it is
@@ -42,7 +42,7 @@ func (db *DB) oweGuards(id crdt.KeyID, guards []crdt.Guard) {
 func (db *DB) WriteOwedGuards() error {
 	db.mu.Lock()
 	for len(db.owed) > 0 {
-		p, err := db.find(db.owed[0].id)
+		p, err := db.loader.find(db.owed[0].id)
 		if err != nil {
 			db.mu.Unlock()
 			return err

@@ -30,8 +30,7 @@ type Import struct {
 func (db *DB) Import(t Transfer) (*Import, error) {
 	im := &Import{db: db, transfer: t, live: chunk.Dots{}}
 	return im, db.withFiles(func() error {
-		id := db.opts.World.Random()
-		im.spool = db.track(&spool{id, wal.New(db.fs, db.path(spoolName(id)), nil)})
+		im.spool = db.spools.create(db.opts.World.Random())
 		return nil
 	})
 }
@@ -42,7 +41,7 @@ func (im *Import) Add(encoded []byte) error {
 	if err := im.check(encoded); err != nil {
 		return fmt.Errorf("a chunk of a state transfer: %w", err)
 	}
-	if err := im.db.roomFor(len(encoded)); err != nil {
+	if err := im.db.room.onDisk(len(encoded)); err != nil {
 		return err
 	}
 	im.batch.AddBytes(chunkRecord, encoded)
@@ -75,7 +74,7 @@ func (im *Import) check(encoded []byte) error {
 
 // Abort drops what has been spooled.
 func (im *Import) Abort() {
-	_ = im.db.withFiles(func() error { return im.db.removeSpool(im.spool) }) // else the next start removes it
+	_ = im.db.withFiles(func() error { return im.db.spools.remove(im.spool) }) // else the next start removes it
 }
 
 // Accept commits the DB to the transfer, which StepMerge then applies. If it
@@ -106,7 +105,7 @@ func (im *Import) commit() error {
 	db, t := im.db, im.transfer
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.sealFrame()
+	db.seq.Seal()
 	switch {
 	case db.stopped != nil:
 		return db.stopped
@@ -114,42 +113,12 @@ func (im *Import) commit() error {
 		return ErrMerging
 	case t.Epoch != db.epoch:
 		return ErrStaleTransfer
-	case !db.vector.Covers(t.Base): // the entries left out would read as deleted
+	case !db.seq.Vector().Covers(t.Base): // the entries left out would read as deleted
 		return ErrStaleTransfer
 	}
-	db.pending.Add(transferRecord, func(dst []byte) []byte {
-		dst = binary.BigEndian.AppendUint64(dst, im.spool.id)
-		return t.Append(binary.AppendUvarint(binary.AppendUvarint(dst, im.spool.log.Written()), im.liveStart))
-	})
-	db.applied++
+	record := binary.BigEndian.AppendUint64(nil, im.spool.id)
+	record = binary.AppendUvarint(binary.AppendUvarint(record, im.spool.log.Written()), im.liveStart)
+	db.seq.Queue(transferRecord, t.Append(record), false)
 	db.beginMerge(t, im.spool, im.live)
 	return nil
-}
-
-// replayTransfer applies a logged transfer whole.
-func (db *DB) replayTransfer(record []byte) error {
-	t, err := decodeLoggedTransfer(record)
-	if err != nil {
-		return err
-	}
-	log, _, err := wal.Open(db.fs, db.path(spoolName(t.spoolID)), nil, t.size)
-	if err != nil {
-		return err
-	}
-	im := Import{spool: db.track(&spool{t.spoolID, log}), live: chunk.Dots{}}
-	for reader := log.Reader(t.liveStart); t.liveStart != 0 && reader.Position() < t.size; {
-		record, _, err := reader.Next()
-		if err == nil {
-			err = im.check(record.Body)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	db.beginMerge(t.Transfer, im.spool, im.live)
-	for {
-		if done, err := db.StepMerge(); done || err != nil {
-			return err
-		}
-	}
 }

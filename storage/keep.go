@@ -33,7 +33,7 @@ func (s *Store) Keep(cursors []crdt.Frontier) {
 	s.dropPast(func(p *pastLog) bool { return !s.keeps(p.epoch) })
 	s.pastMu.Unlock()
 	if before != nil && len(cursors) < len(*before) {
-		s.DB().giveBack()
+		s.DB().trimmer.giveBack()
 	}
 }
 
@@ -53,16 +53,6 @@ func (s *Store) owes(at crdt.Frontier) bool {
 		return s.opts.AwaitKeep
 	}
 	return slices.ContainsFunc(*cursors, func(c crdt.Frontier) bool { return !c.Covers(at) })
-}
-
-// giveBack frees the log that a stream has let go of now, and not at the next regular checkpoint.
-func (db *DB) giveBack() {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.logSize() > 256<<10 {
-		db.shedUpTo = db.log.Written()
-		db.store.wakeTidy.Raise()
-	}
 }
 
 // dropPast is called under pastMu.

@@ -8,23 +8,22 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
-// The functions here are called with DB.mu held, and let go of it while they wait,
-// but for during an atomic step.
+// loader brings keys that only the rows hold, called cold, into the cache. Its methods are
+// called with DB.mu held. They let go of it while they wait, except during an atomic step.
+type loader struct {
+	db        *DB
+	loads     map[loadKey]chan struct{} // each is closed when its key has been read
+	coldReads int64
+}
 
 type loadKey struct {
 	space crdt.Space
 	hash  uint64
 }
 
-// relock takes mu for a Session. Its time must not outlast a wait, or it could
-// prolong a key after this node has told the sweep that the key's deadline is past.
-func (db *DB) relock() {
-	db.mu.Lock()
-	db.now = 0
-}
-
 // find returns a key's place, loading the key if it is cold.
-func (db *DB) find(id crdt.KeyID) (cache.Place, error) {
+func (l *loader) find(id crdt.KeyID) (cache.Place, error) {
+	db := l.db
 	for {
 		if db.stopped != nil {
 			return cache.Place{}, db.stopped
@@ -33,47 +32,49 @@ func (db *DB) find(id crdt.KeyID) (cache.Place, error) {
 		if !p.Cold {
 			return p, nil
 		}
-		if err := db.load(p); err != nil {
+		if err := l.load(p); err != nil {
 			return p, err
 		}
 	}
 }
 
-func (db *DB) anyCold(ids ...crdt.KeyID) bool {
-	return !db.cache.Complete() && slices.ContainsFunc(ids, func(id crdt.KeyID) bool { return db.cache.Find(id).Cold })
+func (l *loader) anyCold(ids ...crdt.KeyID) bool {
+	return !l.db.cache.Complete() && slices.ContainsFunc(ids, func(id crdt.KeyID) bool { return l.db.cache.Find(id).Cold })
 }
 
 // load brings a cold key into the cache, or waits for whoever is doing so. With
 // one loader for each key, nobody can change its rows between the read and the install.
-func (db *DB) load(p cache.Place) error {
+func (l *loader) load(p cache.Place) error {
+	db := l.db
 	key := loadKey{p.ID.Space, p.Hash}
-	if done := db.loads[key]; done != nil && !db.held {
+	if done := l.loads[key]; done != nil && !db.seq.InStep() {
 		db.mu.Unlock()
 		<-done
 		db.relock()
 		return nil
 	}
-	if db.loads == nil {
-		db.loads = map[loadKey]chan struct{}{}
+	if l.loads == nil {
+		l.loads = map[loadKey]chan struct{}{}
 	}
 	done := make(chan struct{})
-	db.loads[key] = done
-	db.coldReads++
+	l.loads[key] = done
+	l.coldReads++
 	defer close(done)
 	var record rows.Record
-	err := db.readRows(func() (err error) { record, err = db.rows.Load().Load(p.ID, p.Hash); return err })
-	if db.loads[key] != done { // an atomic step could not wait, and has loaded it
+	err := l.readRows(func() (err error) { record, err = db.rows.Load().Load(p.ID, p.Hash); return err })
+	if l.loads[key] != done { // an atomic step could not wait, and has loaded it
 		return err
 	}
-	if delete(db.loads, key); err == nil {
+	if delete(l.loads, key); err == nil {
 		db.cache.Evict()
 		db.cache.Install(record)
 	}
 	return err
 }
 
-func (db *DB) readRows(read func() error) (err error) {
-	if db.held {
+func (l *loader) readRows(read func() error) (err error) {
+	db := l.db
+	if db.seq.InStep() {
 		err = read()
 	} else {
 		db.mu.Unlock()
@@ -86,8 +87,8 @@ func (db *DB) readRows(read func() error) (err error) {
 	return err
 }
 
-func (db *DB) loadFrame(f *crdt.Frame) error {
-	return db.loadAll(func() (ids []crdt.KeyID) {
+func (l *loader) loadFrame(f *crdt.Frame) error {
+	return l.loadAll(func() (ids []crdt.KeyID) {
 		for e := range f.Edits {
 			ids = append(ids, e.Key)
 		}
@@ -96,7 +97,8 @@ func (db *DB) loadFrame(f *crdt.Frame) error {
 }
 
 // loadAll loads some keys, which it lists only if any can be cold. They stay until mu is next released.
-func (db *DB) loadAll(list func() []crdt.KeyID) error {
+func (l *loader) loadAll(list func() []crdt.KeyID) error {
+	db := l.db
 	if db.stopped != nil || db.cache.Complete() {
 		return db.stopped
 	}
@@ -120,35 +122,11 @@ func (db *DB) loadAll(list func() []crdt.KeyID) error {
 					db.cache.Pin(pinned[len(pinned)-1])
 				}
 			}
-			if err := db.load(p); err != nil {
+			if err := l.load(p); err != nil {
 				return err
 			}
 			loaded = true
 		}
 	}
 	return db.stopped
-}
-
-// makeRoom comes before a write. When dirty keys fill the cache, the writer
-// finishes a checkpoint itself, which is both the wait and the cure.
-func (db *DB) makeRoom() error {
-	if db.cache.Pressed() && !db.checkpointWanted {
-		db.wantCheckpoint()
-	}
-	if db.cache.Evict(); !db.cache.Choked() {
-		return nil
-	}
-	db.mu.Unlock()
-	err := db.relieve()
-	db.relock()
-	db.cache.Evict()
-	return err
-}
-
-// edit applies e to k, which the cache has just returned for p.
-func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
-	db.cache.Edit(p, k, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(*e, journal) })
-	if db.store.watched.Load() > 0 && !e.Quiet {
-		db.touch(p.ID, db.cache.Key(p))
-	}
 }

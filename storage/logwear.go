@@ -10,87 +10,78 @@ import (
 // data, since memory and the rows hold all that the log did. So the old log is
 // written off, and those who would have read it get a snapshot. It is under DB.mu.
 type logWear struct {
+	db       *DB
 	floor    uint64 // the log before this position is written off, and is never read
 	harm     error  // found at or past floor
 	scrubbed uint64 // where the scrub goes on
 }
 
-// logUnreadable has the log written off, unless that has been done. It returns err.
-func (db *DB) logUnreadable(position uint64, err error) error {
+// unreadable has the log written off, unless that has been done. It returns err.
+func (w *logWear) unreadable(position uint64, err error) error {
+	db := w.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.stopped != nil {
 		return db.stopped
 	}
-	if position >= db.wear.floor && db.wear.harm == nil {
-		db.wear.harm = err
+	if position >= w.floor && w.harm == nil {
+		w.harm = err
 	}
 	return err
 }
 
-// logHarm returns why the log has to be written off, if it has.
-func (db *DB) logHarm() error {
+// check returns why the log has to be written off, if it has.
+func (w *logWear) check() error {
+	db := w.db
 	db.mu.Lock()
-	wear := db.wear
+	floor, harm := w.floor, w.harm
 	db.mu.Unlock()
-	if wear.harm != nil {
-		return wear.harm
+	if harm != nil {
+		return harm
 	}
-	if err := db.log.InPlace(wear.floor); err != nil {
-		return db.logUnreadable(wear.floor, err)
+	if err := db.log.InPlace(floor); err != nil {
+		return w.unreadable(floor, err)
 	}
 	return nil
 }
 
-// scrubLog reads about so many more bytes of the log, and starts over after its end.
-func (db *DB) scrubLog(bytes uint64) {
+// scrub reads about so many more bytes of the log, and starts over after its end.
+func (w *logWear) scrub(bytes uint64) {
+	db := w.db
 	db.mu.Lock()
-	from := max(db.wear.scrubbed, db.wear.floor, db.log.Start())
+	from := max(w.scrubbed, w.floor, db.log.Start())
 	db.mu.Unlock()
 	r, end := db.log.Reader(from), db.log.Written()
 	err := r.CheckUpTo(min(from+bytes, end))
 	if err != nil && !errors.Is(err, wal.ErrTrimmed) {
-		_ = db.logUnreadable(r.Position(), err)
+		_ = w.unreadable(r.Position(), err)
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.wear.scrubbed = r.Position(); r.Position() >= end {
-		db.wear.scrubbed = 0
+	if w.scrubbed = r.Position(); r.Position() >= end {
+		w.scrubbed = 0
 	}
 }
 
-// checkpointNow returns once the rows hold all that had been applied at the call.
-func (db *DB) checkpointNow() error {
-	db.checkpointMu.Lock()
-	defer db.checkpointMu.Unlock()
-	if db.job != nil { // it began at an earlier position
-		if err := db.finishCheckpoint(); err != nil {
-			return err
-		}
-	}
-	return db.finishCheckpoint()
-}
-
-// writeOffLog starts a new segment, and takes a checkpoint past all that came before it.
-func (db *DB) writeOffLog() error {
+// writeOff starts a new segment, and takes a checkpoint past all that came before it.
+func (w *logWear) writeOff() error {
+	db := w.db
 	if db.Merging() {
 		return ErrMerging // no checkpoint can move the stored position now
 	}
-	if err := db.withFiles(db.startSegment); err != nil {
+	if err := db.withFiles(db.writer.startSegment); err != nil {
 		return err
 	}
 	floor := db.log.Written() - uint64(db.log.LastSize())
-	if err := db.checkpointNow(); err != nil {
+	if err := db.checkpoints.catchUp(); err != nil {
 		return err
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.stored.Position < floor {
+	if db.checkpoints.stored.Position < floor {
 		return ErrMerging
 	}
-	for len(db.marks) > 1 && db.marks[0].position < floor {
-		db.marks = db.marks[1:]
-	}
-	db.wear = logWear{floor: floor}
+	db.history.forgetBefore(floor)
+	w.floor, w.harm, w.scrubbed = floor, nil, 0
 	return nil
 }

@@ -90,7 +90,7 @@ func (l *lookout) checkDisk(db *DB) error {
 		return err
 	}
 	l.probed = now
-	db.scrubLog(logScrubBytes)
+	db.wear.scrub(logScrubBytes)
 	return l.store.aside.makeRoom(db)
 }
 
@@ -126,7 +126,7 @@ func (db *DB) foldersInPlace() error {
 // checkLog writes off a log that has been harmed. Writes are refused until that is
 // done, because no start could replay them past the harm.
 func (l *lookout) checkLog(db *DB) error {
-	harm := db.logHarm()
+	harm := db.wear.check()
 	if harm == nil {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (l *lookout) checkLog(db *DB) error {
 		db.opts.Log.Error("the log is damaged; saving the data from memory, and starting a new log", "error", harm)
 	}
 	_ = l.fail(harm)
-	if err := db.writeOffLog(); err != nil {
+	if err := db.wear.writeOff(); err != nil {
 		return fmt.Errorf("%w, and a new log cannot be started: %w", harm, err)
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 // Local writes go on meanwhile. They touch only dots that were there before the
 // merge reached their key, or that it has added, so their order does not matter.
 type merge struct {
+	db     *DB
 	old    crdt.Vector // ours, when the transfer was accepted
 	vector crdt.Vector // the sender's
 	live   chunk.Dots
@@ -32,9 +33,8 @@ type merge struct {
 func (m *merge) doomed(d crdt.Dot) bool { return m.vector.Has(d) && !m.live.Has(d) }
 
 func (db *DB) beginMerge(t Transfer, s *spool, live chunk.Dots) {
-	db.merge = &merge{old: db.vector.Clone(), vector: t.Vector, live: live, spool: s, chunks: s.log.Reader(0)}
-	db.clock, db.depsMoved = max(db.clock, t.Clock), true
-	db.lastWrite = max(db.lastWrite, t.Clock)
+	db.merge = &merge{db: db, old: db.seq.Vector().Clone(), vector: t.Vector, live: live, spool: s, chunks: s.log.Reader(0)}
+	db.seq.BeginTransfer(t.Vector, t.Clock)
 }
 
 // Merging reports whether a transfer has been accepted and not yet applied in full.
@@ -55,16 +55,16 @@ func (db *DB) StepMerge() (done bool, err error) {
 	case m == nil:
 		return true, nil
 	case !m.added:
-		return false, db.mergeChunk(m)
+		return false, m.addChunk()
 	case len(m.old) > 0: // an empty replica has nothing to lose
-		if done, err = db.mergeOwn(m); !done {
+		if done, err = m.dropOwn(); !done {
 			return false, err
 		}
 	}
-	return true, db.endMerge(m)
+	return true, m.end()
 }
 
-func (db *DB) mergeChunk(m *merge) error {
+func (m *merge) addChunk() error {
 	if len(m.body) == 0 {
 		position := m.chunks.Position()
 		record, ok, err := m.chunks.Next()
@@ -74,7 +74,7 @@ func (db *DB) mergeChunk(m *merge) error {
 		}
 		if err != nil {
 			m.chunks.MoveTo(position)
-			return db.readFailed(spoolName(m.spool.id), err)
+			return m.db.readFailed(spoolName(m.spool.id), err)
 		}
 		if !ok || kind == chunk.Live {
 			m.added, m.body = true, nil
@@ -84,7 +84,7 @@ func (db *DB) mergeChunk(m *merge) error {
 		r := codec.NewReader(m.body)
 		if piece := chunk.ReadPiece(&r); piece.More {
 			m.partial = append(m.partial, chunk.Piece{Entries: bytes.Clone(piece.Entries)})
-		} else if err := db.mergeKey(m, piece.Key, append(m.partial, piece)); err != nil {
+		} else if err := m.joinKey(piece.Key, append(m.partial, piece)); err != nil {
 			return err
 		} else {
 			clear(m.partial)
@@ -95,18 +95,18 @@ func (db *DB) mergeChunk(m *merge) error {
 	return nil
 }
 
-// mergeOwn looks through some of our keys for doomed entries.
-func (db *DB) mergeOwn(m *merge) (done bool, err error) {
+// dropOwn looks through some of our keys for doomed entries.
+func (m *merge) dropOwn() (done bool, err error) {
 	if m.own == nil {
-		own, err := db.snapshot()
+		own, err := m.db.snapshot()
 		if err != nil {
 			return false, err
 		}
 		m.own = own
 	}
-	for read := 0; read < db.opts.World.StepBytes; {
+	for read := 0; read < m.db.opts.World.StepBytes; {
 		if m.stale != nil {
-			if err := db.mergeKey(m, *m.stale, nil); err != nil {
+			if err := m.joinKey(*m.stale, nil); err != nil {
 				return false, err
 			}
 			m.stale = nil
@@ -128,13 +128,14 @@ func (db *DB) mergeOwn(m *merge) (done bool, err error) {
 	return false, nil
 }
 
-func (db *DB) mergeKey(m *merge, id crdt.KeyID, pieces []chunk.Piece) error {
+func (m *merge) joinKey(id crdt.KeyID, pieces []chunk.Piece) error {
+	db := m.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if err := db.makeRoom(); err != nil && (!db.replaying || !errors.Is(err, ErrDiskFull)) {
+	if err := db.checkpoints.makeRoom(); err != nil && (!db.replaying || !errors.Is(err, ErrDiskFull)) {
 		return err
 	}
-	p, err := db.find(id)
+	p, err := db.loader.find(id)
 	if err != nil {
 		return err
 	}
@@ -181,13 +182,14 @@ func (m *merge) watchCounters(k *crdt.Key, pieces []chunk.Piece) (guard crdt.Tra
 	return guard
 }
 
-func (db *DB) endMerge(m *merge) error {
-	return db.cut(func(position uint64) {
+func (m *merge) end() error {
+	db := m.db
+	return db.writer.cut(func(position uint64) {
 		db.unlogged.Join(m.vector.Beyond(m.old))
-		db.vector.Join(m.vector)
-		db.merge, db.depsMoved = nil, true
-		db.spent = append(db.spent, spentSpool{m.spool, position})
-		db.wantCheckpoint()
+		db.seq.EndTransfer()
+		db.merge = nil
+		db.spools.spend(m.spool, position)
+		db.checkpoints.want()
 		db.advanced()
 	})
 }

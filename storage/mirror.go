@@ -25,12 +25,14 @@ func (db *DB) Mirror(f *crdt.Frame, encoded []byte) (Outcome, error) {
 func (db *DB) EndMirror() { db.mirroring.Store(false) }
 
 // Pushes reports whether peers count on this node to send them the frames of an origin.
-func (db *DB) Pushes(origin crdt.Origin) bool { return origin == db.origin || db.mirroring.Load() }
+func (db *DB) Pushes(origin crdt.Origin) bool {
+	return origin == db.seq.Origin() || db.mirroring.Load()
+}
 
 // LastWrite is the time of the latest frame, or of the state that a transfer or a
 // checkpoint gave. Unlike the clock, it does not move when a stream takes a stamp.
 func (db *DB) LastWrite() crdt.Time {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	return db.lastWrite
+	return db.seq.LastWrite()
 }

@@ -6,8 +6,8 @@
 // follows the Store from one DB to the next. Everything else is bound to one
 // DB, and fails with ErrEnded once a flush or a reload has replaced it.
 //
-// Locks are taken in this order: Store.swapMu, DB.tidyMu, DB.checkpointMu,
-// DB.writeMu, Store.pastMu, DB.mu. No file is read or written under
+// Locks are taken in this order: Store.swapMu, DB.tidyMu, checkpointer.mu,
+// logWriter.mu, Store.pastMu, DB.mu. No file is read or written under
 // DB.mu, unless an atomic step needs rows that it did not announce.
 package storage
 

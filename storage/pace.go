@@ -31,10 +31,11 @@ func (p *pace) busy(now time.Time) bool {
 }
 
 // restAfter is how long a checkpoint in the background pauses after a step.
-func (db *DB) restAfter(step time.Duration) time.Duration {
+func (c *checkpointer) restAfter(step time.Duration) time.Duration {
+	db := c.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if !db.busy(db.opts.World.Now()) || !db.cache.Roomy() || db.admit(0) != nil || int64(db.log.Written()-db.frozenAt) > maxBacklog*db.opts.checkpointEvery() {
+	if !c.pace.busy(db.opts.World.Now()) || !db.cache.Roomy() || db.room.admit(0) != nil || int64(db.log.Written()-c.frozenAt) > maxBacklog*db.opts.checkpointEvery() {
 		return 0
 	}
 	return min(restPerWork*step, maxRest)

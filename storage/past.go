@@ -17,7 +17,7 @@ type pastLog struct {
 	epoch  uint64
 	dir    string
 	log    *wal.Log
-	marks  []mark
+	marks  marks
 	vector crdt.Vector // all that the node had
 	ended  crdt.Time   // later than every frame; zero if the node stopped before it had logged that
 }
@@ -47,12 +47,11 @@ func (s *Store) retire(db *DB) (full bool) {
 // that the log falls short of the vector, and go to other members.
 func (db *DB) sealLog() *pastLog {
 	db.mu.Lock()
-	db.sealFrame()
-	db.clock = db.clock.Next(db.opts.World.Now())
-	p := &pastLog{epoch: db.epoch, dir: db.dir, log: db.log, marks: slices.Clone(db.marks), vector: db.vector.Clone(), ended: db.clock}
-	db.pending.Add(endRecord, func(dst []byte) []byte { return p.vector.Append(binary.AppendUvarint(dst, uint64(p.ended))) })
+	ended := db.seq.Tick()
+	p := &pastLog{epoch: db.epoch, dir: db.dir, log: db.log, marks: slices.Clone(db.history.marks), vector: db.seq.Vector().Clone(), ended: ended}
+	db.seq.Queue(endRecord, p.vector.Append(binary.AppendUvarint(nil, uint64(ended))), false)
 	db.mu.Unlock()
-	_ = db.flush(nil)
+	_ = db.writer.write(nil)
 	return p
 }
 

@@ -192,9 +192,10 @@ func (j *rebuild) fill(db *DB) error {
 		return err
 	}
 	db.mu.Lock()
-	db.vector, db.unlogged, db.clock = vector, vector.Clone(), left.clock
+	db.seq.Resume(vector, left.clock)
+	db.unlogged = vector
 	db.mu.Unlock()
-	if err := db.checkpointNow(); err != nil || left.complete() {
+	if err := db.checkpoints.catchUp(); err != nil || left.complete() {
 		return err
 	}
 	return db.outdateStreams()
@@ -204,10 +205,10 @@ func (j *rebuild) fill(db *DB) error {
 func (db *DB) putSalvaged(id crdt.KeyID, e crdt.Entry, rival func(crdt.Dot) bool) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if err := db.makeRoom(); err != nil {
+	if err := db.checkpoints.makeRoom(); err != nil {
 		return err
 	}
-	p, err := db.find(id)
+	p, err := db.loader.find(id)
 	if err != nil {
 		return err
 	}

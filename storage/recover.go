@@ -8,6 +8,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/chunk"
 	"github.com/sluicedb/sluice/storage/internal/rows"
 	"github.com/sluicedb/sluice/storage/internal/wal"
 )
@@ -16,7 +17,7 @@ import (
 // and every record, so that damage is found now and never reads as a delete.
 func recoverDB(s *Store, seen sighting) (*DB, error) {
 	db := newDB(s, seen.Epoch)
-	err := db.recover(seen)
+	err := recovery{db}.run(seen)
 	if err == nil {
 		return db, nil
 	}
@@ -27,45 +28,50 @@ func recoverDB(s *Store, seen sighting) (*DB, error) {
 	return nil, errors.Join(err, db.release(false))
 }
 
-func (db *DB) recover(seen sighting) error {
+// recovery brings a new DB to the state that its files hold. Nothing else uses the DB meanwhile.
+type recovery struct{ db *DB }
+
+func (rec recovery) run(seen sighting) error {
+	db := rec.db
 	names, err := db.fs.List(db.dir)
 	if err != nil {
 		return err
 	}
 	if slices.Contains(names, "rows") {
-		if err := db.loadRows(); err != nil {
+		if err := rec.loadRows(); err != nil {
 			return err
 		}
 	}
-	if err := db.openLog(seen); err != nil {
+	if err := rec.openLog(seen); err != nil {
 		return err
 	}
 	db.streamsOutdated.Store(slices.Contains(names, endStreamsName))
 	db.replaying = true
-	if err := db.replay(); err != nil {
+	if err := rec.replay(); err != nil {
 		return err
 	}
-	db.replaying, db.depsMoved = false, true
+	db.replaying = false
 	if !db.opts.AwaitGuard || db.store.guard != nil {
 		if err := db.WriteOwedGuards(); err != nil {
 			return err
 		}
 	}
-	if err := db.removeStraySpools(names); err != nil {
+	if err := db.spools.removeStray(names); err != nil {
 		return err
 	}
 	return db.store.disk.retry(func() error { return db.store.witness.record(db.sighting(db.log.Synced(), true)) })
 }
 
-func (db *DB) loadRows() error {
-	state, err := db.openRows()
+func (rec recovery) loadRows() error {
+	db := rec.db
+	state, err := db.checkpoints.openRows()
 	if err != nil {
 		return err
 	}
 	if state != nil {
-		db.stored, db.cache = *state, cache.New(state.Seed, db.opts.CacheSize, true)
-		db.vector, db.clock, db.unlogged = state.Vector.Clone(), state.Clock, state.Unlogged.Clone()
-		db.lastWrite = state.Clock
+		db.checkpoints.stored, db.cache = *state, cache.New(state.Seed, db.opts.CacheSize, true)
+		db.seq.Resume(state.Vector, state.Clock)
+		db.unlogged = state.Unlogged.Clone()
 	}
 	r, err := db.rows.Load().ReadAll()
 	if err != nil {
@@ -89,10 +95,11 @@ func (s sighting) known(stored rows.State) wal.Known {
 	return wal.Known{Synced: max(s.Position, stored.Reach), Interrupted: s.Running, Needed: stored.Position}
 }
 
-func (db *DB) openLog(seen sighting) error {
+func (rec recovery) openLog(seen sighting) error {
+	db := rec.db
 	var found wal.Findings
 	err := db.store.disk.retry(func() error {
-		log, findings, err := wal.Recover(db.fs, db.path("log"), db.vector.Append(nil), seen.known(db.stored))
+		log, findings, err := wal.Recover(db.fs, db.path("log"), db.seq.Vector().Append(nil), seen.known(db.checkpoints.stored))
 		if err == nil {
 			db.log, found = log, findings
 		}
@@ -104,21 +111,21 @@ func (db *DB) openLog(seen sighting) error {
 	if found.TornBytes > 0 {
 		db.opts.Log.Warn("dropped a torn write from the end of the log", "file", found.TornFile, "bytes", found.TornBytes)
 	}
-	if err := logReachesRows(db.dir, db.log.Start(), db.stored); err != nil {
+	if err := logReachesRows(db.dir, db.log.Start(), db.checkpoints.stored); err != nil {
 		return err
 	}
 	segments := db.log.Segments()
-	db.marks = nil
+	var first marks
 	if found.Unneeded != nil {
 		db.opts.Log.Warn("the log is damaged before the last checkpoint, which costs no data; check the disk", "error", found.Unneeded)
-		db.wear.floor, db.marks = db.stored.Position, []mark{{db.stored.Position, db.vector.Clone()}}
+		db.wear.floor, first = db.checkpoints.stored.Position, marks{{db.checkpoints.stored.Position, db.seq.Vector().Clone()}}
 		segments = slices.DeleteFunc(segments, func(seg wal.Segment) bool { return seg.Start <= db.wear.floor })
 	}
-	marks, err := segmentMarks(segments)
+	starts, err := segmentMarks(segments)
 	if err != nil {
 		return fmt.Errorf("%s is damaged: %w", db.path("log"), err)
 	}
-	db.marks = append(db.marks, marks...)
+	db.history.marks = slices.Concat(first, starts)
 	return nil
 }
 
@@ -129,21 +136,22 @@ func logReachesRows(dir string, logStart uint64, stored rows.State) error {
 	return nil
 }
 
-func segmentMarks(segments []wal.Segment) (marks []mark, err error) {
+func segmentMarks(segments []wal.Segment) (all marks, err error) {
 	for _, seg := range segments {
 		r := codec.NewReader(seg.Base)
-		marks = append(marks, mark{seg.Start, crdt.ReadVector(&r)})
+		all = append(all, mark{seg.Start, crdt.ReadVector(&r)})
 		if r.End() != nil {
 			return nil, errors.New("a file starts with no vector")
 		}
 	}
-	return marks, nil
+	return all, nil
 }
 
 // replay applies the log from the stored position on. Some rows may be ahead of
 // that, which is harmless: each dot ends up as the last record that names it says.
-func (db *DB) replay() error {
-	for r := db.log.Reader(db.stored.Position); ; {
+func (rec recovery) replay() error {
+	db := rec.db
+	for r := db.log.Reader(db.checkpoints.stored.Position); ; {
 		position := r.Position()
 		record, ok, err := r.Next()
 		if !ok {
@@ -151,9 +159,9 @@ func (db *DB) replay() error {
 		}
 		switch record.Kind {
 		case frameRecord:
-			err = db.replayFrame(record.Body)
+			err = rec.replayFrame(record.Body)
 		case transferRecord:
-			err = db.replayTransfer(record.Body)
+			err = rec.replayTransfer(record.Body)
 		case wal.Base, wal.Closed:
 		default:
 			err = fmt.Errorf("a record of unknown kind %d", record.Kind)
@@ -164,7 +172,8 @@ func (db *DB) replay() error {
 	}
 }
 
-func (db *DB) replayFrame(encoded []byte) error {
+func (rec recovery) replayFrame(encoded []byte) error {
+	db := rec.db
 	f, err := crdt.DecodeFrame(encoded)
 	if err != nil {
 		return err
@@ -175,12 +184,41 @@ func (db *DB) replayFrame(encoded []byte) error {
 		return errors.New("a frame does not follow from what came before it")
 	}
 	// On a full disk the cache runs over, rather than the node staying down.
-	if err := db.makeRoom(); err != nil && !errors.Is(err, ErrDiskFull) {
+	if err := db.checkpoints.makeRoom(); err != nil && !errors.Is(err, ErrDiskFull) {
 		return err
 	}
-	if err := db.loadFrame(&f); err != nil {
+	if err := db.loader.loadFrame(&f); err != nil {
 		return err
 	}
 	db.applyFrame(&f)
 	return nil
+}
+
+// replayTransfer applies a logged transfer whole.
+func (rec recovery) replayTransfer(record []byte) error {
+	db := rec.db
+	t, err := decodeLoggedTransfer(record)
+	if err != nil {
+		return err
+	}
+	spool, err := db.spools.reopen(t.spoolID, t.size)
+	if err != nil {
+		return err
+	}
+	im := Import{spool: spool, live: chunk.Dots{}}
+	for reader := spool.log.Reader(t.liveStart); t.liveStart != 0 && reader.Position() < t.size; {
+		record, _, err := reader.Next()
+		if err == nil {
+			err = im.check(record.Body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	db.beginMerge(t.Transfer, im.spool, im.live)
+	for {
+		if done, err := db.StepMerge(); done || err != nil {
+			return err
+		}
+	}
 }

@@ -5,14 +5,18 @@ import (
 	"time"
 )
 
-// The functions here decide whether there is room for a write. They are called under DB.mu.
-
 const (
 	// A node that has no room for a value of this size counts as full, whether or not one was sent.
 	ordinaryWrite = 64 << 10
 	// A larger write that was refused counts for this long.
 	refusalLife = time.Minute
 )
+
+// room decides whether a write can be logged and held. It is under DB.mu.
+type room struct {
+	db      *DB
+	refused refusedWrite
+}
 
 // refusedWrite is the last write for which there was no room.
 type refusedWrite struct {
@@ -21,47 +25,51 @@ type refusedWrite struct {
 }
 
 // admit says whether a client may add size bytes of data.
-func (db *DB) admit(size int) error {
-	if err := db.logFailure(); err != nil {
+func (r *room) admit(size int) error {
+	db := r.db
+	if err := db.writer.failure(); err != nil {
 		return err
 	}
 	if db.opts.durable() {
-		unlogged := size + len(db.open.Body) + db.pending.Len()
-		return db.store.disk.require(int64(unlogged), db.keptFree())
+		unlogged := size + db.seq.Unlogged()
+		return db.store.disk.require(int64(unlogged), r.keptFree())
 	}
-	if db.cache.Over(size) && !db.mayBorrow(size) {
+	if db.cache.Over(size) && !r.mayBorrow(size) {
 		return fmt.Errorf("%w, and a memory-only node evicts nothing: delete keys, raise the flag or give the node a --disk-dir", ErrOutOfMemory)
 	}
 	return nil
 }
 
 // keptFree is the space that clients' writes must leave on the disk.
-func (db *DB) keptFree() int64 { return max(db.store.disk.floor, headroom(db.rowBytes())) }
+func (r *room) keptFree() int64 { return max(r.db.store.disk.floor, headroom(r.db.rowBytes())) }
 
 // mayBorrow lets one write, or one atomic step, pass the memory limit while expired keys
 // hold some of the room. The next writer then waits for the sweep; see Session.awaitSweep.
-func (db *DB) mayBorrow(size int) bool {
+func (r *room) mayBorrow(size int) bool {
+	db := r.db
 	grown := db.cache.Grown()
-	return !db.cache.Over(-grown) && int64(grown+size) <= db.opts.CacheSize/2 && db.sweepCanHelp()
+	return !db.cache.Over(-grown) && int64(grown+size) <= db.opts.CacheSize/2 && r.sweepCanHelp()
 }
 
 // refusal returns why writes are refused now, if they are.
-func (db *DB) refusal() error {
-	if db.rowsErr != nil && db.cache.Choked() {
-		return db.rowsErr
+func (r *room) refusal() error {
+	db := r.db
+	if db.checkpoints.rowsErr != nil && db.cache.Choked() {
+		return db.checkpoints.rowsErr
 	}
-	if db.fullOfExpired() {
+	if r.fullOfExpired() {
 		return nil
 	}
 	size := min(ordinaryWrite, int(db.opts.CacheSize/16))
-	if db.opts.World.Now().Sub(db.refused.at) < refusalLife {
-		size = max(size, db.refused.size)
+	if db.opts.World.Now().Sub(r.refused.at) < refusalLife {
+		size = max(size, r.refused.size)
 	}
-	return db.admit(size)
+	return r.admit(size)
 }
 
-// roomFor says whether size bytes can be written, and leave the room that a compaction needs. It needs no lock.
-func (db *DB) roomFor(size int) error {
+// onDisk says whether size bytes can be written, and leave the room that a compaction needs. It needs no lock.
+func (r *room) onDisk(size int) error {
+	db := r.db
 	if !db.opts.durable() {
 		return nil
 	}
@@ -75,7 +83,40 @@ func (db *DB) ShortOfRoom() bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.opts.durable() {
-		return db.store.disk.measure() < 2*db.keptFree()+margin
+		return db.store.disk.measure() < 2*db.room.keptFree()+margin
 	}
 	return db.cache.Over(int(db.opts.CacheSize / 4))
+}
+
+// check says whether a write of size bytes can be logged and, if it grows the data, held.
+func (r *room) check(size int, grows bool) error {
+	db := r.db
+	size += db.seq.Excess()
+	if size > maxEditSize {
+		return fmt.Errorf("%w: it needs %d MiB and the limit is %d MiB; do it in parts", ErrTooLarge, size>>20, maxEditSize>>20)
+	}
+	if db.seq.Idle() && db.opts.durable() {
+		db.store.disk.refresh(db.opts.World.Now())
+	}
+	if !grows {
+		return db.writer.failure()
+	}
+	err := r.admit(size)
+	if err != nil && int64(size) < db.opts.CacheSize { // what no cache could hold says nothing of this one
+		r.refused = refusedWrite{size, db.opts.World.Now()}
+	}
+	return err
+}
+
+func (r *room) sweepCanHelp() bool { return r.db.store.demand != nil && r.db.sweepDue() }
+
+// fullOfExpired reports whether memory is full, and some of it with expired keys.
+func (r *room) fullOfExpired() bool {
+	return !r.db.opts.durable() && r.db.cache.Over(0) && r.sweepCanHelp()
+}
+
+// awaitsSweep reports whether a write that adds data must wait.
+func (r *room) awaitsSweep() bool {
+	demand := r.db.store.demand
+	return demand != nil && demand.holding.Load() || r.fullOfExpired()
 }

@@ -15,14 +15,15 @@ const (
 
 // noteRows takes the outcome of a write to the rows, and returns it as the caller's. A failure
 // has lost nothing, because the log keeps all that the rows lack. It stands until a write succeeds.
-func (db *DB) noteRows(err error) error {
+func (c *checkpointer) noteRows(err error) error {
+	db := c.db
 	if errors.Is(err, kv.ErrDamaged) {
 		return db.readFailed("rows", err)
 	}
 	err = db.store.disk.explain(err)
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.rowsErr = err
+	c.rowsErr = err
 	return err
 }
 

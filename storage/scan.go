@@ -26,7 +26,7 @@ func (s *Session) List(space crdt.Space, cursor uint64, count int) (listed []Lis
 	}
 	for {
 		s.lock()
-		if listed, next, err = s.db.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount)); err == nil {
+		if listed, next, err = s.db.loader.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount)); err == nil {
 			return listed, next % ScanEnd, nil
 		}
 		if err = s.retry(err); err != nil {
@@ -60,14 +60,15 @@ func (s *Session) Count(space crdt.Space) (int64, error) {
 
 // list reads the cache before the rows: a key that is not in the cache then is
 // in the rows, and stays there.
-func (db *DB) list(space crdt.Space, from, to uint64, count int) (listed []Listed, end uint64, err error) {
+func (l *loader) list(space crdt.Space, from, to uint64, count int) (listed []Listed, end uint64, err error) {
+	db := l.db
 	if db.stopped != nil {
 		return nil, 0, db.stopped
 	}
 	listed, end = db.cache.List(space, from, to, count)
 	if !db.cache.Complete() {
-		err = db.readRows(func() (err error) {
-			listed, end, err = db.addStored(listed, space, from, end, count)
+		err = l.readRows(func() (err error) {
+			listed, end, err = l.addStored(listed, space, from, end, count)
 			return err
 		})
 	}
@@ -75,12 +76,12 @@ func (db *DB) list(space crdt.Space, from, to uint64, count int) (listed []Liste
 }
 
 // addStored adds the keys that only the rows have, and brings end forward if they are many.
-func (db *DB) addStored(listed []Listed, space crdt.Space, from, end uint64, count int) ([]Listed, uint64, error) {
+func (l *loader) addStored(listed []Listed, space crdt.Space, from, end uint64, count int) ([]Listed, uint64, error) {
 	cached := make(map[string]bool, len(listed))
 	for _, key := range listed {
 		cached[string(key.Name)] = true
 	}
-	r, err := db.rows.Load().ReadFrom(space, from<<cache.PositionShift)
+	r, err := l.db.rows.Load().ReadFrom(space, from<<cache.PositionShift)
 	if err != nil {
 		return nil, 0, err
 	}

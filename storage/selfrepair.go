@@ -238,7 +238,7 @@ func (r *SelfRepair) Graft() error {
 			return nil
 		}
 		for e := range record.frame.Edits {
-			if err := db.reissue(e.Key, &change, func(k *crdt.Key) { crdt.ReissueRemoves(k, &change, e) }); err != nil {
+			if err := r.reissue(e.Key, &change, func(k *crdt.Key) { crdt.ReissueRemoves(k, &change, e) }); err != nil {
 				return err
 			}
 		}
@@ -251,23 +251,24 @@ func (r *SelfRepair) Graft() error {
 		if have.Has(e.Dot) {
 			return nil
 		}
-		return db.reissue(id, &change, func(k *crdt.Key) { crdt.Reissue(k, &change, e) })
+		return r.reissue(id, &change, func(k *crdt.Key) { crdt.Reissue(k, &change, e) })
 	})
 }
 
 // reissue makes one local write, as a Session would if Sessions were not refused.
-func (db *DB) reissue(id crdt.KeyID, change *crdt.Change, describe func(*crdt.Key)) error {
+func (r *SelfRepair) reissue(id crdt.KeyID, change *crdt.Change, describe func(*crdt.Key)) error {
+	db := r.db
 	write := func() error {
 		db.mu.Lock()
 		defer db.mu.Unlock()
-		if err := db.makeRoom(); err != nil {
+		if err := db.checkpoints.makeRoom(); err != nil {
 			return err
 		}
-		p, err := db.find(id)
+		p, err := db.loader.find(id)
 		if err != nil {
 			return err
 		}
-		change.Reset(db.nextDot())
+		change.Reset(db.seq.NextDot())
 		k := db.cache.Key(&p)
 		describe(k)
 		e := change.Edit(id)

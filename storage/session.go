@@ -40,13 +40,13 @@ func (s *Session) lock() {
 	}
 	if db := s.store.served.Load(); db != s.db {
 		if s.wrote {
-			s.lost = errors.Join(s.lost, s.db.commit(s.seen))
+			s.lost = errors.Join(s.lost, s.db.writer.commit(s.seen))
 		}
 		s.db = db
 	}
 	s.db.relock()
-	s.db.batches++
-	s.locked, s.shared = true, s.db.applied != s.seen
+	s.db.checkpoints.pace.batches++
+	s.locked, s.shared = true, s.db.seq.Changes() != s.seen
 }
 
 // SetNoWait says whether calls fail with ErrWouldWait, having done nothing, where they
@@ -67,10 +67,10 @@ func (s *Session) Yield() error {
 }
 
 func (s *Session) find(id crdt.KeyID) (cache.Place, error) {
-	if s.noWait && !s.inStep && s.db.anyCold(id) {
+	if s.noWait && !s.inStep && s.db.loader.anyCold(id) {
 		return cache.Place{}, ErrWouldWait
 	}
-	return s.db.find(id)
+	return s.db.loader.find(id)
 }
 
 // Now returns the time by which keys expire. It stands still until the lock is next released, as for a cold key.
@@ -84,7 +84,7 @@ func (s *Session) Now() crdt.Time {
 // Unlock lets other clients in. It ends the life of any Key that Read returned.
 func (s *Session) Unlock() {
 	if s.locked && !s.inStep {
-		s.seen, s.locked = s.db.applied, false
+		s.seen, s.locked = s.db.seq.Changes(), false
 		s.db.mu.Unlock()
 	}
 }
@@ -99,11 +99,11 @@ func (s *Session) Commit() error {
 	if s.wrote && s.shared && !s.noWait {
 		runtime.Gosched() // other clients that are ready go first, and one write then logs them all
 	}
-	err := s.db.commit(s.seen)
+	err := s.db.writer.commit(s.seen)
 	if !s.wrote {
 		err = nil
 	} else if err == nil && s.store.opts.FsyncAlways {
-		err = s.db.syncLog()
+		err = s.db.writer.sync()
 	}
 	if s.lost != nil {
 		err = s.lost

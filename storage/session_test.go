@@ -16,11 +16,11 @@ func TestASessionsTimeEndsWhenItLetsGoOfTheLock(t *testing.T) {
 	f.checkpoint()
 	defer f.session.Unlock()
 	for i, cold := 0, false; !cold; i++ {
-		before, reads := f.session.Now(), f.DB().coldReads
+		before, reads := f.session.Now(), f.DB().loader.coldReads
 		now = now.Add(time.Second)
 		_, err := f.session.Read(key(crdt.MVReg, fmt.Sprint("key", 1999-i)))
 		f.check(err)
-		if cold = f.DB().coldReads > reads; cold != (f.session.Now() > before) {
+		if cold = f.DB().loader.coldReads > reads; cold != (f.session.Now() > before) {
 			t.Fatalf("the key was cold: %v; the time went from %d to %d", cold, before, f.session.Now())
 		}
 	}

@@ -54,17 +54,17 @@ func (db *DB) snapshot() (*Snapshot, error) {
 	} else if s.capture != nil {
 		return s, nil
 	}
-	db.checkpointMu.Lock()
-	defer db.checkpointMu.Unlock()
+	db.checkpoints.mu.Lock()
+	defer db.checkpoints.mu.Unlock()
 	var err error
-	if db.job != nil {
-		err = db.finishCheckpoint()
+	if db.checkpoints.job != nil {
+		err = db.checkpoints.finish()
 	}
 	if err == nil {
-		err = db.freeze(s.stamp)
+		err = db.checkpoints.freeze(s.stamp)
 	}
 	if err == nil {
-		err = db.finishCheckpoint()
+		err = db.checkpoints.finish()
 	}
 	if err == nil {
 		s.reader, err = db.rows.Load().ReadAll()
@@ -73,7 +73,7 @@ func (db *DB) snapshot() (*Snapshot, error) {
 }
 
 func (s *Snapshot) openCache() error {
-	return s.db.cut(func(position uint64) {
+	return s.db.writer.cut(func(position uint64) {
 		if s.db.cache.Complete() {
 			s.capture = s.db.cache.Snapshot()
 			s.stamp(position)
@@ -82,7 +82,7 @@ func (s *Snapshot) openCache() error {
 }
 
 func (s *Snapshot) stamp(position uint64) {
-	s.Vector, s.clock, s.position, s.merging = s.db.vector.Clone(), s.db.clock, position, s.db.merge != nil
+	s.Vector, s.clock, s.position, s.merging = s.db.seq.Vector().Clone(), s.db.seq.Clock(), position, s.db.merge != nil
 }
 
 // Next returns a key that holds entries, or a nil key at the end. Both results

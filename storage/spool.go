@@ -3,9 +3,12 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/sluicedb/sluice/internal/vfs"
 	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
@@ -28,60 +31,90 @@ type spentSpool struct {
 
 func spoolName(id uint64) string { return fmt.Sprintf("%s%016x", spoolPrefix, id) }
 
-// track has s closed with the DB. It is called under tidyMu, or during recovery.
-func (db *DB) track(s *spool) *spool {
-	if db.openSpools == nil {
-		db.openSpools = map[*spool]bool{}
+// spools is the spools in one epoch's folder.
+type spools struct {
+	fs  vfs.FS
+	dir string
+
+	mu    sync.Mutex // no file is touched under it, so it may be taken under DB.mu
+	open  map[*spool]bool
+	spent []spentSpool // oldest first
+}
+
+func (all *spools) path(id uint64) string { return filepath.Join(all.dir, spoolName(id)) }
+
+func (all *spools) track(s *spool) *spool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.open == nil {
+		all.open = map[*spool]bool{}
 	}
-	db.openSpools[s] = true
+	all.open[s] = true
 	return s
 }
 
-// withFiles runs use unless the DB has ended, and keeps its files until use returns.
-func (db *DB) withFiles(use func() error) error {
-	db.tidyMu.Lock()
-	defer db.tidyMu.Unlock()
-	if db.ended() {
-		return ErrEnded
+// create returns an empty spool.
+func (all *spools) create(id uint64) *spool {
+	return all.track(&spool{id, wal.New(all.fs, all.path(id), nil)})
+}
+
+// reopen returns a spool that the log says has this size.
+func (all *spools) reopen(id, size uint64) (*spool, error) {
+	log, _, err := wal.Open(all.fs, all.path(id), nil, size)
+	if err != nil {
+		return nil, err
 	}
-	return use()
+	return all.track(&spool{id, log}), nil
 }
 
-// removeSpool is called under tidyMu.
-func (db *DB) removeSpool(s *spool) error {
-	delete(db.openSpools, s)
-	return errors.Join(s.log.Close(), db.fs.RemoveAll(db.path(spoolName(s.id))))
+// spend notes that a spool had been applied in full when the log was at a position.
+func (all *spools) spend(s *spool, position uint64) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.spent = append(all.spent, spentSpool{s, position})
 }
 
-func (db *DB) closeSpools() (err error) {
-	for s := range db.openSpools {
-		err = errors.Join(err, s.log.Close())
-	}
-	db.openSpools = nil
-	return err
+func (all *spools) remove(s *spool) error {
+	all.mu.Lock()
+	delete(all.open, s)
+	all.mu.Unlock()
+	return errors.Join(s.log.Close(), all.fs.RemoveAll(all.path(s.id)))
 }
 
-func (db *DB) removeSpentSpools() (err error) {
+// removeSpent removes the spools that a recovery from the position stored would not need.
+func (all *spools) removeSpent(stored uint64) (err error) {
 	var done []*spool
-	db.mu.Lock()
-	for len(db.spent) > 0 && (!db.opts.durable() || db.spent[0].position <= db.stored.Position) {
-		done, db.spent = append(done, db.spent[0].spool), slices.Delete(db.spent, 0, 1)
+	all.mu.Lock()
+	for len(all.spent) > 0 && all.spent[0].position <= stored {
+		done = append(done, all.spent[0].spool)
+		all.spent = slices.Delete(all.spent, 0, 1)
 	}
-	db.mu.Unlock()
+	all.mu.Unlock()
 	for _, s := range done {
-		err = errors.Join(err, db.removeSpool(s))
+		err = errors.Join(err, all.remove(s))
 	}
 	return err
 }
 
-// removeStraySpools removes, after recovery, those of the named files that are
-// spools that the log did not call for.
-func (db *DB) removeStraySpools(names []string) (err error) {
+// removeStray ends a recovery. It removes those of the named files that are spools which the log did not call for.
+func (all *spools) removeStray(names []string) (err error) {
 	for _, name := range names {
-		needed := slices.ContainsFunc(db.spent, func(s spentSpool) bool { return spoolName(s.id) == name })
+		needed := slices.ContainsFunc(all.spent, func(s spentSpool) bool { return spoolName(s.id) == name })
 		if strings.HasPrefix(name, spoolPrefix) && !needed {
-			err = errors.Join(err, db.fs.RemoveAll(db.path(name)))
+			err = errors.Join(err, all.fs.RemoveAll(filepath.Join(all.dir, name)))
 		}
+	}
+	return err
+}
+
+// close closes the spools that are open, and leaves their files.
+func (all *spools) close() (err error) {
+	all.mu.Lock()
+	open := all.open
+	all.open = nil
+	all.mu.Unlock()
+	for s := range open {
+		err = errors.Join(err, s.log.Close())
 	}
 	return err
 }

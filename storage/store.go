@@ -115,7 +115,8 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 		}
 		full, next := s.retire(old), newDB(s, epoch)
 		dropped, ok = old.Keys(), true
-		_, next.clock = old.Stamp() // a backup orders the epochs by time
+		_, ended := old.Stamp()
+		next.seq.ComeAfter(ended) // a backup orders the epochs by time
 		s.install(old, next)
 		if full {
 			if err := s.collect(); err != nil {

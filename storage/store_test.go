@@ -183,7 +183,7 @@ func TestALogPastRetentionCallsForTheCheckpointThatFreesIt(t *testing.T) {
 	f.set("k", string(make([]byte, 2*f.opts.LogRetention)))
 	f.checkpoint()
 	f.set("k", "a little more in the same segment")
-	if f.check(f.Tidy()); !f.DB().checkpointDue() {
+	if f.check(f.Tidy()); !f.DB().checkpoints.due() {
 		t.Errorf("no checkpoint is due with %d bytes of log", f.DB().Stats().LogBytes)
 	}
 }

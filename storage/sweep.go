@@ -63,7 +63,7 @@ func (s *Session) Sweep(cursor uint64, h Horizon) (next uint64, err error) {
 	space, start := stretch.Start()
 	for from, to := start, start+cache.StretchWidth; from < to && err == nil && s.db == db; {
 		var listed []Listed
-		if listed, from, err = db.list(space, from, to, sweepBatch); err == nil {
+		if listed, from, err = db.loader.list(space, from, to, sweepBatch); err == nil {
 			err = s.sweepKeys(space, listed, h)
 		}
 	}
@@ -77,7 +77,7 @@ func (s *Session) Sweep(cursor uint64, h Horizon) (next uint64, err error) {
 }
 
 func (db *DB) reached(h Horizon) bool {
-	return db.epoch == h.Epoch && db.merge == nil && db.vector.Covers(h.Known)
+	return db.epoch == h.Epoch && db.merge == nil && db.seq.Vector().Covers(h.Known)
 }
 
 func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error {

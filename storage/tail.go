@@ -2,7 +2,6 @@ package storage
 
 import (
 	"errors"
-	"sort"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/wal"
@@ -30,18 +29,11 @@ func (t *Tail) Rewind(have crdt.Vector) bool {
 	db := t.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	position, ok := seek(db.marks, have)
+	position, ok := db.history.marks.seek(have)
 	if ok = ok && have.Covers(db.unlogged); ok {
 		t.reader.MoveTo(position)
 	}
 	return ok
-}
-
-// seek returns the last marked position before which have covers every frame. If
-// there is none, it returns the first and false.
-func seek(marks []mark, have crdt.Vector) (position uint64, ok bool) {
-	i := sort.Search(len(marks), func(i int) bool { return !have.Covers(marks[i].vector) })
-	return marks[max(i-1, 0)].position, i > 0
 }
 
 // SkipToEnd passes over all that has been written.
@@ -51,19 +43,19 @@ func (t *Tail) SkipToEnd() { t.reader.MoveTo(t.End()) }
 // and then returns a channel that is closed when one does. Otherwise it returns nil.
 func (t *Tail) SkipToOwn() <-chan struct{} {
 	db := t.db
-	// Under writeMu no local frame is between being written and being announced.
-	db.writeMu.Lock()
-	defer db.writeMu.Unlock()
+	// Under the writer's lock no local frame is between being written and being announced.
+	db.writer.mu.Lock()
+	defer db.writer.mu.Unlock()
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if t.Position() < db.ownEnd {
+	if t.Position() < db.writer.ownEnd {
 		return nil
 	}
 	t.reader.MoveTo(max(t.Position(), t.End()))
-	if db.ownWrite == nil {
-		db.ownWrite = make(chan struct{})
+	if db.writer.ownWrite == nil {
+		db.writer.ownWrite = make(chan struct{})
 	}
-	return db.ownWrite
+	return db.writer.ownWrite
 }
 
 // Next returns an encoded frame, valid until the next call, and its last dot.
@@ -79,7 +71,7 @@ func (t *Tail) Next() (frame []byte, last crdt.Dot, err error) {
 			last, err = crdt.FrameEnd(record.Body)
 		}
 		if err != nil && !errors.Is(err, ErrTrimmed) {
-			return nil, last, t.db.logUnreadable(t.Position(), err)
+			return nil, last, t.db.wear.unreadable(t.Position(), err)
 		}
 		return record.Body, last, err
 	}
@@ -91,15 +83,12 @@ func (t *Tail) Hold(have crdt.Vector) {
 	db := t.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.holds == nil {
-		db.holds = map[*Tail]crdt.Vector{}
-	}
-	db.holds[t] = have.Clone()
+	db.history.holds[t] = have.Clone()
 }
 
 // Close ends any Hold. The Tail can still be used.
 func (t *Tail) Close() {
 	t.db.mu.Lock()
 	defer t.db.mu.Unlock()
-	delete(t.db.holds, t)
+	delete(t.db.history.holds, t)
 }

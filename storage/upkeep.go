@@ -87,23 +87,17 @@ func (s *Store) rest(d time.Duration) {
 	}
 }
 
-func (db *DB) ended() bool {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	return db.stopped != nil
-}
-
 func (s *Store) checkpointIfDue() error {
 	db := s.DB()
-	for done := !db.checkpointing() && !db.checkpointDue(); !done; {
+	for done := !db.checkpoints.running() && !db.checkpoints.due(); !done; {
 		var err error
 		began := time.Now()
 		if done, err = db.StepCheckpoint(); err != nil {
 			return err
 		}
-		if rest := db.restAfter(time.Since(began)); rest > 0 && !done {
+		if rest := db.checkpoints.restAfter(time.Since(began)); rest > 0 && !done {
 			s.rest(rest)
-			done = !db.checkpointing() // a writer or a snapshot may have finished it
+			done = !db.checkpoints.running() // a writer or a snapshot may have finished it
 		}
 	}
 	return nil
@@ -118,21 +112,5 @@ func (s *Store) Tidy() error {
 	db := s.DB()
 	db.tidyMu.Lock()
 	defer db.tidyMu.Unlock()
-	return errors.Join(err, db.retryLog(), db.tidy())
-}
-
-// retryLog writes what a failed write left behind.
-func (db *DB) retryLog() error {
-	db.mu.Lock()
-	failing := db.logErr != nil
-	db.mu.Unlock()
-	if !failing {
-		return nil
-	}
-	db.writeMu.Lock()
-	defer db.writeMu.Unlock()
-	if db.retired {
-		return nil
-	}
-	return db.flush(nil)
+	return errors.Join(err, db.writer.retry(), db.trimmer.tidy())
 }

@@ -58,7 +58,7 @@ func (s *Session) Watch(id crdt.KeyID) error {
 	if err != nil {
 		return err
 	}
-	w := &watch{id: crdt.KeyID{Space: id.Space, Name: []byte(key[1:])}, origin: s.db.origin, live: k.Standing().Live(s.Now())}
+	w := &watch{id: crdt.KeyID{Space: id.Space, Name: []byte(key[1:])}, origin: s.db.seq.Origin(), live: k.Standing().Live(s.Now())}
 	if s.watching == nil {
 		s.watching = map[string]*watch{}
 	}
@@ -90,7 +90,7 @@ func (s *Session) Changed() (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if w.changed.Load() || k.Standing().Live(s.Now()) != w.live || w.live && s.db.origin != w.origin {
+		if w.changed.Load() || k.Standing().Live(s.Now()) != w.live || w.live && s.db.seq.Origin() != w.origin {
 			return true, nil
 		}
 	}
@@ -122,7 +122,7 @@ func (db *DB) touch(id crdt.KeyID, k *crdt.Key) {
 	for _, w := range all.byKey[watchKey(id)] {
 		switch {
 		case !w.live && !k.Standing().Live(crdt.TimeOf(db.opts.World.Now())): // sweeping what nobody saw is no change
-		case !db.held:
+		case !db.seq.InStep():
 			w.changed.Store(true)
 		case all.touched == nil:
 			all.touched = map[*watch]bool{w: true}

@@ -212,9 +212,5 @@ func (w *witness) prepare() error {
 func (db *DB) sighting(position uint64, running bool) sighting {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	var shared crdt.Vector
-	for _, peer := range db.peers {
-		shared.Join(peer)
-	}
-	return sighting{Epoch: db.epoch, Position: position, Running: running, Unshared: db.vector.Beyond(shared), Listed: true}
+	return sighting{Epoch: db.epoch, Position: position, Running: running, Unshared: db.seq.Vector().Beyond(db.history.shared()), Listed: true}
 }

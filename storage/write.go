@@ -2,7 +2,6 @@ package storage
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
@@ -26,7 +25,7 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 		return err
 	}
 	db := s.db
-	s.change.Reset(db.nextDot())
+	s.change.Reset(db.seq.NextDot())
 	k := db.cache.Key(&p)
 	if err := describe(k, &s.change); err != nil {
 		return err
@@ -36,11 +35,11 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 	}
 	e := s.change.Edit(id)
 	if e.Count == 0 { // it rests on earlier writes, which may be anyone's
-		s.written.Vector.Join(db.vector)
+		s.written.Vector.Join(db.seq.Vector())
 	} else if err := db.accept(&p, k, &e, grows); err != nil {
 		return s.fail(err)
 	}
-	last := db.nextDot()
+	last := db.seq.NextDot()
 	last.Seq--
 	s.written.Vector.Advance(last)
 	s.change.Reset(last) // lets go of a large buffer
@@ -55,7 +54,7 @@ func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 	}
 	for {
 		s.lock()
-		if grows && s.db.awaitsSweep() {
+		if grows && s.db.room.awaitsSweep() {
 			if err := s.awaitSweep(); err != nil {
 				return err
 			}
@@ -64,7 +63,7 @@ func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 			return ErrWouldWait
 		}
 		if writes {
-			err = s.db.makeRoom()
+			err = s.db.checkpoints.makeRoom()
 		}
 		if err == nil || !grows && errors.Is(err, ErrDiskFull) {
 			err = load()
@@ -91,31 +90,13 @@ func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 	}
 }
 
-// check says whether a write of size bytes can be logged and, if it grows the data, held.
-func (db *DB) check(size int, grows bool) error {
-	if size += len(db.open.Body) - min(len(db.open.Body), frameTarget) + db.joint.Size(); size > maxEditSize {
-		return fmt.Errorf("%w: it needs %d MiB and the limit is %d MiB; do it in parts", ErrTooLarge, size>>20, maxEditSize>>20)
-	}
-	if db.open.Count == 0 && db.opts.durable() {
-		db.store.disk.refresh(db.opts.World.Now())
-	}
-	if !grows {
-		return db.logFailure()
-	}
-	err := db.admit(size)
-	if err != nil && int64(size) < db.opts.CacheSize { // what no cache could hold says nothing of this one
-		db.refused = refusedWrite{size, db.opts.World.Now()}
-	}
-	return err
-}
-
 // accept applies and logs a local edit, or refuses it whole.
 func (db *DB) accept(p *cache.Place, k *crdt.Key, e *crdt.Edit, grows bool) error {
 	size := len(e.Key.Name) + e.Size()
-	if err := db.check(size, grows); err != nil {
+	if err := db.room.check(size, grows); err != nil {
 		return err
 	}
 	db.edit(p, k, e)
-	db.logEdit(e)
+	db.seq.Add(e)
 	return nil
 }

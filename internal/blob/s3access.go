@@ -15,6 +15,8 @@ import (
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"gopkg.in/ini.v1"
+
+	"github.com/sluicedb/sluice/internal/dial"
 )
 
 const credentialsWayOut = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them in ~/.aws/credentials"
@@ -87,20 +89,7 @@ var transport = sync.OnceValue(func() *http.Transport {
 			if err != nil {
 				return nil, err
 			}
-			return impatientConn{conn}, nil
+			return dial.WatchfulExchange(conn, silence), nil
 		},
 	}
 })
-
-// impatientConn fails after silence in both directions.
-type impatientConn struct{ net.Conn }
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(silence)) // on a closed connection the read fails too
-	return c.Conn.Read(p)
-}
-
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(silence))
-	return c.Conn.Write(p)
-}

@@ -7,11 +7,20 @@ import (
 
 // Watchful gives up a connection on which a read or a write makes no progress. One
 // deadline for a whole message would never let a large one through a slow link.
-func Watchful(conn net.Conn, silence time.Duration) net.Conn { return watchful{conn, silence} }
+func Watchful(conn net.Conn, silence time.Duration) net.Conn {
+	return watchful{conn, silence, conn.SetWriteDeadline}
+}
+
+// WatchfulExchange is Watchful for a caller that waits for a reply while it is still sending the
+// request, as net/http does. Progress in writing then also counts for the read that is waiting.
+func WatchfulExchange(conn net.Conn, silence time.Duration) net.Conn {
+	return watchful{conn, silence, conn.SetDeadline}
+}
 
 type watchful struct {
 	net.Conn
-	silence time.Duration
+	silence     time.Duration
+	beforeWrite func(deadline time.Time) error
 }
 
 func (c watchful) Read(p []byte) (int, error) {
@@ -23,7 +32,7 @@ func (c watchful) Read(p []byte) (int, error) {
 
 func (c watchful) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
-		if err = c.SetWriteDeadline(time.Now().Add(c.silence)); err == nil {
+		if err = c.beforeWrite(time.Now().Add(c.silence)); err == nil {
 			var n int
 			n, err = c.Conn.Write(p[written:min(len(p), written+128<<10)])
 			written += n

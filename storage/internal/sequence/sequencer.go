@@ -1,0 +1,194 @@
+// Package sequence puts the writes of one replica in order. It names each local mutation, gathers
+// those in frames, judges whether a peer's frame may come next, and queues both for the log. It
+// does no I/O and has no lock of its own. It may import crdt and wal.
+package sequence
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/wal"
+)
+
+// FrameRecord is the kind of log record that holds a frame.
+const FrameRecord wal.Kind = 2
+
+const (
+	// A frame is closed at this size even if its clients' batch goes on.
+	frameTarget = 256 << 10
+	// A longer edit is not worth the copy that joining it takes.
+	maxJoined = 4 << 10
+)
+
+// Sequencer is the order of one DB's writes. A local write is applied to the cache first, and
+// joins the open frame. Sealing that frame gives it a time, moves the vector and queues it.
+type Sequencer struct {
+	epoch  uint64
+	origin crdt.Origin
+	now    func() time.Time
+
+	vector    crdt.Vector // without the open frame
+	clock     crdt.Time
+	lastWrite crdt.Time
+	incoming  crdt.Vector // of the state transfer that is being applied
+
+	open      crdt.Frame  // local writes since the last seal
+	joint     crdt.Edit   // the last of them, if an atomic step may yet add to it
+	inStep    bool        // see BeginStep
+	declared  crdt.Vector // what this origin's frames have named as dependencies
+	depsMoved bool        // the vector may have moved past declared
+
+	queued    wal.Batch
+	ownQueued bool // queued holds a frame that peers expect from this node
+	changes   uint64
+}
+
+// New returns the Sequencer of an empty replica, whose own writes come from origin.
+func New(epoch uint64, origin crdt.Origin, now func() time.Time) Sequencer {
+	return Sequencer{epoch: epoch, origin: origin, now: now}
+}
+
+// Resume puts a new Sequencer at a state that was stored.
+func (s *Sequencer) Resume(vector crdt.Vector, clock crdt.Time) {
+	s.vector, s.clock, s.lastWrite, s.depsMoved = vector.Clone(), clock, clock, true
+}
+
+// Origin is that of local writes. It never changes.
+func (s *Sequencer) Origin() crdt.Origin { return s.origin }
+
+// Vector is what has been applied, without the open frame. The caller neither changes nor keeps it.
+func (s *Sequencer) Vector() crdt.Vector { return s.vector }
+
+// Clock is a time that every later frame comes after.
+func (s *Sequencer) Clock() crdt.Time { return s.clock }
+
+// LastWrite is the time of the latest frame or transfer. Unlike Clock, Tick does not move it.
+func (s *Sequencer) LastWrite() crdt.Time { return s.lastWrite }
+
+// Tick seals the open frame, and returns a time later than every frame so far.
+func (s *Sequencer) Tick() crdt.Time {
+	s.Seal()
+	s.clock = s.clock.Next(s.now())
+	return s.clock
+}
+
+// ComeAfter makes every later frame come after a time.
+func (s *Sequencer) ComeAfter(t crdt.Time) { s.clock = max(s.clock, t) }
+
+// Changes counts the edits and records so far, so that a commit can tell whether the log has reached its own.
+func (s *Sequencer) Changes() uint64 { return s.changes }
+
+// NextDot returns the dot of the next local mutation.
+func (s *Sequencer) NextDot() crdt.Dot {
+	if s.open.Count > 0 {
+		return crdt.Dot{Origin: s.origin, Seq: s.open.First.Seq + s.open.Count}
+	}
+	return crdt.Dot{Origin: s.origin, Seq: s.vector.Get(s.origin) + 1}
+}
+
+// Add puts a local edit, which begins at NextDot, in the open frame.
+func (s *Sequencer) Add(e *crdt.Edit) {
+	if s.open.Count == 0 {
+		s.open.Epoch, s.open.First = s.epoch, e.First
+	}
+	s.open.Count += e.Count
+	s.changes++
+	joins := s.inStep && e.Size() < maxJoined
+	if s.joint.Count > 0 && (!joins || s.joint.Key.Space != e.Key.Space || !bytes.Equal(s.joint.Key.Name, e.Key.Name)) {
+		s.endEdit()
+	}
+	if joins { // so that the key's name is logged once for all the members of one command
+		s.joint.Extend(*e)
+		return
+	}
+	s.open.Body = e.Append(s.open.Body)
+	s.endEdit()
+}
+
+// endEdit puts what has been joined in the open frame, and seals that if it is long and may end here.
+func (s *Sequencer) endEdit() {
+	if s.joint.Count > 0 {
+		s.open.Body = s.joint.Append(s.open.Body)
+		s.joint.Clear()
+	}
+	if len(s.open.Body) >= frameTarget && !s.inStep {
+		s.Seal()
+	}
+}
+
+// Seal closes the open frame. It must come before anything else moves the
+// vector, and before the vector is shown to anyone.
+func (s *Sequencer) Seal() {
+	f := &s.open
+	if f.Count == 0 {
+		return
+	}
+	s.clock = s.clock.Next(s.now())
+	s.lastWrite = s.clock
+	f.Time, f.Deps = s.clock, nil
+	if s.depsMoved {
+		seen := s.vector
+		if len(s.incoming) > 0 { // the writer may have read keys that the transfer has reached
+			seen = seen.Clone()
+			seen.Join(s.incoming)
+		}
+		f.Deps, s.depsMoved = seen.Beyond(s.declared), false
+		s.declared.Join(f.Deps)
+	}
+	s.queued.Add(FrameRecord, f.Append)
+	s.vector.Advance(f.Last())
+	s.declared.Advance(f.Last())
+	s.ownQueued = true
+	f.Count, f.Body = 0, f.Body[:0]
+	if cap(f.Body) > 4*frameTarget {
+		f.Body = nil
+	}
+}
+
+// Advance notes that another writer's frame has been applied.
+func (s *Sequencer) Advance(f *crdt.Frame) {
+	s.vector.Advance(f.Last())
+	s.saw(f.Time)
+}
+
+// BeginTransfer notes that a state transfer is being applied. The vector leaves it out until EndTransfer.
+func (s *Sequencer) BeginTransfer(vector crdt.Vector, clock crdt.Time) {
+	s.incoming = vector
+	s.saw(clock)
+}
+
+// EndTransfer notes that all of the transfer has been applied.
+func (s *Sequencer) EndTransfer() {
+	s.vector.Join(s.incoming)
+	s.incoming, s.depsMoved = nil, true
+}
+
+func (s *Sequencer) saw(t crdt.Time) {
+	s.clock, s.lastWrite, s.depsMoved = max(s.clock, t), max(s.lastWrite, t), true
+}
+
+// Queue adds a record for the log. If own is set, it counts as a local frame does in Take.
+func (s *Sequencer) Queue(kind wal.Kind, body []byte, own bool) {
+	s.queued.AddBytes(kind, body)
+	s.ownQueued = s.ownQueued || own
+	s.changes++
+}
+
+// Take seals the open frame, and swaps all that is queued for an empty batch. It reports
+// whether that holds a frame which peers expect from this node.
+func (s *Sequencer) Take(batch *wal.Batch) (own bool) {
+	s.Seal()
+	s.queued, *batch = *batch, s.queued
+	own, s.ownQueued = s.ownQueued, false
+	return own
+}
+
+// Idle reports whether the open frame is empty.
+func (s *Sequencer) Idle() bool { return s.open.Count == 0 }
+
+// Unlogged is the bytes that the next Take will hand over, as things stand.
+func (s *Sequencer) Unlogged() int { return len(s.open.Body) + s.queued.Len() }
+
+// Excess is the bytes by which an atomic step has taken the open frame past its usual size.
+func (s *Sequencer) Excess() int { return max(len(s.open.Body)-frameTarget, 0) + s.joint.Size() }
