@@ -18,6 +18,8 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    gocritic:
+      enabled-checks: [initClause]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -50,7 +50,8 @@ func TestAnIdleClusterWritesOneMarkAndNoMore(t *testing.T) {
 	for _, event := range []func(){func() {}, w.write, w.flush} {
 		event()
 		for range 10 {
-			if r.step(); r.Pending() {
+			r.step()
+			if r.Pending() {
 				w.must(r.Publish(t.Context()))
 			}
 		}
@@ -90,7 +91,8 @@ func TestEachBadFileIsNamed(t *testing.T) {
 		other := w.shelf.files[names[(slices.Index(names, path)+1)%len(names)]]
 		n, _ := parseName(path)
 		for i, bad := range [][]byte{nil, {}, sound[:20], sound[:len(sound)-1], append(bytes.Clone(sound), 0), flipped(0), flipped(11), flipped(30), flipped(len(sound) - 9), other} {
-			if w.shelf.files[path] = bad; bad == nil && n.epoch == 1 && n.seq == 2 {
+			w.shelf.files[path] = bad
+			if bad == nil && n.epoch == 1 && n.seq == 2 {
 				continue // nothing tells of the very last file
 			} else if bad == nil {
 				delete(w.shelf.files, path)
@@ -203,7 +205,8 @@ func FuzzFile(f *testing.F) {
 		decode := func(file []byte) (c content, err error) {
 			var raw bytes.Buffer
 			r := bytes.NewReader(file)
-			if c.header, err = readHeader(r, &raw); err == nil {
+			c.header, err = readHeader(r, &raw)
+			if err == nil {
 				c.body, err = readBody(r, &raw)
 			}
 			_ = c.check(content{})

@@ -100,7 +100,8 @@ func (l Location) fetch(ctx context.Context, path string, whole bool) (h header,
 	if err == nil {
 		defer func() { _ = r.Close() }() // it was only read
 		var raw bytes.Buffer
-		if h, err = readHeader(r, &raw); err == nil && h.Name != path {
+		h, err = readHeader(r, &raw)
+		if err == nil && h.Name != path {
 			err = damage(fmt.Sprintf("is damaged: it holds the file %q", h.Name))
 		} else if err == nil && whole {
 			body, err = readBody(r, &raw)
@@ -193,13 +194,15 @@ func (c *catalog) addRun(ctx context.Context, files []file) (err error) {
 	r := &run{files: files}
 	var ok bool
 	for len(r.files) > 0 {
-		if r.first, ok, err = c.header(ctx, r.files[0]); ok || err != nil {
+		r.first, ok, err = c.header(ctx, r.files[0])
+		if ok || err != nil {
 			break
 		}
 		r.files = r.files[1:]
 	}
 	for r.last = r.first; len(r.files) > 1 && err == nil; r.files = r.files[:len(r.files)-1] {
-		if r.last, ok, err = c.header(ctx, r.tail()); ok {
+		r.last, ok, err = c.header(ctx, r.tail())
+		if ok {
 			break
 		}
 		r.last = r.first

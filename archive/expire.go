@@ -150,7 +150,8 @@ func (e *expiry) keepChains(ctx context.Context) error {
 			return err
 		}
 		for _, f := range files {
-			if e.keep[f.name] = true; !inherited[ch.cluster] && (f.kind != logFile || f.end() < e.before) {
+			e.keep[f.name] = true
+			if !inherited[ch.cluster] && (f.kind != logFile || f.end() < e.before) {
 				e.heirs = append(e.heirs, f)
 			}
 		}

@@ -42,7 +42,8 @@ func (l Location) fetchAll(ctx context.Context, files []file) iter.Seq2[content,
 				})
 			}
 			r := <-ahead[0]
-			if ahead, size = ahead[1:], size-next.size; !yield(r.content, r.err) {
+			ahead, size = ahead[1:], size-next.size
+			if !yield(r.content, r.err) {
 				return
 			}
 		}

@@ -77,7 +77,8 @@ func runHistory(w *world) {
 	outages := func() bool { return w.random.IntN(12) == 0 }
 	for range 200 {
 		w.shelf.fail = outages
-		switch n := w.random.IntN(100); {
+		n := w.random.IntN(100)
+		switch {
 		case n < 25:
 			w.write()
 		case n < 27:

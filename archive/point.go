@@ -37,7 +37,7 @@ func timeOf(t time.Time) crdt.Time {
 }
 
 // Find chooses the files for a moment or, if at is nil, for all that the newest
-// chain holds. With partial, the moment may lie past the restorable range.
+// chain holds. If partial is set, the moment may lie past the restorable range.
 func (l Location) Find(ctx context.Context, at *time.Time, partial bool) (*Point, error) {
 	c, err := l.open(ctx)
 	if err != nil {

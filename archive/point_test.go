@@ -20,7 +20,8 @@ func TestEveryMomentSinceAMemberWentMissingBeforeAFlushIsPartial(t *testing.T) {
 	w.must(r.Publish(t.Context()))
 	for at, partial := range map[crdt.Time]bool{whole: false, lacking: true, w.flushes[0] - 1: true, w.flushes[0]: false} {
 		p, _, err := w.restore(new(at.Wall()))
-		if w.must(err); p.Partial != partial || partial != (len(p.Warnings) > 0) {
+		w.must(err)
+		if p.Partial != partial || partial != (len(p.Warnings) > 0) {
 			t.Errorf("%d before the flush: partial is %v, with the warnings %q", w.flushes[0]-at, p.Partial, p.Warnings)
 		}
 	}
@@ -35,7 +36,8 @@ func TestTheLastMomentHoldsFramesThatCameLate(t *testing.T) {
 	r.Add(replication.FeedEvent{Kind: replication.FeedFrames, Frames: codec.AppendBytes(nil, w.epochs[0][2].Append(nil))})
 	w.must(r.Publish(t.Context()))
 	_, writes, err := w.restore(nil)
-	if w.must(err); !slices.Equal(writes, w.at(w.now)) {
+	w.must(err)
+	if !slices.Equal(writes, w.at(w.now)) {
 		t.Errorf("restored %v, want %v", writes, w.at(w.now))
 	}
 }

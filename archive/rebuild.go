@@ -34,7 +34,8 @@ func (p *Point) Rebuild(ctx context.Context, parent string) (*Scratch, error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	s := &Scratch{store, dir}
-	switch err = p.rebuild(ctx, store); {
+	err = p.rebuild(ctx, store)
+	switch {
 	case err == nil:
 		return s, nil
 	case errors.Is(err, storage.ErrDiskFull):
@@ -83,7 +84,8 @@ func (p *Point) rebuild(ctx context.Context, store *storage.Store) error {
 	err = im.Accept()
 	for merged := false; !merged && err == nil; {
 		p.catalog.report("rebuilding keys", db.Keys(), 0, false)
-		if err = ctx.Err(); err == nil {
+		err = ctx.Err()
+		if err == nil {
 			merged, err = db.StepMerge()
 		}
 	}
@@ -103,7 +105,8 @@ func (p *Point) log(ctx context.Context) (log []file, err error) {
 			return nil, err
 		}
 		for _, f := range files {
-			if log = append(log, f); f.time >= p.at && p.at < p.chain.latest {
+			log = append(log, f)
+			if f.time >= p.at && p.at < p.chain.latest {
 				return log, nil
 			}
 		}

@@ -35,10 +35,12 @@ func writeSnapshot(ctx context.Context, store blob.Store, source Source, x *Expo
 	parts := 0
 	for more := true; more; {
 		chunk, read, err := x.Next()
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		err = errors.Join(err, ctx.Err())
+		if err != nil {
 			return err
 		}
-		if more = chunk != nil; more {
+		more = chunk != nil
+		if more {
 			body, keyBytes = codec.AppendBytes(body, chunk), keyBytes+int64(read)
 		}
 		if len(body) >= fileTarget || !more && len(body) > 0 {

@@ -42,7 +42,8 @@ func (s *shelf) Put(_ context.Context, name string, data []byte) error {
 	if old, ok := s.files[name]; ok && !bytes.Equal(old, data) {
 		panic(name + " was rewritten")
 	}
-	if s.files[name] = data; s.fail != nil && s.fail() {
+	s.files[name] = data
+	if s.fail != nil && s.fail() {
 		return errOutage
 	}
 	return nil

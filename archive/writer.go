@@ -61,7 +61,8 @@ func (w *Writer) Add(e replication.FeedEvent) {
 	case e.Kind == replication.FeedFrames:
 		w.broken = w.addFrames(e.Frames)
 	case e.Kind == replication.FeedMark:
-		if w.missing = slices.Clone(e.Missing); len(e.Missing) == 0 {
+		w.missing = slices.Clone(e.Missing)
+		if len(e.Missing) == 0 {
 			w.next.time = max(w.next.time, e.Time)
 		}
 	case e.Kind == replication.FeedFlush:
@@ -83,7 +84,8 @@ func (w *Writer) addFrames(frames []byte) error {
 		}
 		w.vector.Advance(f.Last())
 		w.next.latest = max(w.next.latest, f.Time)
-		if w.body = codec.AppendBytes(w.body, encoded); len(w.body) >= fileTarget {
+		w.body = codec.AppendBytes(w.body, encoded)
+		if len(w.body) >= fileTarget {
 			w.closeFile()
 		}
 	}

@@ -79,7 +79,8 @@ func timeFlag(c *cli.Context, flag string) (time.Time, error) {
 
 func (Process) describeArchive(c *cli.Context, location archive.Location, bar *progress) error {
 	a, err := location.Describe(c.Context)
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return err
 	}
 	if a.Files == 0 {
@@ -90,12 +91,14 @@ func (Process) describeArchive(c *cli.Context, location archive.Location, bar *p
 
 func (Process) verifyArchive(c *cli.Context, location archive.Location, bar *progress) error {
 	a, err := location.Verify(c.Context)
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return err
 	}
 	err = show(c, a, func(w io.Writer, a admin.Archive) {
 		printUnfinished(w, a)
-		if printBadFiles(w, a); len(a.BadFiles) == 0 {
+		printBadFiles(w, a)
+		if len(a.BadFiles) == 0 {
 			printf(w, "Read %s, %s, and found no fault. %s\n", count(a.Files, "file"), words.Size(a.Bytes), restorableRange(a.RestorableFrom, a.RestorableTo))
 		}
 	})

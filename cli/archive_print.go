@@ -54,7 +54,8 @@ func printArchive(w io.Writer, a admin.Archive) {
 		printf(w, "\n")
 	}
 	for _, f := range a.Flushes {
-		if printf(w, "Flush at %s", at(f.Time)); len(f.Missing) > 0 {
+		printf(w, "Flush at %s", at(f.Time))
+		if len(f.Missing) > 0 {
 			printf(w, ", without the last writes of %s", strings.Join(f.Missing, ", "))
 		}
 		if f.Before != nil {

@@ -72,7 +72,8 @@ func (p Process) watchBackup(ctx context.Context, member *client, b admin.Backup
 		if !concurrent.Sleep(ctx, backupPoll) {
 			return b, fmt.Errorf("stopped waiting for the backup %q, which is %s and goes on without this command%s", b.Tag, b.State, either(obstacle == "", "", ": "+obstacle))
 		}
-		switch now, err := operate[admin.Backup](ctx, member, "BACKUP", "STATUS", admin.BackupTag{Tag: b.Tag, Run: b.Run}); {
+		now, err := operate[admin.Backup](ctx, member, "BACKUP", "STATUS", admin.BackupTag{Tag: b.Tag, Run: b.Run})
+		switch {
 		case err == nil:
 			b, heard = now, time.Now()
 		case ctx.Err() == nil && (waitingCannotHelp(err) || time.Since(heard) > member.timeout): // it may be restarting

@@ -75,7 +75,8 @@ func TestVariablesAloneStartANode(t *testing.T) {
 	for port, want := range map[string]string{"many": "SLUICE_PORT is", "tcp://10.0.0.1:6379": "sluice lab"} {
 		var out strings.Builder
 		p := Process{Stdout: &out, Stderr: &out, Getenv: func(name string) string { return map[string]string{"SLUICE_PORT": port}[name] }}
-		if p.Run(t.Context(), []string{"sluice"}); !strings.Contains(out.String(), want) {
+		p.Run(t.Context(), []string{"sluice"})
+		if !strings.Contains(out.String(), want) {
 			t.Errorf("SLUICE_PORT=%s: output %q; want %q", port, out.String(), want)
 		}
 	}
@@ -136,7 +137,8 @@ func TestEverySettingHasAFlagAndIsDocumented(t *testing.T) {
 	fields := reflect.TypeOf(config).NumField() - len([]string{"Stdout", "Stderr", "Blocked"})
 	for _, group := range settingsOf(&config) {
 		for _, s := range group.settings {
-			if fields--; !strings.Contains(string(page), "`--"+s.name+"`") {
+			fields--
+			if !strings.Contains(string(page), "`--"+s.name+"`") {
 				t.Errorf("docs/cli.md lacks --%s", s.name)
 			}
 		}

@@ -46,7 +46,8 @@ type restWatch struct {
 func (w *restWatch) tick(allocated uint64) bool {
 	const little, first, last = 1 << 20, 8, 64
 	grown := allocated - w.allocated
-	if w.allocated, w.quiet = allocated, w.quiet+1; grown > little {
+	w.allocated, w.quiet = allocated, w.quiet+1
+	if grown > little {
 		w.quiet, w.sinceRest = 0, w.sinceRest+grown
 	}
 	due := w.sinceRest > leastHeadroom && (w.quiet == first || w.quiet == last)

@@ -20,7 +20,8 @@ func TestMemoryIsGivenBackTwiceAfterHeavyWork(t *testing.T) {
 		allocated += c.work
 		var got uint64
 		for range 200 {
-			if allocated += 1000; w.tick(allocated) {
+			allocated += 1000
+			if w.tick(allocated) {
 				got++
 			}
 		}

@@ -39,7 +39,8 @@ func (p Process) nodeConfig(c *cli.Context) (node.Config, error) {
 	}
 	for _, s := range settings {
 		variable := p.variable(s.name)
-		switch inFile, found := file[s.name]; {
+		inFile, found := file[s.name]
+		switch {
 		case c.IsSet(s.name):
 			err = s.fromFlag(c)
 		case variable != "":

@@ -35,7 +35,8 @@ func (p Process) confirm(c *cli.Context, explain func(io.Writer) error) error {
 	if err != nil {
 		printf(p.Stderr, "\n")
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); err != nil || (answer != "y" && answer != "yes") {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if err != nil || (answer != "y" && answer != "yes") {
 		return errors.New("nothing was done")
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -20,8 +21,9 @@ func pages(t *testing.T) map[string]string {
 	t.Helper()
 	top, _ := filepath.Glob("../*.md")
 	docs, _ := filepath.Glob("../docs/*.md")
+	internals, _ := filepath.Glob("../docs/internals/*.md")
 	texts := map[string]string{}
-	for _, path := range append(top, docs...) {
+	for _, path := range slices.Concat(top, docs, internals) {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

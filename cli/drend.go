@@ -45,7 +45,8 @@ func (p Process) drAbortCommand() *cli.Command {
 				return err
 			}
 			status, err := operateDR(c, member, "ABORT", admin.DRRequest{DstOnly: c.Bool("dstonly")})
-			if err = showDR(c, status, err); err == nil && c.Bool("cleanup") && !status.Released {
+			err = showDR(c, status, err)
+			if err == nil && c.Bool("cleanup") && !status.Released {
 				return errors.New("the destination is writable, but " + status.LastError)
 			}
 			return err

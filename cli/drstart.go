@@ -27,7 +27,8 @@ func readEndpoint(c *cli.Context, urlFlag, prefix string) (e admin.Endpoint, err
 		if err != nil {
 			return e, usagef(c, "--%s %v; a comma separates URLs, so write one in a password as %%2C", urlFlag, err)
 		}
-		if e.Addrs, t.addr = append(e.Addrs, t.addr), ""; i == 0 {
+		e.Addrs, t.addr = append(e.Addrs, t.addr), ""
+		if i == 0 {
 			login = t
 		} else if t != login && t != (target{tls: login.tls}) {
 			return e, usagef(c, "every --%s must have the scheme of the first, and its login or none", urlFlag)
@@ -37,7 +38,8 @@ func readEndpoint(c *cli.Context, urlFlag, prefix string) (e admin.Endpoint, err
 	if err != nil {
 		return e, err
 	}
-	if e.TLS, e.User = login.tls, login.user; password != "" {
+	e.TLS, e.User = login.tls, login.user
+	if password != "" {
 		e.Password = []byte(password)
 	}
 	e.CA, err = readCA(c, prefix+"-tls-ca-file", e.TLS || e.Addrs == nil)
@@ -46,7 +48,8 @@ func readEndpoint(c *cli.Context, urlFlag, prefix string) (e admin.Endpoint, err
 
 func readSource(c *cli.Context) (request admin.DRRequest, err error) {
 	if c.IsSet("max-retained") {
-		if request.MaxRetained, err = parseSize(c.String("max-retained")); err != nil || request.MaxRetained == 0 {
+		request.MaxRetained, err = parseSize(c.String("max-retained"))
+		if err != nil || request.MaxRetained == 0 {
 			return request, usagef(c, "--max-retained is %q, but must be a size above zero, such as 256MiB", c.String("max-retained"))
 		}
 	}
@@ -70,7 +73,8 @@ func (p Process) drStartCommand() *cli.Command {
 			} else if request.Source.Addrs == nil {
 				return usagef(c, "name a member of the cluster to copy with --source")
 			}
-			if request.Flush = c.Bool("flush"); request.Flush {
+			request.Flush = c.Bool("flush")
+			if request.Flush {
 				err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
 					explainFlush(w, status, false)
 					printf(w, "The cluster then becomes a read-only copy of the one at %s.\n", request.Source.Addrs[0])
@@ -105,7 +109,8 @@ func (p Process) awaitCopy(c *cli.Context, member *client, status admin.DRStatus
 		if !concurrent.Sleep(c.Context, drPoll) {
 			return status, c.Err()
 		}
-		if status, err = operateDR(c, member, "STATUS", admin.DRRequest{}); err != nil {
+		status, err = operateDR(c, member, "STATUS", admin.DRRequest{})
+		if err != nil {
 			return status, fmt.Errorf("the tag has started, but its status cannot be had: %w", err)
 		}
 	}

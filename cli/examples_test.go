@@ -17,7 +17,8 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 		if len(command.Subcommands) > 0 {
 			return
 		}
-		if leaves++; len(examples[path]) == 0 {
+		leaves++
+		if len(examples[path]) == 0 {
 			t.Errorf("%s has no example", path)
 		}
 		for _, rest := range examples[path] {

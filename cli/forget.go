@@ -42,7 +42,8 @@ func (p Process) forgetCommand() *cli.Command {
 
 func explainForget(w io.Writer, status admin.Status) {
 	var outcome string
-	switch self, isMember := memberNamed(status, status.Name); {
+	self, isMember := memberNamed(status, status.Name)
+	switch {
 	case !isMember:
 		outcome = "It is not a member of a cluster, so only what it has on a disk can come back."
 	case self.Disk:

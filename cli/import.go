@@ -59,7 +59,8 @@ func (p Process) runImport(c *cli.Context, member *client) error {
 	if err != nil {
 		return member.explain(err)
 	}
-	switch cluster := to["Sluice"]["cluster_id"]; {
+	cluster := to["Sluice"]["cluster_id"]
+	switch {
 	case to["Sluice"] == nil:
 		return fmt.Errorf("%s is not a Sluice node; --from names the Redis, and --url the node to copy into", member.addr)
 	case from["Sluice"] != nil && from["Sluice"]["cluster_id"] == cluster:
@@ -77,7 +78,8 @@ func (p Process) runImport(c *cli.Context, member *client) error {
 	ctx, stop := interruptible(c.Context, member)
 	defer stop()
 	result, err := job.Run(ctx)
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		if errors.As(err, new(importer.SourceError)) {
 			err = sourceFailure(source, err)
 		} else {
@@ -102,19 +104,23 @@ func readImportSource(c *cli.Context, timeout time.Duration) (source clientSetti
 	if c.IsSet("match") && c.String("match") == "" {
 		return source, 0, usagef(c, "--match needs a pattern, such as 'user:*'")
 	}
-	if source.target, err = parseURL(c.String("from")); err != nil {
+	source.target, err = parseURL(c.String("from"))
+	if err != nil {
 		return source, 0, usagef(c, "--from %v; it may end in /N, the number of one database", err)
 	}
 	u, _ := url.Parse(strings.TrimSpace(c.String("from"))) // parseURL has checked it
-	if only, source.timeout = -1, timeout; source.db != "" {
-		if only, err = strconv.Atoi(source.db); err != nil {
+	only, source.timeout = -1, timeout
+	if source.db != "" {
+		only, err = strconv.Atoi(source.db)
+		if err != nil {
 			return source, 0, usagef(c, "--from may end in the number of one database, as in redis://HOST:PORT/2")
 		}
 	}
 	if _, named := u.User.Password(); !named && c.IsSet("from-password-file") { // a Redis has users of any name
 		source.user, source.password = u.User.Username(), ""
 	}
-	if source.password, err = readPassword(c, "from-password-file", source.password); err != nil {
+	source.password, err = readPassword(c, "from-password-file", source.password)
+	if err != nil {
 		return source, 0, err
 	}
 	source.ca, err = readCA(c, "from-tls-ca-file", source.tls)
@@ -172,7 +178,8 @@ func describeImport(w io.Writer, r importer.Result) {
 	for _, k := range r.SkippedKeys[:min(shown, len(r.SkippedKeys))] {
 		rows = append(rows, []string{strconv.Itoa(k.DB), k.Key, k.Reason})
 	}
-	if printSection(w, []string{"DB", "KEY", "REASON"}, rows); r.Skipped > shown {
+	printSection(w, []string{"DB", "KEY", "REASON"}, rows)
+	if r.Skipped > shown {
 		printf(w, "and %d more; --json lists up to %d, and with --dry-run nothing is copied again.\n", r.Skipped-shown, importer.MaxListed)
 	}
 }

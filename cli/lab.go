@@ -62,12 +62,14 @@ func (p Process) runLab(c *cli.Context, options lab.Options, backupRoot string) 
 		backupRoot = filepath.Join(options.Dir, "backups")
 	}
 	if backupRoot == "" {
-		if backupRoot, err = os.MkdirTemp("", "sluice-lab-backups-"); err != nil {
+		backupRoot, err = os.MkdirTemp("", "sluice-lab-backups-")
+		if err != nil {
 			return fmt.Errorf("cannot make a folder for backups: %w; name one with --backup-root", err)
 		}
 		defer func() { _ = os.Remove(backupRoot) }() // this fails if it holds a backup, which is then kept
 	}
-	if backupRoot, err = filepath.Abs(backupRoot); err != nil {
+	backupRoot, err = filepath.Abs(backupRoot)
+	if err != nil {
 		return err
 	}
 	options.Adjust = func(_ int, config *node.Config) { config.BackupRoot = backupRoot }

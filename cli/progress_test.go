@@ -18,7 +18,8 @@ func TestProgressKeepsOneBarForAStage(t *testing.T) {
 		before := p.bar
 		p.show("copying", 1, total, true)
 		first := p.bar
-		if p.show("copying", 2, total, true); first == before || p.bar != first {
+		p.show("copying", 2, total, true)
+		if first == before || p.bar != first {
 			t.Errorf("with a total of %d, the bars were %p, %p and %p", total, before, first, p.bar)
 		}
 	}

@@ -48,13 +48,16 @@ func (p Process) clientSettings(c *cli.Context) (s clientSettings, err error) {
 	} else if err := p.checkURLVariable(); err != nil && p.variable("url") == "" {
 		return s, usagef(c, "%v", err)
 	}
-	if s.target, err = parseURL(raw); err != nil {
+	s.target, err = parseURL(raw)
+	if err != nil {
 		return s, usageError("--url " + err.Error())
 	}
-	if s.timeout, err = parseDuration(c.String("timeout")); err != nil || s.timeout == 0 {
+	s.timeout, err = parseDuration(c.String("timeout"))
+	if err != nil || s.timeout == 0 {
 		return s, usagef(c, "--timeout is %q, but must be a time above zero, such as 30s or 2m", c.String("timeout"))
 	}
-	if s.password, err = readPassword(c, "password-file", s.password); err != nil {
+	s.password, err = readPassword(c, "password-file", s.password)
+	if err != nil {
 		return s, err
 	}
 	s.ca, err = readCA(c, "tls-ca-file", s.tls)

@@ -36,7 +36,8 @@ func (p Process) repair(c *cli.Context) error {
 	if !dryRun {
 		var found admin.Repair
 		err := p.confirm(c, func(w io.Writer) (err error) {
-			if found, err = node.Repair(dir, true); err != nil {
+			found, err = node.Repair(dir, true)
+			if err != nil {
 				return err
 			}
 			if len(found.Damage) == 0 {

@@ -76,7 +76,8 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 		printf(p.Stderr, "This repeats an unfinished restore, and goes to the same moment. To give that up, run `sluice restore --abandon`.\n")
 	}
 	point, err := loader.FindPoint(c.Context, location, plan, at, c.Bool("partial") || plan.Resumes != nil)
-	if r.bar.clear(); err != nil {
+	r.bar.clear()
+	if err != nil {
 		return err
 	}
 	printf(p.Stderr, "Using %s.\n", whoseBackup(plan, point.ClusterID))
@@ -94,7 +95,8 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 	ctx, stop := interruptible(c.Context, r.member)
 	defer stop()
 	result, err := loader.Restore(ctx, restoreCalls{r.member}, point, r.Options)
-	if r.bar.clear(); err != nil {
+	r.bar.clear()
+	if err != nil {
 		return err
 	}
 	return show(c, result, r.describe)

@@ -29,7 +29,8 @@ func (p Process) start(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if config, err = config.Sized(); err != nil {
+	config, err = config.Sized()
+	if err != nil {
 		return err
 	}
 	// Go then collects harder as the process nears its limit. GOMEMLIMIT goes before this.

@@ -37,7 +37,8 @@ func parseURL(raw string) (target, error) {
 	}
 	t := target{addr: net.JoinHostPort(u.Hostname(), port), tls: u.Scheme == "rediss", user: u.User.Username(), db: strings.Trim(u.Path, "/")}
 	var hasPassword bool
-	if t.password, hasPassword = u.User.Password(); !hasPassword && t.user != dial.DefaultUser && t.user != dial.AdminUser {
+	t.password, hasPassword = u.User.Password()
+	if !hasPassword && t.user != dial.DefaultUser && t.user != dial.AdminUser {
 		t.user, t.password = "", t.user // redis-cli reads redis://PASSWORD@HOST
 	}
 	return t, nil

@@ -71,7 +71,8 @@ func (k *Key) editCell(edit cellEdit) {
 	offset, old := k.locate(edit.entry.Member)
 	out := append(k.spare(), k.packed[:offset]...)
 	out = appendEdited(out, old, edit)
-	if k.adopt(append(out, k.packed[offset+len(old):]...)); old == nil {
+	k.adopt(append(out, k.packed[offset+len(old):]...))
+	if old == nil {
 		k.noteRun(edit.entry.Member)
 	}
 }
@@ -84,7 +85,7 @@ func (k *Key) adopt(packed []byte) {
 	k.turn ^= 1
 }
 
-// put is replace without the index. It returns the cell that the tree now holds.
+// put swaps a cell of the tree for a copy of edited, and leaves the index to the caller. It returns the cell that the tree now holds.
 func (k *Key) put(old, edited cell) (held cell) {
 	if old != nil {
 		k.bytes -= len(old) + cellOverhead
@@ -99,13 +100,14 @@ func (k *Key) put(old, edited cell) (held cell) {
 	return held
 }
 
-// rewrite applies an edit to a cell of the tree. With gone, the cell has already been taken out.
+// rewrite applies an edit to a cell of the tree. If gone is set, the caller has already taken the cell out of the tree.
 func (k *Key) rewrite(old cell, edit cellEdit, gone bool) {
 	edited := appendEdited(k.spare(), old, edit)
 	if gone {
 		old = nil
 	}
-	if k.replace(old, edited); cap(edited) <= keptBuffer {
+	k.replace(old, edited)
+	if cap(edited) <= keptBuffer {
 		k.buffers[k.turn] = edited
 	}
 }

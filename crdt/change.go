@@ -91,7 +91,8 @@ func (c *Change) doom(seen cell) {
 }
 
 func (c *Change) mutate(flags byte, member, payload []byte) {
-	if c.start(flags, member); flags&adds != 0 {
+	c.start(flags, member)
+	if flags&adds != 0 {
 		c.body = codec.AppendBytes(c.body, payload)
 	}
 }

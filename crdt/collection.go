@@ -23,7 +23,8 @@ type Element struct {
 }
 
 func (s slot) element() (e Element) {
-	switch _, e.Name, _ = splitSlot(s.member); kindOf(s.member) {
+	_, e.Name, _ = splitSlot(s.member)
+	switch kindOf(s.member) {
 	case Hash:
 		e.Text = s.text()
 	case ZSet:
@@ -76,7 +77,8 @@ func (o *Object) Fill(c *Change, kind Kind, elements iter.Seq[Element]) {
 	written.born = written.time
 	var member, payload []byte
 	for e := range elements {
-		if member, c.quiet = appendSlot(member[:0], kind, e.Name), false; kind == ZSet {
+		member, c.quiet = appendSlot(member[:0], kind, e.Name), false
+		if kind == ZSet {
 			payload = appendScore(written.appendHead(payload[:0]), e.Score)
 		}
 		c.mutate(adds, member, payload)
@@ -123,10 +125,14 @@ func (o *Object) Elements() iter.Seq[Element] {
 	all := make([]placed, 0, n)
 	o.slots([]byte{o.Kind.tag()}, func(s slot) bool {
 		p := placed{Element: s.element()}
-		if number, ok := ParseInt(p.Name); o.Kind == Hash {
+		number, isNumber := ParseInt(p.Name)
+		switch {
+		case o.Kind == Hash:
 			p.place = int64(o.born(s))
-		} else if p.place = math.MaxInt64; ok && o.Kind == Set {
+		case o.Kind == Set && isNumber:
 			p.place = number
+		default:
+			p.place = math.MaxInt64
 		}
 		all = append(all, p)
 		return true

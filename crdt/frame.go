@@ -27,7 +27,8 @@ func (e *Edit) Extend(next Edit) {
 
 // Clear undoes Extend, and keeps the buffers unless they are large.
 func (e *Edit) Clear() {
-	if e.Count, e.body = 0, e.body[:0]; cap(e.body)+cap(e.Key.Name) > 64<<10 {
+	e.Count, e.body = 0, e.body[:0]
+	if cap(e.body)+cap(e.Key.Name) > 64<<10 {
 		*e = Edit{}
 	}
 }

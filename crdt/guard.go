@@ -48,7 +48,8 @@ func runOrigin(runMember []byte) Origin {
 // not to bring deleted increments back. It comes before the edit is applied.
 func (k *Key) GuardsFor(e *Edit) (guards []Guard) {
 	for r := codec.NewReader(e.body); r.More(); {
-		switch m := readMutation(&r); {
+		m := readMutation(&r)
+		switch {
 		case len(m.removes) == 0:
 		case m.flags == adds && isRun(m.member):
 			guards = k.guardStep(guards, m, e.First)

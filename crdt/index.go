@@ -32,7 +32,8 @@ type index struct {
 
 // copy takes constant time.
 func (x index) copy() index {
-	if x.tallies = nil; x.ranks != nil {
+	x.tallies = nil
+	if x.ranks != nil {
 		x.ranks = x.ranks.copy()
 	}
 	return x
@@ -124,7 +125,7 @@ func (x *index) rerank(name []byte, before, after slot) {
 	}
 }
 
-// noteRun is told of a packed key's new cell, and sees whether it is one run too many.
+// noteRun follows the adding of a cell to a packed key. If that is a run, and its slot now has many, the key is Crowded.
 func (k *Key) noteRun(member []byte) {
 	if len(k.packed) < crowdedFrom*2*originSize || kindOf(member) == None {
 		return

@@ -72,7 +72,8 @@ func checkJSON(text []byte) error {
 		case '"':
 			i += stringLength(text[i:]) - 1
 		case '[', '{':
-			if depth++; depth > maxJSONDepth {
+			depth++
+			if depth > maxJSONDepth {
 				return errJSONDepth
 			}
 		case ']', '}':
@@ -150,7 +151,8 @@ func (f *flattener) container(named bool) error {
 }
 
 func (f *flattener) leaf(primitive []byte) error {
-	if f.size += len(f.path) + len(primitive) + flatOverhead; f.size > maxFlatBytes {
+	f.size += len(f.path) + len(primitive) + flatOverhead
+	if f.size > maxFlatBytes {
 		return errJSONSize
 	}
 	f.members = append(f.members, slices.Concat(f.path, []byte{valueTag}, primitive))
@@ -179,7 +181,8 @@ func hasLoneSurrogate(quoted []byte) bool {
 			continue
 		}
 		if r := escapedRune(quoted[i:]); utf16.IsSurrogate(r) {
-			if i += 6; utf16.DecodeRune(r, escapedRune(quoted[i:])) == utf8.RuneError {
+			i += 6
+			if utf16.DecodeRune(r, escapedRune(quoted[i:])) == utf8.RuneError {
 				return true
 			}
 		}

@@ -145,7 +145,8 @@ func (k *Key) ascend(from []byte, visit func(cell) bool) {
 	offset, _ := k.locate(from)
 	for rest := k.packed[offset:]; len(rest) > 0; {
 		var c cell
-		if c, _, rest = cutCell(rest); !visit(c) {
+		c, _, rest = cutCell(rest)
+		if !visit(c) {
 			return
 		}
 	}

@@ -61,16 +61,18 @@ func (k *Key) loneDeadline() (deadline int64, ok bool) {
 	b := k.lonePayload()
 	if k.lone.memberEnd == 2 {
 		b = skipUvarint(b[min(len(b), 8):]) // time, age
-	} else if b = skipUvarint(skipUvarint(skipUvarint(b))); len(b) == 0 || b[0] != 0 { // id and total, unless that has a fraction
-		return 0, false
 	} else {
+		b = skipUvarint(skipUvarint(skipUvarint(b))) // the run's id and total
+		if len(b) == 0 || b[0] != 0 {                // the total has a fraction
+			return 0, false
+		}
 		b = b[1:]
 	}
 	n, _ := cutUvarint(b)
 	return int64(n), true
 }
 
-// loneSetEnd follows a dot's own encoding to make it a dotSet: a span of one, and no more.
+// loneSetEnd, appended to an encoded dot, gives the encoded dotSet that holds only that dot.
 const loneSetEnd = "\x01\x00"
 
 // replaceLone adds an entry in place of the one that k has, if it has one.
@@ -101,7 +103,7 @@ func (o *Object) setLone(c *Change, text []byte, deadline int64) bool {
 }
 
 // stepLone is Change.step in a string's slot, for a key that is unset or one whole run
-// of this origin. With narrow, it also declines unless both totals fit 64 bits.
+// of this origin. If narrow is set, it also declines unless both totals fit 64 bits.
 func (c *Change) stepLone(k *Key, n int128, narrow bool) (total int128, ok bool) {
 	member := [1 + originSize]byte{stringTag}
 	binary.BigEndian.PutUint64(member[1:], uint64(c.first.Origin))

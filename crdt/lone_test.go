@@ -28,14 +28,17 @@ func TestLonePathsMatchTheGeneralOnes(t *testing.T) {
 				t.Fatalf("seed %d: the text of %x is %q, not %q", seed, k.packed, o.Text(), want)
 			}
 			name, took := writeBothWays(t, random, &o, &fast, &plain)
-			if taken[name] += count(took); took && !bytes.Equal(fast.body, plain.body) {
+			taken[name] += count(took)
+			if took && !bytes.Equal(fast.body, plain.body) {
 				t.Fatalf("seed %d: %s on %x gives %x, not %x", seed, name, k.packed, fast.body, plain.body)
 			}
 			e := plain.Edit(KeyID{})
 			for range 1 + random.IntN(2) { // a replay meets a key that has it already
 				twin := k.Clone()
-				if k.applyAny(e, nil); twin.applyLone(&e) {
-					if taken["apply"]++; !bytes.Equal(twin.packed, k.packed) || twin.lone != findLone(k.packed) {
+				k.applyAny(e, nil)
+				if twin.applyLone(&e) {
+					taken["apply"]++
+					if !bytes.Equal(twin.packed, k.packed) || twin.lone != findLone(k.packed) {
 						t.Fatalf("seed %d: %x leaves %x, not %x", seed, e.body, twin.packed, k.packed)
 					}
 				}

@@ -60,14 +60,16 @@ func (f LongDouble) sumText(g LongDouble) ([]byte, bool) {
 		return nil, false
 	}
 	sum := f.rounded()
-	if sum.Add(sum, g.rounded()); sum.MantExp(nil) > maxExponent {
+	sum.Add(sum, g.rounded())
+	if sum.MantExp(nil) > maxExponent {
 		return nil, false
 	}
 	return trimDecimals(sum.Text('f', decimals)), true
 }
 
 func trimDecimals(text string) []byte {
-	if text = strings.TrimSuffix(strings.TrimRight(text, "0"), "."); text == "-0" {
+	text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	if text == "-0" {
 		text = "0"
 	}
 	return []byte(text)

@@ -95,7 +95,8 @@ func runModel(t *testing.T, typ Type, model typeModel, seed uint64) {
 	}
 	for i := range 80 {
 		r, other := pick(rng, replicas...), pick(rng, replicas...)
-		switch n := rng.IntN(20); {
+		n := rng.IntN(20)
+		switch {
 		case n < 11:
 			known := survivors(history, r.vector)
 			run, says, cancels := model.step(rng, known)

@@ -44,7 +44,8 @@ func parseNumber(text []byte) (number, bool) {
 }
 
 func (a number) plus(b number) number {
-	if a.whole = a.whole.plus(b.whole); a.rest == nil {
+	a.whole = a.whole.plus(b.whole)
+	if a.rest == nil {
 		a.rest = b.rest
 	} else if b.rest != nil {
 		sum := ratNumber(new(big.Rat).Add(a.rest, b.rest))
@@ -54,7 +55,8 @@ func (a number) plus(b number) number {
 }
 
 func (a number) minus(b number) number {
-	if b.whole = (int128{}).minus(b.whole); b.rest != nil {
+	b.whole = (int128{}).minus(b.whole)
+	if b.rest != nil {
 		b.rest = new(big.Rat).Neg(b.rest)
 	}
 	return a.plus(b)
@@ -88,7 +90,8 @@ func (a number) text() []byte {
 
 // append writes the whole part, then the rest's numerator and its sign and denominator, or an empty numerator.
 func (a number) append(dst []byte) []byte {
-	if dst = a.whole.append(dst); a.rest == nil {
+	dst = a.whole.append(dst)
+	if a.rest == nil {
 		return append(dst, 0)
 	}
 	dst = append(codec.AppendBytes(dst, a.rest.Num().Bytes()), byte(1+a.rest.Sign()))

@@ -20,7 +20,8 @@ func Open(k *Key, now Time) Object {
 	o := Object{view: view{key: k, first: String}, now: now}
 	deadline, lone := k.loneDeadline()
 	if !lone {
-		if o.view = k.view(); o.first != None {
+		o.view = k.view()
+		if o.first != None {
 			deadline = o.deadline()
 		}
 	}
@@ -83,11 +84,13 @@ func (o *Object) Replace(c *Change, source Object) {
 	}
 }
 
-// write replaces what this replica has seen of a slot. With carry, the value goes on with the life of the last.
+// write replaces what this replica has seen of a slot. If carry is set, the new value
+// keeps the deadline of the value that it replaces.
 func (o *Object) write(c *Change, s slot, v value, carry bool) {
 	old := s.latest()
 	v.time = c.stamp(max(o.now, old.time+1))
-	if v.born = v.time; carry && s.present() {
+	v.born = v.time
+	if carry && s.present() {
 		v.born = min(o.born(s), v.time)
 	}
 	c.endRuns(&o.view, s)

@@ -42,7 +42,8 @@ func randomWrite(rng *rand.Rand, o *Object, c *Change, kind Kind) {
 	if o.Kind != None {
 		kind = o.Kind
 	}
-	switch choice := rng.IntN(40); {
+	choice := rng.IntN(40)
+	switch {
 	case choice == 0:
 		o.Delete(c)
 	case choice == 1:
@@ -78,7 +79,8 @@ func TestRedisKeysReadAlikePackedAndAsTreesAndConverge(t *testing.T) {
 		replicas := []*replica{newReplica(1, false), newReplica(2, true), newReplica(3, true)}
 		for step := range 300 {
 			r, other, now := replicas[rng.IntN(3)], replicas[rng.IntN(3)], milli(1+step)
-			switch choice := rng.IntN(20); {
+			choice := rng.IntN(20)
+			switch {
 			case choice < 2:
 				r.pull(t, other)
 			case choice < 3:
@@ -120,11 +122,13 @@ func checkSweep(t *testing.T, r *replica) {
 		}
 	}
 	sweep := func(k *Key, c *Change) { Sweep(k, c, r.vector, 0) }
-	if r.write(t, sweep); r.key.Standing().Litter || fmt.Sprint(value()) != before {
+	r.write(t, sweep)
+	if r.key.Standing().Litter || fmt.Sprint(value()) != before {
 		t.Fatalf("a sweep turned %s into %v, standing %+v", before, value(), r.key.Standing())
 	}
 	r.write(t, func(k *Key, c *Change) { Delete(k, c, Redis) })
-	if r.write(t, sweep); !r.key.Empty() || r.key.Size() != 0 {
+	r.write(t, sweep)
+	if !r.key.Empty() || r.key.Size() != 0 {
 		t.Fatalf("%d bytes are left of a deleted and swept key", r.key.Size())
 	}
 }
@@ -137,7 +141,8 @@ func TestAScanReturnsEveryLastingElementWhileTheRestChange(t *testing.T) {
 	}
 	for cursor, round := uint64(0), 0; round == 0 || cursor != 0; round++ {
 		var found []Element
-		if found, cursor = new(Open(r.key, 1)).Scan(cursor, 10); len(found) > 12 {
+		found, cursor = new(Open(r.key, 1)).Scan(cursor, 10)
+		if len(found) > 12 {
 			t.Fatalf("one step returned %d elements", len(found))
 		}
 		for _, e := range found {
@@ -156,7 +161,8 @@ func TestAScanReturnsEveryLastingElementWhileTheRestChange(t *testing.T) {
 func TestAPackedCounterWithManyRunsAsksToBeATree(t *testing.T) {
 	r := newReplica(1, false)
 	for i := range crowdedFrom {
-		if r.origin = Origin(i + 1); r.key.Crowded() {
+		r.origin = Origin(i + 1)
+		if r.key.Crowded() {
 			t.Fatalf("crowded with %d runs", i)
 		}
 		r.write(t, func(k *Key, c *Change) { GCountInc(k, c, 1) })
@@ -180,7 +186,8 @@ func TestLongDoublesAddAndPrintAsInRedis(t *testing.T) {
 		got := "bad"
 		if aOK && bOK {
 			text, finite := a.sumText(b)
-			if got = string(text); !finite {
+			got = string(text)
+			if !finite {
 				got = "not finite"
 			}
 		}

@@ -100,7 +100,7 @@ func orderedScore(number uint64) float64 {
 	return math.Float64frombits(number &^ signBit)
 }
 
-// rankCell returns old if that will do.
+// rankCell returns the cell of a member in a tree of ranks. It reuses old if that has the same bytes.
 func rankCell(old cell, name []byte, score float64) cell {
 	negativeZero := byte(count(math.Float64bits(score) == signBit))
 	if old != nil && old[len(old)-1] == negativeZero {
@@ -153,7 +153,7 @@ func (r Ranking) Search(reached func(Scored) bool) int {
 	return sort.Search(len(r.sorted), func(rank int) bool { return reached(r.sorted[rank]) })
 }
 
-// Range yields the ranks in [from, to), which lie within the set. With reverse, the last comes first.
+// Range yields the ranks in [from, to), which lie within the set. If reverse is set, the last comes first.
 func (r Ranking) Range(from, to int, reverse bool) iter.Seq[Scored] {
 	return func(yield func(Scored) bool) {
 		left := to - from

@@ -51,7 +51,8 @@ func greatest(c cell) (payload []byte) {
 
 // TRegSet stores s, unless the register holds that pair or a greater one.
 func TRegSet(k *Key, c *Change, s Stamped) {
-	if c.scratch = s.append(c.scratch[:0]); bytes.Compare(c.scratch, greatest(k.cell(nil))) > 0 {
+	c.scratch = s.append(c.scratch[:0])
+	if bytes.Compare(c.scratch, greatest(k.cell(nil))) > 0 {
 		c.set(k, nil, c.scratch)
 	}
 }

@@ -110,7 +110,8 @@ func share(c, baselines cell) (t tally) {
 		return t
 	}
 	r := runIn(c)
-	if t.sum, t.count = r.total, 1; baselines != nil {
+	t.sum, t.count = r.total, 1
+	if baselines != nil {
 		t.sum = t.sum.minus(deleted(baselines, r.id).total)
 	}
 	if r.deadline == 0 {
@@ -128,7 +129,8 @@ func (v *view) baselines(runMember []byte) cell {
 	}
 	for rest := v.books; len(rest) > 0; {
 		c, member, after := cutCell(rest)
-		if rest = after; bytes.Equal(member[1:], runMember) {
+		rest = after
+		if bytes.Equal(member[1:], runMember) {
 			return c
 		}
 	}

@@ -32,7 +32,8 @@ var (
 )
 
 func appendSlot(dst []byte, kind Kind, name []byte) []byte {
-	if dst = append(dst, kind.tag()); kind == String {
+	dst = append(dst, kind.tag())
+	if kind == String {
 		return dst
 	}
 	return codec.AppendBytes(binary.BigEndian.AppendUint32(dst, crc32.Checksum(name, castagnoli)), name)
@@ -56,8 +57,8 @@ func splitSlot(member []byte) (slot, name []byte, order uint32) {
 //	time (8), time - born, deadline, text
 type value struct {
 	time     Time
-	born     Time  // of the write that began its life, which APPEND or another HSET carries on
-	deadline int64 // of a string, unless the key's expiry cell speaks of that life
+	born     Time  // when the slot was first set; an APPEND, or an HSET of the same field, keeps it
+	deadline int64 // of a string; an entry of the key's expiry cell with the same born overrides it
 	text     []byte
 }
 
@@ -136,7 +137,8 @@ func (v *view) slot(member []byte) slot {
 	s, k := slot{member: member}, v.key
 	if k.tree != nil {
 		var known bool
-		if s.runs, known = k.index.tallies[string(member)]; known || k.index.runs == 0 {
+		s.runs, known = k.index.tallies[string(member)]
+		if known || k.index.runs == 0 {
 			s.values = k.cell(member)
 			return s
 		}
@@ -147,7 +149,8 @@ func (v *view) slot(member []byte) slot {
 
 // gather adds a cell to s, unless it belongs to another slot.
 func (v *view) gather(s *slot, c cell) bool {
-	switch member := c.member(); {
+	member := c.member()
+	switch {
 	case !bytes.HasPrefix(member, s.member):
 		return false
 	case len(member) == len(s.member):

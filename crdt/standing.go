@@ -63,7 +63,8 @@ func (k *Key) Standing() Standing {
 //
 //	the born of the string's value that it saw, or zero; deadline
 //
-// A SET replaces the cell, so an entry for another life raced with it, and loses.
+// A SET replaces the cell, so an entry whose born is not that of the current value was
+// written at the same time as that SET, on another node. It is ignored.
 func appendExpiry(dst []byte, born Time, deadline int64) []byte {
 	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(born)), uint64(deadline))
 }
@@ -80,7 +81,8 @@ func (l *life) claim(deadline int64) {
 	}
 }
 
-// deadline goes by the expiry cell, or else by what the string's writers saw.
+// deadline returns the key's deadline. The expiry cell decides if it has a valid entry. Otherwise
+// it is the deadline that was written with the string's value, or the latest that any of its runs holds.
 func (v *view) deadline() int64 {
 	var base value
 	if v.first == String {

@@ -35,7 +35,8 @@ func (s slot) number() (number, bool) {
 	return base.plus(s.runs.sum), ok
 }
 
-// text hides the runs that raced with a value that is not a number.
+// text returns what clients see of a slot. If the value is not a number, increments that
+// other nodes made at the same time are ignored.
 func (s slot) text() []byte {
 	if s.runs.count > 0 {
 		if n, ok := s.number(); ok {
@@ -141,7 +142,8 @@ func (o *Object) IncrByFloat(c *Change, kind Kind, name []byte, f LongDouble) ([
 	if !ok {
 		return nil, ErrNotFloat
 	}
-	if text, ok = old.sumText(f); !ok {
+	text, ok = old.sumText(f)
+	if !ok {
 		return nil, ErrNotFinite
 	}
 	before, _ := s.number()

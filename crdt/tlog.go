@@ -56,7 +56,8 @@ func TLogGet(k *Key, n int) iter.Seq[Stamped] {
 
 // TLogInsert adds a pair, unless it is there or lies below the cutoff.
 func TLogInsert(k *Key, c *Change, s Stamped) {
-	if c.scratch = pairMember(c.scratch[:0], s); s.Time >= TLogCutoff(k) && k.cell(c.scratch) == nil {
+	c.scratch = pairMember(c.scratch[:0], s)
+	if s.Time >= TLogCutoff(k) && k.cell(c.scratch) == nil {
 		c.mutate(adds, c.scratch, nil)
 	}
 }

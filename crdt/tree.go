@@ -140,8 +140,10 @@ func (t *tree) insert(n *node, number uint64, c cell) (added bool) {
 		return !found
 	}
 	i := n.child(number, c.member())
-	if added = t.insert(t.own(&n.children[i]), number, c); added {
-		if n.sizes[i]++; len(n.children[i].cells) >= fanout {
+	added = t.insert(t.own(&n.children[i]), number, c)
+	if added {
+		n.sizes[i]++
+		if len(n.children[i].cells) >= fanout {
 			t.split(n, i)
 		}
 	}
@@ -198,8 +200,10 @@ func (t *tree) remove(n *node, number uint64, member []byte) (gone cell) {
 		return gone
 	}
 	i := n.child(number, member)
-	if gone = t.remove(t.own(&n.children[i]), number, member); gone != nil {
-		if n.sizes[i]--; len(n.children[i].cells) < fanout/4 && len(n.children) > 1 {
+	gone = t.remove(t.own(&n.children[i]), number, member)
+	if gone != nil {
+		n.sizes[i]--
+		if len(n.children[i].cells) < fanout/4 && len(n.children) > 1 {
 			t.join(n, min(i, len(n.children)-2))
 		}
 	}

@@ -40,9 +40,11 @@ func TestATreeMatchesASortedSliceAndItsCopiesStandStill(t *testing.T) {
 		if !growing && len(names) > 0 {
 			name = names[pick(rng, 0, len(names)-1, rng.IntN(len(names)))]
 		}
-		switch i, found := slices.BinarySearch(names, name); {
+		i, found := slices.BinarySearch(names, name)
+		switch {
 		case growing:
-			if tr.set(uint64(name[0]), codec.AppendBytes(nil, []byte(name))); !found {
+			tr.set(uint64(name[0]), codec.AppendBytes(nil, []byte(name)))
+			if !found {
 				names = slices.Insert(names, i, name)
 			}
 		case (tr.delete(uint64(name[0]), []byte(name)) != nil) != found:
@@ -56,7 +58,8 @@ func TestATreeMatchesASortedSliceAndItsCopiesStandStill(t *testing.T) {
 			then, namesThen = tr.copy(), slices.Clone(names)
 		}
 	}
-	if checkTree(t, rng, tr, nil); tr.root.children != nil {
+	checkTree(t, rng, tr, nil)
+	if tr.root.children != nil {
 		t.Error("an empty tree is more than a leaf")
 	}
 }

@@ -51,7 +51,8 @@ func (p Path) end() []byte { return append(bytes.Clone(p.prefix), childTag+1) }
 func appendName(dst, name []byte) []byte {
 	dst = append(dst, childTag)
 	for _, b := range name {
-		if dst = append(dst, b); b == 0 {
+		dst = append(dst, b)
+		if b == 0 {
 			dst = append(dst, 0xff)
 		}
 	}
@@ -101,7 +102,8 @@ func appendSubtree(dst []byte, members [][]byte) []byte {
 		dst = append(dst, '[')
 	}
 	for i, member := range members[:values] {
-		if dst = append(dst, member[1:]...); i+1 < len(members) {
+		dst = append(dst, member[1:]...)
+		if i+1 < len(members) {
 			dst = append(dst, ',')
 		}
 	}
@@ -127,7 +129,8 @@ func appendChildren(dst []byte, members [][]byte) []byte {
 		}
 		dst = appendJSONString(dst, bytes.ReplaceAll(step[1:end], []byte{0, 0xff}, []byte{0}))
 		dst = appendSubtree(append(dst, ':'), members[:n])
-		if members = members[n:]; len(members) > 0 {
+		members = members[n:]
+		if len(members) > 0 {
 			dst = append(dst, ',')
 		}
 	}

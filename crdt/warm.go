@@ -23,7 +23,8 @@ func (k *Key) Warm(names [][]byte, scores []float64) (sum uint64) {
 			numbers[n], n = lead(appendSlot(member[:0], kind, name)), n+1
 		}
 	}
-	if sum = k.tree.warm(numbers[:n], cells[:n]); kind != ZSet || k.index.ranks == nil || len(scores) == 0 {
+	sum = k.tree.warm(numbers[:n], cells[:n])
+	if kind != ZSet || k.index.ranks == nil || len(scores) == 0 {
 		return sum
 	}
 	for i, c := range cells[:n] {

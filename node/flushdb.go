@@ -32,7 +32,8 @@ func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
 	// A forget voids the scan's cursors, and on a memory-only node the sync too.
 	for err == nil && n.store.DB() != synced {
 		synced = n.store.DB()
-		if err = n.gather(ctx); err == nil {
+		err = n.gather(ctx)
+		if err == nil {
 			var more int
 			more, err = n.deleteAll(ctx, db)
 			deleted += more
@@ -104,7 +105,8 @@ func (n *Node) deleteAll(ctx context.Context, db int) (deleted int, err error) {
 			var count int
 			count, cursor, err = deleteSome(session, crdt.NewSpace(db, t), cursor)
 			deleted += count
-			if err = errors.Join(err, session.Commit(), ctx.Err()); err != nil {
+			err = errors.Join(err, session.Commit(), ctx.Err())
+			if err != nil {
 				return deleted, err
 			}
 		}

@@ -79,7 +79,8 @@ func Start(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config, err = config.Sized(); err != nil {
+	config, err = config.Sized()
+	if err != nil {
 		return nil, err
 	}
 	config.Stdout, config.Stderr = cmp.Or(config.Stdout, io.Discard), cmp.Or(config.Stderr, io.Discard)

@@ -40,7 +40,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	written, _, _ := strings.Cut(string(page), referenceMark)
-	switch want := written + referenceMark + reference(); {
+	want := written + referenceMark + reference()
+	switch {
 	case *update:
 		if err := os.WriteFile(referencePath, []byte(want), 0o600); err != nil {
 			t.Fatal(err)

@@ -31,7 +31,8 @@ func (s State) Apply(index uint64, cmd Command) (State, Outcome) {
 }
 
 func (s *State) run(cmd Command) Outcome {
-	switch founded := s.ClusterID != ""; {
+	founded := s.ClusterID != ""
+	switch {
 	case !founded && cmd.Found != nil:
 		index := s.Index
 		*s = *cmd.Found

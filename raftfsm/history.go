@@ -80,7 +80,8 @@ func (s *State) record(by Actor, action, outcome string) {
 		if history[i].Action != action {
 			continue
 		}
-		if count++; count > MaxEventsPerAction {
+		count++
+		if count > MaxEventsPerAction {
 			history = slices.Delete(history, i, i+1)
 		}
 	}

@@ -28,7 +28,8 @@ func TestTheLevelRisesOnlyIfEveryMemberHasPledged(t *testing.T) {
 	if outcome.Rejection != "" || state.Level() != Level2 || state.Revision != 4 {
 		t.Fatalf("with both: %+v at level %d, revision %d", outcome, state.Level(), state.Revision)
 	}
-	if state, _ = state.Apply(5, Command{Raise: &Raise{To: Level1, Pledged: []string{"a", "b"}}}); state.Level() != Level2 {
+	state, _ = state.Apply(5, Command{Raise: &Raise{To: Level1, Pledged: []string{"a", "b"}}})
+	if state.Level() != Level2 {
 		t.Error("the level fell")
 	}
 }

@@ -114,7 +114,8 @@ func (s *State) openStream(stream Stream, by Actor) Rejection {
 	if _, ended := s.Ending(stream.ID); ended {
 		return NoStream
 	}
-	switch _, open := s.Stream(stream.ID); {
+	_, open := s.Stream(stream.ID)
+	switch {
 	case open:
 		return ""
 	case stream.ID == "" || stream.MaxRetained <= 0:

@@ -81,7 +81,8 @@ func TestNoOrderOfEntriesPartsABackupFromItsStream(t *testing.T) {
 	for step := range 5000 {
 		name, id := strconv.Itoa(random.IntN(MaxTags+10)), strconv.Itoa(step-random.IntN(40))
 		cmd := startBackup(name, strconv.Itoa(step))
-		switch choice := random.IntN(200); {
+		choice := random.IntN(200)
+		switch {
 		case choice == 0:
 			cmd = Command{ResetStreams: &ResetStreams{}}
 		case choice < 15:

@@ -70,7 +70,8 @@ func (r *Receiver) catchUp(now time.Time, ours crdt.Vector) {
 			p.watched, p.overdue, p.tooOld, p.refill, p.fruitless = nil, false, false, false, 0
 			continue
 		}
-		if behind = true; check {
+		behind = true
+		if check {
 			p.overdue = p.overdue && p.watched == nil || r.stalled(p, ours)
 			p.watched = p.goal.Clone()
 		}

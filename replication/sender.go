@@ -132,7 +132,8 @@ func (s *Sender) relay() Message {
 	if err == nil {
 		return Message{Kind: Frames, Body: s.body} // even if empty, to show progress
 	}
-	if s.relayUntil = 0; errors.Is(err, storage.ErrTrimmed) {
+	s.relayUntil = 0
+	if errors.Is(err, storage.ErrTrimmed) {
 		return Message{Kind: TooOld}
 	}
 	return Message{Kind: Busy}
@@ -150,7 +151,8 @@ func (s *Sender) push() (Message, Idle) {
 
 // gather fills s.body from the tail. After an error the tail is at the end of the log.
 func (s *Sender) gather(until uint64, wanted func(last crdt.Dot) bool) error {
-	if s.body = s.body[:0]; cap(s.body) > 4*framesPerMessage {
+	s.body = s.body[:0]
+	if cap(s.body) > 4*framesPerMessage {
 		s.body = nil
 	}
 	for until = min(until, s.tail.Position()+framesPerMessage); s.tail.Position() < until; {

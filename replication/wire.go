@@ -87,7 +87,8 @@ func (d *Decoder) Decode() (Message, error) {
 		if err := d.read(1); err != nil {
 			return Message{}, err
 		}
-		if d.started = true; d.buffer[0] != wireVersion {
+		d.started = true
+		if d.buffer[0] != wireVersion {
 			return Message{}, fmt.Errorf("the peer speaks replication format %d and this build speaks %d: %w", d.buffer[0], wireVersion, ErrUnknown)
 		}
 	}
@@ -121,7 +122,8 @@ func (d *Decoder) Decode() (Message, error) {
 
 // read fills the buffer with n bytes. It grows with what arrives, not with n.
 func (d *Decoder) read(n int) error {
-	if d.buffer = d.buffer[:0]; cap(d.buffer) > 2<<20 {
+	d.buffer = d.buffer[:0]
+	if cap(d.buffer) > 2<<20 {
 		d.buffer = nil
 	}
 	for len(d.buffer) < n {

@@ -77,10 +77,12 @@ func TestLimiterSharesSlotsAndRate(t *testing.T) {
 	if first, second := l.Acquire(), l.Acquire(); !first || second {
 		t.Error("one slot did not admit exactly one transfer")
 	}
-	if l.Release(); !l.Acquire() {
+	l.Release()
+	if !l.Acquire() {
 		t.Error("a released slot stayed taken")
 	}
-	if l.Charge(now, 500); l.Charge(now, 1500).Sub(now) != 2*time.Second {
+	l.Charge(now, 500)
+	if l.Charge(now, 1500).Sub(now) != 2*time.Second {
 		t.Error("2000 bytes at 1000 a second did not take 2 seconds")
 	}
 	if later := now.Add(time.Hour); l.Charge(later, 1000).Sub(later) != time.Second {

@@ -50,7 +50,8 @@ func (db *DB) apply(f *crdt.Frame, encoded []byte, asOwn bool) (Outcome, error) 
 func (db *DB) Missing(v crdt.Vector) <-chan struct{} {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.seq.Seal(); db.seq.Vector().Covers(v) {
+	db.seq.Seal()
+	if db.seq.Vector().Covers(v) {
 		return nil
 	}
 	if db.arrival == nil {
@@ -92,7 +93,8 @@ func (db *DB) applyFrame(f *crdt.Frame) {
 	var edits [WarmBatch]crdt.Edit
 	n := 0
 	for e := range f.Edits {
-		if edits[n], n = e, n+1; n == len(edits) {
+		edits[n], n = e, n+1
+		if n == len(edits) {
 			db.applyEdits(edits[:])
 			n = 0
 		}

@@ -75,7 +75,8 @@ func (a *aside) load() error {
 	return err
 }
 
-// readFinding claims to know nothing if the file is unreadable, as it may be on a bad disk.
+// readFinding reads why an epoch was set aside. If the file is unreadable, as it may be
+// on a bad disk, it returns a finding that says nothing about the log.
 func (a *aside) readFinding(epoch uint64) *finding {
 	unknown := &finding{Cause: "the files in " + a.repairingDir(epoch) + " were found damaged", Seen: sighting{Epoch: epoch}}
 	file, err := a.opts.World.FS.Open(filepath.Join(a.repairingDir(epoch), findingName))

@@ -94,7 +94,8 @@ func TestWhatChangesAWatchedKey(t *testing.T) {
 		test.then(f, func() { now = now.Add(time.Second) })
 		changed, err := watcher.Changed()
 		f.check(errors.Join(err, watcher.Commit()))
-		if watcher.Unwatch(); changed != test.want || f.watched.Load() != 0 || len(f.byKey) != 0 {
+		watcher.Unwatch()
+		if changed != test.want || f.watched.Load() != 0 || len(f.byKey) != 0 {
 			t.Errorf("%s: changed is %v, and %d watches are left", name, changed, f.watched.Load())
 		}
 	}

@@ -125,7 +125,8 @@ func (c *checkpointer) step() (done bool, err error) {
 		return false, err
 	}
 	state := c.stored
-	if done = job.walked && job.queue.Len() == 0; done {
+	done = job.walked && job.queue.Len() == 0
+	if done {
 		state = job.state
 	}
 	state.Reach = job.position
@@ -246,7 +247,8 @@ func (c *checkpointer) end(job *checkpoint) {
 	for done := false; !done; {
 		db.mu.Lock()
 		c.stored, c.lastEnd = job.state, db.opts.World.Now()
-		if done = db.cache.Written(job.capture); done {
+		done = db.cache.Written(job.capture)
+		if done {
 			c.finished++
 		}
 		db.mu.Unlock()
@@ -273,7 +275,8 @@ func (c *checkpointer) makeRoom() error {
 	if db.cache.Pressed() && !c.wanted {
 		c.want()
 	}
-	if db.cache.Evict(); !db.cache.Choked() {
+	db.cache.Evict()
+	if !db.cache.Choked() {
 		return nil
 	}
 	db.mu.Unlock()

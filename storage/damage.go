@@ -79,7 +79,8 @@ func (s *Store) serve(db *DB) {
 }
 
 func (s *Store) serveLocked(db *DB) {
-	switch found := s.aside.repairing(db.epoch); {
+	found := s.aside.repairing(db.epoch)
+	switch {
 	case db.damage != nil:
 		s.refuse(db, fmt.Errorf("this node serves no data until it has been repaired: %w", db.damage))
 	case found != nil:

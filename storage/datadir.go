@@ -49,7 +49,8 @@ func lock(dir string, initial Format) (*formatFile, error) {
 		return nil, fmt.Errorf("cannot use the data directory: %w", err)
 	}
 	format := &formatFile{file: f}
-	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("the data directory %s is locked by another process (%s): stop that node, or choose another --disk-dir", dir, f.Name())
 	} else if err != nil {
 		err = fmt.Errorf("lock %s: %w", f.Name(), err)

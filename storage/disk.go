@@ -38,7 +38,8 @@ type disk struct {
 
 func (d *disk) open() error {
 	_, total, err := d.opts.World.FS.Space(d.opts.Dir)
-	if d.floor = d.opts.MinFreeDisk; d.floor == 0 {
+	d.floor = d.opts.MinFreeDisk
+	if d.floor == 0 {
 		d.floor = min(total/10, 512<<20)
 	}
 	d.tend()

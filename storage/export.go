@@ -83,7 +83,8 @@ func (x *Export) addPiece(step int) error {
 		return nil
 	}
 	id, k, err := x.snapshot.Next()
-	if x.walked = k == nil && err == nil; k == nil {
+	x.walked = k == nil && err == nil
+	if k == nil {
 		return err
 	}
 	if k.Size() > step {
@@ -99,7 +100,8 @@ func (x *Export) split(id crdt.KeyID, k *crdt.Key, step int, yield func(chunk.Pi
 	x.entries, x.read = x.entries[:0], x.read+len(id.Name)
 	for e := range k.Entries {
 		x.live.Add(e.Dot)
-		if x.read += len(e.Member) + len(e.Payload) + 16; x.Base.Has(e.Dot) {
+		x.read += len(e.Member) + len(e.Payload) + 16
+		if x.Base.Has(e.Dot) {
 			continue
 		}
 		if len(x.entries) >= max(step, len(id.Name)) { // each piece repeats the name

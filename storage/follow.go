@@ -119,7 +119,8 @@ func (f *Follower) Read(c *crdt.Frontier) Reading {
 }
 
 func (f *Follower) gather(c *crdt.Frontier) (latest crdt.Time, atEnd bool) {
-	if f.frames = f.frames[:0]; cap(f.frames) > 4*followBatch {
+	f.frames = f.frames[:0]
+	if cap(f.frames) > 4*followBatch {
 		f.frames = nil
 	}
 	for len(f.frames) < followBatch {

@@ -48,7 +48,8 @@ func (g *Gauge) find(l epochLog, c crdt.Frontier) {
 	g.moveTo(l, c)
 	g.passed, g.first = append(g.passed[:0], c.Vector...), crdt.Dot{}
 	encoded, frame, _ := g.nextLacked(c.Vector) // after an error, all from there on counts
-	if g.position = g.reader.Position(); encoded != nil {
+	g.position = g.reader.Position()
+	if encoded != nil {
 		g.first, g.position = frame.Last(), g.position-uint64(len(encoded)+wal.HeaderSize)
 	}
 }

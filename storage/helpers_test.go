@@ -136,7 +136,8 @@ func (f *fixture) expect(name, want string) {
 	if err == nil {
 		got = string(bytes.Join(crdt.MVRegGet(k), []byte(",")))
 	}
-	if f.session.Unlock(); got != want || err != nil {
+	f.session.Unlock()
+	if got != want || err != nil {
 		f.t.Fatalf("%.40s: got %.40q, %v; want %.40q", name, got, err, want)
 	}
 }
@@ -176,7 +177,8 @@ func (c contents) put(id crdt.KeyID, k *crdt.Key) error {
 	for e := range k.Entries {
 		entries = e.Append(entries)
 	}
-	if c[string(id.Append(nil))] = string(entries); k.Empty() {
+	c[string(id.Append(nil))] = string(entries)
+	if k.Empty() {
 		delete(c, string(id.Append(nil)))
 	}
 	return nil

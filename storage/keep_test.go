@@ -28,7 +28,8 @@ func (f *fixture) churn(n int) {
 func (f *fixture) follow(c *crdt.Frontier) (mutations uint64, last Reading) {
 	f.t.Helper()
 	for follower := f.Follower(); ; {
-		if last = follower.Read(c); last.Reach != More {
+		last = follower.Read(c)
+		if last.Reach != More {
 			return mutations, last
 		}
 		for r := codec.NewReader(last.Frames); r.More(); {

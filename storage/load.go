@@ -65,7 +65,8 @@ func (l *loader) load(p cache.Place) error {
 	if l.loads[key] != done { // an atomic step could not wait, and has loaded it
 		return err
 	}
-	if delete(l.loads, key); err == nil {
+	delete(l.loads, key)
+	if err == nil {
 		db.cache.Evict()
 		db.cache.Install(record)
 	}

@@ -58,7 +58,8 @@ func (w *logWear) scrub(bytes uint64) {
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if w.scrubbed = r.Position(); r.Position() >= end {
+	w.scrubbed = r.Position()
+	if r.Position() >= end {
 		w.scrubbed = 0
 	}
 }

@@ -110,10 +110,12 @@ func (w *logWriter) write(at func(position uint64)) error {
 func (w *logWriter) announce(position uint64, err error) {
 	w.db.mu.Lock()
 	defer w.db.mu.Unlock()
-	if w.logErr = err; err != nil {
+	w.logErr = err
+	if err != nil {
 		return
 	}
-	if w.ownEnd = position; w.ownWrite != nil {
+	w.ownEnd = position
+	if w.ownWrite != nil {
 		close(w.ownWrite)
 		w.ownWrite = nil
 	}

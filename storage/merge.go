@@ -57,7 +57,8 @@ func (db *DB) StepMerge() (done bool, err error) {
 	case !m.added:
 		return false, m.addChunk()
 	case len(m.old) > 0: // an empty replica has nothing to lose
-		if done, err = m.dropOwn(); !done {
+		done, err = m.dropOwn()
+		if !done {
 			return false, err
 		}
 	}

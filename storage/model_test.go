@@ -83,7 +83,8 @@ func TestEveryConfigurationMatchesAPlainMap(t *testing.T) {
 				open, then := f.snapshot(), maps.Clone(w.all)
 				for i := range 100 {
 					id, command := drawWrite(rng)
-					if w.write(f, id, command); i%20 == 0 {
+					w.write(f, id, command)
+					if i%20 == 0 {
 						_, err := f.DB().StepCheckpoint()
 						f.check(err)
 					}
@@ -94,7 +95,8 @@ func TestEveryConfigurationMatchesAPlainMap(t *testing.T) {
 					f.expectContents(f.read(open, f.DB().Vector()), w.all)
 				}
 				f.DB().Retain(nil)
-				if f.check(f.Tidy()); config.disk && rng.IntN(3) == 0 {
+				f.check(f.Tidy())
+				if config.disk && rng.IntN(3) == 0 {
 					f.kill()
 					f.check(f.open())
 				}

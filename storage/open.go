@@ -20,9 +20,12 @@ func open(opts Options, evenIfDamaged bool) (*Store, error) {
 		return nil, err
 	}
 	var db *DB
-	if !opts.durable() {
+	if opts.durable() {
+		db, err = s.openDir(evenIfDamaged)
+	} else {
 		db = newDB(s, 0)
-	} else if db, err = s.openDir(evenIfDamaged); err != nil {
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.closePast(), s.closeFiles())
 	}
 	s.serve(db)
@@ -43,7 +46,8 @@ func newStore(opts Options) (_ *Store, err error) {
 	}
 	s := &Store{opts: opts, upkeep: newUpkeep()}
 	s.disk.opts, s.aside.opts = &s.opts, &s.opts
-	if s.format, err = openFormat(&s.opts); err != nil {
+	s.format, err = openFormat(&s.opts)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -89,7 +93,8 @@ func (s *Store) openDir(evenIfDamaged bool) (*DB, error) {
 func (s *Store) openFiles() (err error) {
 	fsys, dir := s.opts.World.FS, s.opts.Dir
 	if s.witness == nil {
-		if s.witness, err = openWitness(fsys, dir); err != nil {
+		s.witness, err = openWitness(fsys, dir)
+		if err != nil {
 			return err
 		}
 	}
@@ -108,13 +113,14 @@ type foundEpoch struct {
 	overruled bool     // the witness speaks of files that are rightly gone
 }
 
-// findEpoch goes by the folders, the witness and any repair under way. It changes no file.
+// findEpoch works out the epoch from the folders, the witness and any repair under way. It changes no file.
 func (s *Store) findEpoch() (found foundEpoch, err error) {
 	fsys, dir := s.opts.World.FS, s.opts.Dir
 	if err := s.aside.load(); err != nil {
 		return found, err
 	}
-	if found.epoch, found.stale, err = listEpochs(fsys, dir); err != nil {
+	found.epoch, found.stale, err = listEpochs(fsys, dir)
+	if err != nil {
 		return found, err
 	}
 	there, err := exists(fsys, epochDir(dir, found.epoch))

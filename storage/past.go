@@ -74,10 +74,12 @@ func (s *Store) reopenPast(dir string) {
 }
 
 func (p *pastLog) open(s *Store) (err error) {
-	if p.log, _, err = wal.Open(s.opts.World.FS, filepath.Join(p.dir, "log"), crdt.Vector(nil).Append(nil), 0); err != nil {
+	p.log, _, err = wal.Open(s.opts.World.FS, filepath.Join(p.dir, "log"), crdt.Vector(nil).Append(nil), 0)
+	if err != nil {
 		return err
 	}
-	if p.marks, err = segmentMarks(p.log.Segments()); err == nil {
+	p.marks, err = segmentMarks(p.log.Segments())
+	if err == nil {
 		err = p.findEnd()
 	}
 	if err != nil {
@@ -86,7 +88,8 @@ func (p *pastLog) open(s *Store) (err error) {
 	return nil
 }
 
-// findEnd goes by the frames if the node stopped before it had logged the end.
+// findEnd reads the final vector from the end record. If the node stopped before it
+// had logged one, the vector is worked out from the frames.
 func (p *pastLog) findEnd() error {
 	last := p.marks[len(p.marks)-1]
 	p.vector = last.vector.Clone()

@@ -35,7 +35,8 @@ func Repair(opts Options, dryRun bool) (_ RepairReport, err error) {
 		return RepairReport{}, err
 	}
 	defer func() { err = errors.Join(err, s.closeFiles()) }()
-	if s.witness, err = openWitness(s.opts.World.FS, s.opts.Dir); err != nil {
+	s.witness, err = openWitness(s.opts.World.FS, s.opts.Dir)
+	if err != nil {
 		return RepairReport{}, err
 	}
 	found, err := s.findEpoch()
@@ -48,7 +49,8 @@ func Repair(opts Options, dryRun bool) (_ RepairReport, err error) {
 	} else if found.damage != nil {
 		job.Cause = found.damage.Error()
 	}
-	if job.remains, err = surveyRemains(s.opts.World, job.source, job.Seen); err != nil {
+	job.remains, err = surveyRemains(s.opts.World, job.source, job.Seen)
+	if err != nil {
 		return RepairReport{}, err
 	}
 	report, err := job.assess()
@@ -56,7 +58,8 @@ func Repair(opts Options, dryRun bool) (_ RepairReport, err error) {
 		return report, err
 	}
 	job.Cause = report.Damage[0]
-	if report.Keys, err = job.build(); err != nil {
+	report.Keys, err = job.build()
+	if err != nil {
 		return report, fmt.Errorf("cannot write the repaired data, and the damaged files are as they were: %w", err)
 	}
 	report.Original, err = job.install()
@@ -163,11 +166,13 @@ func (j *rebuild) build() (keys int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if _, _, err = staging.Advance(j.Seen.Epoch, false); err == nil {
+	_, _, err = staging.Advance(j.Seen.Epoch, false)
+	if err == nil {
 		err = j.fill(staging.DB())
 	}
 	keys = staging.DB().Keys()
-	if err = errors.Join(err, staging.Close()); err != nil {
+	err = errors.Join(err, staging.Close())
+	if err != nil {
 		return 0, errors.Join(err, world.FS.RemoveAll(opts.Dir))
 	}
 	return keys, nil

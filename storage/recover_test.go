@@ -14,7 +14,8 @@ import (
 func (f *fixture) files(pattern string) []string {
 	f.t.Helper()
 	names, err := filepath.Glob(filepath.Join(f.DB().dir, pattern))
-	if f.check(err); len(names) == 0 {
+	f.check(err)
+	if len(names) == 0 {
 		f.t.Fatalf("no file matches %s", pattern)
 	}
 	return names
@@ -106,7 +107,8 @@ func TestLostOrDamagedFilesStopTheStart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, true, 1<<30)
 			for round := range 4 {
-				if f.setMany(3000); round == 0 {
+				f.setMany(3000)
+				if round == 0 {
 					f.checkpoint()
 					f.DB().Retain(nil)
 				}
@@ -147,7 +149,8 @@ func TestDamageWhileRunningFailsReadsAndStopsTransfers(t *testing.T) {
 	_, err = table.WriteAt([]byte(strings.ReplaceAll(string(b), "value", "valuE")), 0)
 	f.check(errors.Join(err, table.Close()))
 
-	if _, _, err = f.session.Scan(key(crdt.MVReg, "").Space, 1<<47, 1000); err == nil || !strings.Contains(err.Error(), "checksum") {
+	_, _, err = f.session.Scan(key(crdt.MVReg, "").Space, 1<<47, 1000)
+	if err == nil || !strings.Contains(err.Error(), "checksum") {
 		t.Errorf("a read gave %v", err)
 	}
 	f.session.Unlock()

@@ -53,7 +53,8 @@ func surveyRemains(world *World, dir string, seen sighting) (_ *remains, err err
 		r.stored = *r.rows.State
 	}
 	r.exact = r.stored.Vector.Clone()
-	if r.logSummary, err = r.log.each(r.survey); err != nil {
+	r.logSummary, err = r.log.each(r.survey)
+	if err != nil {
 		return nil, err
 	}
 	r.vector.Join(inRows)
@@ -183,7 +184,8 @@ func (r *remains) eachRow(visit func(crdt.KeyID, crdt.Entry) error) error {
 	var small crdt.Key
 	r.rows, err = rows.Salvage(tables, func(record rows.Record) error {
 		k := &small
-		if k.Load(record.Packed); record.Large != nil {
+		k.Load(record.Packed)
+		if record.Large != nil {
 			k = record.Large.Key
 		}
 		for e := range k.Entries {

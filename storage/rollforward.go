@@ -66,7 +66,8 @@ func (s *Snapshot) editsUpTo(target crdt.Vector) (map[string][]crdt.Edit, error)
 		if err != nil && !errors.Is(err, ErrTrimmed) {
 			return nil, err
 		}
-		if size += len(encoded); encoded == nil || size > maxRollForward {
+		size += len(encoded)
+		if encoded == nil || size > maxRollForward {
 			return nil, ErrTooFar
 		}
 		if !target.Has(last) {

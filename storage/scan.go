@@ -26,10 +26,12 @@ func (s *Session) List(space crdt.Space, cursor uint64, count int) (listed []Lis
 	}
 	for {
 		s.lock()
-		if listed, next, err = s.db.loader.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount)); err == nil {
+		listed, next, err = s.db.loader.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount))
+		if err == nil {
 			return listed, next % ScanEnd, nil
 		}
-		if err = s.retry(err); err != nil {
+		err = s.retry(err)
+		if err != nil {
 			return nil, 0, err
 		}
 	}
@@ -49,7 +51,8 @@ func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]by
 // Count returns the number of keys in a space, with those that have expired and are not yet swept.
 func (s *Session) Count(space crdt.Space) (int64, error) {
 	for {
-		if s.lock(); s.db.stopped == nil {
+		s.lock()
+		if s.db.stopped == nil {
 			return s.db.cache.Count(space).Keys, nil
 		}
 		if err := s.retry(s.db.stopped); err != nil {

@@ -75,7 +75,8 @@ func (s *Session) find(id crdt.KeyID) (cache.Place, error) {
 
 // Now returns the time by which keys expire. It stands still until the lock is next released, as for a cold key.
 func (s *Session) Now() crdt.Time {
-	if s.lock(); s.db.now == 0 {
+	s.lock()
+	if s.db.now == 0 {
 		s.db.now = crdt.TimeOf(s.store.opts.World.Now())
 	}
 	return s.db.now
@@ -131,7 +132,8 @@ func (s *Session) retry(err error) error {
 }
 
 func (s *Session) await(event <-chan struct{}) error {
-	if s.Unlock(); s.noWait {
+	s.Unlock()
+	if s.noWait {
 		return ErrWouldWait
 	}
 	select {
@@ -168,7 +170,8 @@ func (s *Session) Read(id crdt.KeyID) (*crdt.Key, error) {
 		if err == nil {
 			return s.db.cache.Key(&p), nil
 		}
-		if err = s.retry(err); err != nil {
+		err = s.retry(err)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -20,7 +20,8 @@ func TestASessionsTimeEndsWhenItLetsGoOfTheLock(t *testing.T) {
 		now = now.Add(time.Second)
 		_, err := f.session.Read(key(crdt.MVReg, fmt.Sprint("key", 1999-i)))
 		f.check(err)
-		if cold = f.DB().loader.coldReads > reads; cold != (f.session.Now() > before) {
+		cold = f.DB().loader.coldReads > reads
+		if cold != (f.session.Now() > before) {
 			t.Fatalf("the key was cold: %v; the time went from %d to %d", cold, before, f.session.Now())
 		}
 	}

@@ -95,7 +95,8 @@ func (s *Snapshot) Next() (crdt.KeyID, *crdt.Key, error) {
 			return crdt.KeyID{}, nil, err
 		}
 		k := &s.key
-		if k.Load(record.Packed); record.Large != nil {
+		k.Load(record.Packed)
+		if record.Large != nil {
 			k = record.Large.Key
 		}
 		if !k.Empty() {
@@ -107,7 +108,8 @@ func (s *Snapshot) Next() (crdt.KeyID, *crdt.Key, error) {
 func (s *Snapshot) nextRecord() (record rows.Record, ok bool, err error) {
 	db := s.db
 	if s.reader != nil {
-		if record, ok, err = s.reader.Next(); err != nil {
+		record, ok, err = s.reader.Next()
+		if err != nil {
 			err = db.readFailed("rows", err)
 		}
 		return record, ok, err

@@ -46,7 +46,8 @@ func (s *Store) DB() *DB { return s.current.Load() }
 func (s *Store) Pause() (resume func()) {
 	s.pauseMu.Lock()
 	defer s.pauseMu.Unlock()
-	if s.pauses++; s.pauses == 1 {
+	s.pauses++
+	if s.pauses == 1 {
 		s.resumed.Store(new(make(chan struct{})))
 	}
 	// A writer looks at resumed under the DB's lock, so once that has been free, none is left.
@@ -54,7 +55,8 @@ func (s *Store) Pause() (resume func()) {
 	return func() {
 		s.pauseMu.Lock()
 		defer s.pauseMu.Unlock()
-		if s.pauses--; s.pauses == 0 {
+		s.pauses--
+		if s.pauses == 0 {
 			close(*s.resumed.Swap(nil))
 		}
 	}
@@ -93,15 +95,16 @@ func (s *Store) install(old, next *DB) {
 	close(old.replaced)
 }
 
-// mayHoldKeys goes by the count of keys, unless the data could not be read.
+// mayHoldKeys reports whether the DB has keys, or could not be read to count them.
 func (db *DB) mayHoldKeys() bool { return db.Keys() > 0 || db.store.Unfit() != nil }
 
 // Advance durably replaces the database with an empty one of a later epoch, and
 // returns how many keys went. It does nothing if the Store has reached that
-// epoch. With onlyIfEmpty it does nothing, and returns false, if there are keys.
+// epoch. If onlyIfEmpty is set and there are keys, it does nothing and returns false.
 func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool, err error) {
 	err = s.swap(func(old *DB) error {
-		if ok = epoch <= old.epoch; ok {
+		ok = epoch <= old.epoch
+		if ok {
 			return nil
 		}
 		if onlyIfEmpty {

@@ -67,7 +67,8 @@ func TestDiscardGoesBackOnlyWhenEmpty(t *testing.T) {
 	if ok, err := f.Discard(2); !ok || err != nil {
 		t.Fatalf("empty: %v, %v", ok, err)
 	}
-	if f.restart(); f.DB().Epoch() != 2 || len(f.DB().Vector()) != 0 {
+	f.restart()
+	if f.DB().Epoch() != 2 || len(f.DB().Vector()) != 0 {
 		t.Errorf("epoch %d, vector %v", f.DB().Epoch(), f.DB().Vector())
 	}
 }
@@ -84,20 +85,24 @@ func TestLogIsKeptForPeersWithinRetention(t *testing.T) {
 		f.check(f.Tidy())
 	}
 	f.DB().Retain([]crdt.Vector{nil})
-	if grow(5); !reaches() {
+	grow(5)
+	if !reaches() {
 		t.Fatal("trimmed what a peer lacks")
 	}
 	held := f.DB().Tail()
 	held.Hold(nil)
-	if grow(10); !reaches() {
+	grow(10)
+	if !reaches() {
 		t.Fatal("trimmed what a transfer holds")
 	}
 	held.Close()
-	if grow(0); reaches() || f.DB().Stats().LogBytes > f.opts.LogRetention {
+	grow(0)
+	if reaches() || f.DB().Stats().LogBytes > f.opts.LogRetention {
 		t.Fatalf("kept %d bytes for an absent peer", f.DB().Stats().LogBytes)
 	}
 	f.DB().Retain([]crdt.Vector{f.DB().Vector()})
-	if grow(0); f.DB().Stats().LogBytes > 1000 {
+	grow(0)
+	if f.DB().Stats().LogBytes > 1000 {
 		t.Fatalf("kept %d bytes that nobody lacks", f.DB().Stats().LogBytes)
 	}
 }
@@ -120,7 +125,8 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 					crdt.GCountInc(k, c, 1)
 					return nil
 				})
-				if err = errors.Join(err, session.Commit()); err != nil {
+				err = errors.Join(err, session.Commit())
+				if err != nil {
 					t.Error(err)
 					return
 				}
@@ -183,7 +189,8 @@ func TestALogPastRetentionCallsForTheCheckpointThatFreesIt(t *testing.T) {
 	f.set("k", string(make([]byte, 2*f.opts.LogRetention)))
 	f.checkpoint()
 	f.set("k", "a little more in the same segment")
-	if f.check(f.Tidy()); !f.DB().checkpoints.due() {
+	f.check(f.Tidy())
+	if !f.DB().checkpoints.due() {
 		t.Errorf("no checkpoint is due with %d bytes of log", f.DB().Stats().LogBytes)
 	}
 }
@@ -194,7 +201,8 @@ func TestCountingKeysTakesNoLock(t *testing.T) {
 	f.setMany(3)
 	_, err := f.session.Read(key(crdt.MVReg, "key0"))
 	defer f.session.Unlock()
-	if f.check(err); f.DB().Keys() != 3 {
+	f.check(err)
+	if f.DB().Keys() != 3 {
 		t.Errorf("got %d", f.DB().Keys())
 	}
 }

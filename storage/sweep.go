@@ -63,7 +63,8 @@ func (s *Session) Sweep(cursor uint64, h Horizon) (next uint64, err error) {
 	space, start := stretch.Start()
 	for from, to := start, start+cache.StretchWidth; from < to && err == nil && s.db == db; {
 		var listed []Listed
-		if listed, from, err = db.loader.list(space, from, to, sweepBatch); err == nil {
+		listed, from, err = db.loader.list(space, from, to, sweepBatch)
+		if err == nil {
 			err = s.sweepKeys(space, listed, h)
 		}
 	}
@@ -97,7 +98,8 @@ func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error 
 			if err != nil {
 				return err
 			}
-			if due = k.Standing().Due(); key.Exists && !key.Live(h.Time) && !k.Standing().Exists {
+			due = k.Standing().Due()
+			if key.Exists && !key.Live(h.Time) && !k.Standing().Exists {
 				s.store.expired.Add(1)
 			}
 		}

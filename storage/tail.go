@@ -30,7 +30,8 @@ func (t *Tail) Rewind(have crdt.Vector) bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	position, ok := db.history.marks.seek(have)
-	if ok = ok && have.Covers(db.unlogged); ok {
+	ok = ok && have.Covers(db.unlogged)
+	if ok {
 		t.reader.MoveTo(position)
 	}
 	return ok

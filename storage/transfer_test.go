@@ -19,7 +19,8 @@ func (f *fixture) spoolFrom(from *fixture, base crdt.Vector) (im *Import, size i
 	f.check(err)
 	for {
 		chunk, _, err := x.Next()
-		if f.check(err); chunk == nil {
+		f.check(err)
+		if chunk == nil {
 			return im, size
 		}
 		size += len(chunk)
@@ -141,7 +142,8 @@ func FuzzTransferChunk(f *testing.F) {
 		b := start(t, false, 1<<30)
 		b.set("own", "v")
 		im, err := b.DB().Import(x.Transfer)
-		if b.check(err); im.Add(chunk) == nil && im.Accept() == nil {
+		b.check(err)
+		if im.Add(chunk) == nil && im.Accept() == nil {
 			b.merge(toTheEnd) // what was accepted must apply, since recovery would apply it too
 			b.contents()
 		}

@@ -72,7 +72,8 @@ func (s *Store) every(period time.Duration, wake concurrent.Signal, failure stri
 			if err != nil && !failing {
 				s.opts.Log.Error(failure, "error", err)
 			}
-			if failing, woken = err != nil, wake; failing {
+			failing, woken = err != nil, wake
+			if failing {
 				woken = nil // retry on the tick alone, not on each write
 			}
 			s.rest(upkeepRest)
@@ -92,7 +93,8 @@ func (s *Store) checkpointIfDue() error {
 	for done := !db.checkpoints.running() && !db.checkpoints.due(); !done; {
 		var err error
 		began := time.Now()
-		if done, err = db.StepCheckpoint(); err != nil {
+		done, err = db.StepCheckpoint()
+		if err != nil {
 			return err
 		}
 		if rest := db.checkpoints.restAfter(time.Since(began)); rest > 0 && !done {

@@ -106,7 +106,8 @@ func (s *Session) Unwatch() {
 	all.watchMu.Lock()
 	defer all.watchMu.Unlock()
 	for key, w := range s.watching {
-		if all.byKey[key] = slices.DeleteFunc(all.byKey[key], func(other *watch) bool { return other == w }); len(all.byKey[key]) == 0 {
+		all.byKey[key] = slices.DeleteFunc(all.byKey[key], func(other *watch) bool { return other == w })
+		if len(all.byKey[key]) == 0 {
 			delete(all.byKey, key)
 		}
 	}

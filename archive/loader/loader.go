@@ -89,7 +89,8 @@ func failure(ctx context.Context, err error, state string) error {
 
 // load replaces each key in one step, so that a key which the backup holds is never absent.
 func (r *restoration) load(ctx context.Context, result *admin.Restored) (err error) {
-	if result.Removed, err = r.prune(ctx); err != nil {
+	result.Removed, err = r.prune(ctx)
+	if err != nil {
 		return err
 	}
 	if _, err := r.eachPiece(ctx, "writing keys", result.Keys, func(p batch.Piece) error { return r.add(ctx, p) }); err != nil {
@@ -116,7 +117,8 @@ func (r *restoration) eachPiece(ctx context.Context, stage string, total int64, 
 				return err
 			}
 		}
-		if keys++; keys%showEvery == 1 {
+		keys++
+		if keys%showEvery == 1 {
 			r.Progress(stage, keys, total)
 		}
 		return nil
@@ -136,7 +138,8 @@ func (r *restoration) prune(ctx context.Context) (removed int64, err error) {
 			id := crdt.KeyID{Space: crdt.Space(keys.Space), Name: name}
 			kept, err := r.data.Has(id)
 			if err == nil && !kept {
-				if removed++; !r.DryRun {
+				removed++
+				if !r.DryRun {
 					err = r.add(ctx, batch.Piece{Key: id, First: true})
 				}
 			}
@@ -151,7 +154,8 @@ func (r *restoration) prune(ctx context.Context) (removed int64, err error) {
 }
 
 func (r *restoration) add(ctx context.Context, p batch.Piece) error {
-	if r.batch = p.Append(r.batch); len(r.batch) < batch.Target {
+	r.batch = p.Append(r.batch)
+	if len(r.batch) < batch.Target {
 		return nil
 	}
 	return r.send(ctx)

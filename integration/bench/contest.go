@@ -63,7 +63,8 @@ func (b *bench) contest(ctx context.Context, title string, contestants ...contes
 					results[cell{figure, c.name}] = append(results[cell{figure, c.name}], value)
 				})
 			}
-			if s.stop(); err != nil {
+			s.stop()
+			if err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
 		}

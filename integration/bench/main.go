@@ -60,12 +60,14 @@ func main() {
 	for _, name := range chosen {
 		if err := measures[slices.Index(names, name)].run(&b, ctx); err != nil {
 			fmt.Fprintf(os.Stderr, "bench: %s: %v\n", name, err)
-			if failed = true; ctx.Err() != nil {
+			failed = true
+			if ctx.Err() != nil {
 				break
 			}
 		}
 	}
-	if stop(); failed {
+	stop()
+	if failed {
 		os.Exit(1)
 	}
 }

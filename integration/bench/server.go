@@ -58,7 +58,8 @@ func (all *servers) add(ctx context.Context, args ...string) error {
 		return err
 	}
 	s := &server{port: ports[0], other: ports[1]}
-	if s.dir, err = os.MkdirTemp("", "sluice-bench"); err != nil {
+	s.dir, err = os.MkdirTemp("", "sluice-bench")
+	if err != nil {
 		return err
 	}
 	for _, arg := range args {

@@ -38,7 +38,8 @@ func (s *server) ratesAt(ctx context.Context, size int, commands []string) (rate
 		name := fmt.Sprintf("%012d", i)
 		pipe.Do(ctx, "HSET", "h", name, "v")
 		pipe.Do(ctx, "SADD", "s", name)
-		if pipe.Do(ctx, "ZADD", "z", i, name); i%1000 == 999 || i == size-1 {
+		pipe.Do(ctx, "ZADD", "z", i, name)
+		if i%1000 == 999 || i == size-1 {
 			_, err = pipe.Exec(ctx)
 		}
 	}

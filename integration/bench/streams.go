@@ -46,7 +46,8 @@ func (b *bench) followed(members int) starter {
 	return func(ctx context.Context) (servers, error) {
 		source, sourceErr := b.source()(ctx)
 		standby, err := b.sluiceOf(members, onDisk...)(ctx)
-		if err = errors.Join(sourceErr, err); err == nil {
+		err = errors.Join(sourceErr, err)
+		if err == nil {
 			err = b.command(ctx, "dr", "start", "--wait", "--source", source[0].url(), "--url", standby[0].url()).Run()
 		}
 		return slices.Concat(source, standby), err
@@ -110,7 +111,8 @@ func visible(ctx context.Context, source *server, nodes []*server) (time.Duratio
 	err := source.Do(ctx, "GCOUNT", "INC", key, 1).Err()
 	for _, n := range nodes {
 		for seen := int64(0); seen == 0 && err == nil; time.Sleep(200 * time.Microsecond) {
-			if seen, err = n.Do(ctx, "GCOUNT", "GET", key).Int64(); time.Since(began) > patience {
+			seen, err = n.Do(ctx, "GCOUNT", "GET", key).Int64()
+			if time.Since(began) > patience {
 				err = errors.New("a write never arrived")
 			}
 		}

@@ -44,7 +44,8 @@ func (s *server) awaitRest(ctx context.Context) error {
 	const span = 2500 * time.Millisecond // a checkpoint of Sluice goes on resting for two seconds after a load
 	return poll(ctx, func() error {
 		before := s.busy()
-		if time.Sleep(span); s.busy()-before > span/25 {
+		time.Sleep(span)
+		if s.busy()-before > span/25 {
 			return fmt.Errorf("%s stays busy", s.args[0])
 		}
 		return nil

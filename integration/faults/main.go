@@ -48,8 +48,11 @@ func test(ctx context.Context, o options) (passed bool, err error) {
 	var h *history.History
 	if o.recheck != "" {
 		h, err = load(o.recheck)
-	} else if h, err = run(ctx, o); h != nil {
-		err = errors.Join(err, save(filepath.Join(o.out, "history.jsonl.gz"), h.Write))
+	} else {
+		h, err = run(ctx, o)
+		if h != nil {
+			err = errors.Join(err, save(filepath.Join(o.out, "history.jsonl.gz"), h.Write))
+		}
 	}
 	if err != nil {
 		return false, err

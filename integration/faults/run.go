@@ -33,7 +33,8 @@ func run(ctx context.Context, o options) (_ *history.History, err error) {
 	var settings []string
 	if binary.Unpatched != "" {
 		settings = append(settings, "faults of the clock and the disk are unavailable: "+binary.Unpatched)
-		if o.nemeses = slices.DeleteFunc(slices.Clone(o.nemeses), func(n nemesis.Nemesis) bool { return n.Patched }); len(o.nemeses) == 0 {
+		o.nemeses = slices.DeleteFunc(slices.Clone(o.nemeses), func(n nemesis.Nemesis) bool { return n.Patched })
+		if len(o.nemeses) == 0 {
 			return nil, errors.New(settings[0])
 		}
 	}
@@ -89,7 +90,8 @@ func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *histo
 	var keeper *copies.Keeper
 	if slices.ContainsFunc(o.workloads, func(w workload.Workload) bool { return w.Name == workload.Copies }) {
 		var err error
-		if keeper, err = copies.Start(ctx, c, recorder); err != nil {
+		keeper, err = copies.Start(ctx, c, recorder)
+		if err != nil {
 			return err
 		}
 	}
@@ -98,7 +100,8 @@ func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *histo
 		Cluster: c, Recorder: recorder, Nemeses: o.nemeses, Seed: o.seed, Duration: o.duration,
 		Settled: func(f history.Fault) {
 			fmt.Printf("%7.1fs  %-12s  settled after %.1fs\n", f.Start.Seconds(), f.Nemesis, (f.End - f.Start).Seconds())
-			if load.Audit(ctx); keeper != nil {
+			load.Audit(ctx)
+			if keeper != nil {
 				load.Hold(func() { keeper.Check(ctx) })
 			}
 		},

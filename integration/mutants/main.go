@@ -47,10 +47,12 @@ func huntAll(ctx context.Context, only string, seeds int) (err error) {
 		return fmt.Errorf("no mutant's name contains %q", only)
 	}
 	w := workshop{seeds: seeds}
-	if w.root, err = moduleRoot(); err != nil {
+	w.root, err = moduleRoot()
+	if err != nil {
 		return err
 	}
-	if w.scratch, err = os.MkdirTemp("", "sluice-mutants-"); err != nil {
+	w.scratch, err = os.MkdirTemp("", "sluice-mutants-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(w.scratch)) }()

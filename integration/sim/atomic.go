@@ -16,7 +16,8 @@ func (n *node) transact() bool {
 	keys := make([]oracle.Key, oneOf(n.run, 2, 2, 3, 5))
 	intent := storage.Intent{Writes: true, Growth: 1}
 	for i := range keys {
-		if keys[i] = pick(n.run, n.plan.keys); n.chance(0.9) {
+		keys[i] = pick(n.run, n.plan.keys)
+		if n.chance(0.9) {
 			intent.Keys = append(intent.Keys, keyID(keys[i]))
 		}
 	}

@@ -39,7 +39,8 @@ func (n *node) client() {
 		}
 	}
 	n.session.Unlock()
-	if n.batch = (&batch{n.holding(), wrote}); n.chance(0.8) {
+	n.batch = (&batch{n.holding(), wrote})
+	if n.chance(0.8) {
 		n.commit()
 	}
 }
@@ -76,12 +77,15 @@ func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Objec
 		seen oracle.Writes
 	)
 	err := apply(keyID(key), func(k *crdt.Key, change *crdt.Change) (err error) {
-		if seen, _ = n.check(key, k); key.Type != oracle.Redis {
+		seen, _ = n.check(key, k)
+		if key.Type != oracle.Redis {
 			err = perform(key.Type, command, k, change)
-		} else if command.Clock, command.Writer = clockAt(n.session.Now()), uint64(n.db.Origin()); n.decidable(key, command, seen) {
-			err = performOnObject(command, k, change, source)
 		} else {
+			command.Clock, command.Writer = clockAt(n.session.Now()), uint64(n.db.Origin())
 			err = errUndecidable
+			if n.decidable(key, command, seen) {
+				err = performOnObject(command, k, change, source)
+			}
 		}
 		edit = change.Edit(keyID(key))
 		return err
@@ -158,7 +162,8 @@ func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) 
 	if m := n.merge; m != nil && (m.reached[key] || n.holdsNews(k) || !got.Equal(n.history.Value(key, view))) {
 		m.reached[key], view = true, n.holding().writes
 	}
-	switch want := n.history.Value(key, view); {
+	want := n.history.Value(key, view)
+	switch {
 	case got.Equal(want) && key.Type == oracle.Redis:
 		now := n.session.Now()
 		if shown := crdt.Open(k, now).Kind != crdt.None; shown != want.Live(clockAt(now)) {

@@ -62,7 +62,8 @@ func (n *node) proposeFlush() {
 // from the first. A node with no state joins as a new member, and serves nobody
 // until it has applied that.
 func (n *node) resumeControl() bool {
-	if n.state = n.saved.state; n.state.Index > 0 {
+	n.state = n.saved.state
+	if n.state.Index > 0 {
 		return n.up()
 	}
 	old := n.member.ID
@@ -87,7 +88,8 @@ func (n *node) resumeControl() bool {
 
 func (n *node) applyEntry() {
 	if n.entries < len(n.control.log) {
-		if n.entries++; uint64(n.entries) <= n.state.Index {
+		n.entries++
+		if uint64(n.entries) <= n.state.Index {
 			n.tally[replayedEntries]++
 		}
 		n.state, _ = n.state.Apply(uint64(n.entries), n.control.log[n.entries-1].command)
@@ -105,7 +107,8 @@ func (n *node) applyEntry() {
 		n.saved.state = n.state
 	}
 	flushed := n.db != n.store.DB()
-	if n.observe(); flushed {
+	n.observe()
+	if flushed {
 		n.afterLoss()
 	}
 }

@@ -18,7 +18,8 @@ func (r *run) empty() {
 		r.settle()
 		pick(r, r.nodes).deleteAll()
 		for range 2 { // sweeping an expired counter leaves baselines
-			if r.settle(); !r.nodes[0].sweepAll() {
+			r.settle()
+			if !r.nodes[0].sweepAll() {
 				return
 			}
 		}

@@ -111,7 +111,8 @@ func (n *node) turn(busy bool) {
 	const jobs = 8
 	p, first, stride := &n.plan, n.random.IntN(jobs), oneOf(n.run, 1, 3, 5, 7)
 	for i := 0; i < jobs && n.up(); i++ {
-		switch job := (first + i*stride) % jobs; {
+		job := (first + i*stride) % jobs
+		switch {
 		case job == 0:
 			n.receive()
 		case job == 1:
@@ -161,7 +162,8 @@ func (n *node) stepMerge() {
 	}
 	n.receiver.Hurry()
 	n.nextTick = time.Time{}
-	if n.observe(); n.chance(0.5) {
+	n.observe()
+	if n.chance(0.5) {
 		n.audit()
 	}
 }

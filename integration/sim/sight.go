@@ -65,7 +65,8 @@ type durable struct {
 }
 
 func (d *durable) promise(h holding, synced bool) {
-	if d.logged.raise(h); synced {
+	d.logged.raise(h)
+	if synced {
 		d.synced.raise(h)
 	}
 }

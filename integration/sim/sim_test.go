@@ -80,7 +80,8 @@ func (s *sweep) work() {
 		tally, failed := Run(seed, nil)
 		watchdog.Stop()
 		s.mu.Lock()
-		if s.tally.Add(tally); failed != nil && seed < s.end {
+		s.tally.Add(tally)
+		if failed != nil && seed < s.end {
 			s.end, s.failed = seed, failed
 		}
 	}

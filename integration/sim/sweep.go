@@ -77,7 +77,8 @@ func (n *node) hear(m *node) bool {
 		return n.pass.pressed && m != n
 	}
 	p, now := n.pass, crdt.TimeOf(m.opts.World.Now())
-	if m.observe(); p.reports == 0 {
+	m.observe()
+	if p.reports == 0 {
 		p.Epoch, p.Stable, p.Time, p.stable = m.db.Epoch(), m.vector, now, m.has
 	}
 	p.reports++

@@ -39,7 +39,8 @@ func (n *node) newRedisCommand(key oracle.Key) oracle.Command {
 	case r.chance(p.expiryRate):
 		return oracle.Command{Verb: oracle.Expire, Deadline: oneOf(r, 0, deadline, deadline, deadline)}
 	case c.Kind == oracle.String:
-		if c.Verb = oneOf(r, oracle.Set, oracle.Set, oracle.Inc, oracle.Inc, oracle.Inc, oracle.Append); r.chance(2 * p.expiryRate) {
+		c.Verb = oneOf(r, oracle.Set, oracle.Set, oracle.Inc, oracle.Inc, oracle.Inc, oracle.Append)
+		if r.chance(2 * p.expiryRate) {
 			c.Deadline = deadline
 		}
 	case c.Kind == oracle.Members:
@@ -48,7 +49,8 @@ func (n *node) newRedisCommand(key oracle.Key) oracle.Command {
 		c.Verb = oneOf(r, oracle.Set, oracle.Set, oracle.Inc, oracle.Inc, oracle.Rm)
 	}
 	if c.Kind != oracle.String {
-		if c.Path = field; field != "a" && r.chance(3*p.largeRate) { // which makes the key a tree
+		c.Path = field
+		if field != "a" && r.chance(3*p.largeRate) { // which makes the key a tree
 			c.Path = strings.Repeat("f", 4200)
 		}
 	}

@@ -46,10 +46,14 @@ func walk(ctx context.Context, dir *os.Root, parent, prefix string, yield func(I
 			return false, err
 		}
 		var info fs.FileInfo
-		if more = true; strings.HasSuffix(name, "/") {
+		more = true
+		if strings.HasSuffix(name, "/") {
 			more, err = walk(ctx, dir, name, prefix, yield)
-		} else if info, err = dir.Lstat(name); err == nil && info.Mode().IsRegular() {
-			more = yield(Info{Name: name, Size: info.Size()}, nil)
+		} else {
+			info, err = dir.Lstat(name)
+			if err == nil && info.Mode().IsRegular() {
+				more = yield(Info{Name: name, Size: info.Size()}, nil)
+			}
 		}
 		if !more || err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return false, err
@@ -63,7 +67,8 @@ func writeSynced(dir *os.Root, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil {
+	_, err = file.Write(data)
+	if err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
@@ -72,7 +77,8 @@ func writeSynced(dir *os.Root, name string, data []byte) error {
 // rename is durable. It tries again if a Delete removes the empty parent that it has just made.
 func rename(dir *os.Root, from, to string) (err error) {
 	for range 8 {
-		if err = makeDir(dir, path.Dir(to)); err == nil {
+		err = makeDir(dir, path.Dir(to))
+		if err == nil {
 			err = dir.Rename(from, to)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {

@@ -49,7 +49,8 @@ func openFolder(u *url.URL, opts Options) (Store, error) {
 	}
 	// This finds the way and words the refusal. It is os.Root that holds when links change later.
 	f.root, f.path = root, resolve(f.path)
-	if f.within, err = filepath.Rel(resolve(root), f.path); err != nil || !filepath.IsLocal(f.within) {
+	f.within, err = filepath.Rel(resolve(root), f.path)
+	if err != nil || !filepath.IsLocal(f.within) {
 		return nil, fmt.Errorf("%q is outside this node's --backup-root; name a folder under %s", u.Path, root)
 	}
 	return f, nil

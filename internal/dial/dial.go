@@ -42,7 +42,8 @@ func (l Login) send(ctx context.Context, conn *redis.Conn) (err error) {
 		users = []string{AdminUser, DefaultUser}
 	}
 	for _, user := range users {
-		if err = conn.AuthACL(ctx, user, l.Password).Err(); !redis.HasErrorPrefix(err, "WRONGPASS") {
+		err = conn.AuthACL(ctx, user, l.Password).Err()
+		if !redis.HasErrorPrefix(err, "WRONGPASS") {
 			break
 		}
 	}

@@ -32,7 +32,8 @@ func (c watchful) Read(p []byte) (int, error) {
 
 func (c watchful) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
-		if err = c.beforeWrite(time.Now().Add(c.silence)); err == nil {
+		err = c.beforeWrite(time.Now().Add(c.silence))
+		if err == nil {
 			var n int
 			n, err = c.Conn.Write(p[written:min(len(p), written+128<<10)])
 			written += n

@@ -12,7 +12,8 @@ func Match(pattern, name []byte) bool {
 	starred := false
 	for len(name) > 0 {
 		if len(pattern) > 0 && pattern[0] == '*' {
-			if pattern = pattern[1:]; len(pattern) == 0 {
+			pattern = pattern[1:]
+			if len(pattern) == 0 {
 				return true
 			}
 			afterStar, retry, starred = pattern, name, true

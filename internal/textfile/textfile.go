@@ -24,7 +24,8 @@ func Read(path string) ([]byte, error) {
 	}
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return nil, err
 	}
 	if len(text) > maxBytes {

@@ -31,7 +31,8 @@ func (s Status) Reachable() (n int) {
 // leader, and none of them has yet to fill. If it reaches all of them, the voters must have been chosen too.
 func (s Status) Obstacle(members int) error {
 	var reason string
-	switch up := s.Reachable(); {
+	up := s.Reachable()
+	switch {
 	case s.ClusterID == "":
 		reason = s.Name + " has not joined a cluster"
 	case !slices.ContainsFunc(s.Members, func(m Member) bool { return m.Name == s.Name }):

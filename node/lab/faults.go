@@ -28,7 +28,8 @@ func (l *Lab) Stop(i int) error {
 
 func (l *Lab) stop(i int) error {
 	running := l.members[i].node
-	if l.members[i].node = nil; running == nil {
+	l.members[i].node = nil
+	if running == nil {
 		return nil
 	}
 	return running.Close()
@@ -68,7 +69,8 @@ func (l *Lab) launch(i int) (err error) {
 			m.config.Seeds = append(m.config.Seeds, other.node.Addr())
 		}
 	}
-	if m.node, err = node.Start(m.config); err != nil {
+	m.node, err = node.Start(m.config)
+	if err != nil {
 		return fmt.Errorf("%s: %w", Name(i), err)
 	}
 	m.config.Port, m.config.Addr, m.page = m.node.Port(), m.node.Addr(), m.node.StatusURL()

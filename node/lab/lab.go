@@ -78,7 +78,8 @@ func Open(ctx context.Context, o Options) (_ *Lab, err error) {
 
 func (o Options) config(i int) node.Config {
 	config := node.DefaultConfig()
-	if config.Port, config.Addr = 0, "127.0.0.1:0:"+Name(i); o.Port != 0 {
+	config.Port, config.Addr = 0, "127.0.0.1:0:"+Name(i)
+	if o.Port != 0 {
 		config.Port = o.Port + i
 	}
 	if o.Dir != "" {

@@ -63,7 +63,8 @@ func (d database) copyAll(ctx context.Context) error {
 		for len(keys) > 0 && err == nil {
 			keys, err = d.copyKeys(ctx, keys)
 		}
-		if d.advance(len(names)); err != nil || next == 0 {
+		d.advance(len(names))
+		if err != nil || next == 0 {
 			return err
 		}
 		cursor = next
@@ -72,7 +73,8 @@ func (d database) copyAll(ctx context.Context) error {
 
 // copyKeys returns the keys that changed their type meanwhile, to be tried again.
 func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err error) {
-	if keys, err = d.inspect(ctx, keys); err != nil {
+	keys, err = d.inspect(ctx, keys)
+	if err != nil {
 		return nil, SourceError{err}
 	}
 	for len(keys) > 0 {
@@ -96,7 +98,8 @@ func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err 
 			}
 		}
 		for _, k := range changed {
-			if k.tries++; k.tries < maxTries {
+			k.tries++
+			if k.tries < maxTries {
 				again = append(again, &key{name: k.name, tries: k.tries})
 			} else {
 				d.skip(k, "its type keeps changing")
@@ -110,7 +113,8 @@ func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err 
 }
 
 func (d database) refusal(k *key) string {
-	switch _, known := kinds[k.kind]; {
+	_, known := kinds[k.kind]
+	switch {
 	case d.db >= crdt.Databases:
 		return fmt.Sprintf("Sluice has only the databases 0 to %d", crdt.Databases-1)
 	case !known:

@@ -91,7 +91,8 @@ func (im *Import) advance(keys int) {
 	for _, size := range im.DBs {
 		total += size
 	}
-	if im.seen += int64(keys); im.Match != "" {
+	im.seen += int64(keys)
+	if im.Match != "" {
 		total = 0 // how many match is unknown
 	}
 	im.Progress(im.seen, total)
@@ -111,7 +112,8 @@ func (d database) skip(k *key, reason string) {
 
 func (d database) count(k *key) {
 	d.result.Keys++
-	if d.result.ByType[k.kind]++; !k.deadline.IsZero() {
+	d.result.ByType[k.kind]++
+	if !k.deadline.IsZero() {
 		d.result.Expiring++
 	}
 }

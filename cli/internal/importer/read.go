@@ -35,7 +35,8 @@ func (d database) inspect(ctx context.Context, keys []*key) (fit []*key, err err
 	}
 	lengths := map[*key]*redis.Cmd{}
 	for i, k := range keys {
-		if k.kind = types[i].Val(); k.kind == "none" {
+		k.kind = types[i].Val()
+		if k.kind == "none" {
 			d.result.Vanished++
 		} else if reason := d.refusal(k); reason != "" {
 			d.skip(k, reason)
@@ -45,7 +46,8 @@ func (d database) inspect(ctx context.Context, keys []*key) (fit []*key, err err
 	}
 	err = run(ctx, pipe)
 	return slices.DeleteFunc(fit, func(k *key) bool {
-		if k.cost, _ = lengths[k].Int(); k.kind != "string" {
+		k.cost, _ = lengths[k].Int()
+		if k.kind != "string" {
 			k.cost = min(k.cost, pageSize) * elementSize
 		} else if k.cost > maxValue {
 			d.skip(k, tooLong)
@@ -59,7 +61,8 @@ func (d database) read(ctx context.Context, keys []*key) (read, changed, gone []
 	pipe, asked := d.from.Pipeline(), time.Now().UnixMilli()
 	pages, lives := make([]redis.Cmder, len(keys)), make([]*redis.Cmd, len(keys))
 	for i, k := range keys {
-		if pages[i] = redis.NewStringCmd(ctx, "GET", k.name); k.kind != "string" {
+		pages[i] = redis.NewStringCmd(ctx, "GET", k.name)
+		if k.kind != "string" {
 			pages[i] = redis.NewScanCmd(ctx, nil, kinds[k.kind].scan, k.name, k.cursor, "COUNT", pageSize)
 		}
 		_ = pipe.Process(ctx, pages[i])         // it only queues
@@ -72,10 +75,12 @@ func (d database) read(ctx context.Context, keys []*key) (read, changed, gone []
 		const noKey = -2
 		left, _ := lives[i].Int64()
 		k.take(pages[i])
-		if k.deadline = (time.Time{}); left >= 0 {
+		k.deadline = (time.Time{})
+		if left >= 0 {
 			k.deadline = time.UnixMilli(asked + left)
 		}
-		switch empty := len(k.page) == 0 && k.cursor == 0 && !k.begun; {
+		empty := len(k.page) == 0 && k.cursor == 0 && !k.begun
+		switch {
 		case changedType(pages[i].Err()):
 			changed = append(changed, k)
 		case left == noKey || empty:

@@ -18,7 +18,8 @@ func (d database) write(ctx context.Context, read, abandoned []*key) (err error)
 	}
 	for _, k := range read {
 		for more := true; more && err == nil; more = len(k.page) > 0 {
-			if size += k.queue(ctx, pipe); size >= roundBytes {
+			size += k.queue(ctx, pipe)
+			if size >= roundBytes {
 				size, err = 0, d.commit(ctx, pipe)
 			}
 		}

@@ -103,7 +103,8 @@ func (n *Node) Status() (status admin.Status) {
 func (n *Node) AwaitStatus(what string, ok func(admin.Status) bool) (status admin.Status) {
 	n.t.Helper()
 	Eventually(n.t, func() error {
-		if status = n.Status(); !ok(status) {
+		status = n.Status()
+		if !ok(status) {
 			return fmt.Errorf("%s: waiting for %s: %+v", n.Name, what, status)
 		}
 		return nil

@@ -80,7 +80,8 @@ func (c *Conn) Reply() string {
 		line, err := c.reader.ReadString('\n')
 		reply.WriteString(line)
 		if err == nil {
-			switch n, _ := strconv.Atoi(strings.TrimSpace(line[1:])); {
+			n, _ := strconv.Atoi(strings.TrimSpace(line[1:]))
+			switch {
 			case n < 0:
 			case line[0] == '*' || line[0] == '~':
 				missing += n

@@ -31,7 +31,8 @@ var underTest string // the path of the binary
 // that it builds. It returns the status for TestMain to exit with.
 func Main(m *testing.M) int {
 	logging.Disable()
-	if underTest = os.Getenv("SLUICE_BIN"); underTest != "" {
+	underTest = os.Getenv("SLUICE_BIN")
+	if underTest != "" {
 		return m.Run()
 	}
 	dir, err := os.MkdirTemp("", "sluice-test-")

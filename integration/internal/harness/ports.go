@@ -40,12 +40,16 @@ func FreePorts(t testing.TB, n int) int {
 	run := 0
 	for range portCount {
 		i := ports.next
-		if ports.next = (i + 1) % portCount; i == 0 {
+		ports.next = (i + 1) % portCount
+		if i == 0 {
 			run = 0
 		}
 		if !reserve(t, i) {
 			run = 0
-		} else if run++; run == n {
+			continue
+		}
+		run++
+		if run == n {
 			return firstPort + i - n + 1
 		}
 	}

@@ -106,7 +106,8 @@ func (p *Process) AwaitOutput(pattern string) (match []string) {
 	Eventually(p.t, func() error {
 		p.t.Helper()
 		running := p.Running()
-		if match = re.FindStringSubmatch(p.Stdout() + p.Stderr()); match != nil {
+		match = re.FindStringSubmatch(p.Stdout() + p.Stderr())
+		if match != nil {
 			return nil
 		}
 		if !running {

@@ -50,7 +50,8 @@ func effectOf(c Command, seen []*fact) effect {
 	case c.Verb == Set:
 		return effect{replaced, []fact{written}}
 	case c.Verb == Append:
-		if written.value, written.deadline = o.text("")+c.Value, v.Deadline; old.life == 0 {
+		written.value, written.deadline = o.text("")+c.Value, v.Deadline
+		if old.life == 0 {
 			return effect{everything, []fact{written}}
 		}
 		written.life = old.life

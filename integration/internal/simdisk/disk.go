@@ -66,7 +66,8 @@ func (d *Disk) Restore(image Image) { d.root = image.root.clone() }
 
 // call burns the fuse.
 func (d *Disk) call() error {
-	if d.halted = d.halted || d.fuse == 0; d.halted {
+	d.halted = d.halted || d.fuse == 0
+	if d.halted {
 		return ErrHalted
 	}
 	if d.fuse > 0 {

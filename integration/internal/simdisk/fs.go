@@ -19,7 +19,8 @@ func (d *Disk) dir(name string) (*inode, error) {
 	}
 	n := d.root
 	for step := range strings.SplitSeq(strings.Trim(name, "/"), "/") {
-		if n = n.entries[step]; n == nil || n.entries == nil {
+		n = n.entries[step]
+		if n == nil || n.entries == nil {
 			return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 		}
 	}

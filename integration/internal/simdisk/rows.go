@@ -64,7 +64,8 @@ func (s *store) Write(ops []kv.Op) error {
 		size += len(op.Key) + len(op.Value)
 		s.disk.wrote(op.Key)
 		s.disk.wrote(op.Value)
-		switch i, found := findRow(rows, op.Key); {
+		i, found := findRow(rows, op.Key)
+		switch {
 		case op.Value != nil && found:
 			rows[i].Value = bytes.Clone(op.Value)
 		case op.Value != nil:

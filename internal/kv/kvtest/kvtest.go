@@ -69,7 +69,8 @@ func (s *suite) key() []byte {
 func (s *suite) write(ops []kv.Op) {
 	s.must(s.store.Write(ops))
 	for _, op := range ops {
-		if s.want[string(op.Key)] = op.Value; op.Value == nil {
+		s.want[string(op.Key)] = op.Value
+		if op.Value == nil {
 			delete(s.want, string(op.Key))
 		}
 	}
@@ -79,7 +80,8 @@ func (s *suite) write(ops []kv.Op) {
 func (s *suite) churn() {
 	ops := make([]kv.Op, 20)
 	for i := range ops {
-		if ops[i].Key = s.key(); s.random.IntN(3) > 0 {
+		ops[i].Key = s.key()
+		if s.random.IntN(3) > 0 {
 			ops[i].Value = bytes.Repeat([]byte{byte(i)}, s.random.IntN(4))
 		}
 	}

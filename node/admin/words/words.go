@@ -68,7 +68,8 @@ func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 // Span gives seconds in at most two units.
 func Span(seconds float64) string {
 	const day = 24 * time.Hour
-	switch d := time.Duration(seconds * float64(time.Second)); {
+	d := time.Duration(seconds * float64(time.Second))
+	switch {
 	case d < time.Second:
 		return d.Round(time.Millisecond).String()
 	case d < time.Minute:

@@ -73,14 +73,17 @@ func Load(files Files) (*Store, error) {
 func (s *Store) Reload() error {
 	var next contents
 	var err error
-	if next.user, err = next.readPasswords(s.files.Password); err != nil {
+	next.user, err = next.readPasswords(s.files.Password)
+	if err != nil {
 		return fmt.Errorf("--password-file: %w", err)
 	}
-	if next.admin, err = next.readPasswords(s.files.AdminPassword); err != nil {
+	next.admin, err = next.readPasswords(s.files.AdminPassword)
+	if err != nil {
 		return fmt.Errorf("--admin-password-file: %w", err)
 	}
 	if s.files.TLSCert != "" {
-		if next.certificate, err = readCertificate(s.files.TLSCert, s.files.TLSKey); err != nil {
+		next.certificate, err = readCertificate(s.files.TLSCert, s.files.TLSKey)
+		if err != nil {
 			return fmt.Errorf("--tls-cert-file %s with --tls-key-file %s: %w", s.files.TLSCert, s.files.TLSKey, err)
 		}
 	}

@@ -85,7 +85,8 @@ func (t *throttle) enter(source netip.Prefix) *lane {
 func (t *throttle) leave(source netip.Prefix, l *lane) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if l.users--; l.users == 0 {
+	l.users--
+	if l.users == 0 {
 		delete(t.lanes, source)
 	}
 }

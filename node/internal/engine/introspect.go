@@ -151,7 +151,8 @@ func (t *Table) commandList(c *Context, args [][]byte) error {
 }
 
 func (t *Table) commandGetKeys(c *Context, words [][]byte) error {
-	switch cmd, args := t.Find(words); {
+	cmd, args := t.Find(words)
+	switch {
 	case cmd == nil || cmd.Run == nil:
 		return Failf("Invalid command specified")
 	case cmd.Keys.step == 0:
@@ -200,7 +201,8 @@ func keySpec(c *Context, cmd *Command) {
 	c.Out.Map(2)
 	TextField(c.Out, "type", search)
 	c.Out.BulkString("spec")
-	if c.Out.Map(3); r.counted {
+	c.Out.Map(3)
+	if r.counted {
 		IntField(c.Out, "keynumidx", 0)
 		IntField(c.Out, "firstkey", 1)
 		IntField(c.Out, "keystep", 1)

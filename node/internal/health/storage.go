@@ -79,7 +79,8 @@ func (s Storage) problems(self string) (problems []admin.Problem) {
 
 func (s Storage) damaged(self string) admin.Problem {
 	d := details{member: self, what: self + " has damaged data: " + s.Damage.Error(), next: "it repairs itself; check its disk"}
-	switch repair := s.Repair; {
+	repair := s.Repair
+	switch {
 	case repair.NoSource:
 		d.next = "bring back a member that has sound data, and it repairs itself; if there is none, stop it and repair its files"
 		d.commands = run("save all that can be saved, once it has stopped", "sluice node admin repair --disk-dir "+words.Shell(s.Dir))

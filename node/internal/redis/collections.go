@@ -54,7 +54,7 @@ func each(kind crdt.Kind, answer func(*engine.Context, *crdt.Object, []byte)) en
 	}
 }
 
-// one is each for a single name.
+// one replies with the answer for the single name after the key.
 func one(kind crdt.Kind, answer func(*engine.Context, *crdt.Object, []byte)) engine.Handler {
 	return func(c *engine.Context, args [][]byte) error {
 		o, err := c.Lookup(args[0], kind)
@@ -94,7 +94,8 @@ func replyPair(c *engine.Context, kind crdt.Kind, e crdt.Element, withValues boo
 	if withValues && c.Out.NestsPairs() {
 		c.Out.Array(2)
 	}
-	if c.Out.Bulk(e.Name); withValues && kind == crdt.Hash {
+	c.Out.Bulk(e.Name)
+	if withValues && kind == crdt.Hash {
 		c.Out.Bulk(e.Text)
 	} else if withValues {
 		c.Out.Double(e.Score)
@@ -106,7 +107,8 @@ func parseDraw(args [][]byte, option string) (n int64, withValues bool, err erro
 	if option == "" && len(args) > 1 {
 		return 0, false, engine.ErrSyntax
 	}
-	switch n, err = integerWithin(args[0], -math.MaxInt64, math.MaxInt64); {
+	n, err = integerWithin(args[0], -math.MaxInt64, math.MaxInt64)
+	switch {
 	case err != nil:
 	case len(args) > 2 || len(args) == 2 && !engine.Is(args[1], option):
 		err = engine.ErrSyntax
@@ -120,7 +122,8 @@ func random(kind crdt.Kind, option string) engine.Handler {
 	return func(c *engine.Context, args [][]byte) (err error) {
 		n, withValues := int64(1), false
 		if len(args) > 1 {
-			if n, withValues, err = parseDraw(args[1:], option); err != nil {
+			n, withValues, err = parseDraw(args[1:], option)
+			if err != nil {
 				return err
 			}
 		}
@@ -146,7 +149,8 @@ func random(kind crdt.Kind, option string) engine.Handler {
 			if err := letGo(c, o, int(-n)); err != nil {
 				return err
 			}
-			for openPairs(c, int(-n), withValues); n < 0 && checkReply(c) == nil; n++ {
+			openPairs(c, int(-n), withValues)
+			for ; n < 0 && checkReply(c) == nil; n++ {
 				replyPair(c, kind, o.Sample(rand.IntN), withValues)
 			}
 		}

@@ -151,7 +151,8 @@ func persist(c *engine.Context, args [][]byte) error {
 
 func timeLeft(unit timeUnit) engine.Handler {
 	return func(c *engine.Context, args [][]byte) error {
-		switch o, err := c.Lookup(args[0], engine.AnyKind); {
+		o, err := c.Lookup(args[0], engine.AnyKind)
+		switch {
 		case err != nil:
 			return err
 		case o.Kind == crdt.None:

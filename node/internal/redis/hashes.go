@@ -110,7 +110,8 @@ func hincrBy(c *engine.Context, args [][]byte) error {
 	}
 	return c.Change(args[0], crdt.Hash, func(o *crdt.Object, change *crdt.Change) error {
 		sum, err := o.IncrBy(change, crdt.Hash, args[1], n)
-		if c.Out.Int(sum); errors.Is(err, crdt.ErrNotInteger) {
+		c.Out.Int(sum)
+		if errors.Is(err, crdt.ErrNotInteger) {
 			return engine.Failf("hash value is not an integer")
 		}
 		return err
@@ -126,7 +127,8 @@ func hincrByFloat(c *engine.Context, args [][]byte) error {
 	}
 	return c.Change(args[0], crdt.Hash, func(o *crdt.Object, change *crdt.Change) error {
 		sum, err := o.IncrByFloat(change, crdt.Hash, args[1], step)
-		if c.Out.Bulk(sum); errors.Is(err, crdt.ErrNotFloat) {
+		c.Out.Bulk(sum)
+		if errors.Is(err, crdt.ErrNotFloat) {
 			return engine.Failf("hash value is not a float")
 		}
 		return err

@@ -88,11 +88,13 @@ func scanOptions(args [][]byte) (pattern []byte, count int, err error) {
 		case len(args) == 1:
 			return nil, 0, engine.ErrArity
 		case engine.Is(args[0], "MATCH"):
-			if pattern = args[1]; len(pattern) > glob.MaxPattern {
+			pattern = args[1]
+			if len(pattern) > glob.MaxPattern {
 				return nil, 0, engine.ErrLongPattern
 			}
 		case engine.Is(args[0], "COUNT"):
-			if count, err = engine.OptionalNumber("n", args[1:], 0); err != nil || count == 0 {
+			count, err = engine.OptionalNumber("n", args[1:], 0)
+			if err != nil || count == 0 {
 				return nil, 0, engine.BadArgument("n must be a whole number above 0")
 			}
 		default:

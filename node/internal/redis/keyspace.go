@@ -48,7 +48,8 @@ func del(c *engine.Context, names [][]byte) error {
 	deleted := 0
 	for _, name := range names {
 		existed, err := deleteObject(c, name)
-		if deleted += btoi(existed); err != nil {
+		deleted += btoi(existed)
+		if err != nil {
 			return err
 		}
 	}
@@ -86,7 +87,8 @@ func copyTo(c *engine.Context, from []byte, to crdt.KeyID, replace bool) (found,
 	}
 	source := o.Detach()
 	err = c.ChangeAt(to, engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {
-		if copied = replace || o.Kind == crdt.None; copied {
+		copied = replace || o.Kind == crdt.None
+		if copied {
 			o.Replace(change, source)
 		}
 		return nil
@@ -169,7 +171,8 @@ func keys(c *engine.Context, args [][]byte) error {
 				names, size = append(names, key.Name), size+len(key.Name)
 			}
 		}
-		switch cursor = next; {
+		cursor = next
+		switch {
 		case err != nil:
 			return err
 		case size > engine.MaxReply:

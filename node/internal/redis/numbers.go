@@ -59,7 +59,8 @@ func strtod(text []byte) (f float64, inRange, ok bool) {
 	mantissa, _, _ := strings.Cut(strings.TrimLeft(s, "+-"), "e")
 	if hex, isHex := strings.CutPrefix(strings.TrimLeft(s, "+-"), "0x"); isHex {
 		var hasExponent bool
-		if mantissa, _, hasExponent = strings.Cut(hex, "p"); !hasExponent {
+		mantissa, _, hasExponent = strings.Cut(hex, "p")
+		if !hasExponent {
 			s += "p0"
 		}
 	}

@@ -18,7 +18,8 @@ func lookupWhole(c *engine.Context, name []byte, kind crdt.Kind) (*crdt.Object, 
 	return o, err
 }
 
-// letGo lets other clients in while many elements of o are printed.
+// letGo comes before some elements of o are printed. If they are many, it makes o a copy and
+// releases the database, so that other clients go on meanwhile.
 func letGo(c *engine.Context, o *crdt.Object, elements int) error {
 	if elements <= slowElements || c.Session.InStep() {
 		return nil
@@ -30,7 +31,8 @@ func letGo(c *engine.Context, o *crdt.Object, elements int) error {
 // deleteObject reports whether the key was there.
 func deleteObject(c *engine.Context, name []byte) (existed bool, err error) {
 	err = c.Shrink(name, engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {
-		if existed = o.Kind != crdt.None; existed {
+		existed = o.Kind != crdt.None
+		if existed {
 			o.Delete(change)
 		}
 		return nil

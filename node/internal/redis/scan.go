@@ -23,14 +23,17 @@ func parseScanFilter(args [][]byte, typed bool) (f scanFilter, err error) {
 		case len(args) == 1:
 			return f, engine.ErrSyntax
 		case engine.Is(args[0], "MATCH"):
-			if f.pattern = args[1]; len(f.pattern) > glob.MaxPattern {
+			f.pattern = args[1]
+			if len(f.pattern) > glob.MaxPattern {
 				return f, engine.ErrLongPattern
 			}
 		case engine.Is(args[0], "COUNT"):
-			if _, err = integer(args[1]); err != nil {
+			_, err = integer(args[1])
+			if err != nil {
 				return f, err
 			}
-			if f.count, err = integerFrom(args[1], 1, engine.ErrSyntax); err != nil {
+			f.count, err = integerFrom(args[1], 1, engine.ErrSyntax)
+			if err != nil {
 				return f, err
 			}
 		case engine.Is(args[0], "TYPE") && typed:
@@ -91,7 +94,8 @@ func scanElements(kind crdt.Kind) engine.Handler {
 		openPage(c, next)
 		c.Out.Array(len(found) * either(kind == crdt.Set, 1, 2))
 		for _, e := range found {
-			if c.Out.Bulk(e.Name); kind == crdt.Hash {
+			c.Out.Bulk(e.Name)
+			if kind == crdt.Hash {
 				c.Out.Bulk(e.Text)
 			} else if kind == crdt.ZSet {
 				c.Out.DoubleAsBulk(e.Score)

@@ -16,7 +16,8 @@ type setOptions struct {
 // parseSetOptions allows an option twice, as Redis does, but not two that conflict.
 func parseSetOptions(args [][]byte, getEx bool) (o setOptions, err error) {
 	for ; len(args) > 0; args = args[1:] {
-		switch word, unit := args[0], unitNamed(args[0]); {
+		word, unit := args[0], unitNamed(args[0])
+		switch {
 		case engine.Is(word, "NX") && !getEx && !o.xx:
 			o.nx = true
 		case engine.Is(word, "XX") && !getEx && !o.nx:
@@ -60,7 +61,8 @@ func storeString(c *engine.Context, name, text []byte, options setOptions, comma
 		if options.get {
 			replyText(c, o)
 		}
-		switch stored = either(o.Kind == crdt.None, !options.xx, !options.nx); {
+		stored = either(o.Kind == crdt.None, !options.xx, !options.nx)
+		switch {
 		case !stored:
 		case options.keep:
 			o.Rewrite(change, text)
@@ -134,7 +136,8 @@ func getEx(c *engine.Context, args [][]byte) error {
 		return err
 	}
 	return c.Shrink(args[0], crdt.String, func(o *crdt.Object, change *crdt.Change) error {
-		if replyText(c, o); o.Kind == crdt.None {
+		replyText(c, o)
+		if o.Kind == crdt.None {
 			return nil
 		}
 		deadline, err := options.deadline(c, "getex")

@@ -99,7 +99,8 @@ func sinterCard(c *engine.Context, args [][]byte) error {
 		if len(options) < 2 || !engine.Is(options[0], "LIMIT") {
 			return engine.ErrSyntax
 		}
-		if limit, err = integerFrom(options[1], 0, engine.Failf("LIMIT can't be negative")); err != nil {
+		limit, err = integerFrom(options[1], 0, engine.Failf("LIMIT can't be negative"))
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +109,8 @@ func sinterCard(c *engine.Context, args [][]byte) error {
 		return err
 	}
 	for range intersection(sets) {
-		if found++; found == limit {
+		found++
+		if found == limit {
 			break
 		}
 	}

@@ -91,7 +91,8 @@ func spop(c *engine.Context, args [][]byte) (err error) {
 	if len(args) > 2 {
 		return engine.ErrSyntax
 	} else if len(args) == 2 {
-		if n, err = integerFrom(args[1], 0, errNotPositive); err != nil {
+		n, err = integerFrom(args[1], 0, errNotPositive)
+		if err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,8 @@ func mget(c *engine.Context, names [][]byte) error {
 		if err != nil {
 			return err
 		}
-		if replyText(c, o); checkReply(c) != nil {
+		replyText(c, o)
+		if checkReply(c) != nil {
 			return engine.ErrLongReply
 		}
 	}
@@ -93,7 +94,8 @@ func mget(c *engine.Context, names [][]byte) error {
 
 func getDel(c *engine.Context, args [][]byte) error {
 	return c.Shrink(args[0], crdt.String, func(o *crdt.Object, change *crdt.Change) error {
-		if replyText(c, o); o.Kind != crdt.None {
+		replyText(c, o)
+		if o.Kind != crdt.None {
 			o.Delete(change)
 		}
 		return nil
@@ -128,7 +130,8 @@ func getRange(c *engine.Context, args [][]byte) error {
 }
 
 func integerPair(first, second []byte) (a, b int64, err error) {
-	if a, err = integer(first); err == nil {
+	a, err = integer(first)
+	if err == nil {
 		b, err = integer(second)
 	}
 	return a, b, err

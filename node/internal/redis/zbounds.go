@@ -27,11 +27,13 @@ func parseBounds(by ordering, low, high []byte) (b bounds, err error) {
 	case byRank:
 		b.start, b.stop, err = integerPair(low, high)
 	case byScore:
-		if b.from, b.past = scoreEdge(low, false), scoreEdge(high, true); b.from == nil || b.past == nil {
+		b.from, b.past = scoreEdge(low, false), scoreEdge(high, true)
+		if b.from == nil || b.past == nil {
 			err = engine.Failf("min or max is not a float")
 		}
 	case byName:
-		if b.from, b.past = nameEdge(low, false), nameEdge(high, true); b.from == nil || b.past == nil {
+		b.from, b.past = nameEdge(low, false), nameEdge(high, true)
+		if b.from == nil || b.past == nil {
 			err = engine.Failf("min or max not valid string range item")
 		}
 	}
@@ -61,7 +63,7 @@ func nameEdge(arg []byte, upper bool) func(crdt.Scored) bool {
 	}
 }
 
-// ranks returns the range as [from, to). With reverse, bounds by rank count from the highest.
+// ranks returns the range as [from, to). If reverse is set, bounds by rank count from the highest.
 func (b bounds) ranks(r crdt.Ranking, reverse bool) (from, to int) {
 	if b.from != nil {
 		from = r.Search(b.from)

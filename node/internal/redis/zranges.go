@@ -24,11 +24,13 @@ type rangeQuery struct {
 func (q *rangeQuery) parse(args [][]byte) (err error) {
 	q.limit = -1
 	for options := args[2:]; len(options) > 0; options = options[1:] {
-		switch word := options[0]; {
+		word := options[0]
+		switch {
 		case engine.Is(word, "WITHSCORES") && !q.stores:
 			q.withScores = true
 		case engine.Is(word, "LIMIT") && len(options) > 2:
-			if q.offset, q.limit, err = integerPair(options[1], options[2]); err != nil {
+			q.offset, q.limit, err = integerPair(options[1], options[2])
+			if err != nil {
 				return err
 			}
 			options = options[2:]
@@ -56,7 +58,8 @@ func (q *rangeQuery) parse(args [][]byte) (err error) {
 }
 
 func (q *rangeQuery) ranks(r crdt.Ranking) (from, to int) {
-	if from, to = q.bounds.ranks(r, q.reverse); q.by == byRank {
+	from, to = q.bounds.ranks(r, q.reverse)
+	if q.by == byRank {
 		return from, to
 	}
 	size := int64(to - from)

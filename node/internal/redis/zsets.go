@@ -130,7 +130,8 @@ func (z *zaddition) add(o *crdt.Object, change *crdt.Change, name []byte, score 
 		return nil
 	}
 	if present && z.increment {
-		if score += old; math.IsNaN(score) {
+		score += old
+		if math.IsNaN(score) {
 			return engine.Failf("resulting score is not a number (NaN)")
 		}
 	}
@@ -181,7 +182,8 @@ func zpop(highest bool) engine.Handler {
 		if len(args) > 2 {
 			return engine.ErrSyntax
 		} else if len(args) == 2 {
-			if n, err = integerFrom(args[1], 0, errNotPositive); err != nil {
+			n, err = integerFrom(args[1], 0, errNotPositive)
+			if err != nil {
 				return err
 			}
 		}
@@ -195,7 +197,8 @@ func zpop(highest bool) engine.Handler {
 		c.Out.Array(either(nested, n, 2*n))
 		var names [][]byte
 		for s := range ranking.Range(from, from+n, highest) {
-			if names = append(names, bytes.Clone(s.Name)); nested {
+			names = append(names, bytes.Clone(s.Name))
+			if nested {
 				c.Out.Array(2)
 			}
 			c.Out.Bulk(s.Name)

@@ -131,7 +131,8 @@ func (c *conn) handshake(limit time.Duration) bool {
 	c.deadline = time.Now().Add(limit)
 	err := c.out.SetReadDeadline(c.deadline)
 	if secure, ok := c.stream.(*tls.Conn); ok && err == nil {
-		if err = secure.HandshakeContext(c.server.ctx); err != nil && !errors.Is(err, io.EOF) {
+		err = secure.HandshakeContext(c.server.ctx)
+		if err != nil && !errors.Is(err, io.EOF) {
 			c.log(slog.LevelInfo, "closed a client whose TLS handshake failed", slog.String("error", err.Error()))
 		}
 	}
@@ -184,7 +185,8 @@ func (c *conn) hasWork() bool { return c.next < c.batch.Len() || c.more || c.par
 
 // trust lifts the limits on strangers once the client has authenticated.
 func (c *conn) trust() bool {
-	if c.trusted = c.client.Authenticated(); c.trusted {
+	c.trusted = c.client.Authenticated()
+	if c.trusted {
 		c.parser.Limits = resp.DefaultLimits()
 		c.maxOutput = c.server.config.MaxClientOutput
 		_ = c.out.SetReadDeadline(time.Time{}) // fails only if closed, which the next read reports
@@ -236,13 +238,15 @@ func (c *conn) read() error {
 	if len(c.early) > 0 {
 		n := copy(space, c.early)
 		c.received(n, len(space))
-		if c.early = c.early[n:]; len(c.early) == 0 {
+		c.early = c.early[n:]
+		if len(c.early) == 0 {
 			c.early = nil
 		}
 		return nil
 	}
 	n, err := c.stream.Read(space)
-	if c.received(n, len(space)); n > 0 {
+	c.received(n, len(space))
+	if n > 0 {
 		return nil // an error that came with data comes again
 	}
 	return err

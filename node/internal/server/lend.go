@@ -17,14 +17,16 @@ const (
 
 // visitLoop lends a busy connection to a loop until that gives it back, and reports whether it did.
 func (c *conn) visitLoop() bool {
-	if c.reads++; c.reads < max(c.stay, firstStay) || !c.trusted || !c.attached || c.server.tls != nil || len(c.early) > 0 {
+	c.reads++
+	if c.reads < max(c.stay, firstStay) || !c.trusted || !c.attached || c.server.tls != nil || len(c.early) > 0 {
 		return false
 	}
 	l, batches := c.server.loops.next(), 0
 	if l != nil {
 		c.out.lend(l, func(fd int) { batches = l.host(c, fd) })
 	}
-	if c.reads, c.stay = 0, min(2*max(c.stay, firstStay), lastStay); batches >= firstStay {
+	c.reads, c.stay = 0, min(2*max(c.stay, firstStay), lastStay)
+	if batches >= firstStay {
 		c.stay = firstStay
 	}
 	return batches > 0
@@ -52,7 +54,8 @@ func (o *outbox) lend(to *loop, use func(fd int)) {
 	defer o.mu.Unlock()
 	file := os.NewFile(uintptr(fd), "client")
 	o.Conn, o.lent = fileConn{file, o.LocalAddr(), o.RemoteAddr()}, -1
-	if o.raw, o.err = file.SyscallConn(); o.closed {
+	o.raw, o.err = file.SyscallConn()
+	if o.closed {
 		_ = file.Close()
 	}
 }
@@ -61,7 +64,8 @@ func (o *outbox) lend(to *loop, use func(fd int)) {
 func (o *outbox) Close() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.closed = true; o.lent >= 0 {
+	o.closed = true
+	if o.lent >= 0 {
 		return syscall.Shutdown(o.lent, syscall.SHUT_RDWR)
 	}
 	return o.Conn.Close()

@@ -40,7 +40,8 @@ func newLoop() (*loop, error) {
 		return nil, err
 	}
 	l := &loop{epoll: epoll, done: make(chan struct{}), guests: map[int32]*guest{}}
-	if l.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+	l.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
 		return nil, errors.Join(err, unix.Close(epoll))
 	}
 	if err := l.watch(l.wake); err != nil {
@@ -151,7 +152,8 @@ func (g *guest) reply() bool {
 		return false
 	}
 	replies := g.client.Replies()
-	if g.batches++; replies.Len() > 0 {
+	g.batches++
+	if replies.Len() > 0 {
 		n, _ := transfer(unix.SYS_WRITE, g.fd, replies.Bytes())
 		replies.Discard(n)
 	}

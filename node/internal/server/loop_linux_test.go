@@ -53,7 +53,8 @@ func (v visitor) ask(pieces ...string) string {
 	var all strings.Builder
 	for line := ""; line != last; all.WriteString(line) {
 		var err error
-		if line, err = v.replies.ReadString('\n'); err != nil {
+		line, err = v.replies.ReadString('\n')
+		if err != nil {
 			v.t.Fatal(err)
 		}
 	}

@@ -24,7 +24,8 @@ func (ls *loops) next() *loop {
 	if len(ls.all) == 0 {
 		return nil
 	}
-	if ls.turn = (ls.turn + 1) % len(ls.all); ls.all[ls.turn] == nil {
+	ls.turn = (ls.turn + 1) % len(ls.all)
+	if ls.all[ls.turn] == nil {
 		ls.all[ls.turn], _ = newLoop() // without one, the connection is served all the same
 	}
 	return ls.all[ls.turn]

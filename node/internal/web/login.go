@@ -17,7 +17,8 @@ func (s *Server) login(needsAdmin bool, next http.Handler) http.Handler {
 			from, _ := netip.ParseAddrPort(r.RemoteAddr)
 			var err error
 			user, err = s.config.Credentials.Authenticate(r.Context(), from.Addr(), cmp.Or(name, credentials.DefaultUser), []byte(password))
-			if known = err == nil; errors.Is(err, credentials.ErrTooManyAttempts) {
+			known = err == nil
+			if errors.Is(err, credentials.ErrTooManyAttempts) {
 				http.Error(w, err.Error(), http.StatusTooManyRequests)
 				return
 			} else if !known {

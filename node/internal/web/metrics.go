@@ -79,7 +79,8 @@ func (s scrape) cluster(status admin.Status) {
 	s.gauge("read_only", "Whether the cluster is a DR destination.", truth(status.ReadOnly))
 	allowed := len(status.Members) > 0
 	for _, m := range status.Members {
-		if allowed = allowed && m.AllowFlush; m.Name != status.Name {
+		allowed = allowed && m.AllowFlush
+		if m.Name != status.Name {
 			s.gauge("peer_reachable", "Whether the peer answers.", truth(m.Reachable), "peer", m.Name)
 			s.gauge("peer_lag_seconds", "Age of the oldest write that this node has and the peer lacks.", m.LagSeconds, "peer", m.Name)
 		}
@@ -133,7 +134,8 @@ func (s scrape) clients(u client.Usage) {
 	}
 	buckets, total := map[float64]uint64{}, uint64(0)
 	for i, count := range u.Latencies {
-		if total += uint64(count); i < len(engine.LatencyBounds) {
+		total += uint64(count)
+		if i < len(engine.LatencyBounds) {
 			buckets[engine.LatencyBounds[i].Seconds()] = total
 		}
 	}

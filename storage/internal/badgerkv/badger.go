@@ -135,7 +135,8 @@ func (s *store) flush() error {
 	out := output{folder: s.folder}
 	defer out.abandon()
 	rows := newest{Iterator: memtable.NewUniIterator(false), upTo: version}
-	for rows.Rewind(); rows.Valid(); rows.Next() {
+	rows.Rewind()
+	for ; rows.Valid(); rows.Next() {
 		if err := out.add(rows.Key(), rows.Value()); err != nil {
 			return err
 		}

@@ -91,7 +91,8 @@ func (c *compaction) copyRows(ctx context.Context) (err error) {
 	var g guard
 	defer g.leave(enter(), &err)
 	rows := merge(cursors(c.inputs.runs(), &g), math.MaxUint64)
-	for rows.Rewind(); rows.Valid() && g.err == nil; rows.Next() {
+	rows.Rewind()
+	for ; rows.Valid() && g.err == nil; rows.Next() {
 		if c.out.bytes >= c.tableSize {
 			if err := errors.Join(c.out.finishTable(), ctx.Err()); err != nil {
 				return err

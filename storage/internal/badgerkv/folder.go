@@ -36,7 +36,8 @@ func openFolder(fsys FS, dir string) (*folder, error) {
 	var named map[uint64]badger.TableManifest
 	// The first manifest is durable before the first table is made, so tables without one are damage.
 	if slices.ContainsFunc(names, func(name string) bool { return name == badger.ManifestFilename || filepath.Ext(name) == ".sst" }) {
-		if named, err = f.readDurableManifest(); err != nil {
+		named, err = f.readDurableManifest()
+		if err != nil {
 			return nil, err
 		}
 	} else {

@@ -50,7 +50,8 @@ func (o *output) add(key []byte, value y.ValueStruct) error {
 // startTable makes the file first, so that no work is wasted while files cannot be made.
 func (o *output) startTable() (err error) {
 	o.id, o.rows, o.bytes = o.folder.lastID.Add(1), 0, 0
-	if o.file, err = o.folder.fs.Open(o.path()); err != nil {
+	o.file, err = o.folder.fs.Open(o.path())
+	if err != nil {
 		return err
 	}
 	o.builder = table.NewTableBuilder(*tableOptions())

@@ -30,7 +30,8 @@ func (s *scrub) step() (checked int64, err error) {
 		s.pending, s.begun = s.folder.tableIDs(), true
 	}
 	for ; len(s.pending) > 0 && checked == 0; s.pending = s.pending[1:] {
-		if checked, err = s.check(s.pending[0]); err != nil {
+		checked, err = s.check(s.pending[0])
+		if err != nil {
 			return 0, err
 		}
 	}

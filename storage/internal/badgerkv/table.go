@@ -92,7 +92,8 @@ func findIndex(f *os.File, size int64) (start int64, err error) {
 	var length [4]byte
 	start = size
 	for range 2 {
-		if start -= int64(len(length)); start < 0 {
+		start -= int64(len(length))
+		if start < 0 {
 			break
 		}
 		if _, err := f.ReadAt(length[:], start); err != nil {
@@ -111,7 +112,8 @@ func parseTable(path string, id uint64, data []byte) (_ *tableFile, err error) {
 	t := &tableFile{path: path}
 	g := guard{table: t}
 	defer g.leave(enter(), &err)
-	if t.Table, err = table.OpenInMemoryTable(data, id, tableOptions()); err != nil {
+	t.Table, err = table.OpenInMemoryTable(data, id, tableOptions())
+	if err != nil {
 		return nil, damaged(path, "its index or its last block fails its checksum")
 	}
 	return t, nil

@@ -88,7 +88,8 @@ func (c *Cache) preserve(space crdt.Space, slot *table.Slot) {
 
 func (c *Cache) take(capture *Capture, space crdt.Space, slot *table.Slot) {
 	t := Taken{Record: rows.Record{ID: crdt.KeyID{Space: space}, Hash: slot.Hash}}
-	switch l := c.largeAt(slot.Ref); {
+	l := c.largeAt(slot.Ref)
+	switch {
 	case l == nil:
 		s := c.smallAt(slot.Ref)
 		t.ID.Name, t.Packed, t.OldSum = capture.copy(s.name()), capture.copy(s.packed()), s.sum()

@@ -23,7 +23,8 @@ func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, cr
 		k = c.expand(p)
 	}
 	if k == &c.view {
-		if apply(k, nil); k.Crowded() && len(k.Packed()) > 0 {
+		apply(k, nil)
+		if k.Crowded() && len(k.Packed()) > 0 {
 			k = c.expand(p)
 		} else {
 			c.storeSmall(p, k.Packed())
@@ -135,7 +136,8 @@ func (c *Cache) Install(r rows.Record) {
 // there is room.
 func (c *Cache) Preload(r rows.Record) {
 	k := &c.view
-	if k.Load(r.Packed); r.Large != nil {
+	k.Load(r.Packed)
+	if r.Large != nil {
 		k = r.Large.Key
 	}
 	c.recount(r.ID.Space, r.Hash, crdt.Standing{}, k.Standing())

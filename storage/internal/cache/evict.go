@@ -27,7 +27,8 @@ func (c *Cache) advance(cu *cursor) (crdt.Space, []table.Slot, bool) {
 	for cu.space < spaces {
 		space := cu.space
 		slots, next := c.tables[space].Range(cu.hash)
-		if cu.hash = next; next == 0 {
+		cu.hash = next
+		if next == 0 {
 			cu.space++
 		}
 		if len(slots) > 0 {
@@ -94,7 +95,8 @@ func (c *Cache) Pin(hash uint64) {
 
 // Unpin undoes Pin.
 func (c *Cache) Unpin(hash uint64) {
-	if c.pins[hash]--; c.pins[hash] == 0 {
+	c.pins[hash]--
+	if c.pins[hash] == 0 {
 		delete(c.pins, hash)
 	}
 }

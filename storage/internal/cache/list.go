@@ -34,7 +34,8 @@ func (c *Cache) List(space crdt.Space, from, to uint64, count int) (listed []Lis
 				found = append(found, slot)
 			}
 		}
-		if hash, end = next, next>>PositionShift; next == 0 || end >= to {
+		hash, end = next, next>>PositionShift
+		if next == 0 || end >= to {
 			end = to
 			break
 		} else if len(found) >= count {

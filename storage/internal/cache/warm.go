@@ -21,7 +21,8 @@ func (c *Cache) Warm(space crdt.Space, names [][]byte) {
 	)
 	for i, name := range names {
 		hashes[i] = c.Hash(name)
-		if homes[i] = t.Home(hashes[i]); homes[i] == nil {
+		homes[i] = t.Home(hashes[i])
+		if homes[i] == nil {
 			return
 		}
 	}

@@ -43,7 +43,8 @@ func Encode(dst []byte, kind Kind, body []byte) []byte {
 func Decode(chunk []byte) (kind Kind, body []byte, err error) {
 	r := codec.NewReader(chunk)
 	first, body := r.Byte(), r.Rest()
-	if kind = Kind(first &^ compressed); kind != Keys && kind != Live {
+	kind = Kind(first &^ compressed)
+	if kind != Keys && kind != Live {
 		return 0, nil, codec.ErrMalformed
 	}
 	if first&compressed == 0 {

@@ -57,7 +57,8 @@ func (s Dots) Drain(size int) (body []byte, err error) {
 		}
 		delete(s, block)
 		body = binary.AppendUvarint(binary.BigEndian.AppendUint64(body, uint64(block.Origin)), block.Seq)
-		if body = codec.AppendBytes(body, bitmap); len(body) >= size {
+		body = codec.AppendBytes(body, bitmap)
+		if len(body) >= size {
 			break
 		}
 	}

@@ -52,7 +52,8 @@ type head struct {
 
 func readHead(value []byte) (h head) {
 	r := codec.NewReader(value)
-	if h.large = r.Byte()&flagLarge != 0; h.large {
+	h.large = r.Byte()&flagLarge != 0
+	if h.large {
 		h.standing = crdt.ReadStanding(&r)
 	}
 	h.packed = r.Rest()

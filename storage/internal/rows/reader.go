@@ -64,7 +64,8 @@ func (r *Reader) peek() (err error) {
 	if r.held {
 		return nil
 	}
-	if r.key, r.value, err = r.it.Next(); err == nil && r.key != nil {
+	r.key, r.value, err = r.it.Next()
+	if err == nil && r.key != nil {
 		r.value, err = unseal(r.key, r.value)
 	}
 	r.held = err == nil
@@ -76,8 +77,10 @@ func (r *Reader) nextHead() (h headKey, value head, ok bool, err error) {
 	if r.store.kv == nil {
 		return h, value, false, ErrClosed
 	}
-	if err = r.peek(); err == nil && bytes.Equal(r.key, stateKey) {
-		if _, r.want, err = readState(r.value); err == nil {
+	err = r.peek()
+	if err == nil && bytes.Equal(r.key, stateKey) {
+		_, r.want, err = readState(r.value)
+		if err == nil {
 			r.held = false
 			err = r.peek()
 		}
@@ -125,14 +128,16 @@ func (r *Reader) NextName() (record Record, standing crdt.Standing, ok bool, err
 	if !ok {
 		return record, standing, false, err
 	}
-	if record, standing = (Record{ID: h.id, Hash: h.hash}), value.standing; !value.large {
+	record, standing = (Record{ID: h.id, Hash: h.hash}), value.standing
+	if !value.large {
 		r.small.Load(r.packed)
 		standing = r.small.Standing()
 	}
 	if h.hashed {
 		var l Large
 		err = r.readParts(&l, true)
-		if record.ID.Name = l.Name; !l.nameStored {
+		record.ID.Name = l.Name
+		if !l.nameStored {
 			standing = crdt.Standing{}
 		}
 	}

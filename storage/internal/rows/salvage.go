@@ -21,7 +21,8 @@ type Salvaged struct {
 // first row is lost still has its other entries, since each of its rows holds its name.
 func Salvage(it kv.Iterator, visit func(Record) error) (Salvaged, error) {
 	s := salvage{visit: visit}
-	for it.Seek(nil); ; {
+	it.Seek(nil)
+	for {
 		key, value, err := it.Next()
 		if err == nil && key == nil {
 			break

@@ -98,9 +98,12 @@ func (s *Store) Load(id crdt.KeyID, hash uint64) (Record, error) {
 		return record, err
 	}
 	defer r.Close()
-	if found, _, err := r.Next(); err != nil {
+	found, _, err := r.Next()
+	if err != nil {
 		return record, err
-	} else if record.Large = found.Large; record.Large == nil || !bytes.Equal(r.head, key) {
+	}
+	record.Large = found.Large
+	if record.Large == nil || !bytes.Equal(r.head, key) {
 		return record, errors.New("a key's first row is missing")
 	}
 	record.Large.Name = bytes.Clone(id.Name)

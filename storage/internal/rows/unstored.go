@@ -27,7 +27,8 @@ func (u *unstored) add(e crdt.Entry, keySize int) {
 		u.dots = chunk.Dots{}
 	}
 	u.dots.Add(e.Dot)
-	if u.count++; len(u.list) > keySize/32 {
+	u.count++
+	if len(u.list) > keySize/32 {
 		u.list, u.unlisted = nil, true
 	}
 	if !u.unlisted {
@@ -36,7 +37,8 @@ func (u *unstored) add(e crdt.Entry, keySize int) {
 }
 
 func (u *unstored) remove(d crdt.Dot) (found bool) {
-	if found = u.dots.Remove(d); found {
+	found = u.dots.Remove(d)
+	if found {
 		u.count--
 	}
 	return found

@@ -61,7 +61,8 @@ func (s *Slab) Alloc(n int) Ref {
 	} else {
 		p.free = binary.LittleEndian.Uint16(p.bytes[index*size:])
 	}
-	if p.live++; p.full() {
+	p.live++
+	if p.full() {
 		s.unlist(number)
 	}
 	return Ref(number<<indexBits | uint32(index))
@@ -84,7 +85,8 @@ func (s *Slab) Free(r Ref) {
 	}
 	binary.LittleEndian.PutUint16(s.Bytes(r), p.free)
 	p.free = uint16(r & (1<<indexBits - 1))
-	if p.live--; p.live == 0 && len(s.open[p.size/8]) > 1 {
+	p.live--
+	if p.live == 0 && len(s.open[p.size/8]) > 1 {
 		s.unlist(number)
 		*p, s.unused = page{}, append(s.unused, number)
 	}

@@ -15,7 +15,8 @@ func TestBuffersDoNotOverlapAndPagesAreReleased(t *testing.T) {
 		if round < 30_000 && (len(live) == 0 || rng.IntN(3) > 0) {
 			n := sizes[rng.IntN(len(sizes))]
 			r := s.Alloc(n)
-			if live = append(live, r); copy(s.Bytes(r), pattern(r)) < n || r == 0 {
+			live = append(live, r)
+			if copy(s.Bytes(r), pattern(r)) < n || r == 0 {
 				t.Fatalf("Alloc(%d) gave %d, of %d bytes", n, r, len(s.Bytes(r)))
 			}
 			continue

@@ -107,7 +107,8 @@ func (t *Table) grow(seg *segment, hash uint64) {
 
 // Delete removes a slot, moving later ones back so that no marker is left.
 func (t *Table) Delete(s *Slot) {
-	if t.count--; t.count == 0 {
+	t.count--
+	if t.count == 0 {
 		*s, *t = Slot{}, Table{}
 		return
 	}

@@ -12,7 +12,8 @@ func TestTableMatchesAMap(t *testing.T) {
 	for round := range 300_000 {
 		ref := rng.Uint32N(20_000) + 1
 		slot := table.Find(hash(ref), func(r uint32) bool { return r == ref })
-		switch growing := round/50_000%2 == 0; {
+		growing := round/50_000%2 == 0
+		switch {
 		case (slot != nil) != model[ref]:
 			t.Fatalf("round %d: found %v, want %v", round, slot, model[ref])
 		case slot == nil && growing:

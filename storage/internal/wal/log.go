@@ -128,7 +128,8 @@ func (l *Log) write(out []byte) error {
 	seg := l.last()
 	if seg.file == nil {
 		var err error
-		if seg.file, err = l.create(seg.Start); err != nil {
+		seg.file, err = l.create(seg.Start)
+		if err != nil {
 			return err
 		}
 	}

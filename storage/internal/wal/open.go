@@ -56,7 +56,8 @@ func Recover(fs vfs.FS, dir string, base []byte, known Known) (*Log, Findings, e
 // Check fails if Recover would, and changes no file. It returns the log's first position.
 func Check(fs vfs.FS, dir string, known Known) (start uint64, err error) {
 	r := recovery{Log: &Log{fs: fs, dir: dir}, known: known}
-	if err = r.openFiles(); err == nil {
+	err = r.openFiles()
+	if err == nil {
 		_, err = r.findTear()
 	}
 	if len(r.segments) > 0 {

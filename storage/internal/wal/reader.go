@@ -52,7 +52,8 @@ func (r *Reader) Next() (Record, bool, error) {
 			return Record{}, false, nil
 		}
 		var err error
-		if size, err = r.fill(); err != nil {
+		size, err = r.fill()
+		if err != nil {
 			return Record{}, false, err
 		}
 	}
@@ -118,7 +119,8 @@ func (r *Reader) read(seg segment, n uint64) error {
 	}
 	r.ahead = r.buffer[:n]
 	if _, err := seg.file.ReadAt(r.ahead, int64(r.pos-seg.Start)); err != nil {
-		if r.ahead = nil; r.pos < r.log.Start() {
+		r.ahead = nil
+		if r.pos < r.log.Start() {
 			return ErrTrimmed
 		}
 		return fmt.Errorf("read %s: %w", r.log.path(seg.Start), err)

@@ -44,7 +44,8 @@ func (b *Batch) AddBytes(kind Kind, body []byte) {
 func (b *Batch) Len() int { return len(b.buf) }
 
 func (b *Batch) reset() {
-	if b.buf = b.buf[:0]; cap(b.buf) > 4<<20 {
+	b.buf = b.buf[:0]
+	if cap(b.buf) > 4<<20 {
 		b.buf = nil
 	}
 }

@@ -57,7 +57,8 @@ func TestAFailedWriteIsTriedAgainInOrder(t *testing.T) {
 	fs := new(fullFS)
 	l := New(fs, "log", []byte("base"))
 	for _, body := range []string{"a", "full", "full", "b"} {
-		if fs.full = body == "full"; errors.Is(write(l, body), syscall.ENOSPC) != fs.full {
+		fs.full = body == "full"
+		if errors.Is(write(l, body), syscall.ENOSPC) != fs.full {
 			t.Fatalf("writing %s gave the wrong result", body)
 		}
 	}

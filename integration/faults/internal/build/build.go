@@ -71,7 +71,8 @@ func Sluice(ctx context.Context, dir, extra string) (Binary, error) {
 	}
 	text, err := json.Marshal(files)
 	list := filepath.Join(dir, "overlay.json")
-	if err = errors.Join(err, os.WriteFile(list, text, 0o600)); err != nil {
+	err = errors.Join(err, os.WriteFile(list, text, 0o600))
+	if err != nil {
 		return Binary{}, err
 	}
 	built := Binary{Path: filepath.Join(dir, "sluice"), Unpatched: unpatched}
@@ -91,7 +92,8 @@ func (o overlay) addPatches(ctx context.Context, dir string) (unpatched string, 
 	sources := map[string][]byte{"time/skew.go": clockSource, "os/faulty.go": diskSource}
 	for _, patch := range patches {
 		if sources[patch.file] == nil {
-			if sources[patch.file], err = os.ReadFile(filepath.Join(root, "src", patch.file)); err != nil {
+			sources[patch.file], err = os.ReadFile(filepath.Join(root, "src", patch.file))
+			if err != nil {
 				return "", err
 			}
 		}

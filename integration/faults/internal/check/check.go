@@ -59,7 +59,8 @@ func (c Checker) Run(h *history.History) Result {
 }
 
 func (r *Result) violated(at time.Duration, n history.Node, format string, args ...any) {
-	if r.Count++; r.Count <= maxListed {
+	r.Count++
+	if r.Count <= maxListed {
 		r.Violations = append(r.Violations, Violation{at, n, fmt.Sprintf(format, args...)})
 	}
 }

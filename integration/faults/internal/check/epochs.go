@@ -100,7 +100,8 @@ func sightings(h *history.History) (steps []step) {
 // epochs checks that flushes, and the epochs that nodes report, are linearizable.
 func epochs(h *history.History, r *Result) {
 	steps := sightings(h)
-	if r.Checked = len(steps); r.Checked == 0 {
+	r.Checked = len(steps)
+	if r.Checked == 0 {
 		return
 	}
 	for _, f := range h.Flushes {

@@ -44,7 +44,8 @@ func flushes(h *history.History, r *Result) {
 			if !slices.ContainsFunc(k.writes, flushed) {
 				continue
 			}
-			if r.Checked++; showsFlushed(read, k.writes, byValue, flushed) {
+			r.Checked++
+			if showsFlushed(read, k.writes, byValue, flushed) {
 				r.violated(read.End, read.Node, "%s shows data from before the flush to epoch %d, which said OK at %.3fs", read.Key, f.Epoch, f.End.Seconds())
 			}
 		}

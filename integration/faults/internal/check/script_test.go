@@ -97,7 +97,8 @@ func judge(t *testing.T, checker Checker, scenarios []scenario) {
 		t.Run(sc.name, func(t *testing.T) {
 			var s script
 			sc.play(&s)
-			switch got := checker.Run(&s.History).Violations; {
+			got := checker.Run(&s.History).Violations
+			switch {
 			case sc.want == "" && len(got) > 0:
 				t.Errorf("rejected: %v", got)
 			case sc.want != "" && (len(got) == 0 || !strings.Contains(got[0].What, sc.want)):

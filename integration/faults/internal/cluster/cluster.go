@@ -117,7 +117,8 @@ func (c *Cluster) Start(n history.Node, extra ...string) error {
 	c.Network.Started(n, p.Pid)
 	go func() {
 		defer close(p.exited)
-		if _ = cmd.Wait(); !p.doomed.Load() || cmd.ProcessState.ExitCode() > 0 {
+		_ = cmd.Wait()
+		if !p.doomed.Load() || cmd.ProcessState.ExitCode() > 0 {
 			c.Crashed(n, fmt.Sprintf("the process ended with %v; see %s", cmd.ProcessState, c.logPath(n)))
 		}
 	}()

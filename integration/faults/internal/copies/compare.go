@@ -81,7 +81,8 @@ func (k *Keeper) compare(ctx context.Context, what string, same func(want dump) 
 	start, keys := k.recorder.Now(), 0
 	err := cluster.Await(ctx, cluster.Patience, func() error {
 		want, err := k.source(ctx)
-		if keys = len(want); err != nil {
+		keys = len(want)
+		if err != nil {
 			return err
 		}
 		return same(want)

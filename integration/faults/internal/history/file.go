@@ -27,7 +27,8 @@ func Read(r io.Reader) (*History, error) {
 	h, lines := new(History), json.NewDecoder(zipped)
 	for err = lines.Decode(h); err == nil; {
 		var op Op
-		if err = lines.Decode(&op); errors.Is(err, io.EOF) {
+		err = lines.Decode(&op)
+		if errors.Is(err, io.EOF) {
 			return h, nil
 		}
 		h.Ops = append(h.Ops, op)

@@ -34,7 +34,8 @@ func (s *stage) beginFlush(n history.Node, forced bool) (wait func() error) {
 		start := s.Recorder.Now()
 		result, err := cluster.Ask[admin.Flush](s.ctx, s.Cluster, n, words...)
 		f := history.Flush{Span: s.Recorder.Since(start), Node: n, Forced: forced, Outcome: history.OK}
-		if f.Epoch, f.Confirmed = result.Epoch, nodesNamed(result.Confirmed...); err != nil {
+		f.Epoch, f.Confirmed = result.Epoch, nodesNamed(result.Confirmed...)
+		if err != nil {
 			f.Outcome, f.Error = history.Unknown, err.Error()
 		}
 		if hasCode(err, admin.Unavailable) || hasCode(err, admin.NotAllowed) || errors.Is(err, cluster.ErrUnreached) {

@@ -103,7 +103,8 @@ func decodeJylis(op *history.Op, reply *redis.Cmd) (err error) {
 		op.Value, err = reply.Int64()
 	case history.ReadSet:
 		var text string
-		if text, err = reply.Text(); err == nil { // one element prints bare, and none as nothing
+		text, err = reply.Text()
+		if err == nil { // one element prints bare, and none as nothing
 			err = json.Unmarshal([]byte("["+strings.Trim(text, "[]")+"]"), &op.Members)
 			slices.Sort(op.Members)
 		}

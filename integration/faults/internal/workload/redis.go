@@ -75,7 +75,8 @@ func decodeRedis(op *history.Op, reply any) error {
 	grouped := strings.HasPrefix(op.Key, groups)
 	if grouped && len(parts) > 0 { // a transfer can end before the next INFO, so the transaction has its own
 		merging, err := infoField(fmt.Sprint(parts[len(parts)-1]), "applying_transfer")
-		if op.Merging, reply = merging != 0, parts[:len(parts)-1]; err != nil {
+		op.Merging, reply = merging != 0, parts[:len(parts)-1]
+		if err != nil {
 			return err
 		}
 	}
@@ -88,7 +89,8 @@ func decodeRedis(op *history.Op, reply any) error {
 	case len(found) == 0:
 		return errors.New("it is empty")
 	case op.Kind == history.ReadLease:
-		if op.Value = 0; found[0] == -1 || found[0] > time.Now().Add(longLife/2).UnixMilli() {
+		op.Value = 0
+		if found[0] == -1 || found[0] > time.Now().Add(longLife/2).UnixMilli() {
 			op.Value = 1
 		}
 		op.Mortal = op.Value == 0 && found[0] > 0

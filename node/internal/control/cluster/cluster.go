@@ -103,7 +103,8 @@ func Open(cfg Config) (*Cluster, error) {
 	}
 	c := assemble(cfg, seeds)
 	bind := net.JoinHostPort(cmp.Or(cfg.Bind, addr.Host), strconv.Itoa(addr.Port))
-	if c.network.transport, err = transport.Listen(bind, cfg.Secrets, c.network); err != nil {
+	c.network.transport, err = transport.Listen(bind, cfg.Secrets, c.network)
+	if err != nil {
 		c.stop()
 		return nil, err
 	}

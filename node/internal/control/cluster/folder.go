@@ -89,7 +89,8 @@ func (f *folder) checkRaft(probe bool) error {
 	if err := f.file.InPlace(); err != nil {
 		return err
 	}
-	switch raft := f.raft.Load(); {
+	raft := f.raft.Load()
+	switch {
 	case raft == nil:
 		return nil
 	case probe:

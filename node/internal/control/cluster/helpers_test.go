@@ -65,7 +65,8 @@ func (d *fakeData) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
 
 func (d *fakeData) Discard(epoch uint64) (ok bool, err error) {
 	d.with(func(d *fakeData) {
-		if ok = d.keys == 0; ok {
+		ok = d.keys == 0
+		if ok {
 			d.epoch = epoch
 		}
 	})

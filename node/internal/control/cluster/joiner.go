@@ -55,8 +55,11 @@ func (j *joiner) try(ctx context.Context) bool {
 	if sponsor, ok := chooseSponsor(cards, now.Target); ok {
 		j.set.Store(nil)
 		err = j.join(ctx, sponsor)
-	} else if wait = j.mayFound(now, cards, silent); wait == nil {
-		err = j.life.found()
+	} else {
+		wait = j.mayFound(now, cards, silent)
+		if wait == nil {
+			err = j.life.found()
+		}
 	}
 	if err != nil {
 		wait = &health.NotJoined{Reason: health.JoinFailed, Cause: err.Error()}

@@ -157,7 +157,8 @@ func (l *ledger) follow(s *standing) {
 		return
 	}
 	var fence health.Notice = health.HoldsFlushedData{Epoch: held}
-	switch ok, err := l.data.Advance(s.Epoch, !s.Self.AllowFlush); {
+	ok, err := l.data.Advance(s.Epoch, !s.Self.AllowFlush)
+	switch {
 	case err != nil:
 		fence = health.FlushFailed{Cause: err.Error()}
 	case ok:

@@ -106,7 +106,8 @@ func prepare(dir string, self raftfsm.Member, state raftfsm.State, founding bool
 	if err != nil || !founding {
 		return rec, store, err
 	}
-	if rec.State, err = store.Found(state); err != nil {
+	rec.State, err = store.Found(state)
+	if err != nil {
 		return rec, nil, errors.Join(err, store.Close())
 	}
 	return rec, store, nil

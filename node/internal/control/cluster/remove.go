@@ -78,7 +78,8 @@ func (c *Cluster) leave() {
 	for attempt := 1; err != nil && attempt < leaveAttempts && pace.wait(ctx); attempt++ {
 		err = c.askToLeave(ctx)
 	}
-	if now = c.ledger.now.Load(); !now.active() {
+	now = c.ledger.now.Load()
+	if !now.active() {
 		c.log.Info("left the cluster")
 	} else if len(now.State.Members) > 1 {
 		c.log.Warn("could not leave the cluster; remove this node, or start another in its place", "name", now.Self.Name, "error", err)
@@ -87,7 +88,8 @@ func (c *Cluster) leave() {
 
 func (c *Cluster) askToLeave(ctx context.Context) error {
 	reports := c.peers.survey(ctx)
-	switch now := c.ledger.now.Load(); {
+	now := c.ledger.now.Load()
+	switch {
 	case !now.active() || len(now.State.Members) == 1:
 		return nil
 	case !reports.quorum(now.State.Voters):

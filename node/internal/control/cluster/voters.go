@@ -31,7 +31,8 @@ func (s *steward) reconcile(ctx context.Context, revision uint64, reports roll) 
 		return true
 	}
 	// Otherwise the reports may be older than the records they would overwrite.
-	if state = raft.State(); state.Revision == revision {
+	state = raft.State()
+	if state.Revision == revision {
 		if err := s.tidy(ctx, raft, state, reports); err != nil {
 			s.log.Debug("a change of voters or records did not finish", "error", err)
 		}

@@ -16,7 +16,8 @@ func (w *watcher) up(id string) bool { return w.last.reachable(id) }
 func (w *watcher) note(reports roll) {
 	for _, report := range reports {
 		m := report.Member
-		switch before := w.last.of(m.ID); {
+		before := w.last.of(m.ID)
+		switch {
 		case before.Reachable && !report.Reachable:
 			w.log.Warn("a member is unreachable", "name", m.Name, "addr", m.Addr)
 		case before.Member.ID != "" && !before.Reachable && report.Reachable:

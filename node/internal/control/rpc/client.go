@@ -37,7 +37,8 @@ func Call[Req, Resp any](ctx context.Context, route Route, method string, reques
 	if err != nil {
 		return reply, &NotSentError{err}
 	}
-	if body, err = route(ctx, method, body); err != nil {
+	body, err = route(ctx, method, body)
+	if err != nil {
 		return reply, err
 	}
 	if err := json.Unmarshal(body, &reply); err != nil {
@@ -153,7 +154,8 @@ func (l *link) exchange(ctx context.Context, method string, request []byte) (rep
 		head.Timeout = max(time.Until(deadline), 1)
 	}
 	stop := context.AfterFunc(ctx, func() { _ = l.conn.Close() })
-	if err = writeMessage(l.conn, head, request); err == nil {
+	err = writeMessage(l.conn, head, request)
+	if err == nil {
 		reply, body, err = readMessage(l.reader)
 	}
 	if !stop() {

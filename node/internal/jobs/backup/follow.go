@@ -62,12 +62,14 @@ func (j *job) follow(ctx context.Context, store blob.Store, beside *sync.WaitGro
 		case replication.FeedFlush:
 			err = f.publish(ctx)
 		case replication.FeedGap:
-			if err = f.publish(ctx); err == nil {
+			err = f.publish(ctx)
+			if err == nil {
 				err = fmt.Errorf("%w: no member has kept its log from where they end", errGap)
 			}
 		case replication.FeedMark:
 			f.gatherOnce(ctx, beside)
-			if err = f.mark(ctx, event, events.Cursor()); j.read().complete {
+			err = f.mark(ctx, event, events.Cursor())
+			if j.read().complete {
 				return nil
 			}
 		}

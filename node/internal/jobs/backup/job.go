@@ -91,7 +91,8 @@ func (j *job) pass(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	beside.Go(func() { stop(j.snapshots(ctx, patientStore{store, j, snapshotting})) })
-	if err = j.follow(ctx, patientStore{store, j, following}, &beside); ctx.Err() != nil {
+	err = j.follow(ctx, patientStore{store, j, following}, &beside)
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
@@ -104,7 +105,8 @@ func (j *job) persist(ctx context.Context, a activity, try func() error) bool {
 		if ctx.Err() != nil {
 			return err == nil
 		}
-		if j.note(a, err); err == nil {
+		j.note(a, err)
+		if err == nil {
 			return true
 		}
 		if !concurrent.Sleep(ctx, pause/2+rand.N(pause/2)) {

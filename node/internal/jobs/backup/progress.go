@@ -108,7 +108,8 @@ func (s *service) progress(_ context.Context, _ raftfsm.Member, run string) (pro
 		f.Lag = max(time.Since(f.through), 1)
 	}
 	slow := slices.ContainsFunc(f.waiting[:], func(since time.Time) bool { return !since.IsZero() && time.Since(since) > slowRequest })
-	if f.Stall = cmp.Or(f.stalls[:]...); f.Stall == "" && slow {
+	f.Stall = cmp.Or(f.stalls[:]...)
+	if f.Stall == "" && slow {
 		f.Stall = fmt.Sprintf("%s has taken more than %v over one file", j.tag.Backup.Place, slowRequest)
 	}
 	f.Unrecorded = f.Stall != "" && f.Stall == f.stalls[recording]

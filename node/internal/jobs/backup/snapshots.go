@@ -98,7 +98,7 @@ func (j *job) snapshot(ctx context.Context, store blob.Store) error {
 }
 
 // audit notices files that were deleted under the backup, or a destination that was swapped for another disk.
-// With whole, it reads every byte too.
+// If whole is set, it reads every byte too.
 func (j *job) audit(ctx context.Context, store blob.Store, whole bool) error {
 	stillReading := func(string, int64, int64, bool) { j.Streams.Touch(j.tag.Run) }
 	location := archive.Location{Store: store, Cluster: j.source.ClusterID, Progress: stillReading}

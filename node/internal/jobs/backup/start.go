@@ -64,7 +64,8 @@ func (s *service) prepare(ctx context.Context, req admin.StartBackup) (tag raftf
 	if err != nil {
 		return tag, stream, err
 	}
-	if stream, err = s.Streams.New(raftfsm.Backup, req.Tag, view.Self.Addr, req.MaxRetainedBytes); err != nil {
+	stream, err = s.Streams.New(raftfsm.Backup, req.Tag, view.Self.Addr, req.MaxRetainedBytes)
+	if err != nil {
 		return tag, stream, err
 	}
 	tag = raftfsm.Tag{

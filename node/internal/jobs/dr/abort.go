@@ -40,7 +40,8 @@ func (d *DR) abort(ctx context.Context, by admin.Caller, req admin.DRRequest) (a
 		concurrent.Sleep(ctx, leaseLife)
 	}
 	if tag.Locks {
-		if tag, warnings, err = d.unlock(ctx, by, tag, members); err != nil {
+		tag, warnings, err = d.unlock(ctx, by, tag, members)
+		if err != nil {
 			return admin.DRStatus{}, err
 		}
 	}
@@ -82,10 +83,12 @@ func (d *DR) unlock(ctx context.Context, by admin.Caller, tag raftfsm.Tag, membe
 		if !t.Locks {
 			return tags.ErrUnchanged
 		}
-		if t.Locks = false; t.DR.Mirrors && clock != 0 {
+		t.Locks = false
+		if t.DR.Mirrors && clock != 0 {
 			t.DR.AppliedMs = clock.Wall().UnixMilli()
 		}
-		if t.State, t.Error = raftfsm.AbortedPartially, stillHeld(*t, errDstOnly); t.DR.Released {
+		t.State, t.Error = raftfsm.AbortedPartially, stillHeld(*t, errDstOnly)
+		if t.DR.Released {
 			markReleased(t)
 		}
 		return nil

@@ -58,7 +58,8 @@ func (d *DR) resume(ctx context.Context, by admin.Caller, req admin.DRRequest) (
 		if t.State != raftfsm.Paused {
 			return tags.ErrUnchanged
 		}
-		if t.State = raftfsm.Starting; t.DR.Copied {
+		t.State = raftfsm.Starting
+		if t.DR.Copied {
 			t.State = raftfsm.Running
 		}
 		return nil
@@ -114,7 +115,8 @@ func (d *DR) changeCap(ctx context.Context, tag raftfsm.Tag, maxRetained int64) 
 // amend keeps what change leaves out.
 func amend(e raftfsm.Endpoint, change admin.Endpoint) raftfsm.Endpoint {
 	if change.Addrs != nil {
-		if e.Addrs, e.TLS = change.Addrs, change.TLS; !e.TLS {
+		e.Addrs, e.TLS = change.Addrs, change.TLS
+		if !e.TLS {
 			e.CA = nil
 		}
 	}

@@ -122,7 +122,8 @@ func (c *conversations) next(ctx context.Context, req request) (reply, error) {
 		if !ok {
 			return reply{Step: stepLost}, talk.err
 		}
-		if talk.sent++; next.time != 0 {
+		talk.sent++
+		if next.time != 0 {
 			next.Age = max(time.Since(next.time.Wall()), 0)
 		}
 		return next.reply, nil
@@ -136,7 +137,8 @@ func (d *DR) pull(ctx context.Context, _ admin.Caller, req request) (reply, erro
 	if _, err := d.held(ctx, req); err != nil {
 		return reply{}, err
 	}
-	if d.heard(req); req.Cursor != nil {
+	d.heard(req)
+	if req.Cursor != nil {
 		from, err := readCursor(req.Cursor)
 		if err != nil {
 			return reply{}, err
@@ -177,9 +179,11 @@ func (d *DR) speak(ctx context.Context, from crdt.Frontier, copyFirst bool, say 
 		case replication.FeedMark:
 			next.Step, next.Missing = stepMark, event.Missing
 			// Writes can pass between two members as they report, so one look is not enough.
+			doubts++
 			if !d.Replicas.NoneHas(ctx, events.Cursor()) {
 				doubts = 0
-			} else if doubts++; doubts > 1 {
+			}
+			if doubts > 1 {
 				say(prepared{reply: reply{Step: stepAhead}})
 				return nil
 			}

@@ -55,7 +55,8 @@ func (j *job) converse(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if req.Cursor, j.link.shun = nil, ""; next.Step != stepWait {
+		req.Cursor, j.link.shun = nil, ""
+		if next.Step != stepWait {
 			req.Taken++
 		}
 		switch {
@@ -81,7 +82,8 @@ func (j *job) converse(ctx context.Context) error {
 		default:
 			err = fmt.Errorf("the source sent %.32q out of turn", next.Step)
 		}
-		if err = errors.Join(err, j.refresh()); err != nil {
+		err = errors.Join(err, j.refresh())
+		if err != nil {
 			return err
 		}
 		j.progress.took(next)
@@ -110,14 +112,16 @@ func (j *job) applyFrames(ctx context.Context, db *storage.DB, body []byte) erro
 		var restamped []byte
 		for frames := codec.NewReader(body); frames.More() && err == nil; {
 			var f crdt.Frame
-			if f, err = crdt.DecodeFrame(frames.Bytes()); err != nil || f.Epoch != j.tag.DR.SourceEpoch {
+			f, err = crdt.DecodeFrame(frames.Bytes())
+			if err != nil || f.Epoch != j.tag.DR.SourceEpoch {
 				err = errors.New("the source sent a frame that is malformed, or of another epoch")
 				break
 			}
 			f.Epoch = db.Epoch()
 			restamped = f.Append(restamped[:0])
 			var outcome storage.Outcome
-			if outcome, err = db.Mirror(&f, restamped); err == nil && outcome == storage.Early {
+			outcome, err = db.Mirror(&f, restamped)
+			if err == nil && outcome == storage.Early {
 				err = errors.New("a frame has to wait for data that this member is fetching from its peers")
 			}
 		}

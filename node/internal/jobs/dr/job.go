@@ -56,7 +56,8 @@ func (d *DR) work(ctx context.Context, tag raftfsm.Tag) {
 		case j.claimed:
 			err = j.converse(ctx)
 		default:
-			if err = j.claim(ctx); err == nil {
+			err = j.claim(ctx)
+			if err == nil {
 				j.claimed = true
 				claimed := j.tag
 				keeping.Go(func() { j.keep(ctx, claimed) })
@@ -127,7 +128,8 @@ func (j *job) claim(ctx context.Context) error {
 	}
 	j.contested = time.Time{}
 	err = j.edit(ctx, func(t *raftfsm.Tag) {
-		if t.DR.Holder, t.DR.Next = stream.Holder, next; !t.DR.Mirrors {
+		t.DR.Holder, t.DR.Next = stream.Holder, next
+		if !t.DR.Mirrors {
 			// A switch has opened the stream where this cluster's locked data ends.
 			t.DR.Mirrors, t.DR.Epoch, t.DR.SourceEpoch = true, j.Cluster.View().Epoch, stream.Epoch
 			t.DR.Copied, t.State = true, raftfsm.Running
@@ -163,7 +165,8 @@ func (j *job) obey(ctx context.Context, v *verdict) error {
 
 // end records in a tag that its stream cannot be read again.
 func (v *verdict) end(t *raftfsm.Tag) {
-	switch t.Error = v.Why; v.Kind {
+	t.Error = v.Why
+	switch v.Kind {
 	case gone:
 		t.State, t.DR.Released = raftfsm.AbortedSourceStreamEnded, true
 	case overflowed:

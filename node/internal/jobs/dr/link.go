@@ -73,7 +73,8 @@ func (l *link) call(ctx context.Context, tag raftfsm.Tag, op string, req request
 			return answer, nil
 		}
 		l.close()
-		if failures = append(failures, addr+": "+explain(tag.DR.Source, err)); ctx.Err() != nil {
+		failures = append(failures, addr+": "+explain(tag.DR.Source, err))
+		if ctx.Err() != nil {
 			break
 		}
 	}
@@ -107,7 +108,8 @@ func (l *link) connect(addr string, tag raftfsm.Tag, op string) {
 		if err != nil {
 			return nil, err
 		}
-		if conn = dial.Watchful(conn, patience); !source.TLS {
+		conn = dial.Watchful(conn, patience)
+		if !source.TLS {
 			return conn, nil
 		}
 		config, _ := dial.TLS(source.CA) // one that holds no certificate trusts nobody

@@ -98,7 +98,8 @@ func (d *DR) confirm(ctx context.Context) reports {
 // common returns what every member that answered has of an epoch, and false if none answered.
 func (r reports) common(epoch uint64) (common crdt.Vector, ok bool) {
 	for _, a := range r.Answered() {
-		switch cursor := a.Reply.Cursor; {
+		cursor := a.Reply.Cursor
+		switch {
 		case cursor.Epoch != epoch:
 			return nil, false
 		case ok:

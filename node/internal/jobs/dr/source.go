@@ -195,7 +195,8 @@ func (d *DR) claim(ctx context.Context, by admin.Caller, req request) (reply, er
 		return reply{}, err
 	}
 	rejection, err := d.Cluster.Propose(ctx, by, raftfsm.Command{ClaimStream: &claim})
-	if err = d.rejection(ctx, req, rejection, err); err == nil {
+	err = d.rejection(ctx, req, rejection, err)
+	if err == nil {
 		d.heard(req)
 	}
 	return reply{}, err
@@ -211,7 +212,8 @@ func (d *DR) ack(ctx context.Context, _ admin.Caller, req request) (reply, error
 	if err != nil {
 		return reply{}, err
 	}
-	if d.heard(req); req.Cursor == nil {
+	d.heard(req)
+	if req.Cursor == nil {
 		return reply{}, nil
 	}
 	// What has been let go of cannot be had back, so the cursor only moves forward.
@@ -243,7 +245,8 @@ func (d *DR) release(ctx context.Context, by admin.Caller, req request) (reply, 
 		release.Holder = stream.Holder
 	}
 	rejection, err := d.Cluster.Propose(ctx, by, raftfsm.Command{ReleaseStream: &release})
-	if err = d.rejection(ctx, req, rejection, err); err == nil {
+	err = d.rejection(ctx, req, rejection, err)
+	if err == nil {
 		d.conversations.end(req.Stream)
 		d.Cluster.Spread(ctx)
 	}

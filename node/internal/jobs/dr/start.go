@@ -67,7 +67,8 @@ func (d *DR) start(ctx context.Context, by admin.Caller, req admin.DRRequest) (a
 	if err := d.Tags.Start(ctx, by, tag, nil); err != nil {
 		return admin.DRStatus{}, err
 	}
-	if tag, err = d.prepare(ctx, by, tag); err != nil {
+	tag, err = d.prepare(ctx, by, tag)
+	if err != nil {
 		return admin.DRStatus{}, err
 	}
 	return d.describe(tag), nil
@@ -157,7 +158,8 @@ func (d *DR) prepare(ctx context.Context, by admin.Caller, tag raftfsm.Tag) (raf
 	}
 	if err != nil {
 		// This node may have stalled while another took the start over, or have missed the reply to its own entry.
-		switch now, unknown := d.latest(ctx, tag.Name); {
+		now, unknown := d.latest(ctx, tag.Name)
+		switch {
 		case unknown != nil || now.Run != tag.Run || !now.State.Active() || now.Owner == tag.Owner && !now.DR.Mirrors:
 			return tag, d.takeBack(ctx, by, tag, opened, err)
 		case now.Owner != tag.Owner:

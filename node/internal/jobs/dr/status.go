@@ -84,10 +84,12 @@ func (p *progress) answer(_ context.Context, _ raftfsm.Member, run string) (repo
 	if p.run != run {
 		return report, nil
 	}
-	if report.Copied = p.copied; !p.asOf.IsZero() {
+	report.Copied = p.copied
+	if !p.asOf.IsZero() {
 		report.Lag = time.Since(p.asOf)
 	}
-	switch quiet := time.Since(p.heard); {
+	quiet := time.Since(p.heard)
+	switch {
 	case p.stalled != "":
 		report.Trouble = p.stalled
 	case quiet > 2*longPoll:
@@ -111,7 +113,8 @@ func (d *DR) status(ctx context.Context, _ admin.Caller, req admin.DRRequest) (a
 	if tag.State == raftfsm.Paused {
 		ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 		defer cancel()
-		if live.Trouble = ""; tag.DR.Mirrors && !req.DstOnly {
+		live.Trouble = ""
+		if tag.DR.Mirrors && !req.DstOnly {
 			tag, trouble = d.probe(ctx, tag)
 		}
 	}

@@ -31,7 +31,8 @@ func (d *DR) switchOver(ctx context.Context, by admin.Caller, req admin.DRReques
 	case tag.State == raftfsm.Starting:
 		return admin.DRStatus{}, admin.Errorf(admin.Failed, "the DR tag %q is still starting; switch once `sluice dr status` shows it running", tag.Name)
 	case tag.State == raftfsm.Running:
-		if tag, err = d.takeOver(ctx, by, tag, req); err != nil {
+		tag, err = d.takeOver(ctx, by, tag, req)
+		if err != nil {
 			return admin.DRStatus{}, err
 		} else if tag.State != raftfsm.Completed {
 			return d.status(ctx, by, req)
@@ -70,7 +71,8 @@ func (d *DR) takeOver(ctx context.Context, by admin.Caller, tag raftfsm.Tag, req
 		return tag, err
 	}
 	reverse := tag.DR.Reverse
-	if tag, err = d.active(ctx, tag.Name); err != nil || tag.DR.Reverse != reverse {
+	tag, err = d.active(ctx, tag.Name)
+	if err != nil || tag.DR.Reverse != reverse {
 		return tag, err
 	}
 	stream, err := d.newStream(reverse, tag.Name, tag.DR.Source.Addrs[0], tag.DR.MaxRetained)

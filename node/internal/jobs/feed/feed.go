@@ -72,7 +72,8 @@ func (f *Feed) Next(ctx context.Context) (replication.FeedEvent, error) {
 		}
 		db := f.streams.store.DB()
 		grown, reading := db.Grown(), f.local.Read(&f.cursor)
-		switch caughtUp = reading.Reach != storage.More; reading.Reach {
+		caughtUp = reading.Reach != storage.More
+		switch reading.Reach {
 		case storage.More:
 			f.drained = len(reading.Frames) < 256<<10
 			return f.frames(reading), nil

@@ -29,7 +29,8 @@ func (s *Streams) keepLog() {
 	for {
 		state, outdated := s.cluster.Control()
 		var measure <-chan time.Time
-		if s.keep(); len(state.Streams) > 0 {
+		s.keep()
+		if len(state.Streams) > 0 {
 			measure = time.After(measureEvery)
 		}
 		select {
@@ -60,7 +61,8 @@ func (s *Streams) keep() {
 		if k == nil {
 			k = &kept{gauge: s.store.Gauge()}
 		}
-		if now[stream.ID] = k; s.measure(k, stream, cursor) {
+		now[stream.ID] = k
+		if s.measure(k, stream, cursor) {
 			cursors = append(cursors, cursor)
 		}
 		if !k.over && k.bytes > largest {
@@ -82,7 +84,8 @@ func (s *Streams) measure(k *kept, stream raftfsm.Stream, cursor crdt.Frontier) 
 		return false
 	}
 	k.bytes = k.gauge.Backlog(cursor)
-	if k.over, k.moves = k.bytes > stream.MaxRetained, stream.Moves; k.over {
+	k.over, k.moves = k.bytes > stream.MaxRetained, stream.Moves
+	if k.over {
 		s.log.Warn("a stream has passed its cap, and this node no longer keeps its log",
 			"stream", stream.ID, "kind", stream.Kind, "tag", stream.Tag, "cap", words.Size(stream.MaxRetained))
 	}
@@ -95,7 +98,8 @@ func (s *Streams) endOverflows() {
 		state, outdated := s.cluster.Control()
 		var again <-chan time.Time
 		for _, stream := range state.Streams {
-			if again = time.After(measureEvery); s.isOver(stream) {
+			again = time.After(measureEvery)
+			if s.isOver(stream) {
 				overflow := raftfsm.OverflowStream{ID: stream.ID, Moves: stream.Moves}
 				if _, err := s.cluster.Propose(s.ctx, admin.Caller{}, raftfsm.Command{OverflowStream: &overflow}); err != nil {
 					again = time.After(time.Second)

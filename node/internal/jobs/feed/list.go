@@ -61,7 +61,8 @@ func (s *Streams) list(ctx context.Context, req usageRequest) admin.Streams {
 		bytes, idle := int64(0), max(time.Since(time.UnixMilli(stream.MovedMs)), 0)
 		for _, a := range answers {
 			u := a.Reply[stream.ID]
-			if bytes = max(bytes, u.Bytes); u.Idle != nil {
+			bytes = max(bytes, u.Bytes)
+			if u.Idle != nil {
 				idle = min(idle, *u.Idle)
 			}
 		}

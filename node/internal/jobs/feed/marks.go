@@ -60,7 +60,8 @@ func (s *Streams) askStamps(ctx context.Context, rounds chan<- round) {
 func (r round) mark(c crdt.Frontier) (mark replication.FeedEvent, covered bool) {
 	mark, covered = replication.FeedEvent{Kind: replication.FeedMark, Epoch: c.Epoch}, true
 	for _, a := range r.answers {
-		switch has := a.Reply.Cursor; {
+		has := a.Reply.Cursor
+		switch {
 		case a.Err == nil && has.Epoch > c.Epoch: // the flush comes first
 			return replication.FeedEvent{}, false
 		case a.Err != nil || has.Epoch < c.Epoch:

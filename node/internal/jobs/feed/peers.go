@@ -51,7 +51,8 @@ func (p *peerLogs) read(c *crdt.Frontier) (readings []storage.Reading, missing [
 		case err == nil && reading.Reach != storage.NotYet:
 			peer.failedSince, readings = time.Time{}, append(readings, reading)
 		default:
-			if peer.failedLast = time.Now(); peer.failedSince.IsZero() {
+			peer.failedLast = time.Now()
+			if peer.failedSince.IsZero() {
 				peer.failedSince = peer.failedLast
 			}
 			missing, settled = append(missing, m.Name), settled && givenUp
@@ -64,7 +65,8 @@ func (p *peerLogs) read(c *crdt.Frontier) (readings []storage.Reading, missing [
 func (p *peerLogs) members() []raftfsm.Member {
 	peers, now := p.streams.cluster.View().Peers, map[string]*peerLog{}
 	for _, m := range peers {
-		if now[m.ID] = p.byID[m.ID]; now[m.ID] == nil {
+		now[m.ID] = p.byID[m.ID]
+		if now[m.ID] == nil {
 			now[m.ID] = &peerLog{}
 		}
 		delete(p.byID, m.ID)
@@ -78,11 +80,13 @@ func (p *peerLogs) members() []raftfsm.Member {
 func (p *peerLogs) ask(m raftfsm.Member, peer *peerLog, c *crdt.Frontier) (reading storage.Reading, err error) {
 	ctx := p.streams.ctx
 	if peer.remote == nil {
-		if peer.remote, err = p.streams.dialLog(ctx, m); err != nil {
+		peer.remote, err = p.streams.dialLog(ctx, m)
+		if err != nil {
 			return reading, err
 		}
 	}
-	if reading, err = peer.remote.read(ctx, c, p.streams.store.DB().Epoch()); err != nil {
+	reading, err = peer.remote.read(ctx, c, p.streams.store.DB().Epoch())
+	if err != nil {
 		peer.remote.close()
 		peer.remote = nil
 	}

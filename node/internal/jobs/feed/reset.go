@@ -13,7 +13,8 @@ const maxRequestID = 64
 
 // reset ends streams with one entry. It talks to no reader and no destination.
 func (s *Streams) reset(ctx context.Context, by admin.Caller, req admin.ResetRequest) (admin.StreamReset, error) {
-	if by.RequestID = req.Request; len(req.Request) > maxRequestID || len(req.ID) > maxRequestID {
+	by.RequestID = req.Request
+	if len(req.Request) > maxRequestID || len(req.ID) > maxRequestID {
 		return admin.StreamReset{}, admin.Errorf(admin.Failed, "an id has at most %d characters", maxRequestID)
 	} else if by.RequestID == "" {
 		by.RequestID = cluster.NewID()

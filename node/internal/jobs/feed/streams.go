@@ -88,7 +88,8 @@ func (s *Streams) New(kind raftfsm.Kind, tag, readerAddr string, maxRetained int
 		return raftfsm.Stream{}, err
 	}
 	if state, _ := s.cluster.Control(); maxRetained == 0 {
-		if maxRetained = defaultCap; slices.ContainsFunc(state.Members, func(m raftfsm.Member) bool { return !m.Disk }) {
+		maxRetained = defaultCap
+		if slices.ContainsFunc(state.Members, func(m raftfsm.Member) bool { return !m.Disk }) {
 			maxRetained = defaultMemoryCap
 		}
 	}

@@ -17,7 +17,8 @@ func (r *restorer) plan(ctx context.Context, req admin.RestoreRequest) (plan adm
 	if err := checkText(req.Command); err != nil {
 		return plan, state, err
 	}
-	if state, err = r.Cluster.Latest(ctx); err != nil {
+	state, err = r.Cluster.Latest(ctx)
+	if err != nil {
 		return plan, state, err
 	}
 	if err := checkWritable(state); err != nil {
@@ -40,7 +41,10 @@ func (r *restorer) plan(ctx context.Context, req admin.RestoreRequest) (plan adm
 		}
 		if present(report) {
 			plan.Keys = max(plan.Keys, report.Keys)
-		} else if plan.Unreachable = append(plan.Unreachable, report.Member.Name); slices.Contains(earlierWriters(state), report.Member.ID) {
+			continue
+		}
+		plan.Unreachable = append(plan.Unreachable, report.Member.Name)
+		if slices.Contains(earlierWriters(state), report.Member.ID) {
 			holders = append(holders, report.Member.Name)
 		}
 	}
@@ -145,7 +149,8 @@ func (r *restorer) flush(ctx context.Context, by admin.Caller, before raftfsm.Ta
 	_, err := r.Cluster.Flush(ctx, by, false)
 	if refusal := new(admin.Error); errors.As(err, &refusal) && refusal.Code != admin.Unconfirmed {
 		_ = r.update(ctx, by, job.Attempt, func(tag *raftfsm.Tag) { // else status shows it as unfinished
-			if tag.Restore = before.Restore; !before.State.Active() {
+			tag.Restore = before.Restore
+			if !before.State.Active() {
 				tag.State = raftfsm.Aborted
 			}
 		})

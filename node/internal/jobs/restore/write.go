@@ -54,7 +54,8 @@ func (r *restorer) find(id string) (*attempt, error) {
 func (r *restorer) check(a *attempt) error {
 	state, _ := r.Cluster.Control()
 	tag, _ := state.Tag(raftfsm.Restore, tagName)
-	switch db := r.Store.DB(); {
+	db := r.Store.DB()
+	switch {
 	case !tag.State.Active() || tag.Restore.Attempt != a.id:
 		return errSuperseded
 	case max(db.Epoch(), state.Epoch) != tag.Restore.Epoch:
@@ -76,10 +77,12 @@ func (a *attempt) join(f batch.Fragment) ([]byte, error) {
 		a.expiry.Stop()
 	}
 	sofar := a.partial
-	if a.partial = nil; f.Offset != uint64(len(sofar)) || len(sofar)+len(f.Data) > batch.MaxSize {
+	a.partial = nil
+	if f.Offset != uint64(len(sofar)) || len(sofar)+len(f.Data) > batch.MaxSize {
 		return nil, errors.New("it is too large, or its start did not come in time")
 	}
-	if sofar = append(sofar, f.Data...); f.Last {
+	sofar = append(sofar, f.Data...)
+	if f.Last {
 		return sofar, nil
 	}
 	a.partial, a.expiry = sofar, time.AfterFunc(fragmentLife, func() {
@@ -108,7 +111,8 @@ func (r *restorer) write(_ context.Context, _ admin.Caller, body []byte) ([]byte
 	}
 	session, held := r.Store.NewSession(), 0
 	err = batch.Read(whole, func(p batch.Piece) error {
-		if held += 1 + len(p.Items); held > itemsPerLock {
+		held += 1 + len(p.Items)
+		if held > itemsPerLock {
 			session.Unlock()
 			held = 0
 		}
@@ -142,7 +146,8 @@ func (r *restorer) scan(_ context.Context, _ admin.Caller, req admin.RestoreScan
 	session := r.Store.NewSession()
 	for err == nil && len(keys.Names) == 0 && req.Space <= math.MaxUint8 {
 		keys.Space = uint8(req.Space)
-		if keys.Names, req.Cursor, err = session.Scan(crdt.Space(req.Space), req.Cursor, scanCount); req.Cursor == 0 {
+		keys.Names, req.Cursor, err = session.Scan(crdt.Space(req.Space), req.Cursor, scanCount)
+		if req.Cursor == 0 {
 			req.Space++
 		}
 		session.Unlock()

@@ -86,7 +86,8 @@ func (t *Tags) supervise(ctx context.Context) {
 		}
 		var soon <-chan time.Time
 		for at, w := range workers {
-			if soon = time.After(reviewEvery / 5); !wanted[at] {
+			soon = time.After(reviewEvery / 5)
+			if !wanted[at] {
 				w.stop()
 			}
 			select {
@@ -147,7 +148,8 @@ func absentees(reports []cluster.Report, before map[string]time.Time) map[string
 		if r.Reachable && !r.Fenced {
 			continue
 		}
-		if now[r.Member.ID] = before[r.Member.ID]; now[r.Member.ID].IsZero() {
+		now[r.Member.ID] = before[r.Member.ID]
+		if now[r.Member.ID].IsZero() {
 			now[r.Member.ID] = time.Now()
 		}
 	}

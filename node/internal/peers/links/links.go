@@ -124,7 +124,8 @@ func (l *Links) followMembers() {
 		view := l.cluster.View()
 		wanted := map[string]bool{}
 		for _, m := range view.Peers {
-			if wanted[m.ID] = view.Refusal == nil; wanted[m.ID] && pullers[m.ID] == nil {
+			wanted[m.ID] = view.Refusal == nil
+			if wanted[m.ID] && pullers[m.ID] == nil {
 				pullers[m.ID] = l.spawn(func(ctx context.Context) { l.follow(ctx, m) })
 			}
 		}

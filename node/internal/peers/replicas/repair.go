@@ -196,7 +196,8 @@ func (r *Repair) keepOwnWrites(ctx context.Context, job *storage.SelfRepair) err
 	if err != nil {
 		return err
 	}
-	if complete, err = job.Replay(); complete || err != nil {
+	complete, err = job.Replay()
+	if complete || err != nil {
 		return err
 	}
 	return job.Graft()

@@ -47,7 +47,8 @@ func (r *Replicas) report(context.Context, raftfsm.Member, none) (Report, error)
 	fill, now, db := r.fill.Status(), crdt.TimeOf(time.Now()), r.store.DB()
 	report := Report{Clock: now, Frontier: db.Frontier(), Problems: r.problems(), SweepBehind: r.behind.Load(), LostData: db.StreamsOutdated()}
 	// A fill can begin or end while the vector is read, and either way that vector is not to be relied on.
-	if report.Fill = r.fill.Status(); fill.Filling {
+	report.Fill = r.fill.Status()
+	if fill.Filling {
 		report.Fill = fill
 	}
 	for _, m := range members(r.cluster.View()) {

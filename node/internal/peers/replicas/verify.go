@@ -34,13 +34,15 @@ func (r *Replicas) Verify(ctx context.Context) (admin.Verification, error) {
 	}
 	result := admin.Verification{Replicas: summarize(digests), Differing: []admin.Difference{}}
 	differing := differingBuckets(digests)
-	if result.Identical = len(differing) == 0; result.Identical {
+	result.Identical = len(differing) == 0
+	if result.Identical {
 		return result, nil
 	}
 	// A second pass names the keys, of as many buckets as one reply can hold.
 	perBucket := slices.MaxFunc(digests, func(a, b cluster.Answer[digestReply]) int { return cmp.Compare(a.Reply.Keys, b.Reply.Keys) }).Reply.Keys/buckets + 1
 	list := differing[:min(len(differing), max(1, int(maxListed/2/perBucket)))]
-	if digests, err = r.digestAll(ctx, list); err != nil {
+	digests, err = r.digestAll(ctx, list)
+	if err != nil {
 		return admin.Verification{}, err
 	}
 	if !slices.ContainsFunc(digests, func(a cluster.Answer[digestReply]) bool { return len(a.Reply.Listed) == maxListed }) {

@@ -119,7 +119,8 @@ func clientList(c *Client, args [][]byte) error {
 	c.publish(args, false)
 	var lines strings.Builder
 	for _, other := range listed {
-		if lines.WriteString(other.listLine()); lines.Len() > engine.MaxReply {
+		lines.WriteString(other.listLine())
+		if lines.Len() > engine.MaxReply {
 			return engine.ErrLongReply
 		}
 	}
@@ -148,15 +149,18 @@ func parseKillFilter(args [][]byte) (killFilter, error) {
 		if len(pair) < 2 {
 			return f, engine.ErrSyntax
 		}
-		switch word, value := pair[0], append([]byte{}, pair[1]...); {
+		word, value := pair[0], append([]byte{}, pair[1]...)
+		switch {
 		case engine.Is(word, "ID"):
 			var ok bool
-			if f.id, ok = crdt.ParseInt(value); !ok || f.id < 1 {
+			f.id, ok = crdt.ParseInt(value)
+			if !ok || f.id < 1 {
 				return f, engine.Failf("client-id should be greater than 0")
 			}
 		case engine.Is(word, "TYPE"):
 			normal, err := isNormalType(value)
-			if f.otherType = !normal; err != nil {
+			f.otherType = !normal
+			if err != nil {
 				return f, err
 			}
 		case engine.Is(word, "ADDR"):
@@ -164,7 +168,8 @@ func parseKillFilter(args [][]byte) (killFilter, error) {
 		case engine.Is(word, "LADDR"):
 			f.laddr = value
 		case engine.Is(word, "USER"):
-			if f.user = value; string(value) != credentials.DefaultUser && string(value) != credentials.AdminUser {
+			f.user = value
+			if string(value) != credentials.DefaultUser && string(value) != credentials.AdminUser {
 				return f, engine.Failf("No such user '%s'", engine.Excerpt(value))
 			}
 		case engine.Is(word, "SKIPME") && (engine.Is(value, "YES") || engine.Is(value, "NO")):

@@ -32,7 +32,8 @@ func hello(c *Client, args [][]byte) error {
 	version := protocol(c.out.RESP3)
 	if len(args) > 0 {
 		var ok bool
-		if version, ok = crdt.ParseInt(args[0]); !ok {
+		version, ok = crdt.ParseInt(args[0])
+		if !ok {
 			return engine.Failf("Protocol version is not an integer or out of range")
 		}
 		if version != 2 && version != 3 {
@@ -85,7 +86,8 @@ func helloOptions(c *Client, args [][]byte) error {
 }
 
 func auth(c *Client, args [][]byte) error {
-	switch _, open := c.service.credentials.Anonymous(); {
+	_, open := c.service.credentials.Anonymous()
+	switch {
 	case len(args) > 2:
 		return engine.ErrSyntax
 	case len(args) == 2:

@@ -105,7 +105,8 @@ func exec(c *Client, _ [][]byte) error {
 		return engine.Failf("EXEC without MULTI")
 	}
 	defer endTransaction(c)
-	if c.multi = nil; t.spoilt {
+	c.multi = nil
+	if t.spoilt {
 		return errExecAbort
 	}
 	if slices.ContainsFunc(t.calls, func(call engine.Call) bool { return call.Command().Has(engine.AsksNode) }) {

@@ -33,7 +33,8 @@ func (p *Parser) inline(b *Batch) (done bool, err error) {
 	first := len(b.args)
 	for line = skipSpace(line); len(line) > 0; line = skipSpace(line) {
 		var word []byte
-		if word, line, err = cutWord(line); err != nil {
+		word, line, err = cutWord(line)
+		if err != nil {
 			return false, err
 		}
 		b.args = append(b.args, word[:len(word):len(word)])

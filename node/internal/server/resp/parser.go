@@ -125,7 +125,8 @@ func (p *Parser) multibulk(b *Batch) (done bool, err error) {
 	for _, s := range p.spans {
 		b.args = append(b.args, command[s.from:s.to:s.to])
 	}
-	if p.spans = p.spans[:0]; cap(p.spans) > keptArgs {
+	p.spans = p.spans[:0]
+	if cap(p.spans) > keptArgs {
 		p.spans = nil
 	}
 	return true, nil

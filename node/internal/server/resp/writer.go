@@ -29,7 +29,8 @@ func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
 
 // Reset empties the writer, and lets go of a buffer that a large reply grew.
 func (w *Writer) Reset() {
-	if w.buf = w.buf[:0]; cap(w.buf) > 2*keptBuffer {
+	w.buf = w.buf[:0]
+	if cap(w.buf) > 2*keptBuffer {
 		w.buf = nil
 	}
 }
