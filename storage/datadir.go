@@ -50,11 +50,12 @@ func lock(dir string, initial Format) (*formatFile, error) {
 	}
 	format := &formatFile{file: f}
 	err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
+	switch {
+	case errors.Is(err, syscall.EWOULDBLOCK):
 		err = fmt.Errorf("the data directory %s is locked by another process (%s): stop that node, or choose another --disk-dir", dir, f.Name())
-	} else if err != nil {
+	case err != nil:
 		err = fmt.Errorf("lock %s: %w", f.Name(), err)
-	} else {
+	default:
 		err = format.load(initial)
 	}
 	if err != nil {

@@ -95,10 +95,12 @@ func scanElements(kind crdt.Kind) engine.Handler {
 		c.Out.Array(len(found) * either(kind == crdt.Set, 1, 2))
 		for _, e := range found {
 			c.Out.Bulk(e.Name)
-			if kind == crdt.Hash {
+			switch kind {
+			case crdt.Hash:
 				c.Out.Bulk(e.Text)
-			} else if kind == crdt.ZSet {
+			case crdt.ZSet:
 				c.Out.DoubleAsBulk(e.Score)
+			default:
 			}
 		}
 		return nil

@@ -18,8 +18,6 @@ import (
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
-const subject = "BACKUP"
-
 type service struct {
 	feed.Parts
 	root string
