@@ -76,7 +76,7 @@ faults: ## five real nodes under faults: DURATION, SEED, WORKLOAD, NEMESIS
 mutants: ## break the product in known ways, and check that a rig notices each
 	go run ./integration/mutants
 
-bench: build ## Sluice beside its peers; see docs/performance.md. ONLY names some measures
+bench: build ## Sluice beside its peers; see docs/reference/performance.md. ONLY names some measures
 	go run ./integration/bench -sluice bin/sluice $(if $(ONLY),-only $(ONLY))
 
 pgo: ## default.pgo, after a change to a hot path

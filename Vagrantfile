@@ -1,4 +1,4 @@
-# A cluster to break by hand: see docs/lab.md. The logic is in integration/lab,
+# A cluster to break by hand: see docs/reference/lab.md. The logic is in integration/lab,
 # where `make lab-netns` runs it too.
 require "fileutils"
 

@@ -129,7 +129,7 @@ func TestConfigFileErrorsNameTheirCause(t *testing.T) {
 }
 
 func TestEverySettingHasAFlagAndIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../docs/cli.md")
+	page, err := os.ReadFile("../docs/reference/cli.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -139,7 +139,7 @@ func TestEverySettingHasAFlagAndIsDocumented(t *testing.T) {
 		for _, s := range group.settings {
 			fields--
 			if !strings.Contains(string(page), "`--"+s.name+"`") {
-				t.Errorf("docs/cli.md lacks --%s", s.name)
+				t.Errorf("docs/reference/cli.md lacks --%s", s.name)
 			}
 		}
 	}

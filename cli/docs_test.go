@@ -21,9 +21,9 @@ func pages(t *testing.T) map[string]string {
 	t.Helper()
 	top, _ := filepath.Glob("../*.md")
 	docs, _ := filepath.Glob("../docs/*.md")
-	internals, _ := filepath.Glob("../docs/internals/*.md")
+	deeper, _ := filepath.Glob("../docs/*/*.md")
 	texts := map[string]string{}
-	for _, path := range slices.Concat(top, docs, internals) {
+	for _, path := range slices.Concat(top, docs, deeper) {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

@@ -1,7 +1,7 @@
 # Prometheus rules for Sluice. List this file under rule_files, and give each cluster a job of its own.
 #
 # Every member reports the problems of the whole cluster, so each rule takes them once for a job.
-# A problem fires exactly one of these alerts. docs/monitoring.md explains the codes.
+# A problem fires exactly one of these alerts. docs/reference/monitoring.md explains the codes.
 groups:
   - name: sluice
     rules:

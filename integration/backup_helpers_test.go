@@ -92,7 +92,8 @@ func (r *backupRig) follow(n *harness.Node, flags ...string) {
 func (r *backupRig) await(n *harness.Node, what string, ok func(admin.Backup) bool) (b admin.Backup) {
 	r.t.Helper()
 	harness.Eventually(r.t, func() error {
-		if b = r.do(n, "status"); !ok(b) {
+		b = r.do(n, "status")
+		if !ok(b) {
 			return fmt.Errorf("the backup is not %s: %+v", what, b)
 		}
 		return nil
@@ -121,7 +122,8 @@ func (r *backupRig) awaitStored(n *harness.Node) {
 func (r *backupRig) expectStreams(n *harness.Node, want int) {
 	r.t.Helper()
 	var list admin.Streams
-	if n.CLIJSON(&list, "node", "admin", "streams"); len(list.Streams) != want {
+	n.CLIJSON(&list, "node", "admin", "streams")
+	if len(list.Streams) != want {
 		r.t.Fatalf("the streams are %+v, want %d", list.Streams, want)
 	}
 }

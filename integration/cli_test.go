@@ -136,7 +136,8 @@ func TestCLILogin(t *testing.T) {
 		{flush, n.URL(), 0, "Flushed"},
 	} {
 		result := harness.Run(t, slices.Concat(c.args, []string{"--url", c.url})...)
-		if wantExit(t, result, c.code, c.want); strings.Contains(result.Stdout+result.Stderr, "hunter2") {
+		wantExit(t, result, c.code, c.want)
+		if strings.Contains(result.Stdout+result.Stderr, "hunter2") {
 			t.Errorf("%v shows the password: %+v", c.args, result)
 		}
 	}
@@ -153,7 +154,8 @@ func TestDestructiveCommandsNeedConsent(t *testing.T) {
 	wantExit(t, c[1].CLI("--yes", "node", "admin", "forget", "--json"), 0, `{"forgot":"b"}`)
 	wantExit(t, c[0].CLI("node", "admin", "remove", "--name", "b", "-y"), 0, "Removed b")
 	var status admin.Status
-	if c[0].CLIJSON(&status, "node", "status", "--yes"); len(status.Members) != 1 {
+	c[0].CLIJSON(&status, "node", "status", "--yes")
+	if len(status.Members) != 1 {
 		t.Errorf("after the removal: %+v", status)
 	}
 }

@@ -64,7 +64,8 @@ func TestRedisBenchmark(t *testing.T) {
 	n := harness.Start(t, harness.Disk)
 	for _, args := range [][]string{{"-t", "ping"}, {"-P", "16", "GCOUNT", "INC", "k", "1"}} {
 		result := runTool(t, n, "redis-benchmark", "", append([]string{"-q", "-c", "10", "-n", "1600"}, args...)...)
-		if wantExit(t, result, 0, "requests per second"); result.Stderr != "" {
+		wantExit(t, result, 0, "requests per second")
+		if result.Stderr != "" {
 			t.Errorf("%v complained: %s", args, result.Stderr)
 		}
 	}

@@ -69,7 +69,8 @@ func readKeys(t *testing.T, n *harness.Node, keys []int) (unset []int, refusals 
 	}
 	_, _ = pipe.Exec(t.Context()) // each reply has its own error
 	for i, reply := range replies {
-		switch err := reply.Err(); {
+		err := reply.Err()
+		switch {
 		case errors.Is(err, redis.Nil):
 			unset = append(unset, keys[i])
 		case err != nil:
@@ -132,7 +133,8 @@ func awaitTable(t *testing.T, n *harness.Node) string {
 	harness.Eventually(t, func() error {
 		last := table
 		table = largestTable(n)
-		if steady++; table != last {
+		steady++
+		if table != last {
 			steady = 0
 		}
 		if steady < 12 {
@@ -154,7 +156,8 @@ func spoilSector(t *testing.T, path string) {
 	if err == nil {
 		_, err = file.WriteAt(bytes.Repeat([]byte{0xa5}, 4096), info.Size()/2&^4095)
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		t.Fatal(err)
 	}
 }

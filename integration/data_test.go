@@ -78,7 +78,8 @@ func (in *increments) run(t *testing.T, n *harness.Node) (stop func()) {
 					pipe.Do(context.Background(), "GCOUNT", "INC", fmt.Sprint("inc", i), 1)
 				}
 				in.sent[i].Add(int64(i + 1))
-				if _, err = pipe.Exec(context.Background()); err == nil {
+				_, err = pipe.Exec(context.Background())
+				if err == nil {
 					in.acked[i].Add(int64(i + 1))
 				}
 			}

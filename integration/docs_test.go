@@ -35,7 +35,7 @@ func TestTheBackupAndDRExamples(t *testing.T) {
 	harness.Cluster{spare, standby}.Expect("v", "GET", "k")
 
 	id := listStreams(main)[0].ID
-	wantExit(t, harness.Runbook(t, "docs/streams.md", "Ending every stream", map[string]string{"SLUICE_URL": main.URL()},
+	wantExit(t, harness.Runbook(t, "docs/reference/streams.md", "Ending every stream", map[string]string{"SLUICE_URL": main.URL()},
 		"reset-streams --id 98f49aede462ce4f", "reset-streams --yes --id "+id, "reset-streams  ", "streams "), 0, id)
 	if left := listStreams(main); len(left) != 1 {
 		t.Errorf("streams left: %+v", left)
@@ -65,9 +65,49 @@ func TestReplacingANode(t *testing.T) {
 	c[2].Kill()
 	d := c.NewNode(harness.Disk)
 	d.Start()
-	result := harness.Runbook(t, "docs/operations.md", "Replacing a node", map[string]string{"SLUICE_URL": d.URL()}, "db3", "c")
-	if wantExit(t, result, 0, "identical"); strings.Contains(result.Stdout, c[2].Addr()) {
+	result := harness.Runbook(t, "docs/cluster.md", "Replacing a node", map[string]string{"SLUICE_URL": d.URL()}, "db3", "c")
+	wantExit(t, result, 0, "identical")
+	if strings.Contains(result.Stdout, c[2].Addr()) {
 		t.Errorf("the old member is still there: %+v", result)
 	}
 	d.Expect("v", "GET", "k")
+}
+
+func TestTheConfigOfThreeSecuredNodes(t *testing.T) {
+	t.Parallel()
+	const page = "docs/cluster.md"
+	harness.Tool(t, "openssl")
+	etc := t.TempDir()
+	wantExit(t, harness.Shell(t, "cd "+etc+"\n"+harness.Blocks(t, page, "Make the secrets", "sh"), nil), 0)
+	issueCertificate(t, etc+"/cert.pem", etc+"/key.pem")
+	port := harness.FreePorts(t, 9)
+	loopback := func(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+	for i := range 3 {
+		config := harness.Blocks(t, page, "Write the config", "toml",
+			"db1.example.com:9720:db1", loopback(port+3+i)+":db"+strconv.Itoa(1+i),
+			"db1.example.com:9720", loopback(port+3), "db2.example.com:9720", loopback(port+4), "db3.example.com:9720", loopback(port+5),
+			"0.0.0.0:9121", loopback(port+6+i), "0.0.0.0", "127.0.0.1", "6379", strconv.Itoa(port+i),
+			"/etc/sluice", etc, "/var/lib/sluice", t.TempDir())
+		harness.Launch(t, harness.Command("node", "start", "--config", harness.File(t, config)))
+	}
+	wantExit(t, harness.Runbook(t, page, "Check the cluster", nil,
+		"db1.example.com:6379", loopback(port), "/etc/sluice", etc, "ca.pem", etc+"/cert.pem"), 0, "db1", "db2", "db3")
+}
+
+func TestFailingOverAndBack(t *testing.T) {
+	t.Parallel()
+	main, standby := harness.Start(t, harness.Disk, "--allow-flush"), harness.Start(t)
+	run := func(heading string, replace ...string) {
+		t.Helper()
+		wantExit(t, harness.Runbook(t, "docs/dr.md", heading, nil, append(replace, "redis://dr.example:6379", standby.URL())...), 0)
+	}
+	main.Must("SET", "before", "v")
+	run("Disaster recovery", "redis://main.example:6379", main.URL())
+	main.Kill()
+	run("Fail over when the source is lost")
+	standby.Must("SET", "during", "v")
+	main.Start()
+	run("Fail back", "redis://main.example:6379", main.URL())
+	main.Must("SET", "after", "v")
+	harness.Cluster{main, standby}.Await("3", "EXISTS", "before", "during", "after")
 }

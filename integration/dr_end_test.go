@@ -111,7 +111,8 @@ func TestDRRunbookForASiteThatIsGone(t *testing.T) {
 	var id string
 	harness.Eventually(t, func() error {
 		stream := drStreams(t, src, 1)[0]
-		if id = stream.ID; stream.RetainedBytes < written*9/10 || drLogBytes(src) < written {
+		id = stream.ID
+		if stream.RetainedBytes < written*9/10 || drLogBytes(src) < written {
 			return fmt.Errorf("the growth does not show: %+v, with %d bytes of log", stream, drLogBytes(src))
 		}
 		return nil

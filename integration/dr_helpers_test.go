@@ -40,7 +40,8 @@ func drPair(t *testing.T, flags ...string) (source, destination *harness.Node) {
 func drAwait(t *testing.T, n *harness.Node, state, lastError string) (status admin.DRStatus) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if status = drRun(t, n, "status"); status.State != state || !strings.Contains(status.LastError, lastError) {
+		status = drRun(t, n, "status")
+		if status.State != state || !strings.Contains(status.LastError, lastError) {
 			return fmt.Errorf("waiting for %s and %q: %+v", state, lastError, status)
 		}
 		return nil
@@ -51,7 +52,8 @@ func drAwait(t *testing.T, n *harness.Node, state, lastError string) (status adm
 func drStreams(t *testing.T, n *harness.Node, want int) []admin.Stream {
 	t.Helper()
 	var list admin.Streams
-	if n.CLIJSON(&list, "node", "admin", "streams"); len(list.Streams) != want {
+	n.CLIJSON(&list, "node", "admin", "streams")
+	if len(list.Streams) != want {
 		t.Fatalf("%s has the streams %+v, want %d", n.Name, list.Streams, want)
 	}
 	return list.Streams

@@ -34,7 +34,8 @@ func drHoldOpen(t *testing.T, source *harness.Node) (url string, held <-chan str
 		go func() { _, _ = io.Copy(client, node) }()
 		for buffer := make([]byte, 64<<10); err == nil; {
 			var n int
-			if n, err = client.Read(buffer); bytes.Contains(buffer[:n], []byte("\r\nOPEN\r\n")) {
+			n, err = client.Read(buffer)
+			if bytes.Contains(buffer[:n], []byte("\r\nOPEN\r\n")) {
 				once.Do(func() { n = 0; close(swallowed) })
 			}
 			_, _ = node.Write(buffer[:n])
@@ -77,7 +78,8 @@ func TestDRStartThatStallsLeavesTheTagToItsNewOwner(t *testing.T) {
 	drAwait(t, leader, "running", "")
 	drFollows(t, src, dst...)
 	drExpectReadOnly(t, dst...)
-	if drStreams(t, src, 1); leader.Status().Epoch != epoch+1 {
+	drStreams(t, src, 1)
+	if leader.Status().Epoch != epoch+1 {
 		t.Error("the start did not begin exactly one epoch")
 	}
 }

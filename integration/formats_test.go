@@ -86,8 +86,9 @@ func makeFixture(t *testing.T, path string) {
 	n.Stop()
 	file, createErr := os.Create(path)
 	zipper := zip.NewWriter(file)
-	if err = errors.Join(err, createErr, os.CopyFS(filepath.Join(dir, "kept", "backup"), os.DirFS(v.dir())),
-		zipper.AddFS(os.DirFS(filepath.Join(dir, "kept"))), zipper.Close(), file.Close()); err != nil {
+	err = errors.Join(err, createErr, os.CopyFS(filepath.Join(dir, "kept", "backup"), os.DirFS(v.dir())),
+		zipper.AddFS(os.DirFS(filepath.Join(dir, "kept"))), zipper.Close(), file.Close())
+	if err != nil {
 		t.Fatal(err)
 	}
 }

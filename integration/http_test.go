@@ -28,7 +28,8 @@ func fetch(client *http.Client, url string, login ...string) string {
 	if err != nil {
 		return err.Error()
 	}
-	if request.Close = true; len(login) > 0 {
+	request.Close = true
+	if len(login) > 0 {
 		request.SetBasicAuth(login[0], login[1])
 	}
 	reply, err := client.Do(request)
@@ -112,7 +113,7 @@ func TestMetricsFollowTheCluster(t *testing.T) {
 		t.Error("a key or a value shows")
 	}
 
-	manual := harness.Source(t, "docs/monitoring.md")
+	manual := harness.Source(t, "docs/reference/monitoring.md")
 	for _, name := range regexp.MustCompile(`# TYPE sluice_(\w+)`).FindAllStringSubmatch(text, -1) {
 		wantText(t, "the manual", manual, "`"+name[1])
 	}

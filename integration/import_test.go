@@ -62,7 +62,8 @@ func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
 		for i := range 3000 { // several pages of each
 			p.HSet(ctx, "hash", i, -i)
 			p.SAdd(ctx, "set", fmt.Sprint("m", i))
-			if p.ZAdd(ctx, "zset", redis.Z{Score: float64(i) / 7, Member: i}); i < 700 {
+			p.ZAdd(ctx, "zset", redis.Z{Score: float64(i) / 7, Member: i})
+			if i < 700 {
 				p.Set(ctx, fmt.Sprint("user:", i), i, time.Duration(i%3)*time.Hour)
 			}
 		}
@@ -106,7 +107,7 @@ func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
 	wantExit(t, other.CLI("import", "--from", source.URL()+"/7"), 0, "Imported 1 key")
 	clientOf(t, source, 0).Del(ctx, "queue\x1b[2J", "events")
 	clientOf(t, source, 19).Del(ctx, "far")
-	wantExit(t, harness.Runbook(t, "docs/import.md", "Importing from Redis", nil,
+	wantExit(t, harness.Runbook(t, "docs/import.md", "Import from Redis", nil,
 		"redis://old.example:6379", source.URL(), "redis://127.0.0.1:6379", harness.Start(t).URL()), 0, "Imported 707 keys")
 	wantExit(t, other.CLI("import", "--from", source.URL(), "--match", "user:1?", "--yes"), 0, "Imported 10 keys")
 }

@@ -73,11 +73,11 @@ type documentedProblem struct {
 
 func documentedProblems(t *testing.T) map[string]documentedProblem {
 	problems := map[string]documentedProblem{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (critical|warning)(, unfit)? \\|").FindAllStringSubmatch(harness.Source(t, "docs/monitoring.md"), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (critical|warning)(, unfit)? \\|").FindAllStringSubmatch(harness.Source(t, "docs/reference/monitoring.md"), -1) {
 		problems[row[1]] = documentedProblem{admin.Severity(row[2]), row[3] != ""}
 	}
 	if len(problems) == 0 {
-		t.Fatal("docs/monitoring.md lists no problem")
+		t.Fatal("docs/reference/monitoring.md lists no problem")
 	}
 	return problems
 }
@@ -102,7 +102,8 @@ func TestEveryProblemShowsOnEverySurface(t *testing.T) {
 			seen.on.AwaitStatus(row.code, seen.shows(row.code)) // which is cheaper to poll than the surfaces are
 			var problem admin.Problem
 			harness.Eventually(t, func() (err error) {
-				if problem, err = seen.inJSON(row.code); err != nil {
+				problem, err = seen.inJSON(row.code)
+				if err != nil {
 					return err
 				}
 				return cmp.Or(seen.inText(problem), seen.onPage(problem), seen.inReadiness(problem), seen.inInfo(problem), seen.inMetrics(problem))

@@ -73,8 +73,9 @@ func TestAppGoRedis(t *testing.T) {
 			}
 			return p.SAdd(ctx, "tags", names).Err()
 		})
-		if err = errors.Join(err, a.IncrBy(ctx, "visits", 5).Err(), b.IncrBy(ctx, "visits", 5).Err(), b.HSet(ctx, "user", "name", "n", "age", 1).Err(),
-			c.ZAdd(ctx, "board", redis.Z{Member: "x", Score: 2.5}, redis.Z{Member: "y", Score: 1}).Err()); err != nil {
+		err = errors.Join(err, a.IncrBy(ctx, "visits", 5).Err(), b.IncrBy(ctx, "visits", 5).Err(), b.HSet(ctx, "user", "name", "n", "age", 1).Err(),
+			c.ZAdd(ctx, "board", redis.Z{Member: "x", Score: 2.5}, redis.Z{Member: "y", Score: 1}).Err())
+		if err != nil {
 			t.Fatal(err)
 		}
 		cluster.Sync()

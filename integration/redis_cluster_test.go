@@ -134,7 +134,8 @@ func TestRedisKeysThroughRestartsAndResets(t *testing.T) {
 	c.Expect("[]", "KEYS", "old*")
 
 	for i := range 90 {
-		if c[i%3].Must("INCR", "total"); i == 45 {
+		c[i%3].Must("INCR", "total")
+		if i == 45 {
 			c[2].Restart()
 		}
 	}

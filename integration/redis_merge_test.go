@@ -11,7 +11,7 @@ import (
 	"github.com/sluicedb/sluice/integration/internal/harness"
 )
 
-// redisMerge is one row of the merge table in docs/redis.md. Scripts are split on
+// redisMerge is one row of the merge table in docs/reference/redis.md. Scripts are split on
 // semicolons, and $k is the row's own key. The node that writes second is B.
 type redisMerge struct {
 	startA, startB string // each seen by both nodes before the next
@@ -121,7 +121,8 @@ func TestRedisMergeTable(t *testing.T) {
 				}
 			}
 			alone := func(n *harness.Node, script func(redisMerge) string) {
-				if each(n, script); by != "log" {
+				each(n, script)
+				if by != "log" {
 					outrunLog(t, n)
 				}
 			}

@@ -49,11 +49,13 @@ func TestRedisScanKeepsItsGuaranteeWithATinyCache(t *testing.T) {
 			return fmt.Sprintf("%s;%s;DEL passing%d", write("kept", rand.N(kept)), write("passing", rand.N(500)), rand.N(500))
 		})
 		names, next, err := c[0].Client().Scan(t.Context(), cursor, "*", 100).Result()
-		if cursor = next; err != nil {
+		cursor = next
+		if err != nil {
 			t.Fatal(err)
 		}
 		for _, name := range names {
-			if seen[name] = true; strings.HasPrefix(name, "gone") {
+			seen[name] = true
+			if strings.HasPrefix(name, "gone") {
 				t.Errorf("SCAN returned %s", name)
 			}
 		}
@@ -83,7 +85,8 @@ func storedRows(t *testing.T, n *harness.Node, text string) (count int) {
 		return db.View(func(txn *badger.Txn) error {
 			it := txn.NewIterator(badger.IteratorOptions{})
 			defer it.Close()
-			for it.Rewind(); it.Valid(); it.Next() {
+			it.Rewind()
+			for ; it.Valid(); it.Next() {
 				if bytes.Contains(it.Item().Key(), []byte(text)) {
 					count++
 				}
@@ -103,7 +106,8 @@ func awaitFall(t *testing.T, what string, number func() int) {
 	for last := number(); last > 0; {
 		harness.Eventually(t, func() error {
 			before := last
-			if last = number(); last >= before {
+			last = number()
+			if last >= before {
 				return fmt.Errorf("%d %s", last, what)
 			}
 			return nil

@@ -45,7 +45,8 @@ func (v vault) await(what string, ok func(admin.Archive) bool) (a admin.Archive)
 	v.t.Helper()
 	harness.Eventually(v.t, func() error {
 		run := harness.Run(v.t, "backup", "describe", "--dest", v.url(), "--json")
-		if a = (admin.Archive{}); json.Unmarshal([]byte(run.Stdout), &a) != nil || !a.Restorable || !ok(a) {
+		a = (admin.Archive{})
+		if json.Unmarshal([]byte(run.Stdout), &a) != nil || !a.Restorable || !ok(a) {
 			return fmt.Errorf("waiting for %s: %+v", what, run)
 		}
 		return nil

@@ -95,7 +95,8 @@ func TestDiskFilledByAnotherProgram(t *testing.T) {
 	n.Refuses(admin.DiskFull, "GCOUNT", "INC", "k", 1)
 	n.Expect("1", "GCOUNT", "GET", "k")
 	for i := range 200 {
-		if n.Expect("OK", "MVREG", "DEL", fmt.Sprint("fill", i)); i%50 == 49 {
+		n.Expect("OK", "MVREG", "DEL", fmt.Sprint("fill", i))
+		if i%50 == 49 {
 			fillDisk(t, dir) // the program takes whatever the node has freed
 		}
 	}

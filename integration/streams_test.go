@@ -93,7 +93,8 @@ func TestOneResetEndsEveryStreamAndFreesEveryMembersLog(t *testing.T) {
 	}
 
 	var result admin.StreamReset
-	if c[1].CLIJSON(&result, append(reset, "--yes")...); len(result.Streams) != 2 || !slices.Equal(result.Unconfirmed, []string{"c"}) {
+	c[1].CLIJSON(&result, append(reset, "--yes")...)
+	if len(result.Streams) != 2 || !slices.Equal(result.Unconfirmed, []string{"c"}) {
 		t.Errorf("%+v", result)
 	}
 	c[2].Start()
@@ -147,7 +148,8 @@ func TestAMemberWithNoQuorumEnforcesTheCapItself(t *testing.T) {
 	c[1].Start()
 	harness.Eventually(t, func() error {
 		var backup admin.Backup
-		if c[1].CLIJSON(&backup, "backup", "status", "--tag", "capped"); backup.State != "aborted_overflow" {
+		c[1].CLIJSON(&backup, "backup", "status", "--tag", "capped")
+		if backup.State != "aborted_overflow" {
 			return fmt.Errorf("%+v", backup)
 		}
 		return nil

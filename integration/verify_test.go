@@ -25,7 +25,8 @@ func TestVerifyWorksUnderWriteLoad(t *testing.T) {
 	for _, n := range c {
 		in.await(t, 20)
 		var result admin.Verification
-		if n.CLIJSON(&result, "node", "admin", "verify"); !result.Identical || len(result.Replicas) != 3 || result.Replicas[0].Keys < 3000 {
+		n.CLIJSON(&result, "node", "admin", "verify")
+		if !result.Identical || len(result.Replicas) != 3 || result.Replicas[0].Keys < 3000 {
 			t.Errorf("got %+v", result)
 		}
 	}
@@ -44,7 +45,8 @@ func forge(t *testing.T, n *harness.Node, name, value string) {
 	edit := change.Edit(crdt.KeyID{Space: crdt.NewSpace(3, crdt.MVReg), Name: []byte(name)})
 	frame := crdt.Frame{First: edit.First, Count: edit.Count, Body: edit.Append(nil)}
 	_, err = store.DB().Apply(&frame, frame.Append(nil))
-	if err = errors.Join(err, store.Close()); err != nil {
+	err = errors.Join(err, store.Close())
+	if err != nil {
 		t.Fatal(err)
 	}
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/sluicedb/sluice/node/internal/engine"
 )
 
-var update = flag.Bool("update", false, "rewrite the reference in docs/commands.md")
+var update = flag.Bool("update", false, "rewrite the reference in docs/reference/commands.md")
 
 const (
-	referencePath = "../docs/commands.md"
+	referencePath = "../docs/reference/commands.md"
 	referenceMark = "<!-- The rest is generated: go test ./node -run Reference -update -->\n"
 )
 
@@ -47,6 +47,6 @@ func TestReferenceIsCurrent(t *testing.T) {
 			t.Fatal(err)
 		}
 	case string(page) != want:
-		t.Error("docs/commands.md is stale; run go test ./node -run Reference -update")
+		t.Error("docs/reference/commands.md is stale; run go test ./node -run Reference -update")
 	}
 }

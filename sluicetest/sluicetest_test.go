@@ -79,7 +79,8 @@ func TestNodesRestartOnTheirPortsAndSides(t *testing.T) {
 	do(t, db, 1, "INCRBY", "k", 10)
 	db.Partition(0)
 	check(t, db.StartNode(0))
-	if expect(t, db, "1"); db.URL(0) != url {
+	expect(t, db, "1")
+	if db.URL(0) != url {
 		t.Fatalf("%s became %s", url, db.URL(0))
 	}
 	check(t, db.Heal())

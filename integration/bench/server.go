@@ -78,7 +78,7 @@ func (s *server) launch(ctx context.Context) error {
 	s.cmd, s.began = exec.CommandContext(ctx, s.args[0], s.args[1:]...), time.Now()
 	s.cmd.Stdout, s.cmd.Stderr, s.cmd.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}
 	if err := errors.Join(s.cmd.Start(), output.Close()); err != nil {
-		return fmt.Errorf("%w; docs/performance.md says how to install it", err)
+		return fmt.Errorf("%w; docs/reference/performance.md says how to install it", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()

@@ -13,7 +13,7 @@ const unsupportedOption = "-ERR Unsupported option "
 // allowed is every difference that the random commands steer round or overlook.
 // The code that does so refers to its name here.
 var allowed = map[string]struct {
-	row           string // how its row in docs/redis.md starts
+	row           string // how its row in docs/reference/redis.md starts
 	script        string // commands, between semicolons
 	sluice, redis string // how the last reply starts; Redis is not asked if that would be costly
 }{
@@ -53,14 +53,14 @@ func overlook(c command, r reply) reply {
 func TestAllowedDifferencesAreRealAndListed(t *testing.T) {
 	t.Parallel()
 	redis, sluice := startRedis(t), startSluice(t, false).ClientAddr()
-	page, err := os.ReadFile("../../docs/redis.md")
+	page, err := os.ReadFile("../../docs/reference/redis.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	_, table, _ := strings.Cut(string(page), "## Differences on one node")
 	for name, d := range allowed {
 		if !strings.Contains(table, "\n| "+d.row) {
-			t.Errorf("%s: docs/redis.md has no row that starts with %q", name, d.row)
+			t.Errorf("%s: docs/reference/redis.md has no row that starts with %q", name, d.row)
 		}
 		for _, server := range []struct{ addr, want string }{{sluice, d.sluice}, {redis, d.redis}} {
 			if server.want == "" {

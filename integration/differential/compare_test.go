@@ -110,10 +110,12 @@ func iteration(conn *harness.Conn, c command, cursorAt int, page reply) []string
 	c, found := slices.Clone(c), reply{items: []reply{}}
 	for {
 		found.items = append(found.items, page.items[1].items...)
-		if c[cursorAt] = page.items[0].text; c[cursorAt] == "0" {
+		c[cursorAt] = page.items[0].text
+		if c[cursorAt] == "0" {
 			break
 		}
-		if page = overlook(c, ask(conn, c...)); page.failed() {
+		page = overlook(c, ask(conn, c...))
+		if page.failed() {
 			return []string{page.head}
 		}
 	}

@@ -27,7 +27,8 @@ func newGenerator(seed, stream uint64) *generator {
 
 // episode returns the next few steps.
 func (g *generator) episode() []step {
-	switch n := g.IntN(2000); {
+	n := g.IntN(2000)
+	switch {
 	case n == 0:
 		return []step{{0, g.command(flushes)}}
 	case n < 16:
@@ -63,7 +64,8 @@ func (g *generator) command(from []string) command {
 	c := g.expand(g.pick(from...), 4)
 	for g.oneIn(10) {
 		at, word := 1+g.IntN(len(c)), g.word(g.pick(pools...))
-		switch how := g.IntN(4); {
+		how := g.IntN(4)
+		switch {
 		case how == 0 || at == len(c):
 			c = slices.Insert(c, at, word)
 		case how == 1:

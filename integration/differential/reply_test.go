@@ -33,7 +33,8 @@ type reply struct {
 // parse takes one whole reply off raw.
 func parse(raw string) (r reply, rest string) {
 	r.head, rest, _ = strings.Cut(raw, "\r\n")
-	switch n, _ := strconv.Atoi(r.head[1:]); {
+	n, _ := strconv.Atoi(r.head[1:])
+	switch {
 	case n < 0:
 	case r.head[0] == '$' || r.head[0] == '=':
 		r.text, rest = rest[:n], rest[n+2:]

@@ -69,7 +69,8 @@ func (r *run) play(g *generator, n int) {
 			r.do(s)
 		}
 		if r.sent >= min(dumps*dumpEvery, n) {
-			if r.flush(); r.disk && dumps%restartEvery == 0 {
+			r.flush()
+			if r.disk && dumps%restartEvery == 0 {
 				r.restart()
 			}
 			r.dump()
@@ -86,7 +87,8 @@ func (r *run) play(g *generator, n int) {
 
 // restart is by turns a crash and a clean stop.
 func (r *run) restart() {
-	if r.restarts++; r.restarts%2 == 1 {
+	r.restarts++
+	if r.restarts%2 == 1 {
 		r.node.Kill()
 	}
 	r.node.Restart()
@@ -101,21 +103,24 @@ func (r *run) do(s step) {
 	}
 	c, conn := s.command, r.clients[s.client]
 	if c.is("FLUSHALL", "FLUSHDB") {
-		if r.flush(); conn.multi { // see flushInMulti
+		r.flush()
+		if conn.multi { // see flushInMulti
 			return
 		}
 	}
 	if witness := c.witness(); witness != nil {
 		r.pending = append(r.pending, witness)
 	}
-	switch r.pending = append(r.pending, c); {
+	r.pending = append(r.pending, c)
+	switch {
 	case len(c) < 2:
 	case c.is("SET") && (c.has("EXAT") || c.has("PXAT")): // see bornExpired
 		r.pending = append(r.pending, command{"SETNX", c[1], "was unset"})
 	case c.scans():
 		r.iterate(c)
 	case c.is("SPOP"): // each side popped its own, so both get all back, and a seed always leads to one state
-		if r.flush(); conn.multi {
+		r.flush()
+		if conn.multi {
 			r.now(command{"DEL", c[1]})
 		} else if !r.want.failed() && !r.got.equal(r.want) {
 			r.now(slices.Concat(command{"SADD", c[1]}, r.got.texts(), r.want.texts()))
@@ -124,7 +129,8 @@ func (r *run) do(s step) {
 		r.pending = r.pending[:len(r.pending)-1]
 		r.flush()
 		unspecified := conn.multi || !level(r.want)
-		if r.now(c); unspecified {
+		r.now(c)
+		if unspecified {
 			r.now(command{"SET", c[1], "unspecified"})
 			r.now(command{"DEL", c[1]})
 		}
@@ -174,7 +180,8 @@ func (r *run) flush() {
 
 func (r *run) judge(c command, got, want reply) {
 	got, want = overlook(c, got), overlook(c, want)
-	if r.compared++; !agree(c, got, want, r.want) {
+	r.compared++
+	if !agree(c, got, want, r.want) {
 		r.fail(c, got.String(), want.String())
 	} else if !want.failed() && want.head != "+QUEUED" {
 		r.succeeded[c.name()] = true
@@ -188,7 +195,8 @@ func (r *run) iterate(c command) {
 	if c.is("SCAN") {
 		cursorAt = 1
 	}
-	if r.flush(); r.diverged || r.want.items == nil || c[cursorAt] != "0" {
+	r.flush()
+	if r.diverged || r.want.items == nil || c[cursorAt] != "0" {
 		return
 	}
 	if got, want := iteration(conn.sluice, c, cursorAt, r.got), iteration(conn.redis, c, cursorAt, r.want); !slices.Equal(got, want) {

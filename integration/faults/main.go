@@ -1,7 +1,7 @@
 // Command faults runs five real nodes under faults, records what their clients
 // see, and checks that against the product's promises. It exits with 1 for a
 // violation, and with 2 if it could not do its job. Of the product it may import
-// node/admin only. See docs/faults.md.
+// node/admin only. See docs/internals/faults.md.
 package main
 
 import (

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The exercise of docs/lab.md, with every answer checked: partition, write on
+# The exercise of docs/reference/lab.md, with every answer checked: partition, write on
 # both sides, heal, flush. It deletes all data of the lab's main cluster.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)

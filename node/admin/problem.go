@@ -13,7 +13,7 @@ const (
 	Warning Severity = "warning"
 )
 
-// Problem is something an operator should act on. docs/monitoring.md lists the codes.
+// Problem is something an operator should act on. docs/reference/monitoring.md lists the codes.
 type Problem struct {
 	Code     string   `json:"code"` // never changes, unlike the words
 	Severity Severity `json:"severity"`

@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheManualListsExactlyTheCodes(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/monitoring.md")
+	manual, err := os.ReadFile("../../../docs/reference/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,10 +21,10 @@ func TestTheManualListsExactlyTheCodes(t *testing.T) {
 		if i := slices.Index(listed, row+" |"); i >= 0 {
 			listed = slices.Delete(listed, i, i+1)
 		} else {
-			t.Errorf("docs/monitoring.md needs a row that begins %s |", row)
+			t.Errorf("docs/reference/monitoring.md needs a row that begins %s |", row)
 		}
 	}
 	for _, row := range listed {
-		t.Errorf("docs/monitoring.md has a row for no code: %s", row)
+		t.Errorf("docs/reference/monitoring.md has a row for no code: %s", row)
 	}
 }

@@ -18,7 +18,7 @@ import (
 const methodPledge = "cluster.pledge"
 
 // gate keeps the cluster from using what one of its members could not read, and raises
-// its level once all can. docs/control-plane.md explains why a rollback cannot race with that.
+// its level once all can. docs/internals/control-plane.md explains why a rollback cannot race with that.
 type gate struct {
 	steward *steward
 	network *network

@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	subject = "RESTORE"
 	tagName = "restore" // there is only one, so that two cannot mix
 	maxText = 32 << 10
 )
