@@ -14,10 +14,12 @@ func (k *Key) applyAny(e Edit, journal Journal) {
 	dot := e.First
 	for r := codec.NewReader(e.body); r.More(); dot.Seq++ {
 		m := readMutation(&r)
-		k.removes = readDotSet(k.removes[:0], m.removes)
-		edit := cellEdit{entry: Entry{m.member, dot, m.payload}, adds: m.flags&adds != 0, removes: k.removes, journal: journal}
+		edit := cellEdit{entry: Entry{m.member, dot, m.payload}, adds: m.flags&adds != 0, journal: journal}
 		if m.flags&anywhere != 0 {
-			k.Drop(k.removes.has, journal)
+			k.dropSet(m.removes, journal)
+		} else {
+			k.removes = readDotSet(k.removes[:0], m.removes)
+			edit.removes = k.removes
 		}
 		if edit.adds || m.flags&anywhere == 0 {
 			k.editCell(edit)
@@ -33,39 +35,12 @@ func (k *Key) Add(e Entry, journal Journal) {
 	k.editCell(cellEdit{entry: e, adds: true, journal: journal})
 }
 
-// Drop removes every entry whose dot is doomed. It reads the whole key.
-func (k *Key) Drop(doomed func(Dot) bool, journal Journal) {
-	if k.tree == nil {
-		out := k.spare()
-		k.ascend(nil, func(c cell) bool {
-			out = appendEdited(out, c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal})
-			return true
-		})
-		k.adopt(out)
-		return
-	}
-	var hit []cell
-	k.ascend(nil, func(c cell) bool {
-		for e := range c.entries {
-			if doomed(e.Dot) {
-				hit = append(hit, c)
-				break
-			}
-		}
-		return true
-	})
-	cleared := len(hit) == k.tree.size // far quicker than taking the cells out one by one
-	if cleared {
-		k.tree, k.bytes, k.index = newTree(), 0, index{}
-	}
-	for _, c := range hit {
-		k.rewrite(c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal}, cleared)
-	}
-}
-
 func (k *Key) editCell(edit cellEdit) {
 	if k.tree != nil {
-		k.rewrite(k.cell(edit.entry.Member), edit, false)
+		if edit.adds {
+			k.index.latest.Advance(edit.entry.Dot)
+		}
+		k.rewrite(k.cell(edit.entry.Member), edit)
 		return
 	}
 	offset, old := k.locate(edit.entry.Member)
@@ -85,27 +60,27 @@ func (k *Key) adopt(packed []byte) {
 	k.turn ^= 1
 }
 
-// put swaps a cell of the tree for a copy of edited, and leaves the index to the caller. It returns the cell that the tree now holds.
-func (k *Key) put(old, edited cell) (held cell) {
-	if old != nil {
-		k.bytes -= len(old) + cellOverhead
-	}
+// put swaps a cell of the tree for a copy of edited, and leaves the index to the caller.
+func (k *Key) put(old, edited cell) {
+	k.bytes += edited.footprint() - old.footprint()
 	if edited != nil {
-		held = append(make(cell, 0, len(edited)), edited...)
-		k.tree.set(lead(held.member()), held)
-		k.bytes += len(edited) + cellOverhead
+		k.tree.set(lead(edited.member()), edited)
 	} else if old != nil {
 		k.tree.delete(lead(old.member()), old.member())
 	}
-	return held
 }
 
-// rewrite applies an edit to a cell of the tree. If gone is set, the caller has already taken the cell out of the tree.
-func (k *Key) rewrite(old cell, edit cellEdit, gone bool) {
-	edited := appendEdited(k.spare(), old, edit)
-	if gone {
-		old = nil
+// adoptCell copies a cell into the tree, which has none of that member.
+func (k *Key) adoptCell(c cell) {
+	for e := range c.entries {
+		k.index.latest.Advance(e.Dot)
 	}
+	k.replace(nil, c)
+}
+
+// rewrite applies an edit to a cell of the tree.
+func (k *Key) rewrite(old cell, edit cellEdit) {
+	edited := appendEdited(k.spare(), old, edit)
 	k.replace(old, edited)
 	if cap(edited) <= keptBuffer {
 		k.buffers[k.turn] = edited

@@ -50,6 +50,15 @@ func (c cell) member() []byte {
 	return c[size : size+int(n)]
 }
 
+// footprint estimates the memory that a cell takes in a tree, with its share of the page's spare room.
+func (c cell) footprint() int {
+	const overhead = 18
+	if c == nil {
+		return 0
+	}
+	return len(c) + len(c)/8 + overhead
+}
+
 // entries yields the cell's entries. A nil cell has none.
 func (c cell) entries(yield func(Entry) bool) {
 	outer := codec.NewReader(c)
@@ -66,6 +75,8 @@ func (c cell) entries(yield func(Entry) bool) {
 type Journal interface {
 	Added(Entry)
 	Removed(Entry)
+	// Cut stands for a call of Removed with each entry that the cut takes.
+	Cut(Cut)
 }
 
 // cellEdit is what happens to one cell. Both parts are idempotent, which is

@@ -38,6 +38,9 @@ func (m mutation) check() error {
 	if m.flags&^(adds|anywhere) != 0 {
 		return fmt.Errorf("a mutation with the flags %#x is %w", m.flags, ErrUnknown)
 	}
+	if m.flags&anywhere != 0 && !readDotSet(nil, m.removes).sorted() {
+		return codec.ErrMalformed
+	}
 	return CheckMember(m.member)
 }
 
@@ -123,6 +126,27 @@ func (c *Change) remove(seen cell) {
 		c.doom(seen)
 		c.mutate(0, seen.member(), nil)
 	}
+}
+
+// removeAll empties a key. For a large one it takes constant time, and makes one short mutation.
+//
+// That mutation names every dot up to the latest of each origin that the key has held. Most
+// of those are of other keys, but a mutation only ever acts on its own. And a replica has all
+// of an origin's mutations up to its latest, so the dots are exactly those that it has seen here.
+func (c *Change) removeAll(k *Key) {
+	if k.tree == nil || k.Empty() {
+		c.removeRange(k, nil, nil)
+		return
+	}
+	var seen Vector
+	for _, d := range k.index.latest {
+		if d.Origin == c.first.Origin { // the dots of a transaction that was rolled back are used again
+			d.Seq = min(d.Seq, c.first.Seq-1)
+		}
+		seen.Advance(d)
+	}
+	c.body = codec.AppendBytes(append(c.body, anywhere, 0), appendCovered(nil, seen))
+	c.count++
 }
 
 // removeRange empties the cells with members in [from, to); a nil to is the end.

@@ -27,6 +27,37 @@ func (s dotSet) has(d Dot) bool {
 	return i < len(s) && s[i].origin == d.Origin && s[i].first <= d.Seq
 }
 
+// sorted reports whether the spans are in order and apart, as the other methods need them to be.
+func (s dotSet) sorted() bool {
+	var end Dot
+	for _, run := range s {
+		if run.last < run.first || end.Compare(Dot{run.origin, run.first}) >= 0 {
+			return false
+		}
+		end = Dot{run.origin, run.last}
+	}
+	return true
+}
+
+// vector returns the greatest vector of which s has every dot.
+func (s dotSet) vector() (v Vector) {
+	for _, run := range s {
+		if run.first == 1 {
+			v.Advance(Dot{run.origin, run.last})
+		}
+	}
+	return v
+}
+
+// appendCovered encodes every dot that a vector covers.
+func appendCovered(dst []byte, v Vector) []byte {
+	for _, d := range v {
+		dst = binary.BigEndian.AppendUint64(dst, uint64(d.Origin))
+		dst = append(binary.AppendUvarint(append(dst, 1), d.Seq), 0)
+	}
+	return dst
+}
+
 // appendDotSet sorts dots, which are distinct, and encodes them.
 func appendDotSet(dst []byte, dots []Dot) []byte {
 	if len(dots) > 1 {

@@ -112,7 +112,7 @@ func (k *Key) baselineCells(visit func(cell)) {
 }
 
 // TransferGuard finds the baselines that a key lacks after a state transfer has been joined into it.
-// Call Before, then Arriving for each new entry, all before the key changes, and at last After.
+// Call Before, then Arriving for each new entry before that is added, and After whenever the key has changed.
 type TransferGuard struct{ known, guessed []Guard }
 
 // Before notes the baselines that k holds, since the transfer may take them away.

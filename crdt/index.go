@@ -11,7 +11,6 @@ const (
 	// crowdedFrom is how many a packed key takes before it asks to become a tree.
 	crowdedFrom = 32
 
-	rankOverhead  = 64
 	tallyOverhead = 128
 )
 
@@ -25,14 +24,19 @@ type index struct {
 	spent     int // of the baselines' cells
 	expiry    cell
 
+	// These two speak of all that the tree has ever held, so a removal leaves them as they are.
+	latest      Vector // covers the dot of every entry
+	runWriter   Origin // whose runs they are, unless manyWriters is set
+	manyWriters bool
+
 	ranks   *tree            // of a sorted set; nil until it has a member
 	tallies map[string]tally // by slot; one that is missing can be computed
 	bytes   int
 }
 
-// copy takes constant time.
+// copy takes a time that does not grow with the cells.
 func (x index) copy() index {
-	x.tallies = nil
+	x.tallies, x.latest = nil, x.latest.Clone()
 	if x.ranks != nil {
 		x.ranks = x.ranks.copy()
 	}
@@ -54,7 +58,8 @@ func (k *Key) replace(old, edited cell) {
 	case kindOf(member) != None:
 		k.replaceInSlot(member, old, edited)
 	case bytes.Equal(member, expiryMember):
-		k.index.expiry = k.put(old, edited)
+		k.put(old, edited)
+		k.index.expiry = bytes.Clone(edited)
 	default:
 		k.put(old, edited)
 	}
@@ -81,6 +86,9 @@ func (k *Key) replaceInSlot(member []byte, old, edited cell) {
 	default:
 		x.cells[kind] += grew
 		x.runs += grew
+		if grew > 0 {
+			x.noteWriter(runOrigin(member))
+		}
 		baselines := v.baselines(member)
 		x.spent += count(spent(baselines, edited)) - count(spent(baselines, old))
 		after.runs = before.runs.minus(share(old, baselines)).plus(share(edited, baselines))
@@ -91,6 +99,16 @@ func (k *Key) replaceInSlot(member []byte, old, edited cell) {
 		x.rerank(name, before, after)
 	}
 	k.put(old, edited)
+}
+
+func (x *index) noteWriter(writer Origin) {
+	x.manyWriters = x.manyWriters || x.runWriter != 0 && x.runWriter != writer
+	x.runWriter = writer
+}
+
+// needsBaselines reports whether a delete by writer may have baselines to leave or to keep.
+func (x *index) needsBaselines(writer Origin) bool {
+	return x.baselines > 0 || x.runs > 0 && (x.manyWriters || x.runWriter != writer)
 }
 
 func (x *index) remember(s slot) {
@@ -114,14 +132,14 @@ func (x *index) rerank(name []byte, before, after slot) {
 	if x.ranks == nil {
 		x.ranks = newTree()
 	}
-	var ranked cell
 	if before.present() {
-		ranked = x.ranks.delete(scoreOrder(was), name)
-		x.bytes -= rankOverhead + len(name)
+		x.bytes -= x.ranks.delete(scoreOrder(was), name).footprint()
 	}
 	if after.present() {
-		x.ranks.set(scoreOrder(is), rankCell(ranked, name, is))
-		x.bytes += rankOverhead + len(name)
+		var buffer [64]byte
+		ranked := appendRankCell(buffer[:0], name, is)
+		x.ranks.set(scoreOrder(is), ranked)
+		x.bytes += ranked.footprint()
 	}
 }
 

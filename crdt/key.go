@@ -6,12 +6,8 @@ import (
 	"slices"
 )
 
-const (
-	// cellOverhead is about what the tree and the allocator add to one cell.
-	cellOverhead = 56
-	// keptBuffer is the most scratch space of one kind that a large key keeps, since each has its own.
-	keptBuffer = 256
-)
+// keptBuffer is the most scratch space of one kind that a large key keeps, since each has its own.
+const keptBuffer = 256
 
 // Key is the entries of one key, ordered by member. The zero Key is empty.
 //
@@ -59,7 +55,7 @@ func (k *Key) Expand() *Key {
 	}
 	out := &Key{tree: newTree()}
 	k.ascend(nil, func(c cell) bool {
-		out.replace(nil, c)
+		out.adoptCell(c)
 		return true
 	})
 	return out
@@ -94,6 +90,18 @@ func (k *Key) Entries(yield func(Entry) bool) {
 		}
 		return true
 	})
+}
+
+// Batch returns the entries of a key in tree form, from the cell with a rank on, until they take
+// about size bytes. It also returns the rank at which the next batch begins. The last batch is empty.
+func (k *Key) Batch(rank, size int) (entries []Entry, next int) {
+	next = rank
+	k.tree.root.walk(rank, 1, func(_ uint64, c cell) bool {
+		entries = slices.AppendSeq(entries, c.entries)
+		next, size = next+1, size-c.footprint()
+		return size > 0
+	})
+	return entries, next
 }
 
 // Lookup returns the entry of a member that has the given dot.

@@ -100,13 +100,10 @@ func orderedScore(number uint64) float64 {
 	return math.Float64frombits(number &^ signBit)
 }
 
-// rankCell returns the cell of a member in a tree of ranks. It reuses old if that has the same bytes.
-func rankCell(old cell, name []byte, score float64) cell {
+// appendRankCell encodes the cell of a member in a tree of ranks.
+func appendRankCell(dst, name []byte, score float64) cell {
 	negativeZero := byte(count(math.Float64bits(score) == signBit))
-	if old != nil && old[len(old)-1] == negativeZero {
-		return old
-	}
-	return append(codec.AppendBytes(make(cell, 0, len(name)+2), name), negativeZero)
+	return append(codec.AppendBytes(dst, name), negativeZero)
 }
 
 func rankedAs(number uint64, c cell) Scored {

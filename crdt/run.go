@@ -194,6 +194,10 @@ func (c *Change) endRuns(v *view, s slot) {
 
 // clear removes the slots of a kind and all later kinds, and the expiry if it is told to.
 func (c *Change) clear(v *view, from Kind, expiry bool) {
+	if k := v.key; k.tree != nil && from == String && expiry && !k.index.needsBaselines(c.first.Origin) {
+		c.removeAll(k)
+		return
+	}
 	var cells []cell
 	v.key.ascend([]byte{from.tag()}, func(seen cell) bool {
 		member := seen.member()

@@ -20,11 +20,19 @@ func (e Edit) Added(yield func(Entry) bool) {
 	}
 }
 
-// Removed yields the dots that e removes.
+// Cleared returns a vector of which e removes every dot, from its own key. Other keys keep theirs.
+func (e Edit) Cleared() (v Vector) {
+	for r := codec.NewReader(e.body); r.More(); {
+		v.Join(readDotSet(nil, readMutation(&r).removes).vector())
+	}
+	return v
+}
+
+// Removed yields the dots that e removes beyond what Cleared says. Each is of its own key.
 func (e Edit) Removed(yield func(Dot) bool) {
 	for r := codec.NewReader(e.body); r.More(); {
 		for _, s := range readDotSet(nil, readMutation(&r).removes) {
-			for seq := s.first; seq <= s.last; seq++ {
+			for seq := s.first; s.first > 1 && seq <= s.last; seq++ {
 				if !yield(Dot{s.origin, seq}) {
 					return
 				}

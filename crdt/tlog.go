@@ -86,6 +86,6 @@ func TLogClear(k *Key, c *Change) {
 		return
 	}
 	newest := readPair(k.at(k.countFrom(nil) - 1)).Time
-	c.removeRange(k, firstPair, nil)
-	c.set(k, cutoffMember, Stamped{Time: min(newest, math.MaxUint64-1) + 1}.append(nil))
+	c.removeAll(k)
+	c.mutate(adds, cutoffMember, Stamped{Time: min(newest, math.MaxUint64-1) + 1}.append(nil))
 }

@@ -29,9 +29,8 @@ type tree struct {
 // node is a leaf, or has children. Then its i-th cell and number lie at or before
 // all of child i and after all of the child before; the first pair is not used.
 type node struct {
+	page
 	owner    *byte
-	numbers  []uint64
-	cells    []cell
 	children []*node
 	sizes    []int
 }
@@ -47,12 +46,12 @@ func (t *tree) copy() *tree {
 	return &tree{root: t.root, size: t.size, owner: new(byte)}
 }
 
-// own returns the node at a place, having copied it if it is shared.
-func (t *tree) own(place **node) *node {
-	if n := *place; n.owner != t.owner {
-		*place = &node{t.owner, slices.Clone(n.numbers), slices.Clone(n.cells), slices.Clone(n.children), slices.Clone(n.sizes)}
+// own returns the node that a link points to, having copied it if it is shared.
+func (t *tree) own(link **node) *node {
+	if n := *link; n.owner != t.owner {
+		*link = &node{n.clone(), t.owner, slices.Clone(n.children), slices.Clone(n.sizes)}
 	}
-	return *place
+	return *link
 }
 
 // below counts the sorted numbers that are less than number. It has no branch to mispredict.
@@ -77,7 +76,7 @@ func (n *node) find(from int, number uint64, member []byte) (int, bool) {
 	for from < to {
 		mid, order := int(uint(from+to)>>1), 1
 		if n.numbers[mid] == number {
-			order = bytes.Compare(n.cells[mid].member(), member)
+			order = bytes.Compare(n.cell(mid).member(), member)
 		}
 		switch {
 		case order == 0:
@@ -97,12 +96,12 @@ func (n *node) child(number uint64, member []byte) int {
 }
 
 func (t *tree) fingers(number uint64, member []byte) bool {
-	return t.finger != nil && t.finger.numbers[t.place] == number && bytes.Equal(t.finger.cells[t.place].member(), member)
+	return t.finger != nil && t.finger.numbers[t.place] == number && bytes.Equal(t.finger.cell(t.place).member(), member)
 }
 
 func (t *tree) get(number uint64, member []byte) cell {
 	if t.fingers(number, member) {
-		return t.finger.cells[t.place]
+		return t.finger.cell(t.place)
 	}
 	n := t.root
 	for n.children != nil {
@@ -110,21 +109,22 @@ func (t *tree) get(number uint64, member []byte) cell {
 	}
 	if i, found := n.find(0, number, member); found {
 		t.finger, t.place = n, i
-		return n.cells[i]
+		return n.cell(i)
 	}
 	return nil
 }
 
-// set adds c, or puts it in the place of its equal.
+// set adds a copy of c, or puts that in the place of its equal.
 func (t *tree) set(number uint64, c cell) {
 	if t.fingers(number, c.member()) && t.finger.owner == t.owner {
-		t.finger.cells[t.place] = c
+		t.finger.replace(t.place, c)
 		return
 	}
 	t.finger = nil
 	t.size += count(t.insert(t.own(&t.root), number, c))
-	if old := t.root; len(old.cells) >= fanout {
-		t.root = &node{t.owner, []uint64{0}, []cell{nil}, []*node{old}, []int{t.size}}
+	if old := t.root; old.len() >= fanout {
+		t.root = &node{owner: t.owner, children: []*node{old}, sizes: []int{t.size}}
+		t.root.insert(0, 0, nil)
 		t.split(t.root, 0)
 	}
 }
@@ -133,9 +133,9 @@ func (t *tree) insert(n *node, number uint64, c cell) (added bool) {
 	if n.children == nil {
 		i, found := n.find(0, number, c.member())
 		if found {
-			n.cells[i] = c
+			n.replace(i, c)
 		} else {
-			n.numbers, n.cells = slices.Insert(n.numbers, i, number), slices.Insert(n.cells, i, c)
+			n.insert(i, number, c)
 		}
 		return !found
 	}
@@ -143,34 +143,27 @@ func (t *tree) insert(n *node, number uint64, c cell) (added bool) {
 	added = t.insert(t.own(&n.children[i]), number, c)
 	if added {
 		n.sizes[i]++
-		if len(n.children[i].cells) >= fanout {
+		if n.children[i].len() >= fanout {
 			t.split(n, i)
 		}
 	}
 	return added
 }
 
-// cut moves the upper half of a slice to a new one.
-func cut[T any](s *[]T) []T {
-	if *s == nil {
-		return nil
-	}
-	upper := append(make([]T, 0, fanout), (*s)[fanout/2:]...)
-	*s = slices.Delete(*s, fanout/2, len(*s))
-	return upper
-}
-
 func (t *tree) split(parent *node, i int) {
+	const half = fanout / 2
 	n := parent.children[i]
-	upper := &node{t.owner, cut(&n.numbers), cut(&n.cells), cut(&n.children), cut(&n.sizes)}
-	size := len(upper.cells)
-	if upper.children != nil {
+	upper := &node{page: n.slice(half, n.len()), owner: t.owner}
+	n.page = n.slice(0, half)
+	size := upper.len()
+	if n.children != nil {
+		upper.children, upper.sizes = slices.Clone(n.children[half:]), slices.Clone(n.sizes[half:])
+		n.children, n.sizes = slices.Delete(n.children, half, len(n.children)), n.sizes[:half]
 		size = addUp(upper.sizes)
 	}
 	parent.sizes[i] -= size
-	// The bound is a copy, so that it does not keep a replaced payload alive.
-	bound := cell(codec.AppendBytes(nil, upper.cells[0].member()))
-	parent.numbers, parent.cells = slices.Insert(parent.numbers, i+1, upper.numbers[0]), slices.Insert(parent.cells, i+1, bound)
+	// A bound needs only the member.
+	parent.insert(i+1, upper.numbers[0], codec.AppendBytes(nil, upper.cell(0).member()))
 	parent.children, parent.sizes = slices.Insert(parent.children, i+1, upper), slices.Insert(parent.sizes, i+1, size)
 }
 
@@ -194,8 +187,8 @@ func (t *tree) delete(number uint64, member []byte) cell {
 func (t *tree) remove(n *node, number uint64, member []byte) (gone cell) {
 	if n.children == nil {
 		if i, found := n.find(0, number, member); found {
-			gone = n.cells[i]
-			n.numbers, n.cells = slices.Delete(n.numbers, i, i+1), slices.Delete(n.cells, i, i+1)
+			gone = n.cell(i)
+			n.delete(i)
 		}
 		return gone
 	}
@@ -203,7 +196,7 @@ func (t *tree) remove(n *node, number uint64, member []byte) (gone cell) {
 	gone = t.remove(t.own(&n.children[i]), number, member)
 	if gone != nil {
 		n.sizes[i]--
-		if len(n.children[i].cells) < fanout/4 && len(n.children) > 1 {
+		if n.children[i].len() < fanout/4 && len(n.children) > 1 {
 			t.join(n, min(i, len(n.children)-2))
 		}
 	}
@@ -213,16 +206,17 @@ func (t *tree) remove(n *node, number uint64, member []byte) (gone cell) {
 // join makes one child of two, and splits that again if it is too large.
 func (t *tree) join(parent *node, i int) {
 	n, upper := t.own(&parent.children[i]), parent.children[i+1]
-	seam := len(n.cells)
-	n.numbers, n.cells = append(n.numbers, upper.numbers...), append(n.cells, upper.cells...)
+	seam := n.len()
+	n.extend(&upper.page)
 	if n.children != nil {
 		n.children, n.sizes = append(n.children, upper.children...), append(n.sizes, upper.sizes...)
-		n.numbers[seam], n.cells[seam] = parent.numbers[i+1], parent.cells[i+1]
+		n.numbers[seam] = parent.numbers[i+1]
+		n.replace(seam, parent.cell(i+1))
 	}
 	parent.sizes[i] += parent.sizes[i+1]
-	parent.numbers, parent.cells = slices.Delete(parent.numbers, i+1, i+2), slices.Delete(parent.cells, i+1, i+2)
+	parent.delete(i + 1)
 	parent.children, parent.sizes = slices.Delete(parent.children, i+1, i+2), slices.Delete(parent.sizes, i+1, i+2)
-	if len(n.cells) >= fanout {
+	if n.len() >= fanout {
 		t.split(parent, i)
 	}
 }
@@ -232,17 +226,17 @@ func (t *tree) join(parent *node, i int) {
 func (t *tree) rank(reached func(uint64, cell) bool) (rank int) {
 	n := t.root
 	for n.children != nil {
-		i := sort.Search(len(n.cells)-1, func(i int) bool { return reached(n.numbers[i+1], n.cells[i+1]) })
+		i := sort.Search(n.len()-1, func(i int) bool { return reached(n.numbers[i+1], n.cell(i+1)) })
 		rank, n = rank+addUp(n.sizes[:i]), n.children[i]
 	}
-	return rank + sort.Search(len(n.cells), func(i int) bool { return reached(n.numbers[i], n.cells[i]) })
+	return rank + sort.Search(n.len(), func(i int) bool { return reached(n.numbers[i], n.cell(i)) })
 }
 
 // walk visits the cells from a rank on, upwards with a step of 1 and downwards with -1.
 func (n *node) walk(rank, step int, visit func(uint64, cell) bool) bool {
 	if n.children == nil {
-		for ; rank >= 0 && rank < len(n.cells); rank += step {
-			if !visit(n.numbers[rank], n.cells[rank]) {
+		for ; rank >= 0 && rank < n.len(); rank += step {
+			if !visit(n.numbers[rank], n.cell(rank)) {
 				return false
 			}
 		}

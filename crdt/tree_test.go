@@ -1,6 +1,7 @@
 package crdt
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -9,12 +10,24 @@ import (
 	"github.com/sluicedb/sluice/internal/codec"
 )
 
+// paddedCell returns a cell whose every byte follows from its name and its length.
+func paddedCell(name string, padding int) cell {
+	return append(codec.AppendBytes(nil, []byte(name)), bytes.Repeat([]byte{name[len(name)-1] + byte(padding)}, padding)...)
+}
+
 // The twin is a sorted slice of the names. Their numbers often tie.
 func checkTree(t *testing.T, rng *rand.Rand, tr *tree, want []string) {
 	t.Helper()
 	var up, down, tail []string
 	into := func(names *[]string) func(uint64, cell) bool {
-		return func(_ uint64, c cell) bool { *names = append(*names, string(c.member())); return true }
+		return func(_ uint64, c cell) bool {
+			name := string(c.member())
+			if !bytes.Equal(c, paddedCell(name, len(c)-1-len(name))) {
+				t.Fatalf("the cell of %s has become %q", name, c)
+			}
+			*names = append(*names, name)
+			return true
+		}
 	}
 	name := strconv.Itoa(rng.IntN(30_000))
 	rank, found := slices.BinarySearch(want, name)
@@ -43,7 +56,7 @@ func TestATreeMatchesASortedSliceAndItsCopiesStandStill(t *testing.T) {
 		i, found := slices.BinarySearch(names, name)
 		switch {
 		case growing:
-			tr.set(uint64(name[0]), codec.AppendBytes(nil, []byte(name)))
+			tr.set(uint64(name[0]), paddedCell(name, pick(rng, 0, 0, 0, 30, longCell-7, 3*longCell)))
 			if !found {
 				names = slices.Insert(names, i, name)
 			}

@@ -73,7 +73,7 @@ func Delete(k *Key, c *Change, t Type) {
 		c.clear(new(k.view()), String, true)
 		return
 	}
-	c.removeRange(k, nil, nil)
+	c.removeAll(k)
 }
 
 // Kind is a Redis type. If concurrent writes give a key several, the lowest shows.

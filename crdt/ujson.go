@@ -75,7 +75,13 @@ func UJSONInsert(k *Key, c *Change, p Primitive) { c.set(k, p.member, nil) }
 func UJSONRemove(k *Key, c *Change, p Primitive) { c.remove(k.cell(p.member)) }
 
 // UJSONClear removes what this replica has seen at and under p.
-func UJSONClear(k *Key, c *Change, p Path) { c.removeRange(k, p.prefix, p.end()) }
+func UJSONClear(k *Key, c *Change, p Path) {
+	if len(p.prefix) == 0 {
+		c.removeAll(k)
+		return
+	}
+	c.removeRange(k, p.prefix, p.end())
+}
 
 // UJSONGet appends the subtree at p as JSON text, or nothing if it is empty.
 func UJSONGet(dst []byte, k *Key, p Path) []byte {

@@ -53,6 +53,7 @@ func (t *tree) warm(numbers []uint64, cells []cell) (sum uint64) {
 			for i := 0; i < len(n.numbers); i += 8 { // one in each line of the cache
 				sum += n.numbers[i]
 			}
+			sum += uint64(n.places[0].at + n.places[n.len()/2].at + n.places[n.len()-1].at)
 		}
 		for i, n := range nodes {
 			places[i] = below(n.numbers[1:], numbers[i]+1)
@@ -60,7 +61,7 @@ func (t *tree) warm(numbers []uint64, cells []cell) (sum uint64) {
 		leaves = nodes[0].children == nil
 		for i, n := range nodes {
 			if leaves {
-				cells[i] = n.cells[places[i]]
+				cells[i] = n.cell(places[i])
 			} else {
 				nodes[i] = n.children[places[i]]
 			}

@@ -9,7 +9,10 @@ import (
 
 // Intent is what an atomic step is going to do.
 type Intent struct {
-	Keys   []crdt.KeyID // that it uses; one that is left out may be read from disk while others wait
+	Keys []crdt.KeyID // that it uses
+	// AnyKey says that it may use other keys too, or list them. Such a key is read from
+	// disk while other clients wait, and the step does not begin during a state transfer.
+	AnyKey bool
 	Writes bool
 	Growth int // about the bytes that it adds, or zero if it only takes data away
 }
@@ -28,13 +31,7 @@ func (s *Session) Atomically(intent Intent, run func() error) error {
 	if s.inStep {
 		return run()
 	}
-	load := func() error {
-		if s.noWait && s.db.loader.anyCold(intent.Keys...) {
-			return ErrWouldWait
-		}
-		return s.db.loader.loadAll(func() []crdt.KeyID { return intent.Keys })
-	}
-	err := s.reach(load, intent.Writes, intent.Growth > 0)
+	err := s.reach(func() error { return s.prepare(&intent) }, intent.Writes, intent.Growth > 0)
 	if err == nil && intent.Writes { // this spares a step that cannot fit its work
 		err = s.db.room.check(intent.Growth, intent.Growth > 0)
 	}

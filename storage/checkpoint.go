@@ -125,7 +125,7 @@ func (c *checkpointer) step() (done bool, err error) {
 		return false, err
 	}
 	state := c.stored
-	done = job.walked && job.queue.Len() == 0
+	done = job.walked && job.queue.Empty()
 	if done {
 		state = job.state
 	}
@@ -178,6 +178,11 @@ func (c *checkpointer) fill(job *checkpoint) error {
 func (c *checkpointer) take(job *checkpoint, bytes int) error {
 	db := c.db
 	for {
+		for job.queue.Bytes() < bytes && job.queue.Unfold(db.opts.World.StepBytes) {
+			if db.ended() {
+				return ErrEnded
+			}
+		}
 		db.mu.Lock()
 		if err := db.stopped; err != nil || job.walked || job.queue.Bytes() >= bytes {
 			db.mu.Unlock()

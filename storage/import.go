@@ -20,15 +20,16 @@ type Import struct {
 	db        *DB
 	transfer  Transfer
 	spool     *spool
+	index     *spoolIndex
+	next      pieceNumber
 	live      chunk.Dots
 	liveStart uint64 // of the first Live chunk in the spool, or zero
-	midKey    bool
 	batch     wal.Batch
 }
 
 // Import starts to receive t. End it with Accept or Abort.
 func (db *DB) Import(t Transfer) (*Import, error) {
-	im := &Import{db: db, transfer: t, live: chunk.Dots{}}
+	im := &Import{db: db, transfer: t, index: newSpoolIndex(db.opts.CacheSize), live: chunk.Dots{}}
 	return im, db.withFiles(func() error {
 		im.spool = db.spools.create(db.opts.World.Random())
 		return nil
@@ -61,13 +62,14 @@ func (im *Import) check(encoded []byte) error {
 	case im.liveStart != 0:
 		return codec.ErrMalformed
 	}
-	r := codec.NewReader(body)
+	r, position := codec.NewReader(body), im.spool.log.Next()
 	for r.More() {
 		piece := chunk.ReadPiece(&r)
 		if err := cmp.Or(r.Err(), piece.Check()); err != nil {
 			return err
 		}
-		im.midKey = piece.More
+		im.index.add(position, im.db.cache.Hash(piece.Key.Name), im.next)
+		im.next = im.next.after(piece)
 	}
 	return r.Err()
 }
@@ -77,12 +79,12 @@ func (im *Import) Abort() {
 	_ = im.db.withFiles(func() error { return im.db.spools.remove(im.spool) }) // else the next start removes it
 }
 
-// Accept commits the DB to the transfer, which StepMerge then applies. If it
-// fails, the transfer is dropped.
+// Accept commits the DB to the transfer, which StepMerge then applies. Sessions see
+// all of it from now on. If it fails, the transfer is dropped.
 func (im *Import) Accept() error {
 	db, log := im.db, im.spool.log
 	err := db.withFiles(func() error {
-		if im.midKey {
+		if im.next.piece > 0 { // it ends inside a key
 			return codec.ErrMalformed
 		}
 		if err := log.Write(new(wal.Batch)); err != nil {
@@ -91,6 +93,7 @@ func (im *Import) Accept() error {
 		return log.Sync(log.Written())
 	})
 	if err == nil {
+		im.index.seal()
 		err = im.commit()
 	}
 	if err != nil {
@@ -119,6 +122,6 @@ func (im *Import) commit() error {
 	record := binary.BigEndian.AppendUint64(nil, im.spool.id)
 	record = binary.AppendUvarint(binary.AppendUvarint(record, im.spool.log.Written()), im.liveStart)
 	db.seq.Queue(transferRecord, t.Append(record), false)
-	db.beginMerge(t, im.spool, im.live)
+	db.beginMerge(t, im)
 	return nil
 }

@@ -1,39 +1,56 @@
 package storage
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/storage/internal/cache"
 	"github.com/sluicedb/sluice/storage/internal/chunk"
-	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
-// merge joins a spooled transfer into the DB, one whole key at a time: first the
-// keys that the transfer adds to, then those of ours that it only takes from.
-// Local writes go on meanwhile. They touch only dots that were there before the
-// merge reached their key, or that it has added, so their order does not matter.
+// merge joins a spooled transfer into the DB: first the keys that the transfer adds to, a
+// piece at a time, and then those of ours that it only takes from.
+//
+// To clients the whole transfer appears at the instant when it is accepted. One that
+// wants a key which the merge has not reached joins that key itself; see mergeahead.go.
+// So a local write always comes after the join of its key, as it does in a replay.
 type merge struct {
 	db     *DB
 	old    crdt.Vector // ours, when the transfer was accepted
 	vector crdt.Vector // the sender's
 	live   chunk.Dots
 	spool  *spool
+	index  *spoolIndex
+	ended  chan struct{}
 
-	chunks  *wal.Reader
-	body    []byte        // what is left of the current chunk
-	partial []chunk.Piece // the earlier pieces of the current key
-	added   bool          // all chunks have been applied
-	own     *Snapshot
-	stale   *crdt.KeyID // a key of ours that has yet to lose its doomed entries
+	// Under DB.mu.
+	joinedKeys uint64              // the transfer's keys before this number are all joined
+	joining    map[uint64]*joining // later keys that are joined in part or in whole
+	checked    map[string]bool     // see holdsDoomed
+
+	// For StepMerge alone.
+	pieces *pieceReader
+	own    *Snapshot
+	stale  *crdt.KeyID // a key of ours that has yet to lose its doomed entries
 }
 
-// doomed says whether the sender had seen d and no longer holds it.
-func (m *merge) doomed(d crdt.Dot) bool { return m.vector.Has(d) && !m.live.Has(d) }
+// joining is how far one key of the transfer has come.
+type joining struct {
+	pieces int
+	done   bool
+	guard  crdt.TransferGuard
+}
 
-func (db *DB) beginMerge(t Transfer, s *spool, live chunk.Dots) {
-	db.merge = &merge{db: db, old: db.seq.Vector().Clone(), vector: t.Vector, live: live, spool: s, chunks: s.log.Reader(0)}
+// doomed says whether both sides had seen d, and the sender no longer holds it.
+func (m *merge) doomed(d crdt.Dot) bool { return m.old.Has(d) && m.vector.Has(d) && !m.live.Has(d) }
+
+func (db *DB) beginMerge(t Transfer, im *Import) {
+	db.merge = &merge{
+		db: db, old: db.seq.Vector().Clone(), vector: t.Vector, live: im.live, spool: im.spool, index: im.index,
+		ended: make(chan struct{}), joining: map[uint64]*joining{}, checked: map[string]bool{},
+		pieces: im.spool.piecesFrom(chunkStart{}),
+	}
 	db.seq.BeginTransfer(t.Vector, t.Clock)
 }
 
@@ -54,7 +71,7 @@ func (db *DB) StepMerge() (done bool, err error) {
 	switch {
 	case m == nil:
 		return true, nil
-	case !m.added:
+	case !m.pieces.ended:
 		return false, m.addChunk()
 	case len(m.old) > 0: // an empty replica has nothing to lose
 		done, err = m.dropOwn()
@@ -66,34 +83,12 @@ func (db *DB) StepMerge() (done bool, err error) {
 }
 
 func (m *merge) addChunk() error {
-	if len(m.body) == 0 {
-		position := m.chunks.Position()
-		record, ok, err := m.chunks.Next()
-		kind := chunk.Keys
-		if ok && record.Kind == chunkRecord {
-			kind, m.body, err = chunk.Decode(record.Body)
-		}
-		if err != nil {
-			m.chunks.MoveTo(position)
-			return m.db.readFailed(spoolName(m.spool.id), err)
-		}
-		if !ok || kind == chunk.Live {
-			m.added, m.body = true, nil
-		}
+	if err := m.pieces.nextChunk(); err != nil {
+		return m.db.readFailed(spoolName(m.spool.id), err)
 	}
-	for len(m.body) > 0 {
-		r := codec.NewReader(m.body)
-		if piece := chunk.ReadPiece(&r); piece.More {
-			m.partial = append(m.partial, chunk.Piece{Entries: bytes.Clone(piece.Entries)})
-		} else if err := m.joinKey(piece.Key, append(m.partial, piece)); err != nil {
-			return err
-		} else {
-			clear(m.partial)
-			m.partial = m.partial[:0]
-		}
-		m.body = r.Rest()
-	}
-	return nil
+	return m.pieces.eachInChunk(func(n pieceNumber, piece chunk.Piece) error {
+		return m.withKey(piece.Key, m.db.replaying, func(p *cache.Place) { m.joinPiece(p, n, piece) })
+	})
 }
 
 // dropOwn looks through some of our keys for doomed entries.
@@ -107,7 +102,7 @@ func (m *merge) dropOwn() (done bool, err error) {
 	}
 	for read := 0; read < m.db.opts.World.StepBytes; {
 		if m.stale != nil {
-			if err := m.joinKey(*m.stale, nil); err != nil {
+			if err := m.withKey(*m.stale, m.db.replaying, m.dropDoomed); err != nil {
 				return false, err
 			}
 			m.stale = nil
@@ -119,68 +114,92 @@ func (m *merge) dropOwn() (done bool, err error) {
 			return err == nil, err
 		}
 		read += k.Size()
-		for e := range k.Entries {
-			if m.doomed(e.Dot) {
-				m.stale = &crdt.KeyID{Space: id.Space, Name: id.Name}
-				break
-			}
+		if k.Holds(m.doomed) {
+			m.stale = &crdt.KeyID{Space: id.Space, Name: id.Name}
 		}
 	}
 	return false, nil
 }
 
-func (m *merge) joinKey(id crdt.KeyID, pieces []chunk.Piece) error {
+// withKey takes DB.mu, and calls change with a key that is cached. If urgent is set, a
+// full disk does not stop it: the cache then runs over, rather than the node not answering.
+func (m *merge) withKey(id crdt.KeyID, urgent bool, change func(*cache.Place)) error {
 	db := m.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if err := db.checkpoints.makeRoom(); err != nil && (!db.replaying || !errors.Is(err, ErrDiskFull)) {
+	if err := db.checkpoints.makeRoom(); err != nil && (!urgent || !errors.Is(err, ErrDiskFull)) {
 		return err
 	}
 	p, err := db.loader.find(id)
-	if err != nil {
-		return err
+	if err == nil {
+		change(&p)
 	}
-	growth := 0
-	for _, piece := range pieces {
-		growth += len(piece.Entries) + len(piece.Entries)/8 + 2 // a cell adds a length to an entry of 11 bytes or more
-	}
-	guard := m.watchCounters(db.cache.Key(&p), pieces)
-	db.cache.Edit(&p, db.cache.Key(&p), growth, func(k *crdt.Key, journal crdt.Journal) {
-		k.Drop(m.doomed, journal)
-		for _, piece := range pieces {
-			for r := codec.NewReader(piece.Entries); r.More(); {
-				// An entry that our old vector covers is here already, or was deleted.
-				if e := crdt.ReadEntry(&r); !m.old.Has(e.Dot) {
-					k.Add(e, journal)
-				}
-			}
-		}
-	})
-	if guards := guard.After(db.cache.Key(&p)); guards != nil && db.replaying {
-		db.oweGuards(id, guards)
-	} else if guards != nil {
-		addGuards(db, &p, guards)
-	}
-	if db.store.watched.Load() > 0 {
-		db.touch(id, db.cache.Key(&p))
-	}
-	return nil
+	return err
 }
 
-// watchCounters comes before a key is merged, and notes what could bring its deleted increments back.
-func (m *merge) watchCounters(k *crdt.Key, pieces []chunk.Piece) (guard crdt.TransferGuard) {
-	if len(m.old) == 0 { // an empty replica has seen no delete
-		return guard
+// joined reports whether all of the transfer's key with a number has been applied.
+func (m *merge) joined(key uint64) bool {
+	j := m.joining[key]
+	return key < m.joinedKeys || j != nil && j.done
+}
+
+// joinPiece applies a piece, unless somebody else has. Each caller offers a key's pieces in order.
+func (m *merge) joinPiece(p *cache.Place, n pieceNumber, piece chunk.Piece) {
+	var progress joining
+	if j := m.joining[n.key]; j != nil {
+		progress = *j
 	}
-	guard.Before(k)
-	for _, piece := range pieces {
+	if m.joined(n.key) || n.piece < progress.pieces {
+		return
+	}
+	if n.piece == 0 {
+		progress.guard.Before(m.db.cache.Key(p))
+	}
+	m.edit(p, piece, &progress.guard)
+	if n.key != m.joinedKeys || piece.More {
+		m.joining[n.key] = &joining{pieces: n.piece + 1, done: !piece.More, guard: progress.guard}
+		return
+	}
+	for ok := true; ok; ok = m.joined(m.joinedKeys) {
+		delete(m.joining, m.joinedKeys)
+		m.joinedKeys++
+	}
+}
+
+// dropDoomed joins a key that the transfer adds nothing to.
+func (m *merge) dropDoomed(p *cache.Place) {
+	if k := m.db.cache.Key(p); k.Holds(m.doomed) {
+		var guard crdt.TransferGuard
+		guard.Before(k)
+		m.edit(p, chunk.Piece{}, &guard)
+	}
+}
+
+// edit adds a piece's entries to a key. With the key's last piece, it also takes the doomed ones away.
+func (m *merge) edit(p *cache.Place, piece chunk.Piece, guard *crdt.TransferGuard) {
+	db := m.db
+	growth := len(piece.Entries) + len(piece.Entries)/8 + 2 // a cell adds a length to an entry of 11 bytes or more
+	db.cache.Edit(p, db.cache.Key(p), growth, func(k *crdt.Key, journal crdt.Journal) {
 		for r := codec.NewReader(piece.Entries); r.More(); {
+			// An entry that our old vector covers is here already, or was deleted.
 			if e := crdt.ReadEntry(&r); !m.old.Has(e.Dot) {
 				guard.Arriving(k, e, m.old)
+				k.Add(e, journal)
 			}
 		}
+		if !piece.More && len(m.old) > 0 {
+			k.Drop(m.doomed, journal)
+		}
+	})
+	// Guards follow each piece, since a checkpoint may store it before the next one comes.
+	if guards := guard.After(db.cache.Key(p)); guards != nil && db.replaying {
+		db.oweGuards(p.ID, guards)
+	} else if guards != nil {
+		addGuards(db, p, guards)
 	}
-	return guard
+	if db.store.watched.Load() > 0 {
+		db.touch(p.ID, db.cache.Key(p))
+	}
 }
 
 func (m *merge) end() error {
@@ -189,6 +208,7 @@ func (m *merge) end() error {
 		db.unlogged.Join(m.vector.Beyond(m.old))
 		db.seq.EndTransfer()
 		db.merge = nil
+		close(m.ended)
 		db.spools.spend(m.spool, position)
 		db.checkpoints.want()
 		db.advanced()

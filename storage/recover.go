@@ -205,7 +205,7 @@ func (rec recovery) replayTransfer(record []byte) error {
 	if err != nil {
 		return err
 	}
-	im := Import{spool: spool, live: chunk.Dots{}}
+	im := &Import{db: db, spool: spool, index: &spoolIndex{gaveUp: true}, live: chunk.Dots{}}
 	for reader := spool.log.Reader(t.liveStart); t.liveStart != 0 && reader.Position() < t.size; {
 		record, _, err := reader.Next()
 		if err == nil {
@@ -215,7 +215,7 @@ func (rec recovery) replayTransfer(record []byte) error {
 			return err
 		}
 	}
-	db.beginMerge(t.Transfer, im.spool, im.live)
+	db.beginMerge(t.Transfer, im)
 	for {
 		if done, err := db.StepMerge(); done || err != nil {
 			return err

@@ -30,6 +30,7 @@ type remains struct {
 	stored    rows.State // zero unless the rows are whole
 
 	removed     chunk.Dots
+	cleared     map[string]crdt.Vector      // by encoded key; see crdt.Edit.Cleared
 	transfers   map[uint64]salvagedTransfer // by position in the log
 	spoolLosses []string
 }
@@ -43,7 +44,10 @@ type salvagedTransfer struct {
 
 // surveyRemains reads a damaged epoch's folder, and keeps in memory only sets of dots.
 func surveyRemains(world *World, dir string, seen sighting) (_ *remains, err error) {
-	r := &remains{log: salvagedLog{world.FS, dir, seen}, removed: chunk.Dots{}, transfers: map[uint64]salvagedTransfer{}}
+	r := &remains{
+		log:     salvagedLog{world.FS, dir, seen},
+		removed: chunk.Dots{}, cleared: map[string]crdt.Vector{}, transfers: map[uint64]salvagedTransfer{},
+	}
 	var inRows crdt.Vector
 	err = r.eachRow(func(_ crdt.KeyID, e crdt.Entry) error { inRows.Advance(e.Dot); return nil })
 	if err != nil {
@@ -68,9 +72,7 @@ func surveyRemains(world *World, dir string, seen sighting) (_ *remains, err err
 func (r *remains) survey(record salvagedRecord) error {
 	if f := record.frame; f != nil {
 		for e := range f.Edits {
-			for dot := range e.Removed {
-				r.removed.Add(dot)
-			}
+			r.noteRemovals(e)
 		}
 		if f.Ready(r.exact) {
 			r.exact.Advance(f.Last())
@@ -101,16 +103,27 @@ func (r *remains) survey(record salvagedRecord) error {
 	return err
 }
 
+func (r *remains) noteRemovals(e crdt.Edit) {
+	for dot := range e.Removed {
+		r.removed.Add(dot)
+	}
+	if cleared := e.Cleared(); cleared != nil {
+		key := string(e.Key.Append(nil))
+		cleared.Join(r.cleared[key])
+		r.cleared[key] = cleared
+	}
+}
+
 // complete reports whether the remains hold everything that the epoch did.
 func (r *remains) complete() bool { return !r.unsure && r.exact.Covers(r.vector) }
 
-func (r *remains) deleted(dot crdt.Dot) bool {
+func (r *remains) deleted(id crdt.KeyID, dot crdt.Dot) bool {
 	for _, t := range r.transfers {
 		if t.vector.Has(dot) && !t.live.Has(dot) {
 			return true
 		}
 	}
-	return r.removed.Has(dot)
+	return r.removed.Has(dot) || r.cleared[string(id.Append(nil))].Has(dot)
 }
 
 // eachEntry visits the entries that survive, in no useful order, and some of them twice.
@@ -118,7 +131,7 @@ func (r *remains) eachEntry(visit func(crdt.KeyID, crdt.Entry) error) error {
 	// unless passes over the entries that an earlier source has already spoken for.
 	unless := func(known crdt.Vector) func(crdt.KeyID, crdt.Entry) error {
 		return func(id crdt.KeyID, e crdt.Entry) error {
-			if known.Has(e.Dot) || r.deleted(e.Dot) {
+			if known.Has(e.Dot) || r.deleted(id, e.Dot) {
 				return nil
 			}
 			return visit(id, e)

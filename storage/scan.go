@@ -26,7 +26,10 @@ func (s *Session) List(space crdt.Space, cursor uint64, count int) (listed []Lis
 	}
 	for {
 		s.lock()
-		listed, next, err = s.db.loader.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount))
+		err = s.awaitMerge()
+		if err == nil {
+			listed, next, err = s.db.loader.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount))
+		}
 		if err == nil {
 			return listed, next % ScanEnd, nil
 		}
@@ -52,10 +55,11 @@ func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]by
 func (s *Session) Count(space crdt.Space) (int64, error) {
 	for {
 		s.lock()
-		if s.db.stopped == nil {
+		err := s.awaitMerge()
+		if err == nil {
 			return s.db.cache.Count(space).Keys, nil
 		}
-		if err := s.retry(s.db.stopped); err != nil {
+		if err := s.retry(err); err != nil {
 			return 0, err
 		}
 	}

@@ -70,7 +70,7 @@ func (s *Session) find(id crdt.KeyID) (cache.Place, error) {
 	if s.noWait && !s.inStep && s.db.loader.anyCold(id) {
 		return cache.Place{}, ErrWouldWait
 	}
-	return s.db.loader.find(id)
+	return s.findJoined(id)
 }
 
 // Now returns the time by which keys expire. It stands still until the lock is next released, as for a cold key.

@@ -214,6 +214,10 @@ func (s *Store) Reload() error {
 		if err := old.Sync(); errors.Is(err, ErrDiskFull) {
 			return err
 		}
+		// Replaying a transfer takes a checkpoint, so without room for one the data could not be opened again.
+		if err := old.room.onDisk(2 * s.opts.World.StepBytes); err != nil && old.Merging() {
+			return err
+		}
 		err := old.shut()
 		epoch := old.epoch
 		return errors.Join(err, s.installOpened(old, epoch, func() (*DB, error) { return recoverDB(s, s.witness.latest().of(epoch)) }))

@@ -17,11 +17,16 @@ func (f *fixture) spoolFrom(from *fixture, base crdt.Vector) (im *Import, size i
 	defer x.Close()
 	im, err = f.DB().Import(x.Transfer)
 	f.check(err)
+	return im, f.spool(x, im)
+}
+
+func (f *fixture) spool(x *Export, im *Import) (size int) {
+	f.t.Helper()
 	for {
 		chunk, _, err := x.Next()
 		f.check(err)
 		if chunk == nil {
-			return im, size
+			return size
 		}
 		size += len(chunk)
 		f.check(im.Add(chunk))

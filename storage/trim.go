@@ -31,8 +31,10 @@ func (t *trimmer) tidy() error {
 	if stopped != nil {
 		return nil
 	}
-	// When the disk is short, even a part-filled segment is worth giving back.
-	if size := db.log.LastSize(); size >= db.opts.segmentSize() || shed || short && size > 64<<10 && stored == db.log.Written() {
+	// A part-filled segment is worth giving back once the rows hold all of it, and a smaller one if the disk is short.
+	size := db.log.LastSize()
+	spent := stored == db.log.Written() && (size > 2<<20 || short && size > 64<<10)
+	if size >= db.opts.segmentSize() || shed || spent {
 		if err := db.writer.roll(); err != nil {
 			return err
 		}

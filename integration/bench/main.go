@@ -34,7 +34,7 @@ var measures = []measure{
 	{"flushsize", (*bench).flushSize},
 	{"cycles", (*bench).cycles}, {"starts", (*bench).starts}, {"resync", (*bench).resync},
 	{"catchup", (*bench).catchUp}, {"large", (*bench).large}, {"scale", (*bench).scale},
-	{"sizes", (*bench).sizes}, {"streams", (*bench).streams}, {"archive", (*bench).archive},
+	{"sizes", (*bench).sizes}, {"largekeys", (*bench).largeKeys}, {"streams", (*bench).streams}, {"archive", (*bench).archive},
 }
 
 func main() {

@@ -17,7 +17,7 @@ func (n *node) transact() bool {
 	intent := storage.Intent{Writes: true, Growth: 1}
 	for i := range keys {
 		keys[i] = pick(n.run, n.plan.keys)
-		if n.chance(0.9) {
+		if n.chance(0.9) || n.merge != nil { // a step that does not name its keys would wait for the transfer
 			intent.Keys = append(intent.Keys, keyID(keys[i]))
 		}
 	}

@@ -16,6 +16,11 @@ func (n *node) audit() {
 	}
 	n.tally[audits]++
 	n.logf("is audited")
+	if n.merge != nil { // a scan would wait for the transfer
+		n.conclude(nil, n.plan.keys...)
+		n.endAudit()
+		return
+	}
 	listed := n.scan() // first, since reading would bring the keys into the cache
 	var counts, expiring [crdt.Databases]int64
 	for _, key := range n.plan.keys {
@@ -42,8 +47,14 @@ func (n *node) audit() {
 			n.fail(Listing, "%s counts %+v in database %d, not %d keys and %d expiring", n.name, got, db, counts[db], expiring[db])
 		}
 	}
-	n.batch = &batch{saw: n.holding()}
-	n.commit()
+	n.endAudit()
+}
+
+func (n *node) endAudit() {
+	if n.up() {
+		n.batch = &batch{saw: n.holding()}
+		n.commit()
+	}
 }
 
 // scan lists the keys of each keyspace in use.

@@ -83,7 +83,7 @@ func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Objec
 		} else {
 			command.Clock, command.Writer = clockAt(n.session.Now()), uint64(n.db.Origin())
 			err = errUndecidable
-			if n.decidable(key, command, seen) {
+			if !n.history.Ties(key, command, seen) {
 				err = performOnObject(command, k, change, source)
 			}
 		}
@@ -96,15 +96,8 @@ func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Objec
 	return err
 }
 
-// errUndecidable withholds a command whose result the oracle could not tell.
+// errUndecidable withholds a command whose result the oracle could not tell, because of a tie in time.
 var errUndecidable = errors.New("the oracle cannot decide")
-
-// decidable is false for a tie in time, and for a key that does not show whether a transfer has reached it.
-func (n *node) decidable(key oracle.Key, command oracle.Command, seen oracle.Writes) bool {
-	joined := n.holding().writes
-	return !n.history.Ties(key, command, seen) &&
-		(seen == joined || n.history.Alike(key, seen, joined) || !n.history.Value(key, seen).Equal(n.history.Value(key, joined)))
-}
 
 // conclude reads the keys that a write or a step was for, and reports whether the node took it.
 func (n *node) conclude(err error, keys ...oracle.Key) bool {
@@ -154,14 +147,10 @@ func (n *node) read(key oracle.Key) *oracle.Value {
 }
 
 // check compares a key with the oracle's, and returns the writes that it reflects.
-// During a transfer that is either what the node had, or that and the whole
-// transfer; and a key that has been seen to switch may not switch back.
+// A transfer counts in whole from the instant when it is accepted.
 func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) {
 	n.tally[reads]++
-	got, view := valueOf(key.Type, k), n.has
-	if m := n.merge; m != nil && (m.reached[key] || n.holdsNews(k) || !got.Equal(n.history.Value(key, view))) {
-		m.reached[key], view = true, n.holding().writes
-	}
+	got, view := valueOf(key.Type, k), n.holding().writes
 	want := n.history.Value(key, view)
 	switch {
 	case got.Equal(want) && key.Type == oracle.Redis:
@@ -178,15 +167,4 @@ func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) 
 		n.fail(Value, "%s shows %v as %v, not %v", n.name, key, got, want)
 	}
 	return view, got
-}
-
-// holdsNews reports whether a transfer has added to a key. The value need not
-// show that, but a remove made now takes the addition away too.
-func (n *node) holdsNews(k *crdt.Key) bool {
-	for e := range k.Entries {
-		if e.Dot.Origin != n.db.Origin() && !n.vector.Has(e.Dot) {
-			return true
-		}
-	}
-	return false
 }

@@ -140,6 +140,9 @@ func (n *node) restart() {
 func (n *node) forget() {
 	n.logf("forgets")
 	held, err := n.holding(), n.store.Reload()
+	if err != nil {
+		n.logf("cannot forget: %v", err)
+	}
 	if !n.survived("a forget", err) || n.store.DB() == n.db {
 		return
 	}

@@ -37,11 +37,8 @@ type sight struct {
 	snapshot *storage.Snapshot // open, and yet to be read
 }
 
-// merge is a transfer that has reached some keys and not others.
-type merge struct {
-	brings  oracle.Writes
-	reached map[oracle.Key]bool
-}
+// merge is a transfer that has been accepted, and that the vector does not show yet.
+type merge struct{ brings oracle.Writes }
 
 // holding is some writes of one epoch.
 type holding struct {
@@ -123,7 +120,7 @@ func (n *node) covered(vector crdt.Vector) oracle.Writes {
 
 func (n *node) beginMerge(vector crdt.Vector) {
 	n.tally[transfers]++
-	n.merge = &merge{brings: n.covered(vector), reached: map[oracle.Key]bool{}}
+	n.merge = &merge{brings: n.covered(vector)}
 }
 
 // checkKept holds a node that has just booted to its promises.

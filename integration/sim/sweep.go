@@ -96,7 +96,11 @@ func (n *node) hear(m *node) bool {
 // stretchKeys maps the cursor that follows each stretch to its key. It returns nil if
 // two keys share one, since the oracle could not be told which write was to which.
 func (n *node) stretchKeys() map[uint64]oracle.Key {
-	keys, listed := map[uint64]oracle.Key{}, n.scan()
+	keys := map[uint64]oracle.Key{}
+	if n.merge != nil { // a scan would wait for the transfer, and the sweep must do nothing
+		return keys
+	}
+	listed := n.scan()
 	for key, found := range listed {
 		keys[uint64(keyID(key).Space)*stretches+found.Position/(storage.ScanEnd/stretches)+1] = key
 	}

@@ -109,8 +109,3 @@ func (h *History) Ties(key Key, c Command, seen Writes) bool {
 func (h *History) Ahead(key Key, of Clock) bool {
 	return slices.ContainsFunc(h.facts[key], func(f *fact) bool { return f.number > of.Ticks })
 }
-
-// Alike reports whether two views hold the same facts of a key, shown or not.
-func (h *History) Alike(key Key, a, b Writes) bool {
-	return slices.Equal(h.standing(key, a), h.standing(key, b))
-}

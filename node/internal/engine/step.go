@@ -27,6 +27,7 @@ func (p *Plan) add(call Call) {
 	if cmd.Plan != nil {
 		cmd.Plan(p, call.args)
 	}
+	p.AnyKey = p.AnyKey || cmd.Has(Reads|Writes) && cmd.Route != ToKeys
 	p.Writes = p.Writes || cmd.Has(Writes)
 	if cmd.Has(Grows) {
 		for _, arg := range call.args {

@@ -118,6 +118,23 @@ func TestOverwritesAndDeletesGiveTheirSpaceBack(t *testing.T) {
 	}
 }
 
+func TestAFewDeletedRowsGiveTheirSpaceBackIfTheyAreLong(t *testing.T) {
+	const rows, long = 3000, 20
+	s := open(t, t.TempDir(), tiny)
+	writeRows(t, s, rows, 0)
+	must(t, compactAll(t, s))
+	short := s.Size()
+	for _, value := range [][]byte{make([]byte, 64<<10), nil} {
+		for i := range long {
+			must(t, s.Write([]kv.Op{{Key: append(rowKey(i*rows/long), '+'), Value: value}}))
+		}
+		must(t, errors.Join(s.Sync(), compactAll(t, s)))
+	}
+	if s.Size() > short*5/4 {
+		t.Errorf("rows of %d bytes take %d", short, s.Size())
+	}
+}
+
 // A rollback to a release that runs a badger.DB rests on this, and so does the upgrade from one.
 func TestBadgerAndThisPackageReadEachOthersFiles(t *testing.T) {
 	const rows = 1000

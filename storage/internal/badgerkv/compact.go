@@ -36,9 +36,9 @@ func (s *store) compactIf(ctx context.Context, wanted func() bool) (worked bool,
 	defer s.compactMu.Unlock()
 	v := s.latest.acquire()
 	defer v.release()
-	p, needed := planner{&v.tree.levels, s.sizes}.next()
+	p, needed, err := planner{v.tree, s.sizes}.next()
 	if !needed || !wanted() {
-		return false, nil
+		return false, err
 	}
 	if err := s.folder.settle(); err != nil {
 		return false, err

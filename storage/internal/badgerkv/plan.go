@@ -13,8 +13,8 @@ const (
 	level0Tables = 8
 	// At so many, a flush waits.
 	level0Limit = 12
-	// Deletes are pushed down to the rows that they delete once they are this share of all entries.
-	deletedShare = 0.25
+	// Deletes are pushed down to the rows that they delete once both together are this share of the store.
+	deadShare = 0.125
 	// A table keeps the total size of its deletes. This is a guess at the size of one.
 	deleteSize = 40
 )
@@ -28,12 +28,12 @@ type plan struct {
 // planner chooses compactions. Apart from level 0, each takes one table and what it overlaps
 // in the next level, so its cost does not grow with the store.
 type planner struct {
-	levels *levels
-	sizes  Sizes
+	*tree
+	sizes Sizes
 }
 
 // next returns the compaction that is most needed, if any is.
-func (p planner) next() (plan, bool) {
+func (p planner) next() (_ plan, needed bool, err error) {
 	targets, base := p.targets()
 	worst := 0
 	pressure := max(float64(len(p.levels[0]))/level0Tables, float64(p.levels[0].size())/float64(p.sizes.BaseLevel))
@@ -46,10 +46,10 @@ func (p planner) next() (plan, bool) {
 	case pressure < 1:
 		return p.forDeletes(base)
 	case worst == 0:
-		return p.forLevel0(base), true
+		return p.forLevel0(base), true, nil
 	}
 	oldest := slices.MinFunc(p.levels[worst], func(a, b *tableFile) int { return cmp.Compare(a.MaxVersion(), b.MaxVersion()) })
-	return p.pushDown(run{oldest}, worst, worst+1), true
+	return p.pushDown(run{oldest}, worst, worst+1), true, nil
 }
 
 // targets returns the size that each level should keep to, and the level into which level 0 goes.
@@ -79,26 +79,31 @@ func (p planner) forLevel0(base int) plan {
 }
 
 // forDeletes gives space back when deletes have piled up, even if nothing more is written.
-func (p planner) forDeletes(base int) (plan, bool) {
-	var deletes, entries float64
-	for level, tables := range p.levels {
+func (p planner) forDeletes(base int) (_ plan, needed bool, err error) {
+	var (
+		total, most int64
+		best        *tableFile
+		bestLevel   int
+	)
+	for level, tables := range p.levels[:lastLevel] {
 		for _, t := range tables {
-			entries += float64(t.KeyCount())
-			if level < lastLevel {
-				deletes += float64(min(t.StaleDataSize()/deleteSize, t.KeyCount()))
+			dead, err := t.deadBytes(p.tree)
+			if err != nil {
+				return plan{}, false, err
+			}
+			total += dead
+			if dead > most {
+				most, best, bestLevel = dead, t, level
 			}
 		}
 	}
-	if deletes <= deletedShare*entries {
-		return plan{}, false
+	switch {
+	case float64(total) <= deadShare*float64(p.size):
+		return plan{}, false, nil
+	case bestLevel == 0:
+		return p.pushDown(p.levels[0], 0, base), true, nil
 	}
-	byDeletes := func(a, b *tableFile) int { return cmp.Compare(a.StaleDataSize(), b.StaleDataSize()) }
-	most := slices.MaxFunc(slices.Concat(p.levels[:lastLevel]...), byDeletes)
-	level := slices.IndexFunc(p.levels[:], func(r run) bool { return slices.Contains(r, most) })
-	if level == 0 {
-		return p.pushDown(p.levels[0], 0, base), true
-	}
-	return p.pushDown(run{most}, level, level+1), true
+	return p.pushDown(run{best}, bestLevel, bestLevel+1), true, nil
 }
 
 // pushDown merges tables with all that they overlap in a deeper level. Level 0 goes down as a

@@ -44,6 +44,9 @@ type tableFile struct {
 	*table.Table
 	path  string
 	trees atomic.Int32
+
+	dead      int64 // see deadBytes
+	deadKnown bool
 }
 
 func openTable(fsys FS, dir string, id uint64) (*tableFile, error) {

@@ -46,9 +46,11 @@ type original struct {
 	changes []entryChange
 }
 
+// entryChange is an entry that was added or removed, or else a cut.
 type entryChange struct {
 	crdt.Entry
 	added bool
+	cut   *crdt.Cut
 }
 
 // Begin starts a transaction, which Commit or Rollback must end before the caller
@@ -113,9 +115,12 @@ func (c *Cache) restore(o *original) {
 
 func (o *original) tellRows() {
 	for _, change := range o.changes {
-		if change.added {
+		switch {
+		case change.cut != nil:
+			o.large.Cut(*change.cut)
+		case change.added:
 			o.large.Added(change.Entry)
-		} else {
+		default:
 			o.large.Removed(change.Entry)
 		}
 	}
@@ -123,9 +128,12 @@ func (o *original) tellRows() {
 
 func (o *original) reverseChanges() {
 	for _, change := range slices.Backward(o.changes) {
-		if change.added {
+		switch {
+		case change.cut != nil:
+			o.large.Key.Undo(*change.cut)
+		case change.added:
 			o.large.Key.Remove(change.Member, change.Dot)
-		} else {
+		default:
 			o.large.Key.Add(change.Entry, nil)
 		}
 	}
@@ -167,12 +175,17 @@ func (u *undoLog) records(l *rows.Large) bool { return u.open && u.editing.large
 
 // Added implements crdt.Journal. Neither a rollback nor the rows need the payload.
 func (u *undoLog) Added(e crdt.Entry) {
-	u.editing.changes = append(u.editing.changes, entryChange{crdt.Entry{Member: u.copy(e.Member), Dot: e.Dot}, true})
+	u.editing.changes = append(u.editing.changes, entryChange{Entry: crdt.Entry{Member: u.copy(e.Member), Dot: e.Dot}, added: true})
 }
 
 // Removed implements crdt.Journal. The entry needs no copy, because a tree never changes a cell in place.
 func (u *undoLog) Removed(e crdt.Entry) {
-	u.editing.changes = append(u.editing.changes, entryChange{e, false})
+	u.editing.changes = append(u.editing.changes, entryChange{Entry: e})
+}
+
+// Cut implements crdt.Journal.
+func (u *undoLog) Cut(cut crdt.Cut) {
+	u.editing.changes = append(u.editing.changes, entryChange{cut: &cut})
 }
 
 func (u *undoLog) copy(b []byte) []byte {

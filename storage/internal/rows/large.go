@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/storage/internal/chunk"
 )
 
 // Large is a key in tree form, with what its rows lack. As the key's
@@ -18,6 +19,14 @@ type Large struct {
 	nameStored bool
 	added      unstored
 	removed    []part // rows to delete, each entry's first part first
+	cuts       []cut
+	cutBytes   int // the memory that cuts hold
+}
+
+// cut is a crdt.Cut whose rows have yet to be deleted. A checkpoint finds them, outside the database's lock.
+type cut struct {
+	crdt.Cut
+	inline chunk.Dots // the entries that lived in the head before it, and so have no rows of their own
 }
 
 // NewLarge expands a small key. Its entries stay in its head, so becoming large
@@ -30,7 +39,7 @@ func NewLarge(name, packed []byte, sum uint32) *Large {
 
 // Size estimates the memory that l takes.
 func (l *Large) Size() int {
-	return 512 + len(l.Name) + l.Key.Size() + len(l.inline) + l.added.size() + 24*len(l.removed)
+	return 512 + len(l.Name) + l.Key.Size() + len(l.inline) + l.added.size() + 24*len(l.removed) + l.cutBytes
 }
 
 // Added implements crdt.Journal.
@@ -38,23 +47,48 @@ func (l *Large) Added(e crdt.Entry) { l.added.add(e, l.Key.Size()) }
 
 // Removed implements crdt.Journal.
 func (l *Large) Removed(e crdt.Entry) {
-	if l.added.remove(e.Dot) || len(l.inline) > 0 && l.removeInline(e) {
-		return
-	}
-	for i := range partCount(entrySize(e)) {
-		l.removed = append(l.removed, part{e.Dot, i})
+	switch {
+	case l.added.remove(e.Dot):
+	case holds(l.inline, e):
+		l.dropInline(func(d crdt.Dot) bool { return d == e.Dot })
+	default:
+		l.removed = appendParts(l.removed, e)
 	}
 }
 
-func (l *Large) removeInline(e crdt.Entry) bool {
+// Cut implements crdt.Journal, in constant time.
+func (l *Large) Cut(c crdt.Cut) {
+	inline := chunk.Dots{}
+	l.dropInline(func(d crdt.Dot) bool {
+		inline.Add(d)
+		return c.Doomed(d)
+	})
+	l.cuts = append(l.cuts, cut{c, inline})
+	l.cutBytes += 512 + c.Before.Size()
+}
+
+func holds(packed []byte, e crdt.Entry) bool {
+	if len(packed) == 0 {
+		return false
+	}
+	var k crdt.Key
+	k.Load(packed)
+	_, found := k.Lookup(e.Member, e.Dot)
+	return found
+}
+
+func (l *Large) dropInline(doomed func(crdt.Dot) bool) {
 	var head crdt.Key
 	head.Load(l.inline)
-	_, found := head.Lookup(e.Member, e.Dot)
-	if found {
-		head.Drop(func(d crdt.Dot) bool { return d == e.Dot }, nil)
-		l.inline = head.Packed()
+	head.Drop(doomed, nil)
+	l.inline = head.Packed()
+}
+
+func appendParts(parts []part, e crdt.Entry) []part {
+	for i := range partCount(entrySize(e)) {
+		parts = append(parts, part{e.Dot, i})
 	}
-	return found
+	return parts
 }
 
 // An entry's parts hold its member, with the length before it, and then its payload.
@@ -67,7 +101,7 @@ func entrySize(e crdt.Entry) int {
 func (l *Large) Take(hash uint64) *Large {
 	taken := *l
 	taken.Key = l.Key.Expand()
-	l.added, l.removed = unstored{}, nil
+	l.added, l.removed, l.cuts, l.cutBytes = unstored{}, nil, nil, 0
 	l.Sum, l.nameStored = 0, false
 	if !l.Key.Empty() {
 		l.Sum, l.nameStored = HeadSum(hash, l.inline), len(l.Name) > MaxName
@@ -77,6 +111,6 @@ func (l *Large) Take(hash uint64) *Large {
 
 // Pending reports whether the rows differ from the key.
 func (l *Large) Pending() bool {
-	return len(l.removed) > 0 || l.Key.Empty() == (l.Sum != 0) ||
+	return len(l.removed) > 0 || len(l.cuts) > 0 || l.Key.Empty() == (l.Sum != 0) ||
 		!l.Key.Empty() && len(l.Name) > MaxName && !l.nameStored
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/internal/kv"
 )
 
@@ -17,13 +16,14 @@ type Queue struct {
 	sums  []uint32 // what each op adds to the sum over all rows
 	bytes int
 	arena []byte
+	large []largeWrite // keys whose rows are yet to be made; see Unfold
 }
 
 // Bytes is the size of the waiting keys and values.
 func (q *Queue) Bytes() int { return q.bytes }
 
-// Len is the number of waiting rows.
-func (q *Queue) Len() int { return len(q.ops) }
+// Empty reports whether nothing waits.
+func (q *Queue) Empty() bool { return len(q.ops) == 0 && len(q.large) == 0 }
 
 // room returns an empty slice that can take n bytes without allocating.
 func (q *Queue) room(n int) []byte {
@@ -57,34 +57,6 @@ func (q *Queue) AddSmall(id crdt.KeyID, hash uint64, packed []byte, oldSum uint3
 		q.putHead(q.headKey(id, hash), hash, []byte{0}, packed, oldSum)
 	} else if oldSum != 0 {
 		q.add(q.headKey(id, hash), nil, -oldSum)
-	}
-}
-
-// AddLarge queues what Large.Take returned.
-func (q *Queue) AddLarge(space crdt.Space, hash uint64, l *Large) {
-	head := q.headKey(crdt.KeyID{Space: space, Name: l.Name}, hash)
-	if !l.Key.Empty() {
-		q.putHead(head, hash, l.Key.Standing().Append([]byte{flagLarge}), l.inline, l.Sum)
-	}
-	for _, p := range l.removed {
-		q.deletePart(head, p)
-	}
-	if l.Key.Empty() {
-		for i := uint16(0); l.nameStored && i < partCount(len(l.Name)); i++ {
-			q.deletePart(head, part{index: i})
-		}
-		if l.Sum != 0 {
-			q.add(head, nil, -l.Sum)
-		}
-		return
-	}
-	if len(l.Name) > MaxName && !l.nameStored {
-		q.putParts(head, crdt.Dot{}, l.Name)
-	}
-	var encoded []byte
-	for _, e := range l.added.entries(l.Key) {
-		encoded = append(codec.AppendBytes(encoded[:0], e.Member), e.Payload...)
-		q.putParts(head, e.Dot, encoded)
 	}
 }
 

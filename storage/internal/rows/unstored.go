@@ -17,6 +17,7 @@ type unstored struct {
 	// gone since. It is given up when reading the whole key would cost about as much.
 	list     []byte
 	unlisted bool
+	rank     int // of the cell that next has reached, if unlisted is set
 }
 
 // size guesses at the bitmaps, which are dense unless the key is seldom written.
@@ -44,22 +45,21 @@ func (u *unstored) remove(d crdt.Dot) (found bool) {
 	return found
 }
 
-// entries returns them in the order of their rows, and uses u up.
-func (u *unstored) entries(k *crdt.Key) []crdt.Entry {
-	found := make([]crdt.Entry, 0, u.count)
-	for r := codec.NewReader(u.list); r.More(); {
+// next takes about size bytes of them out of u. k is their key, which no longer changes.
+func (u *unstored) next(k *crdt.Key, size int) (found []crdt.Entry, more bool) {
+	if u.unlisted {
+		found, u.rank = k.Batch(u.rank, size)
+		more = len(found) > 0
+		found = slices.DeleteFunc(found, func(e crdt.Entry) bool { return !u.remove(e.Dot) })
+		return found, more && u.count > 0
+	}
+	r := codec.NewReader(u.list)
+	for r.More() && size > 0 {
 		if listed := crdt.ReadEntry(&r); u.remove(listed.Dot) {
 			e, _ := k.Lookup(listed.Member, listed.Dot)
-			found = append(found, e)
+			found, size = append(found, e), size-entrySize(e)-partFixed
 		}
 	}
-	if u.unlisted {
-		for e := range k.Entries {
-			if u.dots.Has(e.Dot) {
-				found = append(found, e)
-			}
-		}
-	}
-	slices.SortFunc(found, func(a, b crdt.Entry) int { return a.Dot.Compare(b.Dot) })
-	return found
+	u.list = r.Rest()
+	return found, len(u.list) > 0
 }

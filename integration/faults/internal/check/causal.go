@@ -22,7 +22,6 @@ type view struct {
 	life  int
 	epoch uint64
 	seen  floor // the causal past of all that the client has read and written
-	due   floor // the part of it that no state transfer in progress excuses
 }
 
 type assignment struct {
@@ -46,28 +45,24 @@ func causal(h *history.History, r *Result) {
 		case f.Kind == history.Assign:
 			writers[f.Key], pasts[assignment{f.Key, f.Value}] = f.Node, *v
 			if f.settled() {
-				v.seen[f.Node], v.due[f.Node] = f.Value, f.Value
+				v.seen[f.Node] = f.Value
 			}
 		case f.Value != 0 && !known:
 			r.violated(f.End, f.Node, "%s is %d, which nobody had written", f.Key, f.Value)
 		case f.settled() && written:
 			v.read(f, writer, past, r)
 		}
-		if f.settled() && !f.Merging {
-			v.due = v.seen
-		}
 	}
 }
 
 func (v *view) read(f fact, writer history.Node, past view, r *Result) {
-	if v.due[writer] > 0 && writer != f.Node {
+	if v.seen[writer] > 0 && writer != f.Node {
 		r.Checked++
 	}
-	if f.Value < v.due[writer] {
-		r.violated(f.End, f.Node, "%s is %d, but this node has shown %d or a write that depends on it", f.Key, f.Value, v.due[writer])
+	if f.Value < v.seen[writer] {
+		r.violated(f.End, f.Node, "%s is %d, but this node has shown %d or a write that depends on it", f.Key, f.Value, v.seen[writer])
 	}
-	// A transfer moves one whole key at a time, so it never excuses going back.
-	v.seen[writer], v.due[writer] = max(v.seen[writer], f.Value), max(v.due[writer], f.Value)
+	v.seen[writer] = max(v.seen[writer], f.Value)
 	if past.epoch == v.epoch {
 		v.seen.join(past.seen)
 	}

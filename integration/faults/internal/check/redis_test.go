@@ -8,16 +8,10 @@ import (
 )
 
 func TestTransactions(t *testing.T) {
-	parts := func(s *script, values ...int64) *history.Op {
-		op := s.total(a, values[0])
-		op.Parts = values
-		return op
-	}
+	parts := func(s *script, values ...int64) { s.total(a, values[0]).Parts = values }
 	judge(t, Transactions, []scenario{
 		{"whole", "", func(s *script) { parts(s, 0, 0, 0); parts(s, 2, 2, 2) }},
 		{"half", "part of a transaction", func(s *script) { parts(s, 2, 2, 0) }},
-		{"half during a transfer", "", func(s *script) { parts(s, 2, 0).Merging = true; parts(s, 2, 2) }},
-		{"still half after it", "part of a transaction", func(s *script) { parts(s, 2, 0).Merging = true; parts(s, 2, 0) }},
 		{"only unset keys", "nothing to check", func(s *script) { parts(s, 0, 0) }},
 	})
 }

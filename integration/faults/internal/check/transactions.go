@@ -10,7 +10,7 @@ import (
 func transactions(h *history.History, r *Result) {
 	for i := range h.Ops {
 		op := &h.Ops[i]
-		if op.Outcome != history.OK || len(op.Parts) == 0 || op.Merging {
+		if op.Outcome != history.OK || len(op.Parts) == 0 {
 			continue
 		}
 		low, high := slices.Min(op.Parts), slices.Max(op.Parts)

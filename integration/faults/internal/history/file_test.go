@@ -9,7 +9,7 @@ import (
 func TestFileRoundTrip(t *testing.T) {
 	want := &History{
 		Loaded:  9,
-		Ops:     []Op{{Span: Span{1, 2}, Node: 3, Kind: ReadSet, Key: "s", Members: []int64{4, 5}, Outcome: OK, Merging: true}, {Outcome: Unknown}},
+		Ops:     []Op{{Span: Span{1, 2}, Node: 3, Kind: ReadSet, Key: "s", Members: []int64{4, 5}, Outcome: OK}, {Outcome: Unknown}},
 		Flushes: []Flush{{Span: Span{3, 4}, Forced: true, Outcome: OK, Epoch: 1, Confirmed: []Node{0, 2}}},
 		Syncs:   []Span{{5, 6}},
 	}

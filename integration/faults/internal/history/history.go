@@ -88,7 +88,6 @@ type Op struct {
 	// What the node said of itself around a command that was OK.
 	EpochBefore uint64 `json:"epoch_before,omitempty"`
 	EpochAfter  uint64 `json:"epoch_after,omitempty"`
-	Merging     bool   `json:"merging,omitempty"` // afterwards, or within a transaction, it was applying a state transfer
 }
 
 // Flush is one call of SYSTEM FLUSH.

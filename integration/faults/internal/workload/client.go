@@ -127,9 +127,7 @@ func decodeInfo(op *history.Op, before, after string) error {
 	var beforeErr, afterErr error
 	op.EpochBefore, beforeErr = infoField(before, "epoch")
 	op.EpochAfter, afterErr = infoField(after, "epoch")
-	merging, mergingErr := infoField(after, "applying_transfer")
-	op.Merging = merging != 0
-	return errors.Join(beforeErr, afterErr, mergingErr)
+	return errors.Join(beforeErr, afterErr)
 }
 
 func registerValue(reply *redis.Cmd) (int64, error) {

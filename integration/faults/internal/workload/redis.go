@@ -36,7 +36,7 @@ func redisCalls(op history.Op, now time.Duration) [][]any {
 		for _, part := range []string{stringCounters, fieldCounters, scoreCounters} {
 			calls = append(calls, counterCall(op, part, op.Key+"/"+part))
 		}
-		return append(calls, []any{"INFO", "sluice"}, []any{"EXEC"})
+		return append(calls, []any{"EXEC"})
 	case prefix == stringCounters || prefix == fieldCounters || prefix == scoreCounters:
 		return [][]any{counterCall(op, prefix, op.Key)}
 	case prefix == redisSets && op.Kind == history.Add:
@@ -71,15 +71,7 @@ func decodeRedis(op *history.Op, reply any) error {
 	if op.Kind == history.Lease {
 		return expectOK(reply)
 	}
-	parts, _ := reply.([]any)
 	grouped := strings.HasPrefix(op.Key, groups)
-	if grouped && len(parts) > 0 { // a transfer can end before the next INFO, so the transaction has its own
-		merging, err := infoField(fmt.Sprint(parts[len(parts)-1]), "applying_transfer")
-		op.Merging, reply = merging != 0, parts[:len(parts)-1]
-		if err != nil {
-			return err
-		}
-	}
 	found, err := numbers(reply)
 	switch {
 	case err != nil:

@@ -1,0 +1,197 @@
+package storage
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/chunk"
+)
+
+// This file makes a state transfer appear at once, though it is applied a key at a time.
+// A Session that wants a key runs ahead of the merge, and joins that key first. What
+// cannot name its keys, such as a scan, waits until the merge has ended.
+
+const (
+	// A key of this size is remembered once it is known to hold nothing doomed. Smaller ones are read again.
+	checkOnceFrom = 4 << 10
+	maxChecked    = 1 << 16
+)
+
+// behind reports whether the transfer may have something left to do to a cached key. It needs DB.mu.
+func (m *merge) behind(p *cache.Place) bool {
+	return m.index.gaveUp || m.unjoined(p) != nil || m.holdsDoomed(p)
+}
+
+// unjoined returns the numbers of the transfer's keys that may be this one, and are not yet joined.
+func (m *merge) unjoined(p *cache.Place) []uint64 {
+	keys := slices.DeleteFunc(m.index.candidates(p.Hash), m.joined)
+	if len(keys) == 0 {
+		return nil
+	}
+	return keys
+}
+
+func (m *merge) holdsDoomed(p *cache.Place) bool {
+	k := m.db.cache.Key(p)
+	if k.Size() < checkOnceFrom {
+		return k.Holds(m.doomed)
+	}
+	name := watchKey(p.ID)
+	if m.checked[name] {
+		return false
+	}
+	if k.Holds(m.doomed) {
+		return true
+	}
+	if len(m.checked) >= maxChecked {
+		clear(m.checked)
+	}
+	m.checked[name] = true
+	return false
+}
+
+// catchUp does some of what the transfer has left to do to a key, and perhaps all. It
+// is called with DB.mu held, and lets go of it meanwhile.
+func (m *merge) catchUp(p *cache.Place) error {
+	if m.index.gaveUp {
+		return m.awaitEnd()
+	}
+	db, keys := m.db, m.unjoined(p)
+	var next pieceNumber
+	if keys != nil {
+		next.key = keys[0]
+		if j := m.joining[next.key]; j != nil {
+			next.piece = j.pieces
+		}
+	}
+	db.mu.Unlock()
+	defer db.relock()
+	if keys == nil {
+		return m.withKey(p.ID, true, m.dropDoomed)
+	}
+	return m.joinFromSpool(next)
+}
+
+// joinFromSpool applies the pieces of one key that lie in the same chunk as a given one.
+func (m *merge) joinFromSpool(wanted pieceNumber) error {
+	pieces := m.spool.piecesFrom(m.index.chunkOf(wanted))
+	err := pieces.nextChunk()
+	select {
+	case <-m.ended: // and the spool may be gone
+		return nil
+	default:
+	}
+	if err == nil && len(pieces.body) == 0 {
+		err = codec.ErrMalformed
+	}
+	if err != nil {
+		return m.db.readFailed(spoolName(m.spool.id), err)
+	}
+	return pieces.eachInChunk(func(n pieceNumber, piece chunk.Piece) error {
+		if n.key != wanted.key {
+			return nil
+		}
+		return m.withKey(piece.Key, true, func(p *cache.Place) { m.joinPiece(p, n, piece) })
+	})
+}
+
+// awaitEnd is called with DB.mu held, and lets go of it while it waits.
+func (m *merge) awaitEnd() error {
+	db := m.db
+	db.mu.Unlock()
+	defer db.relock()
+	select {
+	case <-m.ended:
+		return nil
+	case <-db.replaced:
+		return ErrEnded
+	case <-time.After(patience):
+		return errStillMerging
+	}
+}
+
+// errStillMerging is an ErrLoading with its own words.
+var errStillMerging error = mergingError{}
+
+type mergingError struct{}
+
+func (mergingError) Error() string {
+	return "the node is applying a state transfer from a peer, which this command must wait for; try again shortly"
+}
+
+func (mergingError) Unwrap() error { return ErrLoading }
+
+// mayLetGo returns why the Session cannot let go of the lock to wait for a transfer, if it cannot.
+func (s *Session) mayLetGo() error {
+	switch {
+	case s.inStep: // its Intent has left something out
+		return errStillMerging
+	case s.noWait:
+		return ErrWouldWait
+	}
+	return nil
+}
+
+// findJoined is loader.find for a key as it is with any accepted transfer.
+func (s *Session) findJoined(id crdt.KeyID) (cache.Place, error) {
+	db := s.db
+	for {
+		p, err := db.loader.find(id)
+		if err != nil || db.merge == nil || !db.merge.behind(&p) {
+			return p, err
+		}
+		if err := s.mayLetGo(); err != nil {
+			return p, err
+		}
+		if err := db.merge.catchUp(&p); err != nil {
+			return p, err
+		}
+	}
+}
+
+// awaitMerge returns, locked, at an instant when no transfer is being applied.
+func (s *Session) awaitMerge() error {
+	for s.db.merge != nil && s.db.stopped == nil {
+		if err := s.mayLetGo(); err != nil {
+			return err
+		}
+		if err := s.db.merge.awaitEnd(); err != nil {
+			return err
+		}
+	}
+	return s.db.stopped
+}
+
+// anyBehind reports whether a transfer stands between a step and the keys that it has just loaded.
+func (s *Session) anyBehind(intent *Intent) bool {
+	db := s.db
+	return db.merge != nil && (intent.AnyKey || slices.ContainsFunc(intent.Keys, func(id crdt.KeyID) bool {
+		p := db.cache.Find(id)
+		return db.merge.behind(&p)
+	}))
+}
+
+// prepare returns, locked, once a step's keys are cached and joined, all at the same instant.
+func (s *Session) prepare(intent *Intent) error {
+	for {
+		if s.noWait && s.db.loader.anyCold(intent.Keys...) {
+			return ErrWouldWait
+		}
+		err := s.db.loader.loadAll(func() []crdt.KeyID { return intent.Keys })
+		if err != nil || !s.anyBehind(intent) {
+			return err
+		}
+		if intent.AnyKey {
+			err = s.awaitMerge()
+		}
+		for i := 0; i < len(intent.Keys) && err == nil; i++ {
+			_, err = s.find(intent.Keys[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
