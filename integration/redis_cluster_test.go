@@ -188,6 +188,42 @@ func TestRedisFlushDuringAStateTransfer(t *testing.T) {
 	expectPlay(t, "[x] 2", "KEYS *;GET x", c...)
 }
 
+func TestRedisStateTransferNeverShowsHalfAWrite(t *testing.T) {
+	t.Parallel()
+	const pairs, watched = 30_000, 100
+	c := harness.StartCluster(t, 2, harness.Disk, shortLog)
+	writePairs := func(value string) {
+		pipelined(t, c[0], pairs, func(i int) string { return fmt.Sprintf("MSET from:%d %s to:%[1]d %[2]s", i, value) })
+	}
+	writePairs("old")
+	c.Sync()
+	c[1].Stop()
+	writePairs("new")
+	outrunLog(t, c[0])
+	c[0].Stop()
+	c[1].Start()
+	c[1].Await("old", "GET", "to:0")
+
+	// Each read names other keys, since a key that was read has been joined.
+	c[0].Start()
+	deadline := time.Now().Add(harness.Patience)
+	for first := 0; !strings.Contains(c[1].Stderr(), "applied a state transfer"); first = (first + watched) % pairs {
+		read := []any{"MGET"}
+		for i := first; i < first+watched; i++ {
+			read = append(read, fmt.Sprint("from:", i), fmt.Sprint("to:", i))
+		}
+		reply := c[1].Must(read...)
+		if strings.Contains(reply, "old") && strings.Contains(reply, "new") {
+			t.Fatalf("one read shows part of the transfer: %s", reply)
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("no state transfer was applied")
+		}
+	}
+	c[1].Expect("new", "GET", "to:0")
+	expectIdentical(t, c[1])
+}
+
 func TestRedisExpiryWaitsForAMemberThatIsDown(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 2, harness.Disk)
