@@ -50,13 +50,16 @@ func (c cell) member() []byte {
 	return c[size : size+int(n)]
 }
 
-// footprint estimates the memory that a cell takes in a tree, with its share of the page's spare room.
+// footprint estimates the memory that a cell takes in a tree.
 func (c cell) footprint() int {
-	const overhead = 18
-	if c == nil {
+	const inArena, onItsOwn = 18, 56
+	switch {
+	case c == nil:
 		return 0
+	case len(c) > longCell:
+		return len(c) + onItsOwn
 	}
-	return len(c) + len(c)/8 + overhead
+	return len(c) + len(c)/8 + inArena // with its share of the arena's spare room
 }
 
 // entries yields the cell's entries. A nil cell has none.
