@@ -28,6 +28,7 @@ type merge struct {
 	joinedKeys uint64              // the transfer's keys before this number are all joined
 	joining    map[uint64]*joining // later keys that are joined in part or in whole
 	checked    map[string]bool     // see holdsDoomed
+	stalled    error               // the full disk that stopped the last step, if one did
 
 	// For StepMerge alone.
 	pieces *pieceReader
@@ -68,9 +69,21 @@ func (db *DB) StepMerge() (done bool, err error) {
 	db.mu.Lock()
 	m := db.merge
 	db.mu.Unlock()
-	switch {
-	case m == nil:
+	if m == nil {
 		return true, nil
+	}
+	done, err = m.step()
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	m.stalled = nil
+	if errors.Is(err, ErrDiskFull) {
+		m.stalled = err
+	}
+	return done, err
+}
+
+func (m *merge) step() (done bool, err error) {
+	switch {
 	case !m.pieces.ended:
 		return false, m.addChunk()
 	case len(m.old) > 0: // an empty replica has nothing to lose
@@ -191,11 +204,15 @@ func (m *merge) edit(p *cache.Place, piece chunk.Piece, guard *crdt.TransferGuar
 			k.Drop(m.doomed, journal)
 		}
 	})
-	// Guards follow each piece, since a checkpoint may store it before the next one comes.
-	if guards := guard.After(db.cache.Key(p)); guards != nil && db.replaying {
-		db.oweGuards(p.ID, guards)
-	} else if guards != nil {
-		addGuards(db, p, guards)
+	switch {
+	case !db.replaying: // guards follow each piece, since a checkpoint may store it before the next one comes
+		if guards := guard.After(db.cache.Key(p)); guards != nil {
+			addGuards(db, p, guards)
+		}
+	case !piece.More: // a replay writes none, so each piece would owe those of the earlier ones again
+		if guards := guard.After(db.cache.Key(p)); guards != nil {
+			db.oweGuards(p.ID, guards)
+		}
 	}
 	if db.store.watched.Load() > 0 {
 		db.touch(p.ID, db.cache.Key(p))

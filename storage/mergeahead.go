@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -100,6 +101,9 @@ func (m *merge) joinFromSpool(wanted pieceNumber) error {
 
 // awaitEnd is called with DB.mu held, and lets go of it while it waits.
 func (m *merge) awaitEnd() error {
+	if m.stalled != nil {
+		return fmt.Errorf("this command needs the end of a state transfer from a peer, but %w", m.stalled)
+	}
 	db := m.db
 	db.mu.Unlock()
 	defer db.relock()

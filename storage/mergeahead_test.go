@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/vfs"
 )
 
 const accounts = 200
@@ -190,4 +191,39 @@ func TestClientsWaitForATransferWithTooManyKeysToIndex(t *testing.T) {
 	f.session.Unlock()
 	f.merge(toTheEnd)
 	f.expect("key9", "value")
+}
+
+func TestADeleteThatATransferHasDoneRestsOnThatTransfer(t *testing.T) {
+	sender, f := midTransfer(t, false, 1<<30)
+	f.remove(account(1))
+	if got, want := f.session.Written().Vector, sender.DB().Vector(); !got.Covers(want) {
+		t.Errorf("WAIT would ask peers for %v, which lacks the delete in %v", got, want)
+	}
+}
+
+type fullDisk struct{ vfs.FS }
+
+func (fullDisk) Space(string) (free, total int64, err error) { return 0, 1 << 30, nil }
+
+func TestATransferThatAFullDiskStallsIsNamedAsTheCause(t *testing.T) {
+	sender, f := midTransfer(t, true, 8<<10)
+	roomy := f.opts.World.FS
+	f.opts.World.FS = fullDisk{roomy}
+	f.disk.measure()
+	var err error
+	for done := false; !done && err == nil; {
+		done, err = f.DB().StepMerge()
+	}
+	if !errors.Is(err, ErrDiskFull) {
+		t.Fatalf("the merge ended with %v", err)
+	}
+	f.check(readsAsTransferred(f.session))
+	if _, err := f.session.Count(account(0).Space); !errors.Is(err, ErrDiskFull) {
+		t.Errorf("a count gave %v", err)
+	}
+	f.session.Unlock()
+
+	f.opts.World.FS = roomy
+	f.merge(toTheEnd)
+	f.expectContents(f.contents(), sender.contents())
 }

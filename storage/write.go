@@ -36,6 +36,9 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 	e := s.change.Edit(id)
 	if e.Count == 0 { // it rests on earlier writes, which may be anyone's
 		s.written.Vector.Join(db.seq.Vector())
+		if db.merge != nil {
+			s.written.Vector.Join(db.merge.vector)
+		}
 	} else if err := db.accept(&p, k, &e, grows); err != nil {
 		return s.fail(err)
 	}

@@ -23,8 +23,8 @@ type Checker struct {
 var (
 	Counters     = Checker{"counters", "a flush; a wiped disk's writes since the last sync", counters}
 	Sets         = Checker{"sets", "a flush; a wiped disk's writes since the last sync that no other node had shown", sets}
-	Causal       = Checker{"causal", "a fresh start after a flush or a wipe; old keys beside new during a state transfer", causal}
-	Transactions = Checker{"transactions", "part of one during a state transfer", transactions}
+	Causal       = Checker{"causal", "a fresh start after a flush or a wipe", causal}
+	Transactions = Checker{"transactions", "nothing", transactions}
 	Expiry       = Checker{"expiry", "a flush; a wipe; a wrong clock; a removed node's extensions since the last sync", expiry}
 	Copies       = Checker{"copies", "writes in a copy that a wipe has taken from the cluster", copies}
 	Identical    = Checker{"identical", "nothing", identical}
