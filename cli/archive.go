@@ -99,11 +99,11 @@ func (Process) verifyArchive(c *cli.Context, location archive.Location, bar *pro
 		printUnfinished(w, a)
 		printBadFiles(w, a)
 		if len(a.BadFiles) == 0 {
-			printf(w, "Read %s, %s, and found no fault. %s\n", count(a.Files, "file"), words.Size(a.Bytes), restorableRange(a.RestorableFrom, a.RestorableTo))
+			printf(w, "Read %s, %s, and found no fault. %s\n", words.Count(a.Files, "file"), words.Size(a.Bytes), restorableRange(a.RestorableFrom, a.RestorableTo))
 		}
 	})
 	if err == nil && len(a.BadFiles) > 0 {
-		return fmt.Errorf("the backup has %s, the first being %s; replace from a copy what you can, and take a new snapshot", count(len(a.BadFiles), "bad file"), a.BadFiles[0].Name)
+		return fmt.Errorf("the backup has %s, the first being %s; replace from a copy what you can, and take a new snapshot", words.Count(len(a.BadFiles), "bad file"), a.BadFiles[0].Name)
 	}
 	return err
 }
@@ -144,7 +144,7 @@ func planDelete(ctx context.Context, location archive.Location) (*archive.Remova
 }
 
 func (p Process) removeFiles(c *cli.Context, location archive.Location, r *archive.Removal, bar *progress) error {
-	what := fmt.Sprintf("%s (%s, %s) from %s", count(r.Files, "file"), count(r.Snapshots, "snapshot"), words.Size(r.Bytes), location.Store)
+	what := fmt.Sprintf("%s (%s, %s) from %s", words.Count(r.Files, "file"), words.Count(r.Snapshots, "snapshot"), words.Size(r.Bytes), location.Store)
 	left := restorableRange(r.RestorableFrom, r.RestorableTo)
 	if location.Cluster != "" {
 		left = "Of cluster " + location.Cluster + ": " + left

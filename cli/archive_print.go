@@ -21,7 +21,7 @@ func restorableRange(from, to *time.Time) string {
 func printArchive(w io.Writer, a admin.Archive) {
 	at := archive.FormatTime
 	printf(w, "%s holds %s, %s, of which the log is %s.\n%s\n",
-		a.URL, count(a.Files, "file"), words.Size(a.Bytes), words.Size(a.LogBytes), restorableRange(a.RestorableFrom, a.RestorableTo))
+		a.URL, words.Count(a.Files, "file"), words.Size(a.Bytes), words.Size(a.LogBytes), restorableRange(a.RestorableFrom, a.RestorableTo))
 	for _, gap := range a.Gaps {
 		printf(w, "  but not between %s and %s\n", at(gap.From), at(gap.To))
 	}
@@ -54,7 +54,7 @@ func printArchive(w io.Writer, a admin.Archive) {
 		printf(w, "\n")
 	}
 	for _, f := range a.Flushes {
-		printf(w, "Flush at %s", at(f.Time))
+		printf(w, "Flush at %s, which began epoch %d", at(f.Time), f.Epoch)
 		if len(f.Missing) > 0 {
 			printf(w, ", without the last writes of %s", strings.Join(f.Missing, ", "))
 		}
@@ -69,7 +69,7 @@ func printArchive(w io.Writer, a admin.Archive) {
 
 func printUnfinished(w io.Writer, a admin.Archive) {
 	if a.Unfinished > 0 {
-		printf(w, "Not usable: %s with no manifest, being written or abandoned.\n", count(a.Unfinished, "snapshot"))
+		printf(w, "Not usable: %s with no manifest, being written or abandoned.\n", words.Count(a.Unfinished, "snapshot"))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 const backupTimeout = 30 * time.Second
@@ -23,10 +24,10 @@ func (p Process) backupCommand() *cli.Command {
 		p.onBackup("resume", "go on with a paused backup, from where it stopped", "", p.backupStep("RESUME", false)),
 		p.onBackup("discontinue", "store every write made so far, and then complete a backup",
 			"It waits for that, with no limit unless --timeout is given. A paused backup is resumed first.",
-			p.backupStep("DISCONTINUE", true), partialBackupFlag()),
+			p.namingOthers(p.backupStep("DISCONTINUE", true)), partialBackupFlag()),
 		p.onBackup("abort", "end a backup at once, and keep the files it has written",
 			"Writes that it has yet to store are left out; `sluice backup discontinue` stores them first.",
-			p.abortBackup, yesFlag(false)),
+			p.namingOthers(p.abortBackup), yesFlag(false)),
 	}
 	return &cli.Command{Name: "backup", Usage: "make, watch and look after backups", Subcommands: append(commands, p.archiveCommands()...)}
 }
@@ -51,6 +52,23 @@ func (p Process) backupStep(operation string, wait bool) func(*cli.Context, *cli
 			return p.awaitBackup(c, member, b)
 		}
 		return show(c, b, printBackup)
+	}
+}
+
+// namingOthers follows a command that ends a backup. Whoever gave no --tag may have meant another one.
+func (p Process) namingOthers(end func(*cli.Context, *client) error) func(*cli.Context, *client) error {
+	return func(c *cli.Context, member *client) error {
+		err := end(c, member)
+		if err != nil || c.IsSet("tag") {
+			return err
+		}
+		all, _ := report[admin.Backups](c.Context, member, "BACKUP", "LIST") // the command itself has succeeded
+		for _, b := range all.Backups {
+			if b.Ended == nil && b.Tag != c.String("tag") {
+				printf(p.Stderr, "Note: the backup %q goes on; to end that one, add --tag %s\n", b.Tag, words.Shell(b.Tag))
+			}
+		}
+		return nil
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 func (p Process) flushCommand() *cli.Command {
@@ -52,7 +53,7 @@ func explainFlush(w io.Writer, status admin.Status, force bool) {
 	}
 	printMembers(w, plain, status)
 	printf(w, "\nThis deletes all data, now %s, on %s of cluster %s. It cannot be undone.\n",
-		count(keys, "key"), count(len(status.Members), "member"), status.ClusterID)
+		words.Count(keys, "key"), words.Count(len(status.Members), "member"), status.ClusterID)
 	if len(vetoes) > 0 {
 		printf(w, "It will be refused while --allow-flush is missing on %s.\n", strings.Join(vetoes, ", "))
 	}

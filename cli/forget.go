@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 type forgetResult struct {
@@ -51,7 +52,7 @@ func explainForget(w io.Writer, status admin.Status) {
 	case len(status.Members) > 1:
 		outcome = "It then refills from its peers."
 	default:
-		outcome = "It has no disk and no peers, so its data, now " + count(self.Keys, "key") + ", is lost."
+		outcome = "It has no disk and no peers, so its data, now " + words.Count(self.Keys, "key") + ", is lost."
 	}
 	printProblems(w, plain, status)
 	printf(w, "This makes %s drop all that it holds in memory. %s\n", status.Name, outcome)

@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/cli/internal/importer"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 func (p Process) importCommand() *cli.Command {
@@ -85,7 +86,7 @@ func (p Process) runImport(c *cli.Context, member *client) error {
 		} else {
 			err = member.explain(err)
 		}
-		return fmt.Errorf("%w\nThe import stopped after %s, and a large one may be incomplete; run the same command again once the cause is gone", causeOf(ctx, err), count(result.Keys, "key"))
+		return fmt.Errorf("%w\nThe import stopped after %s, and a large one may be incomplete; run the same command again once the cause is gone", causeOf(ctx, err), words.Count(result.Keys, "key"))
 	}
 	if _, err := member.call(c.Context, "SYSTEM", "SYNC"); err != nil && !job.DryRun {
 		printf(p.Stderr, "Not every member has the keys yet, and each gets them when it can: %v\n", err)
@@ -93,7 +94,7 @@ func (p Process) runImport(c *cli.Context, member *client) error {
 	if err := show(c, result, describeImport); err != nil || result.Skipped == 0 || c.Bool("partial") {
 		return err
 	}
-	return fmt.Errorf("%s cannot be copied; pass --partial to accept that, or choose other keys with --match", count(result.Skipped, "key"))
+	return fmt.Errorf("%s cannot be copied; pass --partial to accept that, or choose other keys with --match", words.Count(result.Skipped, "key"))
 }
 
 // readImportSource also returns the one database to copy, or -1.
@@ -152,27 +153,27 @@ func (p Process) confirmImport(c *cli.Context, job importer.Import, held map[int
 		return nil
 	}
 	return p.confirm(c, func(w io.Writer) error {
-		printf(w, "The databases to copy into already hold %s. This replaces those that the source has too, and leaves the others.\n", count(exposed, "key"))
+		printf(w, "The databases to copy into already hold %s. This replaces those that the source has too, and leaves the others.\n", words.Count(exposed, "key"))
 		return nil
 	})
 }
 
 func describeImport(w io.Writer, r importer.Result) {
 	const shown = 20
-	printf(w, "%s %s", either(r.DryRun, "Would import", "Imported"), count(r.Keys, "key"))
+	printf(w, "%s %s", either(r.DryRun, "Would import", "Imported"), words.Count(r.Keys, "key"))
 	for i, kind := range slices.Sorted(maps.Keys(r.ByType)) {
 		printf(w, "%s%d %s", either(i == 0, ": ", ", "), r.ByType[kind], kind)
 	}
 	printf(w, "%s.\n", either(r.Expiring > 0, fmt.Sprintf("; %d with an expiry", r.Expiring), ""))
 	if r.Vanished > 0 {
-		printf(w, "%s went from the source meanwhile.\n", count(r.Vanished, "key"))
+		printf(w, "%s went from the source meanwhile.\n", words.Count(r.Vanished, "key"))
 	}
 	if r.Skipped == 0 {
 		return
 	}
-	printf(w, "\nSkipped %s:\n", count(r.Skipped, "key"))
+	printf(w, "\nSkipped %s:\n", words.Count(r.Skipped, "key"))
 	for _, reason := range slices.Sorted(maps.Keys(r.SkippedByReason)) {
-		printf(w, "  %s, because %s\n", count(r.SkippedByReason[reason], "key"), reason)
+		printf(w, "  %s, because %s\n", words.Count(r.SkippedByReason[reason], "key"), reason)
 	}
 	var rows [][]string
 	for _, k := range r.SkippedKeys[:min(shown, len(r.SkippedKeys))] {

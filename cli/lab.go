@@ -96,7 +96,7 @@ func (p Process) runLab(c *cli.Context, options lab.Options, backupRoot string) 
 }
 
 func describeLab(w io.Writer, nodes []lab.Node, dir, backupRoot string) {
-	printf(w, "A cluster of %s is ready, with its data in %s.\n\n", count(len(nodes), "node"), either(dir == "", "memory", dir))
+	printf(w, "A cluster of %s is ready, with its data in %s.\n\n", words.Count(len(nodes), "node"), either(dir == "", "memory", dir))
 	printLabNodes(w, nodes)
 	port := func(n lab.Node) string { return n.Addr[strings.LastIndexByte(n.Addr, ':')+1:] }
 	printf(w, "\nIn another terminal, try:\n\n")

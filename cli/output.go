@@ -6,8 +6,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/rivo/uniseg"
 	"github.com/urfave/cli/v2"
 )
@@ -42,11 +40,6 @@ func printTable(w io.Writer, headings []string, rows [][]string) {
 		}
 		printf(w, "%s\n", row[len(row)-1])
 	}
-}
-
-// count words a quantity, such as "1 key" or "12,000 keys".
-func count[N int | int64](n N, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
 func either(condition bool, yes, no string) string {

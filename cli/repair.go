@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluicedb/sluice/node"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 // errNothingToRepair ends the question early, since sound data needs no consent.
@@ -89,5 +90,5 @@ func describeRepair(w io.Writer, result admin.Repair) {
 		return
 	}
 	printf(w, "Saved %s. The node can start now. The damaged files are in %s; delete that folder when you no longer need it.\n",
-		count(result.Keys, "key"), result.Original)
+		words.Count(result.Keys, "key"), result.Original)
 }

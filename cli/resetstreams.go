@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 func (p Process) resetStreamsCommand() *cli.Command {
@@ -67,7 +68,7 @@ func explainReset(w io.Writer, streams []admin.Stream) {
 		return
 	}
 	printStreams(w, streams)
-	printf(w, "\nThis ends %s, and every member frees the log that it kept for that.\n", count(len(streams), "stream"))
+	printf(w, "\nThis ends %s, and every member frees the log that it kept for that.\n", words.Count(len(streams), "stream"))
 	has := func(kind string) bool {
 		return slices.ContainsFunc(streams, func(s admin.Stream) bool { return s.Kind == kind })
 	}
@@ -81,7 +82,7 @@ func explainReset(w io.Writer, streams []admin.Stream) {
 }
 
 func describeReset(w io.Writer, result admin.StreamReset) {
-	printf(w, "Ended %s.\n", count(len(result.Streams), "stream"))
+	printf(w, "Ended %s.\n", words.Count(len(result.Streams), "stream"))
 	for _, s := range result.Streams {
 		printf(w, "  %s, of the %s tag %q\n", s.ID, s.Kind, s.Tag)
 	}

@@ -145,7 +145,7 @@ func (r *restoration) explain(w io.Writer, plan admin.RestorePlan, point *archiv
 	at := archive.FormatTime(point.Time)
 	if r.Request.Flush {
 		printf(w, "This deletes all data of cluster %s, now %s, and then restores the backup of cluster %s as of %s.\n",
-			plan.ClusterID, count(plan.Keys, "key"), point.ClusterID, at)
+			plan.ClusterID, words.Count(plan.Keys, "key"), point.ClusterID, at)
 		return
 	}
 	printf(w, "This replaces the keys of cluster %s that match %q, in all databases and types, with those in the backup of cluster %s as of %s.\n"+
@@ -153,9 +153,9 @@ func (r *restoration) explain(w io.Writer, plan admin.RestorePlan, point *archiv
 }
 
 func (r *restoration) describe(w io.Writer, result admin.Restored) {
-	printf(w, "%s %s as of %s", either(result.DryRun, "Would restore", "Restored"), count(result.Keys, "key"), archive.FormatTime(result.Time))
+	printf(w, "%s %s as of %s", either(result.DryRun, "Would restore", "Restored"), words.Count(result.Keys, "key"), archive.FormatTime(result.Time))
 	if r.Request.Match {
-		printf(w, ", and %s %s that the backup lacks", either(result.DryRun, "remove", "removed"), count(result.Removed, "matching key"))
+		printf(w, ", and %s %s that the backup lacks", either(result.DryRun, "remove", "removed"), words.Count(result.Removed, "matching key"))
 	}
 	if r.Request.Flush {
 		printf(w, ", after a flush")

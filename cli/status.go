@@ -37,7 +37,7 @@ func (p Process) statusCommand() *cli.Command {
 // problemsError is how many problems a status has shown.
 type problemsError int
 
-func (e problemsError) Error() string { return "the cluster has " + count(int(e), "problem") }
+func (e problemsError) Error() string { return "the cluster has " + words.Count(int(e), "problem") }
 
 func printProblems(w io.Writer, paint palette, status admin.Status) {
 	for _, problem := range status.Problems {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 const pollInterval = 25 * time.Millisecond
@@ -36,7 +37,7 @@ func (p Process) waitCommand() *cli.Command {
 			}
 			return show(c, status, func(w io.Writer, status admin.Status) {
 				printProblems(w, p.palette(), status)
-				printf(w, "%s reachable; the leader is %s.\n", count(status.Reachable(), "member"), status.Leader)
+				printf(w, "%s reachable; the leader is %s.\n", words.Count(status.Reachable(), "member"), status.Leader)
 			})
 		},
 	})

@@ -52,6 +52,20 @@ func TestContinuousBackupFollowsAFlushAndDrains(t *testing.T) {
 	})
 }
 
+func TestEndingTheDefaultBackupNamesThoseThatGoOn(t *testing.T) {
+	t.Parallel()
+	r := folderRig(t, 1)
+	n := r.Cluster[0]
+	r.expect("completed", n, "start", "--dest", r.dest+"-once", "--wait")
+	r.follow(n, "--tag", "live")
+	exits(t, n.CLI("backup", "discontinue"), 0, `"live" goes on`, "--tag live")
+	exits(t, n.CLI("backup", "abort", "--yes"), 0, `"live" goes on`)
+	r.expect("completed", n, "discontinue", "--tag", "live")
+	if run := n.CLI("backup", "discontinue"); run.Code != 0 || run.Stderr != "" {
+		t.Errorf("with no backup left: %+v", run)
+	}
+}
+
 func TestBackupStartRefusesWhatCannotWork(t *testing.T) {
 	t.Parallel()
 	r := folderRig(t, 1)

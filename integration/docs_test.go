@@ -110,4 +110,7 @@ func TestFailingOverAndBack(t *testing.T) {
 	run("Fail back", "redis://main.example:6379", main.URL())
 	main.Must("SET", "after", "v")
 	harness.Cluster{main, standby}.Await("3", "EXISTS", "before", "during", "after")
+	if left := listStreams(main); len(left) != 1 {
+		t.Errorf("the stream from before the failover should be gone, but the first site has %+v", left)
+	}
 }

@@ -202,6 +202,24 @@ func TestRestoreRunbookUndoesAFlush(t *testing.T) {
 	other.Expect("1111", "GCOUNT", "GET", "k")
 }
 
+func TestRestoreRunbookNeverTakesAnEarlierFlush(t *testing.T) {
+	t.Parallel()
+	v := newVault(t)
+	n := harness.Start(t, v.flag(), "--allow-flush")
+	v.start(n, "--continuous")
+	n.Must("SET", "k", "older")
+	n.Must("FLUSHALL")
+	v.await("the first flush", func(a admin.Archive) bool { return len(a.Flushes) == 1 })
+	exits(t, n.CLI("backup", "pause"), 0)
+	n.Must("SET", "k", "newer")
+	n.Must("FLUSHALL")
+
+	// The backup stores the second flush only once the runbook has had to wait for it.
+	exits(t, harness.Runbook(t, "docs/backup.md", "Undo a flush", map[string]string{"BACKUP": v.url(), "SLUICE_URL": n.URL()},
+		"sleep 1", "sluice backup resume; sleep 1"), 0)
+	n.Expect("newer", "GET", "k")
+}
+
 func TestRestoreWhileAMemberIsUnreachable(t *testing.T) {
 	t.Parallel()
 	v := newVault(t)

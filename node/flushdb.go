@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -44,7 +45,7 @@ func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
 		defer cancel()
 		err = n.replicas.SyncDurably(ctx)
 	}
-	outcome := fmt.Sprintf("deleted %d keys of database %d", deleted, db)
+	outcome := fmt.Sprintf("deleted %s of database %d", words.Count(deleted, "key"), db)
 	if err != nil {
 		err = &admin.Error{Code: admin.Unconfirmed, Message: outcome + ", and each member will apply that, but " + admin.Reason(err)}
 		outcome += ", unconfirmed"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/sluicedb/sluice/node/admin"
 )
@@ -60,6 +61,11 @@ func OptIn(m admin.Member) string {
 		return "flushdb"
 	}
 	return "no"
+}
+
+// Count gives a number with its noun, as in "1 key" and "1,200 keys".
+func Count[N int | int64](n N, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
 // Size gives bytes in units of 1024.

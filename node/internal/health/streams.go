@@ -26,7 +26,7 @@ type Streams struct {
 
 func (s Streams) problems() (problems []admin.Problem) {
 	for _, stream := range s.Open {
-		name := fmt.Sprintf("the %s stream of tag %q", stream.Kind, stream.Tag)
+		name := fmt.Sprintf("the %s stream %s of tag %q", stream.Kind, stream.ID, stream.Tag)
 		retains := fmt.Sprintf("retains %s of its %s", words.Size(stream.RetainedBytes), words.Size(stream.MaxRetainedBytes))
 		if stream.Abandoned {
 			problems = append(problems, streamAbandoned.problem(details{

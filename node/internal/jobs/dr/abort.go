@@ -143,6 +143,6 @@ func stillHeld(tag raftfsm.Tag, why error) string {
 	if _, judged := errors.AsType[*verdict](why); judged {
 		return fmt.Sprintf("the stream was not released, because %v", why)
 	}
-	return fmt.Sprintf("the source may still hold stream %s, and keep log for it (%s); release it with `sluice dr abort --cleanup` here, "+
-		"or with `sluice node admin reset-streams --id %[1]s` there", tag.Run, admin.Reason(why))
+	return fmt.Sprintf("the source may still hold stream %s, and keep log for it (%s); release it with `sluice node admin reset-streams --id %[1]s` there, "+
+		"or with `sluice dr abort --cleanup` here before this tag is started again", tag.Run, admin.Reason(why))
 }

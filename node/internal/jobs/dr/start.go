@@ -54,11 +54,7 @@ func (d *DR) start(ctx context.Context, by admin.Caller, req admin.DRRequest) (a
 	if err != nil {
 		return admin.DRStatus{}, nothingStarted(err)
 	}
-	if old, err := d.latest(ctx, tag.Name); err == nil && !old.State.Active() && !old.DR.Released && old.DR.Cluster == tag.DR.Cluster {
-		// The new tag replaces the only record of the old stream. If this fails, its cap ends it.
-		old.DR.Source, old.DR.Learned = tag.DR.Source, nil
-		_ = d.letGo(ctx, old, d.glance(ctx, memberRequest{}))
-	}
+	d.releaseFormer(ctx, tag)
 	if err := d.tradeForToken(ctx, &tag, hello); err != nil {
 		return admin.DRStatus{}, nothingStarted(err)
 	}
@@ -72,6 +68,17 @@ func (d *DR) start(ctx context.Context, by admin.Caller, req admin.DRRequest) (a
 		return admin.DRStatus{}, err
 	}
 	return d.describe(tag), nil
+}
+
+// releaseFormer releases the stream of the ended tag that a new one is about to replace, since
+// that tag is the only record of it here. If this fails, the source shows the stream as abandoned.
+func (d *DR) releaseFormer(ctx context.Context, tag raftfsm.Tag) {
+	old, err := d.latest(ctx, tag.Name)
+	if err != nil || old.State.Active() || old.DR.Released || old.DR.Cluster != tag.DR.Cluster {
+		return
+	}
+	old.DR.Source, old.DR.Learned = tag.DR.Source, nil
+	_ = d.letGo(ctx, old, d.glance(ctx, memberRequest{}))
 }
 
 func nothingStarted(err error) error {

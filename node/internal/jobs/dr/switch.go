@@ -177,6 +177,7 @@ func (d *DR) lockSelf(ctx context.Context, by admin.Caller, req request) error {
 	}
 	hello, err := d.greet(ctx, &tag)
 	if err == nil {
+		d.releaseFormer(ctx, tag)
 		err = d.tradeForToken(ctx, &tag, hello)
 	}
 	if err != nil {

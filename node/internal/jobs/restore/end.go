@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -22,7 +23,7 @@ func (r *restorer) finish(ctx context.Context, by admin.Caller, req admin.Restor
 		return admin.Restored{}, err
 	}
 	r.attempt.CompareAndSwap(a, nil)
-	r.Cluster.Note(ctx, by, raftfsm.ActionRestore, fmt.Sprintf("restored %d keys as of %s with %s", req.Keys, job.Time, job.Command))
+	r.Cluster.Note(ctx, by, raftfsm.ActionRestore, fmt.Sprintf("restored %s as of %s with %s", words.Count(req.Keys, "key"), job.Time, job.Command))
 	return admin.Restored{Unreachable: absent}, nil
 }
 
