@@ -86,15 +86,21 @@ func replyMembers(c *engine.Context, names [][]byte) {
 	}
 }
 
-func spop(c *engine.Context, args [][]byte) (err error) {
-	n := 1
-	if len(args) > 2 {
-		return engine.ErrSyntax
-	} else if len(args) == 2 {
-		n, err = integerFrom(args[1], 0, errNotPositive)
-		if err != nil {
-			return err
-		}
+// popCount reads how many members to pop, from the arguments `key [count]`.
+func popCount(args [][]byte) (int, error) {
+	switch len(args) {
+	case 1:
+		return 1, nil
+	case 2:
+		return integerFrom(args[1], 0, errNotPositive)
+	}
+	return 0, engine.ErrSyntax
+}
+
+func spop(c *engine.Context, args [][]byte) error {
+	n, err := popCount(args)
+	if err != nil {
+		return err
 	}
 	o, err := c.Open(args[0], crdt.Set)
 	if err != nil {

@@ -177,15 +177,10 @@ func zadd(increment bool) engine.Handler {
 }
 
 func zpop(highest bool) engine.Handler {
-	return func(c *engine.Context, args [][]byte) (err error) {
-		n := 1
-		if len(args) > 2 {
-			return engine.ErrSyntax
-		} else if len(args) == 2 {
-			n, err = integerFrom(args[1], 0, errNotPositive)
-			if err != nil {
-				return err
-			}
+	return func(c *engine.Context, args [][]byte) error {
+		n, err := popCount(args)
+		if err != nil {
+			return err
 		}
 		o, err := c.Open(args[0], crdt.ZSet)
 		if err != nil {

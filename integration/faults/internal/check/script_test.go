@@ -52,8 +52,8 @@ func (s *script) assign(n history.Node, v int64) *history.Op {
 	return s.op(n, history.Assign, n.String(), v)
 }
 
-func (s *script) shows(n, writer history.Node, v int64) *history.Op {
-	return s.op(n, history.ReadRegister, writer.String(), v)
+func (s *script) shows(n, writer history.Node, v int64) {
+	s.op(n, history.ReadRegister, writer.String(), v)
 }
 
 func (s *script) sync() { s.Syncs = append(s.Syncs, s.next()) }
