@@ -5,7 +5,7 @@ import "time"
 // While clients are busy, a checkpoint rests between its steps. It takes the longer for it, but
 // leaves them the processors, and writes a key only once however often that changes meanwhile.
 const (
-	restPerWork = 3
+	restPerWork = 6
 	maxBacklog  = 4 // times checkpointEvery: it stops resting once this much log has come since it began
 	maxRest     = 500 * time.Millisecond
 
