@@ -127,7 +127,8 @@ func (w *world) write() {
 	var change crdt.Change
 	change.Reset(f.First)
 	crdt.TLogInsert(new(crdt.Key), &change, crdt.Stamped{Time: uint64(f.Time)})
-	f.Body = change.Edit(journalKey).Append(nil)
+	edit := change.Edit(journalKey)
+	f.Body = edit.Append(nil)
 	w.epochs[head.Epoch] = append(w.epochs[head.Epoch], f)
 }
 

@@ -34,13 +34,13 @@ func (e *Edit) Clear() {
 }
 
 // Size is the length of the encoded mutations.
-func (e Edit) Size() int { return len(e.body) }
+func (e *Edit) Size() int { return len(e.body) }
 
 // Growth bounds how many bytes e can add to a packed key.
-func (e Edit) Growth() int { return len(e.body) + int(e.Count)*24 }
+func (e *Edit) Growth() int { return len(e.body) + int(e.Count)*24 }
 
 // Append encodes e as the next part of a frame's body.
-func (e Edit) Append(dst []byte) []byte {
+func (e *Edit) Append(dst []byte) []byte {
 	return codec.AppendBytes(binary.AppendUvarint(e.Key.Append(dst), e.Count), e.body)
 }
 

@@ -16,8 +16,15 @@ type Object struct {
 }
 
 // Open returns a key as it is at a time.
-func Open(k *Key, now Time) Object {
-	o := Object{view: view{key: k, first: String}, now: now}
+func Open(k *Key, now Time) (o Object) {
+	o.Reset(k, now)
+	return o
+}
+
+// Reset is Open without a copy, for a caller that reuses one Object.
+func (o *Object) Reset(k *Key, now Time) {
+	*o = Object{}
+	o.key, o.first, o.now = k, String, now
 	deadline, lone := k.loneDeadline()
 	if !lone {
 		o.view = k.view()
@@ -28,7 +35,6 @@ func Open(k *Key, now Time) Object {
 	if (Standing{Exists: true, Deadline: deadline}).Live(now) {
 		o.Kind, o.Deadline = o.first, deadline
 	}
-	return o
 }
 
 // Size estimates the memory that the key takes.

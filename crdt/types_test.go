@@ -38,7 +38,8 @@ func TestAFrameFromALaterReleaseIsRefused(t *testing.T) {
 		var c Change
 		c.Reset(Dot{1, 1})
 		c.mutate(row.flags, row.member, []byte("payload"))
-		frame := Frame{First: Dot{1, 1}, Count: 1, Body: c.Edit(KeyID{NewSpace(3, row.keyType), []byte("k")}).Append(nil)}
+		edit := c.Edit(KeyID{NewSpace(3, row.keyType), []byte("k")})
+		frame := Frame{First: Dot{1, 1}, Count: 1, Body: edit.Append(nil)}
 		if _, err := DecodeFrame(frame.Append(nil)); !errors.Is(err, row.want) {
 			t.Errorf("%s: got %v, want %v", name, err, row.want)
 		}

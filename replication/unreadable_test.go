@@ -38,7 +38,8 @@ func firstWrite(keyType crdt.Type) Message {
 	first := crdt.Dot{Origin: 7, Seq: 1}
 	change.Reset(first)
 	crdt.MVRegSet(new(crdt.Key), &change, []byte("value"))
-	frame := crdt.Frame{First: first, Count: 1, Body: change.Edit(crdt.KeyID{Space: crdt.NewSpace(0, keyType), Name: []byte("k")}).Append(nil)}
+	edit := change.Edit(crdt.KeyID{Space: crdt.NewSpace(0, keyType), Name: []byte("k")})
+	frame := crdt.Frame{First: first, Count: 1, Body: edit.Append(nil)}
 	return Message{Kind: Frames, Body: codec.AppendBytes(nil, frame.Append(nil))}
 }
 

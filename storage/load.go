@@ -22,18 +22,24 @@ type loadKey struct {
 }
 
 // find returns a key's place, loading the key if it is cold.
-func (l *loader) find(id crdt.KeyID) (cache.Place, error) {
+func (l *loader) find(id crdt.KeyID) (p cache.Place, err error) {
+	err = l.locate(&p, id)
+	return p, err
+}
+
+// locate is find without a copy; see cache.Locate.
+func (l *loader) locate(p *cache.Place, id crdt.KeyID) error {
 	db := l.db
 	for {
 		if db.stopped != nil {
-			return cache.Place{}, db.stopped
+			return db.stopped
 		}
-		p := db.cache.Find(id)
+		db.cache.Locate(p, id)
 		if !p.Cold {
-			return p, nil
+			return nil
 		}
-		if err := l.load(p); err != nil {
-			return p, err
+		if err := l.load(*p); err != nil {
+			return err
 		}
 	}
 }

@@ -139,19 +139,19 @@ func (s *Session) mayLetGo() error {
 	return nil
 }
 
-// findJoined is loader.find for a key as it is with any accepted transfer.
-func (s *Session) findJoined(id crdt.KeyID) (cache.Place, error) {
+// locateJoined is loader.locate for a key as it is with any accepted transfer.
+func (s *Session) locateJoined(p *cache.Place, id crdt.KeyID) error {
 	db := s.db
 	for {
-		p, err := db.loader.find(id)
-		if err != nil || db.merge == nil || !db.merge.behind(&p) {
-			return p, err
+		err := db.loader.locate(p, id)
+		if err != nil || db.merge == nil || !db.merge.behind(p) {
+			return err
 		}
 		if err := s.mayLetGo(); err != nil {
-			return p, err
+			return err
 		}
-		if err := db.merge.catchUp(&p); err != nil {
-			return p, err
+		if err := db.merge.catchUp(p); err != nil {
+			return err
 		}
 	}
 }
@@ -192,7 +192,7 @@ func (s *Session) prepare(intent *Intent) error {
 			err = s.awaitMerge()
 		}
 		for i := 0; i < len(intent.Keys) && err == nil; i++ {
-			_, err = s.find(intent.Keys[i])
+			err = s.locate(new(cache.Place), intent.Keys[i])
 		}
 		if err != nil {
 			return err

@@ -66,11 +66,12 @@ func (s *Session) Yield() error {
 	return nil
 }
 
-func (s *Session) find(id crdt.KeyID) (cache.Place, error) {
+// locate sets p to a key's place, once the key is cached and any accepted transfer is joined into it.
+func (s *Session) locate(p *cache.Place, id crdt.KeyID) error {
 	if s.noWait && !s.inStep && s.db.loader.anyCold(id) {
-		return cache.Place{}, ErrWouldWait
+		return ErrWouldWait
 	}
-	return s.findJoined(id)
+	return s.locateJoined(p, id)
 }
 
 // Now returns the time by which keys expire. It stands still until the lock is next released, as for a cold key.
@@ -166,7 +167,8 @@ func (s *Session) WarmElements(id crdt.KeyID, names [][]byte, scores []float64) 
 func (s *Session) Read(id crdt.KeyID) (*crdt.Key, error) {
 	for {
 		s.lock()
-		p, err := s.find(id)
+		var p cache.Place
+		err := s.locate(&p, id)
 		if err == nil {
 			return s.db.cache.Key(&p), nil
 		}

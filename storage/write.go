@@ -21,7 +21,7 @@ func (s *Session) Shrink(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) e
 
 func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error, grows bool) error {
 	var p cache.Place
-	if err := s.reach(func() (err error) { p, err = s.find(id); return err }, true, grows); err != nil {
+	if err := s.reach(func() error { return s.locate(&p, id) }, true, grows); err != nil {
 		return err
 	}
 	db := s.db

@@ -68,7 +68,7 @@ func (c *Context) Key(t crdt.Type, name []byte) crdt.KeyID {
 func (c *Context) NowMs() int64 { return c.Session.Now().UnixMilli() }
 
 func (c *Context) view(k *crdt.Key, kind crdt.Kind) (*crdt.Object, error) {
-	c.object = crdt.Open(k, c.Session.Now())
+	c.object.Reset(k, c.Session.Now())
 	found := c.object.Kind
 	if kind != AnyKind && found != crdt.None && found != kind {
 		return nil, errWrongType

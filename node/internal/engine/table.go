@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -145,6 +146,25 @@ func (t *Table) Find(words [][]byte) (*Command, [][]byte) {
 		}
 	}
 	return cmd, words[1:]
+}
+
+// Finder is Table.Find for one batch of commands, in which the same one often comes many times.
+type Finder struct {
+	Table *Table
+	word  []byte
+	found *Command // what word names, if no second word can change that
+}
+
+// Find is Table.Find. It keeps the first word until the next call.
+func (f *Finder) Find(words [][]byte) (*Command, [][]byte) {
+	if f.found != nil && bytes.Equal(words[0], f.word) {
+		return f.found, words[1:]
+	}
+	cmd, args := f.Table.Find(words)
+	if cmd != nil && cmd.nameWords() == 1 && cmd.subcommands.byName == nil {
+		f.word, f.found = words[0], cmd
+	}
+	return cmd, args
 }
 
 // Commands lists every command and subcommand.

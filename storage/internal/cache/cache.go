@@ -98,17 +98,21 @@ type Place struct {
 func (c *Cache) Hash(name []byte) uint64 { return xxh3.HashSeed(name, c.seed) }
 
 // Find looks a key up.
-func (c *Cache) Find(id crdt.KeyID) Place { return c.findHashed(id, c.Hash(id.Name)) }
+func (c *Cache) Find(id crdt.KeyID) (p Place) {
+	c.Locate(&p, id)
+	return p
+}
 
-func (c *Cache) findHashed(id crdt.KeyID, hash uint64) Place {
-	p := Place{ID: id, Hash: hash}
-	p.slot = c.tables[id.Space].Find(p.Hash, func(ref uint32) bool { return bytes.Equal(c.name(ref), id.Name) })
+// Locate is Find for the path of every command, where copying a Place up through the callers shows in a profile.
+func (c *Cache) Locate(p *Place, id crdt.KeyID) { c.locateHashed(p, id, c.Hash(id.Name)) }
+
+func (c *Cache) locateHashed(p *Place, id crdt.KeyID, hash uint64) {
+	p.ID.Space, p.ID.Name, p.Hash = id.Space, id.Name, hash
+	p.slot = c.tables[id.Space].Find(hash, func(ref uint32) bool { return bytes.Equal(c.name(ref), id.Name) })
+	p.Cold = p.slot == nil && c.evicted.has(hash)
 	if p.slot != nil {
 		p.slot.Meta |= referenced
-	} else {
-		p.Cold = c.evicted.has(p.Hash)
 	}
-	return p
 }
 
 // Key returns the key at a place that is not cold. The caller does not change it.

@@ -75,7 +75,8 @@ func (c *Cache) Commit() {
 			grown := int64(o.large.Size() - before)
 			c.used, c.dirty = c.used+grown, c.dirty+grown
 		}
-		p := c.findHashed(o.id, o.hash)
+		var p Place
+		c.locateHashed(&p, o.id, o.hash)
 		c.dropIfEmpty(&p, c.key(p.slot.Ref))
 	}
 	c.undo.end()
@@ -91,7 +92,8 @@ func (c *Cache) Rollback() {
 }
 
 func (c *Cache) restore(o *original) {
-	p := c.findHashed(o.id, o.hash)
+	var p Place
+	c.locateHashed(&p, o.id, o.hash)
 	edited, used := c.key(p.slot.Ref).Standing(), c.used
 	switch {
 	case !o.cached:

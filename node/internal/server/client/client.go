@@ -128,9 +128,10 @@ func (c *Client) Commit() {
 
 func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 	table, warmed := c.service.table, from
+	finder := engine.Finder{Table: table}
 	for next = from; next < batch.Len() && c.out.Len() < batchOutput && !c.quitting; {
 		words := batch.Command(next)
-		cmd, args := table.Find(words)
+		cmd, args := finder.Find(words)
 		// A command that blocks runs alone, so that no other reply waits for it.
 		blocks := cmd != nil && cmd.Has(engine.Blocking)
 		if blocks && next > from || quickOnly && (cmd == nil || !cmd.Quick()) {
