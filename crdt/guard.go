@@ -113,7 +113,12 @@ func (k *Key) baselineCells(visit func(cell)) {
 
 // TransferGuard finds the baselines that a key lacks after a state transfer has been joined into it.
 // Call Before, then Arriving for each new entry before that is added, and After whenever the key has changed.
-type TransferGuard struct{ known, guessed []Guard }
+type TransferGuard struct {
+	// Incomplete says that the key may lack entries which nobody has deleted, so a missing run proves nothing.
+	Incomplete bool
+
+	known, guessed []Guard
+}
 
 // Before notes the baselines that k holds, since the transfer may take them away.
 func (t *TransferGuard) Before(k *Key) {
@@ -131,7 +136,7 @@ func (t *TransferGuard) Before(k *Key) {
 // before it the delete had seen. They all count as deleted, as if the delete had come
 // just before the last. That guess names the lowest step, so any true baseline overrides it.
 func (t *TransferGuard) Arriving(k *Key, e Entry, had Vector) {
-	if !isRun(e.Member) {
+	if t.Incomplete || !isRun(e.Member) {
 		return
 	}
 	next := readRun(e.Payload)

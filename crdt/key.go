@@ -47,6 +47,9 @@ func (k *Key) Clone() *Key {
 // Packed returns the bytes of a key that has not been expanded.
 func (k *Key) Packed() []byte { return k.packed }
 
+// Large reports whether k is a tree, and not packed.
+func (k *Key) Large() bool { return k.tree != nil }
+
 // Expand returns a copy of k in tree form. If k is a tree already, the copy
 // takes constant time, and may be read while k changes.
 func (k *Key) Expand() *Key {

@@ -24,6 +24,8 @@ type merge struct {
 	index  *spoolIndex
 	ended  chan struct{}
 
+	rowsAhead bool // it is being replayed over rows that may hold some of it; see mayBeTorn
+
 	// Under DB.mu.
 	joinedKeys uint64              // the transfer's keys before this number are all joined
 	joining    map[uint64]*joining // later keys that are joined in part or in whole
@@ -166,7 +168,9 @@ func (m *merge) joinPiece(p *cache.Place, n pieceNumber, piece chunk.Piece) {
 		return
 	}
 	if n.piece == 0 {
-		progress.guard.Before(m.db.cache.Key(p))
+		k := m.db.cache.Key(p)
+		progress.guard.Before(k)
+		progress.guard.Incomplete = m.mayBeTorn(k)
 	}
 	m.edit(p, piece, &progress.guard)
 	if n.key != m.joinedKeys || piece.More {
@@ -178,6 +182,10 @@ func (m *merge) joinPiece(p *cache.Place, n pieceNumber, piece chunk.Piece) {
 		m.joinedKeys++
 	}
 }
+
+// mayBeTorn reports whether a crash may have cut the writing of a key's rows between the delete of an
+// entry and the put of the one that replaced it. A key that is not large has one row, and so cannot be.
+func (m *merge) mayBeTorn(k *crdt.Key) bool { return m.rowsAhead && k.Large() }
 
 // dropDoomed joins a key that the transfer adds nothing to.
 func (m *merge) dropDoomed(p *cache.Place) {

@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -226,4 +227,50 @@ func TestATransferThatAFullDiskStallsIsNamedAsTheCause(t *testing.T) {
 	f.opts.World.FS = roomy
 	f.merge(toTheEnd)
 	f.expectContents(f.contents(), sender.contents())
+}
+
+func TestAForgetWaitsForRoomToReplayAFinishedTransfer(t *testing.T) {
+	sender, f := midTransfer(t, true, 1<<20)
+	f.merge(toTheEnd)
+	roomy := f.opts.World.FS
+	f.opts.World.FS = fullDisk{roomy}
+	f.disk.measure()
+	if err := f.Reload(); !errors.Is(err, ErrDiskFull) {
+		t.Errorf("the forget gave %v", err)
+	}
+	f.check(readsAsTransferred(f.session))
+
+	f.opts.World.FS = roomy
+	f.check(f.Reload())
+	f.expectContents(f.contents(), sender.contents())
+}
+
+// A checkpoint deletes the row of a counter's earlier step before it puts that of the later one.
+func TestACrashInACheckpointAfterATransferLosesNoIncrement(t *testing.T) {
+	counter := key(crdt.GCount, strings.Repeat("a name that makes the key large", 100))
+	for steps, finished := 0, false; !finished; steps++ {
+		sender, f := start(t, false, 1<<30), start(t, true, 1<<20)
+		transferIncrement := func() {
+			sender.write(counter, func(k *crdt.Key, c *crdt.Change) { crdt.GCountInc(k, c, 5) })
+			f.accept(sender)
+			f.merge(toTheEnd)
+		}
+		transferIncrement()
+		f.checkpoint()
+		transferIncrement()
+		f.opts.World.StepBytes = 1 // one row in each transaction
+		var err error
+		for i := 0; i < steps && !finished; i++ {
+			finished, err = f.DB().StepCheckpoint()
+			f.check(errors.Join(err, f.DB().rows.Load().Sync()))
+		}
+		f.kill()
+		f.check(f.open())
+		k, err := f.session.Read(counter)
+		f.check(err)
+		if got := crdt.GCountGet(k); got != 10 {
+			t.Errorf("after a crash at step %d the counter is %d, want 10", steps, got)
+		}
+		f.check(f.session.Commit())
+	}
 }

@@ -151,6 +151,7 @@ func segmentMarks(segments []wal.Segment) (all marks, err error) {
 // that, which is harmless: each dot ends up as the last record that names it says.
 func (rec recovery) replay() error {
 	db := rec.db
+	rowsReach := db.checkpoints.stored.Reach
 	for r := db.log.Reader(db.checkpoints.stored.Position); ; {
 		position := r.Position()
 		record, ok, err := r.Next()
@@ -161,7 +162,7 @@ func (rec recovery) replay() error {
 		case frameRecord:
 			err = rec.replayFrame(record.Body)
 		case transferRecord:
-			err = rec.replayTransfer(record.Body)
+			err = rec.replayTransfer(record.Body, rowsReach > position)
 		case wal.Base, wal.Closed:
 		default:
 			err = fmt.Errorf("a record of unknown kind %d", record.Kind)
@@ -194,8 +195,8 @@ func (rec recovery) replayFrame(encoded []byte) error {
 	return nil
 }
 
-// replayTransfer applies a logged transfer whole.
-func (rec recovery) replayTransfer(record []byte) error {
+// replayTransfer applies a logged transfer whole. rowsAhead says that some of it may be in the rows already.
+func (rec recovery) replayTransfer(record []byte, rowsAhead bool) error {
 	db := rec.db
 	t, err := decodeLoggedTransfer(record)
 	if err != nil {
@@ -216,6 +217,7 @@ func (rec recovery) replayTransfer(record []byte) error {
 		}
 	}
 	db.beginMerge(t.Transfer, im)
+	db.merge.rowsAhead = rowsAhead
 	for {
 		if done, err := db.StepMerge(); done || err != nil {
 			return err

@@ -67,6 +67,13 @@ func (all *spools) reopen(id, size uint64) (*spool, error) {
 	return all.track(&spool{id, log}), nil
 }
 
+// inUse reports whether there is a spool, and so perhaps a transfer that a recovery would replay.
+func (all *spools) inUse() bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return len(all.open) > 0
+}
+
 // spend notes that a spool had been applied in full when the log was at a position.
 func (all *spools) spend(s *spool, position uint64) {
 	all.mu.Lock()

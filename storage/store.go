@@ -215,7 +215,7 @@ func (s *Store) Reload() error {
 			return err
 		}
 		// Replaying a transfer takes a checkpoint, so without room for one the data could not be opened again.
-		if err := old.room.onDisk(2 * s.opts.World.StepBytes); err != nil && old.Merging() {
+		if err := old.room.onDisk(2 * s.opts.World.StepBytes); err != nil && old.spools.inUse() {
 			return err
 		}
 		err := old.shut()
