@@ -43,13 +43,22 @@ func takeInodes(t *testing.T, disk string, left int) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i := 0; err == nil; i++ {
-		err = os.WriteFile(filepath.Join(hoard, fmt.Sprint(i)), nil, 0o600)
-	}
-	for i := range left {
-		removeAll(t, filepath.Join(hoard, fmt.Sprint(i)))
+	for _, name := range takeLastInodes(hoard)[:left] {
+		removeAll(t, name)
 	}
 	return hoard
+}
+
+// takeLastInodes makes files in a folder until no more can be made, and returns their names.
+func takeLastInodes(hoard string) (names []string) {
+	for {
+		file, err := os.CreateTemp(hoard, "")
+		if err != nil {
+			return names
+		}
+		_ = file.Close()
+		names = append(names, file.Name())
+	}
 }
 
 func TestRunningOutOfInodesLosesNothing(t *testing.T) {
@@ -61,13 +70,16 @@ func TestRunningOutOfInodesLosesNothing(t *testing.T) {
 			n := harness.Start(t, "--disk-dir", filepath.Join(disk, "a"), tinyCache, "--log-retention=256KiB")
 			keys := writeKeys(t, n, 200)
 			hoard := takeInodes(t, disk, left)
-			var refusal error
-			for first := 200; refusal == nil; first += 500 {
-				var acked []int
-				acked, refusal = tryKeys(t, n, first, first+500)
-				keys = append(keys, acked...)
-				if first > 5000 && left > 0 { // the node makes do with the few that it has
-					takeInodes(t, hoard, 0)
+			next := 200
+			writeMore := func() error {
+				acked, refusal := tryKeys(t, n, next, next+500)
+				keys, next = append(keys, acked...), next+500
+				return refusal
+			}
+			refusal := writeMore()
+			for ; refusal == nil; refusal = writeMore() {
+				if next > 5000 { // the node makes do with the few that it has
+					takeLastInodes(hoard)
 				}
 			}
 			wantText(t, "the refusal", refusal.Error(), string(admin.DiskFull), "inodes")
@@ -75,7 +87,13 @@ func TestRunningOutOfInodesLosesNothing(t *testing.T) {
 			if reply, _ := n.Try("SET", keyName(0), "usurper", "NX"); reply == "OK" {
 				t.Fatal("SET NX won on a key that is set")
 			}
-			n.AwaitStatus("a problem", func(s admin.Status) bool { return len(s.Problems) > 0 })
+			n.AwaitStatus("a problem", func(s admin.Status) bool {
+				if len(s.Problems) == 0 { // a compaction or a trim may have freed enough for the node to go on
+					takeLastInodes(hoard)
+					_ = writeMore()
+				}
+				return len(s.Problems) > 0
+			})
 
 			removeAll(t, hoard)
 			n.Await("OK", "SET", "again", "v")
