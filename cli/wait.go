@@ -69,8 +69,10 @@ func awaitCluster(ctx context.Context, settings clientSettings, members int) (ad
 }
 
 func waitingCannotHelp(err error) bool {
-	var refusal *admin.Error
+	if refusal, ok := errors.AsType[*admin.Error](err); ok {
+		return refusal.Code != admin.Loading // a node takes connections before it has read its data
+	}
 	var untrusted *tls.CertificateVerificationError
 	var plain tls.RecordHeaderError
-	return errors.As(err, &refusal) || errors.As(err, &untrusted) || errors.As(err, &plain)
+	return errors.As(err, &untrusted) || errors.As(err, &plain)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -12,6 +13,18 @@ func TestARemovedNodeIsNeverReady(t *testing.T) {
 	for _, status.Settled = range []bool{false, true} {
 		if err := status.Obstacle(1); err == nil || !strings.Contains(err.Error(), "b is not a member") {
 			t.Errorf("settled %v: got %v", status.Settled, err)
+		}
+	}
+}
+
+func TestAWaitOutlastsLoadingButNoOtherRefusal(t *testing.T) {
+	for refusal, givesUp := range map[*admin.Error]bool{
+		{Code: admin.Loading}:    false,
+		{Code: admin.Failed}:     true,
+		{Code: admin.NotAllowed}: true,
+	} {
+		if got := waitingCannotHelp(fmt.Errorf("status: %w", refusal)); got != givesUp {
+			t.Errorf("after %s a wait gives up: %v, want %v", refusal.Code, got, givesUp)
 		}
 	}
 }
