@@ -152,16 +152,12 @@ func (s *Scratch) Each(ctx context.Context, visit func(crdt.KeyID, *crdt.Key) er
 		return err
 	}
 	defer snapshot.Close()
-	for ctx.Err() == nil {
-		id, k, err := snapshot.Next()
-		if err == nil && k != nil && k.Exists() {
-			err = visit(id, k)
+	return snapshot.Each(func(id crdt.KeyID, k *crdt.Key) error {
+		if ctx.Err() != nil || !k.Exists() {
+			return ctx.Err()
 		}
-		if k == nil || err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+		return visit(id, k)
+	})
 }
 
 // Has reports whether a key exists.

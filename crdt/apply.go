@@ -2,43 +2,69 @@ package crdt
 
 import "github.com/sluicedb/sluice/internal/codec"
 
-// Apply performs the mutations of e on k. Applying an edit again changes
-// nothing. The journal may be nil.
+// Apply performs the mutations of e on k. Applying an edit again changes nothing.
+// The journal is nil, unless EditsInPlace is true.
 func (k *Key) Apply(e Edit, journal Journal) {
 	if journal != nil || !k.applyLone(&e) {
 		k.applyAny(e, journal)
 	}
 }
 
+// EditsInPlace reports whether applying e to a large key is sure to need no page from
+// the Pager, and to read no more than the cells that it names.
+func (k *Key) EditsInPlace(e *Edit) bool { return k.Resident() && !e.Searches() }
+
 func (k *Key) applyAny(e Edit, journal Journal) {
 	dot := e.First
 	for r := codec.NewReader(e.body); r.More(); dot.Seq++ {
 		m := readMutation(&r)
+		k.removes = readDotSet(k.removes[:0], m.removes)
 		edit := cellEdit{entry: Entry{m.member, dot, m.payload}, adds: m.flags&adds != 0, journal: journal}
-		if m.flags&anywhere != 0 {
-			k.dropSet(m.removes, journal)
-		} else {
-			k.removes = readDotSet(k.removes[:0], m.removes)
+		switch {
+		case m.flags&anywhere != 0:
+			k.dropSet(nil, nil, k.removes)
+		case m.flags == inRange:
+			k.dropSet(m.member, m.payload, k.removes)
+		case m.flags != everyKey:
 			edit.removes = k.removes
 		}
-		if edit.adds || m.flags&anywhere == 0 {
+		if edit.adds || m.flags == 0 {
 			k.editCell(edit)
 		}
 	}
 	if cap(k.removes) > 1024 {
 		k.removes = nil
 	}
+	k.settle()
 }
 
 // Add puts in an entry that another replica holds, unless it is there.
-func (k *Key) Add(e Entry, journal Journal) {
-	k.editCell(cellEdit{entry: e, adds: true, journal: journal})
+func (k *Key) Add(e Entry) {
+	k.editCell(cellEdit{entry: e, adds: true})
+	k.settle()
+}
+
+// Remove takes one entry out, if it is there. It is the reverse of Add.
+func (k *Key) Remove(member []byte, d Dot) {
+	k.removes = append(k.removes[:0], span{d.Origin, d.Seq, d.Seq})
+	k.editCell(cellEdit{entry: Entry{Member: member}, removes: k.removes})
+	k.settle()
+}
+
+// Rewind says that an origin's mutations from a dot on have been undone, so that their dots may be used again.
+func (k *Key) Rewind(to Dot) { k.index.dots.endBefore(to) }
+
+// settle ends each change of a key, so that a tree's standing is known without reading a page.
+func (k *Key) settle() {
+	if k.tree != nil {
+		k.index.standing = k.findStanding()
+	}
 }
 
 func (k *Key) editCell(edit cellEdit) {
 	if k.tree != nil {
 		if edit.adds {
-			k.index.latest.Advance(edit.entry.Dot)
+			k.index.dots.stretch(edit.entry.Dot)
 		}
 		k.rewrite(k.cell(edit.entry.Member), edit)
 		return
@@ -62,8 +88,8 @@ func (k *Key) adopt(packed []byte) {
 
 // put swaps a cell of the tree for a copy of edited, and leaves the index to the caller.
 func (k *Key) put(old, edited cell) {
-	k.bytes += edited.footprint() - old.footprint()
 	if edited != nil {
+		k.index.longest = max(k.index.longest, len(edited))
 		k.tree.set(lead(edited.member()), edited)
 	} else if old != nil {
 		k.tree.delete(lead(old.member()), old.member())
@@ -73,7 +99,7 @@ func (k *Key) put(old, edited cell) {
 // adoptCell copies a cell into the tree, which has none of that member.
 func (k *Key) adoptCell(c cell) {
 	for e := range c.entries {
-		k.index.latest.Advance(e.Dot)
+		k.index.dots.stretch(e.Dot)
 	}
 	k.replace(nil, c)
 }

@@ -50,16 +50,9 @@ func (c cell) member() []byte {
 	return c[size : size+int(n)]
 }
 
-// footprint estimates the memory that a cell takes in a tree.
-func (c cell) footprint() int {
-	const inArena, onItsOwn = 18, 56
-	switch {
-	case c == nil:
-		return 0
-	case len(c) > longCell:
-		return len(c) + onItsOwn
-	}
-	return len(c) + len(c)/8 + inArena // with its share of the arena's spare room
+func (c cell) isData() bool {
+	member := c.member()
+	return len(member) == 0 || member[0] < bookkeeping
 }
 
 // entries yields the cell's entries. A nil cell has none.
@@ -73,13 +66,11 @@ func (c cell) entries(yield func(Entry) bool) {
 	}
 }
 
-// Journal hears of each entry that a key gains or loses. The slices in an
-// Entry last only for the call.
+// Journal hears of each entry that a key gains or loses by an edit in place, so that the
+// edit can be undone. The slices in an Entry last only for the call.
 type Journal interface {
 	Added(Entry)
 	Removed(Entry)
-	// Cut stands for a call of Removed with each entry that the cut takes.
-	Cut(Cut)
 }
 
 // cellEdit is what happens to one cell. Both parts are idempotent, which is

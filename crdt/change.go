@@ -12,12 +12,14 @@ import (
 const (
 	adds     = 1 << iota // it adds one entry to its member's cell
 	anywhere             // the dots it removes may lie in any cell of the key, not only that one
+	inRange              // they lie in the cells from its member up to its payload; level 2 brings this
+	everyKey             // they lie in any key of the database; see Wipe
 )
 
 // mutation is the one kind of write: in one key, remove some dots, and perhaps
 // add an entry.
 //
-//	flags, member, removed dots, payload (if it adds)
+//	flags, member, removed dots, payload (if it adds, or is of a range)
 type mutation struct {
 	flags   byte
 	member  []byte
@@ -27,7 +29,7 @@ type mutation struct {
 
 func readMutation(r *codec.Reader) mutation {
 	m := mutation{flags: r.Byte(), member: r.Bytes(), removes: r.Bytes()}
-	if m.flags&adds != 0 {
+	if m.flags&(adds|inRange) != 0 {
 		m.payload = r.Bytes()
 	}
 	return m
@@ -35,10 +37,10 @@ func readMutation(r *codec.Reader) mutation {
 
 // check fails if this release does not know what the mutation means.
 func (m mutation) check() error {
-	if m.flags&^(adds|anywhere) != 0 {
+	if m.flags&^(adds|anywhere) != 0 && m.flags != inRange && m.flags != everyKey {
 		return fmt.Errorf("a mutation with the flags %#x is %w", m.flags, ErrUnknown)
 	}
-	if m.flags&anywhere != 0 && !readDotSet(nil, m.removes).sorted() {
+	if m.flags&^adds != 0 && !readDotSet(nil, m.removes).sorted() || m.flags == inRange && bytes.Compare(m.member, m.payload) >= 0 {
 		return codec.ErrMalformed
 	}
 	return CheckMember(m.member)
@@ -47,6 +49,9 @@ func (m mutation) check() error {
 // Change collects the mutations that one command makes to one key. It keeps
 // its buffers from one use to the next.
 type Change struct {
+	// Level2 allows what cluster level 2 brings: removal of a range, and strings in pieces. It outlasts Reset.
+	Level2 bool
+
 	first Dot
 	count uint64
 	body  []byte
@@ -62,7 +67,7 @@ type Change struct {
 func (c *Change) Reset(first Dot) {
 	const keep = 64 << 10
 	if cap(c.body) > keep || cap(c.scratch) > keep || cap(c.member) > keep || cap(c.dots) > keep {
-		*c = Change{clock: c.clock}
+		*c = Change{Level2: c.Level2, clock: c.clock}
 	}
 	c.first, c.count, c.body, c.quiet = first, 0, c.body[:0], false
 }
@@ -96,18 +101,19 @@ func (c *Change) doom(seen cell) {
 func (c *Change) mutate(flags byte, member, payload []byte) {
 	c.start(flags, member)
 	if flags&adds != 0 {
-		c.body = codec.AppendBytes(c.body, payload)
+		c.body = codec.AppendLongBytes(c.body, payload)
 	}
 }
 
 // add is a mutation whose payload comes in two parts, which spares a long one a copy.
 func (c *Change) add(member, head, tail []byte) {
 	c.start(adds, member)
-	c.body = append(append(binary.AppendUvarint(c.body, uint64(len(head)+len(tail))), head...), tail...)
+	c.body = codec.AppendLong(append(binary.AppendUvarint(c.body, uint64(len(head)+len(tail))), head...), tail)
 }
 
 func (c *Change) start(flags byte, member []byte) {
-	c.body = append(codec.AppendBytes(append(c.body, flags), member), 0)
+	const usual = 256 // bytes beside the member, so that it is as a rule not append that grows a long body
+	c.body = append(codec.AppendBytes(append(codec.Grow(c.body, len(member)+usual), flags), member), 0)
 	start := len(c.body)
 	c.body = fixLength(appendDotSet(c.body, c.dots), start)
 	c.dots = c.dots[:0]
@@ -129,28 +135,37 @@ func (c *Change) remove(seen cell) {
 }
 
 // removeAll empties a key. For a large one it takes constant time, and makes one short mutation.
+func (c *Change) removeAll(k *Key) {
+	if k.tree == nil || k.Empty() {
+		c.removeEach(k, nil, nil)
+		return
+	}
+	c.removeSeen(k, anywhere, nil)
+}
+
+// removeSeen begins a removal by vector from a large key.
 //
 // That mutation names every dot up to the latest of each origin that the key has held. Most
 // of those are of other keys, but a mutation only ever acts on its own. And a replica has all
 // of an origin's mutations up to its latest, so the dots are exactly those that it has seen here.
-func (c *Change) removeAll(k *Key) {
-	if k.tree == nil || k.Empty() {
-		c.removeRange(k, nil, nil)
-		return
-	}
-	var seen Vector
-	for _, d := range k.index.latest {
-		if d.Origin == c.first.Origin { // the dots of a transaction that was rolled back are used again
-			d.Seq = min(d.Seq, c.first.Seq-1)
-		}
-		seen.Advance(d)
-	}
-	c.body = codec.AppendBytes(append(c.body, anywhere, 0), appendCovered(nil, seen))
+func (c *Change) removeSeen(k *Key, flags byte, member []byte) {
+	c.body = codec.AppendBytes(codec.AppendBytes(append(c.body, flags), member), covered(k.index.dots.latest()).append(nil))
 	c.count++
 }
 
-// removeRange empties the cells with members in [from, to); a nil to is the end.
+// removeRange empties the cells with members in [from, to). More than a few take one short mutation.
 func (c *Change) removeRange(k *Key, from, to []byte) {
+	const few = 4
+	if !c.Level2 || k.tree == nil || k.countFrom(from)-k.countFrom(to) <= few {
+		c.removeEach(k, from, to)
+		return
+	}
+	c.removeSeen(k, inRange, from)
+	c.body = codec.AppendBytes(c.body, to)
+}
+
+// removeEach is removeRange by naming each dot. A nil to is the end.
+func (c *Change) removeEach(k *Key, from, to []byte) {
 	var cells []cell
 	k.ascend(from, func(seen cell) bool {
 		if to != nil && bytes.Compare(seen.member(), to) >= 0 {

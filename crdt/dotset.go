@@ -49,13 +49,71 @@ func (s dotSet) vector() (v Vector) {
 	return v
 }
 
-// appendCovered encodes every dot that a vector covers.
-func appendCovered(dst []byte, v Vector) []byte {
+// covered returns every dot that a vector covers.
+func covered(v Vector) (s dotSet) {
 	for _, d := range v {
-		dst = binary.BigEndian.AppendUint64(dst, uint64(d.Origin))
-		dst = append(binary.AppendUvarint(append(dst, 1), d.Seq), 0)
+		s = append(s, span{d.Origin, 1, d.Seq})
+	}
+	return s
+}
+
+// append encodes a set that has one span for each origin.
+func (s dotSet) append(dst []byte) []byte {
+	for _, run := range s {
+		dst = binary.BigEndian.AppendUint64(dst, uint64(run.origin))
+		dst = append(binary.AppendUvarint(binary.AppendUvarint(dst, run.first), run.last-run.first+1), 0)
 	}
 	return dst
+}
+
+// find returns where the span of an origin is or would go, in a set that has one for each.
+func (s dotSet) find(o Origin) (int, bool) {
+	i := sort.Search(len(s), func(i int) bool { return s[i].origin >= o })
+	return i, i < len(s) && s[i].origin == o
+}
+
+// stretch makes the one span of d's origin reach d, in place.
+func (s *dotSet) stretch(d Dot) {
+	i, found := s.find(d.Origin)
+	if !found {
+		*s = slices.Insert(*s, i, span{d.Origin, d.Seq, d.Seq})
+	}
+	run := &(*s)[i]
+	run.first, run.last = min(run.first, d.Seq), max(run.last, d.Seq)
+}
+
+// endBefore takes d, and all that follows it, out of the one span of its origin.
+func (s *dotSet) endBefore(d Dot) {
+	i, found := s.find(d.Origin)
+	if found && (*s)[i].first >= d.Seq {
+		*s = slices.Delete(*s, i, i+1)
+	} else if found {
+		(*s)[i].last = min((*s)[i].last, d.Seq-1)
+	}
+}
+
+// latest returns the least vector that covers s.
+func (s dotSet) latest() (v Vector) {
+	for _, run := range s {
+		v.Advance(Dot{run.origin, run.last})
+	}
+	return v
+}
+
+// meets reports whether v covers any dot of s.
+func (s dotSet) meets(v Vector) bool {
+	return slices.ContainsFunc(s, func(run span) bool { return v.Has(Dot{run.origin, run.first}) })
+}
+
+// beyond returns the dots of s that v does not cover.
+func (s dotSet) beyond(v Vector) (rest dotSet) {
+	for _, run := range s {
+		run.first = max(run.first, v.Get(run.origin)+1)
+		if run.first <= run.last {
+			rest = append(rest, run)
+		}
+	}
+	return rest
 }
 
 // appendDotSet sorts dots, which are distinct, and encodes them.

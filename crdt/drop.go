@@ -1,29 +1,31 @@
 package crdt
 
-// A tree is rebuilt from its survivors if they are at most one in this many of its cells.
-const fewSurvivors = 8
+import (
+	"bytes"
+	"math"
+)
+
+const (
+	// A tree is rebuilt from its survivors if they are at most one in this many of its cells,
+	// and no more than maxSurvivors, since the rebuilt part is all in memory.
+	fewSurvivors = 8
+	maxSurvivors = 1 << 16
+
+	// dropBatch is the bytes of cells that a drop looks at before it removes those that it has found.
+	dropBatch = 256 << 10
+)
 
 // Drop removes every entry whose dot is doomed. It reads the whole key.
-// The journal may keep doomed, whose answers must therefore never change.
-func (k *Key) Drop(doomed func(Dot) bool, journal Journal) {
-	if k.tree == nil {
-		k.dropPacked(doomed, journal)
-		return
-	}
-	if survivors, few := k.survivors(doomed); few {
-		k.cutTo(survivors, doomed, journal)
-		return
-	}
-	var hit []cell
-	k.ascend(nil, func(c cell) bool {
-		if gone, _ := c.tally(doomed); gone > 0 {
-			hit = append(hit, c)
-		}
-		return true
-	})
-	for _, c := range hit {
-		k.rewrite(c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal})
-	}
+func (k *Key) Drop(doomed func(Dot) bool) {
+	k.dropRange(nil, nil, doomed)
+	k.settle()
+}
+
+// DropCovered removes every entry whose dot a vector covers. If that is all of a large
+// key, it takes constant time. Afterwards, MayHold is false for the vector.
+func (k *Key) DropCovered(v Vector) {
+	k.dropSet(nil, nil, covered(v))
+	k.settle()
 }
 
 // Holds reports whether k has an entry whose dot is doomed.
@@ -36,26 +38,97 @@ func (k *Key) Holds(doomed func(Dot) bool) bool {
 	return false
 }
 
-// dropSet is Drop for the encoded dots of a mutation. If they cover all that
-// a tree has ever held, it takes constant time.
-func (k *Key) dropSet(encoded []byte, journal Journal) {
+// MayHold reports whether k may have an entry whose dot a vector covers. It reads no page.
+func (k *Key) MayHold(v Vector) bool {
 	if k.tree == nil {
-		k.removes = readDotSet(k.removes[:0], encoded)
-		k.dropPacked(k.removes.has, journal)
-		return
+		return k.Holds(v.Has)
 	}
-	doomed := readDotSet(nil, encoded)
-	if doomed.vector().Covers(k.index.latest) {
-		k.cutTo(nil, doomed.has, journal)
-		return
-	}
-	k.Drop(doomed.has, journal)
+	return k.index.dots.meets(v)
 }
 
-func (k *Key) dropPacked(doomed func(Dot) bool, journal Journal) {
+// Within reports whether a vector is known to cover every entry of k. It reads no page.
+func (k *Key) Within(v Vector) bool {
+	if k.tree == nil {
+		return !k.Holds(func(d Dot) bool { return !v.Has(d) })
+	}
+	return v.Covers(k.index.dots.latest())
+}
+
+// dropSet removes some dots from the cells with members in [from, to); a nil to is the end.
+// Where the dots cover all that a tree holds, it need not read the cells.
+func (k *Key) dropSet(from, to []byte, doomed dotSet) {
+	if k.tree == nil {
+		k.dropRange(from, to, doomed.has)
+		return
+	}
+	seen := doomed.vector()
+	switch all := k.Within(seen); {
+	case all && to == nil:
+		k.cutTo(nil)
+	case all && !indexed(from, to):
+		size := k.tree.size()
+		k.tree.deleteRanks(size-k.countFrom(from), size-k.countFrom(to))
+	case to == nil:
+		k.dropRange(from, to, doomed.has)
+		k.index.dots = k.index.dots.beyond(seen)
+	default:
+		k.dropRange(from, to, doomed.has)
+	}
+}
+
+func (k *Key) dropRange(from, to []byte, doomed func(Dot) bool) {
+	for more := true; more; more = from != nil {
+		from = k.dropSome(from, to, dropBatch, doomed, func(cell) {})
+	}
+}
+
+// dropSome looks at about size bytes of the cells in [from, to), and returns the member at which to go on,
+// or nil. It shows hit at least the baselines that lose an entry.
+func (k *Key) dropSome(from, to []byte, size int, doomed func(Dot) bool, hit func(cell)) (next []byte) {
+	if k.tree == nil {
+		size = math.MaxInt
+	} else if from == nil && to == nil {
+		if survivors, few := k.survivors(doomed); few {
+			k.baselineCells(hit)
+			k.cutTo(survivors)
+			return nil
+		}
+	}
+	var cells []cell
+	k.ascend(from, func(c cell) bool {
+		switch {
+		case to != nil && bytes.Compare(c.member(), to) >= 0:
+			return false
+		case size < 0:
+			next = bytes.Clone(c.member())
+			return false
+		}
+		if gone, _ := c.tally(doomed); gone > 0 {
+			hit(c)
+			cells = append(cells, c)
+		}
+		size -= len(c)
+		return true
+	})
+	k.dropFrom(cells, doomed)
+	return next
+}
+
+// dropFrom removes the doomed entries of some of k's cells, which are in order.
+func (k *Key) dropFrom(cells []cell, doomed func(Dot) bool) {
+	if k.tree != nil {
+		for _, c := range cells {
+			k.rewrite(c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed})
+		}
+		return
+	}
 	out := k.spare()
 	k.ascend(nil, func(c cell) bool {
-		out = appendEdited(out, c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed, journal: journal})
+		if len(cells) > 0 && bytes.Equal(c.member(), cells[0].member()) {
+			out, cells = appendEdited(out, c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed}), cells[1:]
+		} else {
+			out = append(out, c...)
+		}
 		return true
 	})
 	k.adopt(out)
@@ -73,47 +146,24 @@ func (c cell) tally(doomed func(Dot) bool) (gone, kept int) {
 	return gone, kept
 }
 
-// survivors returns the cells that keep an entry. It gives up once they are more than a few.
+// survivors returns what is left of the cells that keep an entry. It gives up once they are more than a few.
 func (k *Key) survivors(doomed func(Dot) bool) (cells []cell, few bool) {
-	most := k.tree.size / fewSurvivors
+	most := min(k.tree.size()/fewSurvivors, maxSurvivors)
 	k.ascend(nil, func(c cell) bool {
 		if _, kept := c.tally(doomed); kept > 0 {
-			cells = append(cells, c)
+			cells = append(cells, appendEdited(nil, c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed}))
 		}
 		return len(cells) <= most
 	})
 	return cells, len(cells) <= most
 }
 
-// cutTo gives k a new tree of what survives in some cells. The old tree is not touched:
-// the collector frees it in the background, once the journal has done with it.
-func (k *Key) cutTo(survivors []cell, doomed func(Dot) bool, journal Journal) {
-	if k.tree.size == 0 {
-		return
+// cutTo gives k a new tree of some cells. The old tree is not touched: the collector
+// frees its memory in the background, and a checkpoint its pages.
+func (k *Key) cutTo(cells []cell) {
+	old := k.tree.paging
+	k.tree, k.index = newTree(&paging{pager: old.pager, last: old.last, shared: old.last, sealed: old.sealed}), index{}
+	for _, c := range cells {
+		k.adoptCell(c)
 	}
-	before := &Key{tree: k.tree, bytes: k.bytes, index: k.index}
-	k.tree, k.bytes, k.index = newTree(), 0, index{}
-	for _, c := range survivors {
-		k.adoptCell(appendEdited(k.spare(), c, cellEdit{entry: Entry{Member: c.member()}, doomed: doomed}))
-	}
-	if journal != nil {
-		journal.Cut(Cut{before, doomed})
-	}
-}
-
-// Cut is the removal of all or most of a large key, in one step.
-type Cut struct {
-	Before *Key           // the key as it was; it must not be changed
-	Doomed func(Dot) bool // which of its entries went
-}
-
-// Undo gives k back what it held before a cut. The cut may not be used afterwards.
-func (k *Key) Undo(cut Cut) {
-	k.tree, k.bytes, k.index = cut.Before.tree, cut.Before.bytes, cut.Before.index
-}
-
-// Remove takes one entry out, if it is there. It is the reverse of Add.
-func (k *Key) Remove(member []byte, d Dot) {
-	k.removes = append(k.removes[:0], span{d.Origin, d.Seq, d.Seq})
-	k.editCell(cellEdit{entry: Entry{Member: member}, removes: k.removes})
 }

@@ -6,13 +6,6 @@ import (
 	"testing"
 )
 
-// countingJournal counts what it hears.
-type countingJournal struct{ added, removed, cuts int }
-
-func (j *countingJournal) Added(Entry)   { j.added++ }
-func (j *countingJournal) Removed(Entry) { j.removed++ }
-func (j *countingJournal) Cut(Cut)       { j.cuts++ }
-
 // addScattered gives each member a dot that is no neighbour of the last, as when other keys are written in between.
 func (r *replica) addScattered(t *testing.T, from, to int) {
 	t.Helper()
@@ -37,15 +30,16 @@ func TestDeletingALargeKeyIsOneShortMutationThatTouchesNoEntry(t *testing.T) {
 	b.addScattered(t, 2000, 4000)
 	a.pull(t, b)
 	var (
-		c       Change
-		journal countingJournal
+		c Change
+		s shelf
 	)
+	k := s.reopen(a.key)
 	c.Reset(Dot{1, a.vector.Get(1) + 1})
-	Delete(a.key, &c, Redis)
+	Delete(k, &c, Redis)
 	e := c.Edit(KeyID{})
-	a.key.Apply(e, &journal)
-	if e.Count != 1 || e.Size() > 40 || journal != (countingJournal{cuts: 1}) || !a.key.Empty() {
-		t.Errorf("%d mutations of %d bytes; the journal heard %+v; %d bytes are left", e.Count, e.Size(), journal, a.key.Size())
+	k.Apply(e, nil)
+	if e.Count != 1 || e.Size() > 40 || s.reads+s.work > 0 || !k.Empty() {
+		t.Errorf("%d mutations of %d bytes read %d pages and %d cells, and left %d bytes", e.Count, e.Size(), s.reads, s.work, k.Size())
 	}
 }
 
@@ -68,12 +62,13 @@ func TestADeleteNamesNoDotOfATransactionThatWasRolledBack(t *testing.T) {
 	r := newReplica(1, true)
 	r.addScattered(t, 0, 10)
 	undone := Entry{Member: appendSlot(nil, Set, []byte("undone")), Dot: Dot{1, 500}}
-	r.key.Add(undone, nil)
+	r.key.Add(undone)
 	r.key.Remove(undone.Member, undone.Dot)
+	r.key.Rewind(Dot{1, 21})
 	var c Change
-	c.Reset(Dot{1, 21})
+	c.Reset(Dot{2, 1})
 	Delete(r.key, &c, Redis)
-	if got := c.Edit(KeyID{}).Cleared(); !slices.Equal(got, Vector{{1, 20}}) {
+	if got := slices.Collect(c.Edit(KeyID{}).Clearings)[0].seen; !slices.Equal(got, Vector{{1, 20}}) {
 		t.Errorf("the delete takes all of %v, where only 20 dots have been used", got)
 	}
 }
@@ -86,7 +81,7 @@ func TestATreeTakesFewAllocationsForItsCells(t *testing.T) {
 	allocations := testing.AllocsPerRun(1, func() {
 		k := new(Key).Expand()
 		for _, e := range entries {
-			k.Add(e, nil)
+			k.Add(e)
 		}
 	})
 	if allocations > size*3/4 {

@@ -22,7 +22,7 @@ func (e *Edit) Extend(next Edit) {
 	if e.Count == 0 {
 		e.Key, e.First = KeyID{next.Key.Space, append(e.Key.Name[:0], next.Key.Name...)}, next.First
 	}
-	e.Count, e.body = e.Count+next.Count, append(e.body, next.body...)
+	e.Count, e.body = e.Count+next.Count, codec.AppendLong(e.body, next.body)
 }
 
 // Clear undoes Extend, and keeps the buffers unless they are large.
@@ -36,12 +36,25 @@ func (e *Edit) Clear() {
 // Size is the length of the encoded mutations.
 func (e *Edit) Size() int { return len(e.body) }
 
+// Searches reports whether e removes dots without naming their cells.
+func (e *Edit) Searches() bool {
+	if e.Count == 1 {
+		return e.body[0]&^adds != 0
+	}
+	for r := codec.NewReader(e.body); r.More(); {
+		if readMutation(&r).flags&^adds != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Growth bounds how many bytes e can add to a packed key.
 func (e *Edit) Growth() int { return len(e.body) + int(e.Count)*24 }
 
 // Append encodes e as the next part of a frame's body.
 func (e *Edit) Append(dst []byte) []byte {
-	return codec.AppendBytes(binary.AppendUvarint(e.Key.Append(dst), e.Count), e.body)
+	return codec.AppendLongBytes(binary.AppendUvarint(e.Key.Append(dst), e.Count), e.body)
 }
 
 // Frame is one origin's consecutive edits. It applies whole or not at all, and
@@ -107,6 +120,9 @@ func DecodeFrame(b []byte) (Frame, error) {
 		if err := e.check(); err != nil {
 			return Frame{}, err
 		}
+		if e.IsWipe() && f.Count != 1 {
+			return Frame{}, codec.ErrMalformed
+		}
 		total += e.Count
 	}
 	if r.Err() != nil || total != f.Count {
@@ -123,8 +139,12 @@ func (e *Edit) check() error {
 	var found uint64
 	r := codec.NewReader(e.body)
 	for ; r.More(); found++ {
-		if err := readMutation(&r).check(); err != nil {
+		m := readMutation(&r)
+		if err := m.check(); err != nil {
 			return err
+		}
+		if m.flags == everyKey && e.Count != 1 {
+			return codec.ErrMalformed
 		}
 	}
 	if found != e.Count || r.Err() != nil {

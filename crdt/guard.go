@@ -102,6 +102,9 @@ func (k *Key) guardIfLacking(guards []Guard, g Guard) []Guard {
 }
 
 func (k *Key) baselineCells(visit func(cell)) {
+	if k.tree != nil && k.index.baselines == 0 {
+		return
+	}
 	k.ascend([]byte{baselineTag}, func(c cell) bool {
 		if c.member()[0] != baselineTag {
 			return false
@@ -111,64 +114,50 @@ func (k *Key) baselineCells(visit func(cell)) {
 	})
 }
 
-// TransferGuard finds the baselines that a key lacks after a state transfer has been joined into it.
-// Call Before, then Arriving for each new entry before that is added, and After whenever the key has changed.
-type TransferGuard struct {
-	// Incomplete says that the key may lack entries which nobody has deleted, so a missing run proves nothing.
-	Incomplete bool
-
-	known, guessed []Guard
-}
-
-// Before notes the baselines that k holds, since the transfer may take them away.
-func (t *TransferGuard) Before(k *Key) {
-	k.baselineCells(func(baselines cell) {
-		runMember := bytes.Clone(baselines.member()[1:])
-		for e := range baselines.entries {
-			t.known = append(t.known, Guard{runMember, readBaseline(e.Payload)})
-		}
-	})
-}
-
-// Arriving notes an entry that extends a run which the replica, at the vector had, has seen deleted.
+// Join adds the encoded entries of a state transfer that are new to a replica at the vector had.
+// It returns the baselines that k must be given, because an entry extends a run that had been deleted.
 //
 // A transfer brings only the last step of a run, so it does not show how many of those
 // before it the delete had seen. They all count as deleted, as if the delete had come
 // just before the last. That guess names the lowest step, so any true baseline overrides it.
-func (t *TransferGuard) Arriving(k *Key, e Entry, had Vector) {
-	if t.Incomplete || !isRun(e.Member) {
-		return
-	}
-	next := readRun(e.Payload)
-	if had.Has(Dot{e.Dot.Origin, next.id}) && k.cell(e.Member) == nil {
-		t.guessed = append(t.guessed, Guard{bytes.Clone(e.Member), run{id: next.id, step: 1, total: next.total.minus(lastStep(e.Payload))}})
-	}
-}
-
-// After returns the baselines that k must be given.
-func (t *TransferGuard) After(k *Key) (guards []Guard) {
-	type runName struct {
-		member string
-		id     uint64
-	}
-	var known map[runName]bool
-	for _, g := range t.known {
-		if runIn(k.cell(g.runMember)).id != g.seen.id {
+func (k *Key) Join(entries []byte, had Vector) []Guard {
+	var guessed []Guard
+	for r := codec.NewReader(entries); r.More(); {
+		e := ReadEntry(&r)
+		if had.Has(e.Dot) { // it is here already, or was deleted
 			continue
 		}
-		if known == nil {
-			known = map[runName]bool{}
+		if isRun(e.Member) {
+			if next := readRun(e.Payload); had.Has(Dot{e.Dot.Origin, next.id}) && k.cell(e.Member) == nil {
+				guessed = append(guessed, Guard{bytes.Clone(e.Member), run{id: next.id, step: 1, total: next.total.minus(lastStep(e.Payload))}})
+			}
 		}
-		known[runName{string(g.runMember), g.seen.id}] = true
-		guards = k.guardIfLacking(guards, g)
+		k.editCell(cellEdit{entry: e, adds: true})
 	}
-	for _, g := range t.guessed {
-		if !known[runName{string(g.runMember), g.seen.id}] {
-			guards = k.guardIfLacking(guards, g)
-		}
-	}
-	return guards
+	k.settle()
+	return k.StillLacks(guessed)
 }
 
-// StillLacks returns those of some earlier guards that k needs now.
-func (k *Key) StillLacks(guards []Guard) []Guard { return (&TransferGuard{known: guards}).After(k) }
+// DropPart removes what a state transfer has doomed from about size bytes of cells, from a member on. It
+// returns the member at which to go on, or nil, and the baselines that it has taken from runs which are alive.
+func (k *Key) DropPart(from []byte, size int, doomed func(Dot) bool) (next []byte, guards []Guard) {
+	next = k.dropSome(from, nil, size, doomed, func(c cell) {
+		if member := c.member(); len(member) > 0 && member[0] == baselineTag {
+			for e := range c.entries {
+				guards = append(guards, Guard{bytes.Clone(member[1:]), readBaseline(e.Payload)})
+			}
+		}
+	})
+	k.settle()
+	return next, k.StillLacks(guards)
+}
+
+// StillLacks returns those of some guards that k needs now.
+func (k *Key) StillLacks(guards []Guard) (lacking []Guard) {
+	for _, g := range guards {
+		if runIn(k.cell(g.runMember)).id == g.seen.id {
+			lacking = k.guardIfLacking(lacking, g)
+		}
+	}
+	return lacking
+}

@@ -15,7 +15,7 @@ const (
 )
 
 // index is what a tree knows of its slots, so that counting, ranking and summing
-// read next to nothing. It follows from the cells, and is never stored.
+// read next to nothing. It follows from the cells, and is stored with the root.
 type index struct {
 	cells     [kindLimit]int // of values and runs, by kind
 	slots     [kindLimit]int
@@ -23,24 +23,24 @@ type index struct {
 	baselines int
 	spent     int // of the baselines' cells
 	expiry    cell
+	extents   cell
+	base      base     // of a string
+	standing  Standing // see settle
 
-	// These two speak of all that the tree has ever held, so a removal leaves them as they are.
-	latest      Vector // covers the dot of every entry
+	// These speak of all that the tree has held, so removing one entry leaves them as they are.
+	dots        dotSet // one span for each origin, which has the dots of all its entries
+	longest     int    // of the cells
 	runWriter   Origin // whose runs they are, unless manyWriters is set
 	manyWriters bool
 
-	ranks   *tree            // of a sorted set; nil until it has a member
-	tallies map[string]tally // by slot; one that is missing can be computed
-	bytes   int
+	ranks   *tree            // of a sorted set; nil unless it has a member
+	tallies map[string]tally // by slot; one that is missing can be computed, so they are not stored
+	bytes   int              // of tallies
 }
 
-// copy takes a time that does not grow with the cells.
-func (x index) copy() index {
-	x.tallies, x.latest = nil, x.latest.Clone()
-	if x.ranks != nil {
-		x.ranks = x.ranks.copy()
-	}
-	return x
+// indexed reports whether the index must hear of the cells with members in [from, to).
+func indexed(from, to []byte) bool {
+	return bytes.Compare(to, stringMember) > 0 && (bytes.Compare(from, firstBlock) < 0 || bytes.Compare(to, endOfBlocks) > 0)
 }
 
 // replace swaps a cell of the tree for a copy of edited, and keeps the index in step. Either may be empty.
@@ -60,6 +60,9 @@ func (k *Key) replace(old, edited cell) {
 	case bytes.Equal(member, expiryMember):
 		k.put(old, edited)
 		k.index.expiry = bytes.Clone(edited)
+	case bytes.Equal(member, extentMember):
+		k.put(old, edited)
+		k.index.extents = k.cell(member)
 	default:
 		k.put(old, edited)
 	}
@@ -78,6 +81,9 @@ func (k *Key) replaceInSlot(member []byte, old, edited cell) {
 	case len(slotMember) == len(member):
 		x.cells[kind] += grew
 		after.values = edited
+		if kind == String {
+			x.base = baseOf(edited)
+		}
 	case old != nil && old.member()[0] == baselineTag || edited != nil && edited.member()[0] == baselineTag:
 		x.baselines += grew
 		runCell := k.cell(member)
@@ -96,7 +102,7 @@ func (k *Key) replaceInSlot(member []byte, old, edited cell) {
 	x.slots[kind] += count(after.present()) - count(before.present())
 	x.remember(after)
 	if kind == ZSet {
-		x.rerank(name, before, after)
+		k.rerank(name, before, after)
 	}
 	k.put(old, edited)
 }
@@ -124,22 +130,25 @@ func (x *index) remember(s slot) {
 	x.bytes += (len(x.tallies) - known) * (tallyOverhead + len(s.member))
 }
 
-func (x *index) rerank(name []byte, before, after slot) {
+func (k *Key) rerank(name []byte, before, after slot) {
+	x := &k.index
 	was, is := before.score(), after.score()
 	if before.present() == after.present() && math.Float64bits(was) == math.Float64bits(is) {
 		return
 	}
 	if x.ranks == nil {
-		x.ranks = newTree()
+		x.ranks = newTree(k.tree.paging)
 	}
 	if before.present() {
-		x.bytes -= x.ranks.delete(scoreOrder(was), name).footprint()
+		x.ranks.delete(scoreOrder(was), name)
 	}
 	if after.present() {
 		var buffer [64]byte
-		ranked := appendRankCell(buffer[:0], name, is)
-		x.ranks.set(scoreOrder(is), ranked)
-		x.bytes += ranked.footprint()
+		x.ranks.set(scoreOrder(is), appendRankCell(buffer[:0], name, is))
+	}
+	if x.ranks.size() == 0 { // an empty key has no rows, so it must not need a stored page
+		x.ranks.discard(x.ranks.root)
+		x.ranks = nil
 	}
 }
 

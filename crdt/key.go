@@ -13,12 +13,12 @@ const keptBuffer = 256
 //
 // It starts packed: its cells end to end in one buffer, which a cache can hold
 // with no pointers and an edit rewrites whole. After Expand it is a B-tree of
-// the same cells, where an edit costs the logarithm of its size.
+// the same cells, where an edit costs the logarithm of its size, and of which
+// only some pages need be in memory.
 type Key struct {
 	packed  []byte
 	lone    lone // of packed, once it has been looked at
 	tree    *tree
-	bytes   int   // held by tree
 	index   index // of tree
 	crowded bool
 
@@ -32,7 +32,7 @@ type Key struct {
 func (k *Key) Load(b []byte) {
 	k.packed, k.lone, k.crowded = b, lone{}, false
 	if k.tree != nil {
-		k.tree, k.bytes, k.index = nil, 0, index{}
+		k.tree, k.index = nil, index{}
 	}
 }
 
@@ -54,33 +54,48 @@ func (k *Key) Large() bool { return k.tree != nil }
 // takes constant time, and may be read while k changes.
 func (k *Key) Expand() *Key {
 	if k.tree != nil {
-		return &Key{tree: k.tree.copy(), bytes: k.bytes, index: k.index.copy()}
+		return k.copyTrees()
 	}
-	out := &Key{tree: newTree()}
+	out := &Key{tree: newTree(new(paging))}
 	k.ascend(nil, func(c cell) bool {
 		out.adoptCell(c)
 		return true
 	})
+	out.settle()
+	return out
+}
+
+func (k *Key) copyTrees() *Key {
+	k.tree.shared = k.tree.last
+	p := *k.tree.paging
+	out := &Key{tree: &tree{paging: &p, root: k.tree.root, height: k.tree.height}, index: k.index}
+	out.index.tallies, out.index.bytes, out.index.dots = nil, 0, slices.Clone(k.index.dots)
+	if ranks := k.index.ranks; ranks != nil {
+		out.index.ranks = &tree{paging: &p, root: ranks.root, height: ranks.height}
+	}
 	return out
 }
 
 // Size estimates the memory that k's entries take.
-func (k *Key) Size() int { return len(k.packed) + k.bytes + k.index.bytes }
+func (k *Key) Size() int {
+	if k.tree == nil || k.tree.size() == 0 {
+		return len(k.packed)
+	}
+	return k.tree.resident + k.index.bytes + len(k.index.extents)
+}
+
+// LongestCell is at least the size of the longest value in a large key. That comes into memory whole, or not at all.
+func (k *Key) LongestCell() int { return k.index.longest }
 
 // Empty reports whether k holds no entry at all.
-func (k *Key) Empty() bool { return len(k.packed) == 0 && k.bytes == 0 }
+func (k *Key) Empty() bool { return len(k.packed) == 0 && (k.tree == nil || k.tree.size() == 0) }
 
-// Exists reports whether k holds data, rather than only bookkeeping or nothing.
+// Exists reports whether k holds data, rather than only bookkeeping or nothing. It reads no page.
 func (k *Key) Exists() bool {
-	if k.Empty() {
-		return false
-	}
-	first := cell(k.packed)
 	if k.tree != nil {
-		first = k.tree.at(0)
+		return k.index.standing.Exists
 	}
-	member := first.member()
-	return len(member) == 0 || member[0] < bookkeeping
+	return len(k.packed) > 0 && cell(k.packed).isData()
 }
 
 // Entries yields every entry, by member and then by dot.
@@ -93,18 +108,6 @@ func (k *Key) Entries(yield func(Entry) bool) {
 		}
 		return true
 	})
-}
-
-// Batch returns the entries of a key in tree form, from the cell with a rank on, until they take
-// about size bytes. It also returns the rank at which the next batch begins. The last batch is empty.
-func (k *Key) Batch(rank, size int) (entries []Entry, next int) {
-	next = rank
-	k.tree.root.walk(rank, 1, func(_ uint64, c cell) bool {
-		entries = slices.AppendSeq(entries, c.entries)
-		next, size = next+1, size-c.footprint()
-		return size > 0
-	})
-	return entries, next
 }
 
 // Lookup returns the entry of a member that has the given dot.
@@ -150,7 +153,7 @@ func (k *Key) cell(member []byte) cell {
 // ascend visits the cells from member from on.
 func (k *Key) ascend(from []byte, visit func(cell) bool) {
 	if k.tree != nil {
-		k.tree.root.ascend(lead(from), from, func(_ uint64, c cell) bool { return visit(c) })
+		k.tree.ascend(lead(from), from, func(_ uint64, c cell) bool { return visit(c) })
 		return
 	}
 	offset, _ := k.locate(from)
@@ -166,7 +169,7 @@ func (k *Key) ascend(from []byte, visit func(cell) bool) {
 // descend visits all cells, last first.
 func (k *Key) descend(visit func(cell) bool) {
 	if k.tree != nil {
-		k.tree.root.walk(k.tree.size-1, -1, func(_ uint64, c cell) bool { return visit(c) })
+		k.tree.walk(k.tree.size()-1, -1, func(_ uint64, c cell) bool { return visit(c) })
 		return
 	}
 	var cells []cell
@@ -181,14 +184,17 @@ func (k *Key) descend(visit func(cell) bool) {
 // countFrom returns how many cells there are from member from on.
 func (k *Key) countFrom(from []byte) int {
 	if k.tree != nil && len(from) == 0 {
-		return k.tree.size
+		return k.tree.size()
 	}
 	if k.tree == nil {
 		n := 0
 		k.ascend(from, func(cell) bool { n++; return true })
 		return n
 	}
-	return k.tree.size - k.tree.rank(func(_ uint64, c cell) bool { return bytes.Compare(c.member(), from) >= 0 })
+	start := lead(from)
+	return k.tree.size() - k.tree.rank(func(number uint64, c cell) bool {
+		return number > start || number == start && bytes.Compare(c.member(), from) >= 0
+	})
 }
 
 // at returns the i-th cell, which must exist.

@@ -28,7 +28,9 @@ func (o *Object) Reset(k *Key, now Time) {
 	deadline, lone := k.loneDeadline()
 	if !lone {
 		o.view = k.view()
-		if o.first != None {
+		if k.tree != nil {
+			deadline = k.index.standing.Deadline
+		} else if o.first != None {
 			deadline = o.deadline()
 		}
 	}
@@ -62,29 +64,29 @@ func (o *Object) find(kind Kind, name []byte) slot {
 // expired value, a stray expiry, or the kinds that have lost to this one.
 func (o *Object) begin(c *Change) {
 	if o.Kind == None && (o.first != None || o.expiry != nil) {
-		c.clear(&o.view, String, true)
+		c.clear(&o.view, String)
 	} else if o.mixed {
-		c.clear(&o.view, o.Kind+1, false)
+		c.clear(&o.view, o.Kind+1)
 	}
 }
 
 // Delete removes what this replica has seen of the key.
 func (o *Object) Delete(c *Change) {
-	c.clear(&o.view, String, true)
+	c.clear(&o.view, String)
 	c.quiet = o.Kind == None
 }
 
 // Expire gives a key that exists a deadline, or with zero takes it away.
 func (o *Object) Expire(c *Change, deadline int64) {
 	o.begin(c)
-	c.scratch = appendExpiry(c.scratch[:0], o.find(String, nil).latest().born, deadline)
+	c.scratch = appendExpiry(c.scratch[:0], o.base().born, deadline)
 	c.doom(o.expiry)
 	c.mutate(adds, expiryMember, c.scratch)
 }
 
 // Replace makes the key a copy of another that exists, with its deadline.
 func (o *Object) Replace(c *Change, source Object) {
-	c.clear(&o.view, String, true)
+	c.clear(&o.view, String)
 	for item := range source.items(c.stamp(o.now)) {
 		c.mutate(adds, item.Member, item.Payload)
 	}

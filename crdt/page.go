@@ -25,6 +25,7 @@ type page struct {
 	places  []place
 	arena   []byte
 	long    []cell // nil where a slot is free
+	bytes   int    // of all its cells
 }
 
 // place is where a cell lies in the arena. If size is outside, at is an index into page.long.
@@ -45,7 +46,7 @@ func (p *page) cell(i int) cell {
 
 // clone returns a page that can change while p is being read.
 func (p *page) clone() page {
-	return page{slices.Clone(p.numbers), slices.Clone(p.places), slices.Clip(p.arena), slices.Clone(p.long)}
+	return page{slices.Clone(p.numbers), slices.Clone(p.places), slices.Clip(p.arena), slices.Clone(p.long), p.bytes}
 }
 
 // insert puts a copy of c before the i-th cell.
@@ -73,6 +74,7 @@ func (p *page) delete(i int) {
 }
 
 func (p *page) release(i int) {
+	p.bytes -= len(p.cell(i))
 	if where := p.places[i]; where.size == outside {
 		p.long[where.at] = nil
 	}
@@ -81,10 +83,18 @@ func (p *page) release(i int) {
 
 func (p *page) store(c cell) place {
 	if len(c) > longCell {
-		return p.keepOutside(bytes.Clone(c))
-	}
-	if cap(p.arena)-len(p.arena) < len(c) {
+		c = bytes.Clone(c)
+	} else if cap(p.arena)-len(p.arena) < len(c) {
 		p.repack(len(c))
+	}
+	return p.share(c)
+}
+
+// share takes a cell that will never change. If that goes in the arena, there is room for it.
+func (p *page) share(c cell) place {
+	p.bytes += len(c)
+	if len(c) > longCell {
+		return p.keepOutside(c)
 	}
 	return p.appendToArena(c)
 }
@@ -136,11 +146,7 @@ func (p *page) slice(from, to int) page {
 		arena:   newArena(p.arenaBytes(from, to)),
 	}
 	for i := from; i < to; i++ {
-		if p.places[i].size == outside {
-			out.places = append(out.places, out.keepOutside(p.cell(i)))
-		} else {
-			out.places = append(out.places, out.appendToArena(p.cell(i)))
-		}
+		out.places = append(out.places, out.share(p.cell(i)))
 	}
 	return out
 }
@@ -148,12 +154,7 @@ func (p *page) slice(from, to int) page {
 // extend adds the cells of a page that follows p.
 func (p *page) extend(next *page) {
 	p.repack(next.arenaBytes(0, next.len()))
-	for i, where := range next.places {
-		if where.size == outside {
-			where = p.keepOutside(next.cell(i))
-		} else {
-			where = p.appendToArena(next.cell(i))
-		}
-		p.numbers, p.places = append(p.numbers, next.numbers[i]), append(p.places, where)
+	for i, number := range next.numbers {
+		p.numbers, p.places = append(p.numbers, number), append(p.places, p.share(next.cell(i)))
 	}
 }

@@ -137,7 +137,7 @@ func (o *Object) Ranking() (r Ranking) {
 // Len returns the number of members.
 func (r Ranking) Len() int {
 	if r.tree != nil {
-		return r.tree.size
+		return r.tree.size()
 	}
 	return len(r.sorted)
 }
@@ -158,9 +158,9 @@ func (r Ranking) Range(from, to int, reverse bool) iter.Seq[Scored] {
 		switch {
 		case left <= 0:
 		case r.tree != nil && reverse:
-			r.tree.root.walk(to-1, -1, visit)
+			r.tree.walk(to-1, -1, visit)
 		case r.tree != nil:
-			r.tree.root.walk(from, 1, visit)
+			r.tree.walk(from, 1, visit)
 		case reverse:
 			slices.Backward(r.sorted[from:to])(func(_ int, s Scored) bool { return yield(s) })
 		default:

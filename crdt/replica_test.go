@@ -24,7 +24,7 @@ func newReplica(origin Origin, tree bool) *replica {
 // write runs a command, and passes its frame through the encoding as a peer's would be.
 func (r *replica) write(t testing.TB, command func(*Key, *Change)) {
 	t.Helper()
-	var c Change
+	c := Change{Level2: true}
 	c.Reset(Dot{r.origin, r.vector.Get(r.origin) + 1})
 	command(r.key, &c)
 	if e := c.Edit(KeyID{Name: []byte("k")}); e.Count > 0 {
@@ -69,10 +69,10 @@ func (r *replica) join(from *replica) {
 	for e := range from.key.Entries {
 		live[e.Dot] = true
 	}
-	r.key.Drop(func(d Dot) bool { return from.vector.Has(d) && !live[d] }, nil)
+	r.key.Drop(func(d Dot) bool { return from.vector.Has(d) && !live[d] })
 	for _, e := range slices.Collect(from.key.Expand().Entries) {
 		if !r.vector.Has(e.Dot) {
-			r.key.Add(e, nil)
+			r.key.Add(e)
 		}
 	}
 	r.vector.Join(from.vector)

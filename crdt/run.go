@@ -192,10 +192,10 @@ func (c *Change) endRuns(v *view, s slot) {
 	})
 }
 
-// clear removes the slots of a kind and all later kinds, and the expiry if it is told to.
-func (c *Change) clear(v *view, from Kind, expiry bool) {
-	if k := v.key; k.tree != nil && from == String && expiry && !k.index.needsBaselines(c.first.Origin) {
-		c.removeAll(k)
+// clear removes the slots of a kind and all later kinds. From String on, that is the whole key, with its expiry.
+func (c *Change) clear(v *view, from Kind) {
+	if from == String && v.key.tree != nil {
+		c.clearTree(v)
 		return
 	}
 	var cells []cell
@@ -210,8 +210,36 @@ func (c *Change) clear(v *view, from Kind, expiry bool) {
 		cells = append(cells, seen)
 		return true
 	})
-	if expiry && v.expiry != nil {
-		cells = append(cells, v.expiry)
+	if from == String && (v.expiry != nil || v.extents != nil) {
+		v.key.ascend(extentMember, func(seen cell) bool {
+			if seen.member()[0] != baselineTag {
+				cells = append(cells, seen)
+			}
+			return true
+		})
 	}
 	c.removeCells(v.key, cells)
+}
+
+// clearTree removes a large key by vector, and then writes the baselines that must outlast it.
+func (c *Change) clearTree(v *view) {
+	k := v.key
+	if !k.Exists() && v.expiry == nil {
+		return
+	}
+	c.removeAll(k)
+	if !k.index.needsBaselines(c.first.Origin) {
+		return
+	}
+	k.ascend(nil, func(seen cell) bool {
+		switch member := seen.member(); {
+		case isRun(member) && runOrigin(member) != c.first.Origin:
+			c.mutate(adds, baselineMember(member), runIn(seen).appendBaseline(nil))
+		case member[0] == baselineTag && k.cell(member[1:]) == nil:
+			for e := range seen.entries {
+				c.mutate(adds, member, e.Payload)
+			}
+		}
+		return true
+	})
 }

@@ -20,15 +20,37 @@ func (e Edit) Added(yield func(Entry) bool) {
 	}
 }
 
-// Cleared returns a vector of which e removes every dot, from its own key. Other keys keep theirs.
-func (e Edit) Cleared() (v Vector) {
-	for r := codec.NewReader(e.body); r.More(); {
-		v.Join(readDotSet(nil, readMutation(&r).removes).vector())
-	}
-	return v
+// Clearing is a removal by vector, from one key.
+type Clearing struct {
+	from, to []byte // a nil to is the end
+	seen     Vector
 }
 
-// Removed yields the dots that e removes beyond what Cleared says. Each is of its own key.
+// Takes reports whether c removes an entry of its key.
+func (c Clearing) Takes(e Entry) bool {
+	return c.seen.Has(e.Dot) && bytes.Compare(e.Member, c.from) >= 0 && (c.to == nil || bytes.Compare(e.Member, c.to) < 0)
+}
+
+// Includes reports whether c removes all that another does.
+func (c Clearing) Includes(o Clearing) bool {
+	return c.seen.Covers(o.seen) && bytes.Compare(c.from, o.from) <= 0 && (c.to == nil || o.to != nil && bytes.Compare(o.to, c.to) <= 0)
+}
+
+// Clearings yields the removals by vector of an edit that is not a wipe.
+func (e Edit) Clearings(yield func(Clearing) bool) {
+	for r := codec.NewReader(e.body); r.More(); {
+		m := readMutation(&r)
+		c := Clearing{seen: readDotSet(nil, m.removes).vector()}
+		if m.flags == inRange {
+			c.from, c.to = bytes.Clone(m.member), bytes.Clone(m.payload)
+		}
+		if c.seen != nil && !yield(c) {
+			return
+		}
+	}
+}
+
+// Removed yields the dots that e removes beyond what Clearings says. Each is of its own key.
 func (e Edit) Removed(yield func(Dot) bool) {
 	for r := codec.NewReader(e.body); r.More(); {
 		for _, s := range readDotSet(nil, readMutation(&r).removes) {
@@ -44,14 +66,15 @@ func (e Edit) Removed(yield func(Dot) bool) {
 // AddLatest is Add for an entry whose history has holes. A writer's entry replaces its
 // earlier ones in the same cell, and the mutation that said so may be lost, so of two
 // rivals only the one with the higher sequence stays. rival says which dots are e's rivals.
-func (k *Key) AddLatest(e Entry, rival func(Dot) bool, journal Journal) {
+func (k *Key) AddLatest(e Entry, rival func(Dot) bool) {
 	for other := range k.cell(e.Member).entries {
 		if rival(other.Dot) && other.Dot.Seq > e.Dot.Seq {
 			return
 		}
 	}
 	earlier := func(d Dot) bool { return rival(d) && d.Seq < e.Dot.Seq }
-	k.editCell(cellEdit{entry: e, adds: true, doomed: earlier, journal: journal})
+	k.editCell(cellEdit{entry: e, adds: true, doomed: earlier})
+	k.settle()
 }
 
 // Reissue writes an entry again as a new mutation, in place of its writer's earlier
@@ -73,16 +96,18 @@ func ReissueRemoves(k *Key, c *Change, e Edit) {
 	for r := codec.NewReader(e.body); r.More(); {
 		m := readMutation(&r)
 		removes, candidates := readDotSet(nil, m.removes), k.cell(m.member).entries
-		if m.flags&anywhere != 0 {
-			candidates = k.Entries
+		flags, member := byte(0), m.member
+		if m.flags&(anywhere|inRange) != 0 {
+			flags, member, candidates = anywhere, nil, k.Entries
 		}
 		for entry := range candidates {
-			if removes.has(entry.Dot) {
+			inside := m.flags != inRange || bytes.Compare(m.member, entry.Member) <= 0 && bytes.Compare(entry.Member, m.payload) < 0
+			if inside && removes.has(entry.Dot) {
 				c.dots = append(c.dots, entry.Dot)
 			}
 		}
 		if len(c.dots) > 0 {
-			c.mutate(m.flags&anywhere, m.member, nil)
+			c.mutate(flags, member, nil)
 		}
 	}
 }

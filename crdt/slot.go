@@ -93,11 +93,12 @@ func (s slot) latest() value {
 
 // view is a key, with what finding a slot needs to know of the rest of it.
 type view struct {
-	key    *Key
-	first  Kind   // of its first cell
-	mixed  bool   // it has cells of a later kind too
-	expiry cell   // or nil
-	books  []byte // the baselines of a packed key
+	key     *Key
+	first   Kind   // of its first cell
+	mixed   bool   // it has cells of a later kind too
+	expiry  cell   // or nil
+	extents cell   // of a string in pieces, or nil
+	books   []byte // the baselines of a packed key
 }
 
 func (k *Key) view() view {
@@ -110,7 +111,7 @@ func (k *Key) view() view {
 				v.mixed = true
 			}
 		}
-		v.expiry = k.index.expiry
+		v.expiry, v.extents = k.index.expiry, k.index.extents
 		return v
 	}
 	for rest := k.packed; len(rest) > 0; {
@@ -122,6 +123,9 @@ func (k *Key) view() view {
 			v.mixed = v.mixed || kind != v.first
 		case bytes.Equal(member, expiryMember):
 			v.expiry = c
+		case bytes.Equal(member, extentMember):
+			v.extents = c
+		case len(member) > 0 && member[0] == blockTag:
 		case len(member) > 0 && member[0] == baselineTag:
 			v.books = rest
 			return v

@@ -38,8 +38,15 @@ func ReadStanding(r *codec.Reader) Standing {
 	return Standing{b&1 != 0, b&2 != 0, min(Kind(b>>2), kindLimit-1), int64(r.Uvarint())}
 }
 
-// Standing takes about constant time for a tree.
+// Standing reads no page.
 func (k *Key) Standing() Standing {
+	if k.tree != nil {
+		return k.index.standing
+	}
+	return k.findStanding()
+}
+
+func (k *Key) findStanding() Standing {
 	if k.Empty() {
 		return Standing{}
 	}
@@ -48,10 +55,13 @@ func (k *Key) Standing() Standing {
 	}
 	v := k.view()
 	if v.first == None {
-		exists := k.Exists()
+		exists := k.at(0).isData()
 		return Standing{Exists: exists, Litter: !exists}
 	}
 	s := Standing{Exists: true, Litter: k.index.spent > 0, Kind: v.first, Deadline: v.deadline()}
+	for range v.strayExtents {
+		s.Litter = true
+	}
 	for rest := v.books; len(rest) > 0 && !s.Litter; {
 		baselines, member, after := cutCell(rest)
 		s.Litter, rest = spent(baselines, k.cell(member[1:])), after
@@ -85,8 +95,10 @@ func (l *life) claim(deadline int64) {
 // it is the deadline that was written with the string's value, or the latest that any of its runs holds.
 func (v *view) deadline() int64 {
 	var base value
-	if v.first == String {
-		base = readValue(greatest(v.key.cell(stringMember)))
+	if k := v.key; k.tree != nil {
+		base.born, base.deadline = k.index.base.born, k.index.base.deadline
+	} else if v.first == String {
+		base = readValue(greatest(k.cell(stringMember)))
 	}
 	var l life
 	for e := range v.expiry.entries {
@@ -120,13 +132,18 @@ func (v *view) deadline() int64 {
 func Sweep(k *Key, c *Change, stable Vector, at Time) {
 	v, standing := k.view(), k.Standing()
 	if standing.Exists && !standing.Live(at) {
-		c.clear(&v, String, true)
+		c.clear(&v, String)
 		return
 	}
+	first := []byte{bookkeeping}
+	if standing.Exists {
+		c.sweepPieces(&v)
+		first = []byte{baselineTag}
+	}
 	var cells []cell
-	k.ascend([]byte{bookkeeping}, func(seen cell) bool {
+	k.ascend(first, func(seen cell) bool {
 		member := seen.member()
-		done := !standing.Exists || member[0] == baselineTag && spent(seen, k.cell(member[1:]))
+		done := !standing.Exists || spent(seen, k.cell(member[1:]))
 		for e := range seen.entries {
 			done = done && stable.Has(e.Dot)
 		}

@@ -14,8 +14,8 @@ var (
 	hashSpec   = kindSpec{name: "hash", merged: mergedField}
 )
 
-func mergedString(o *Object, s slot, v value) value {
-	v.deadline, v.text = o.Deadline, s.text()
+func mergedString(o *Object, _ slot, v value) value {
+	v.deadline, v.text = o.Deadline, o.Text()
 	return v
 }
 
@@ -51,7 +51,19 @@ func (o *Object) Text() []byte {
 	if o.Kind == String && o.key.isLoneValue() {
 		return readValue(o.key.lonePayload()).text
 	}
+	if o.inPieces(String) {
+		return o.TextRange(0, o.TextLen())
+	}
 	return o.find(String, nil).text()
+}
+
+// inPieces reports whether the key is a string in pieces, and that is the kind in question.
+func (o *Object) inPieces(kind Kind) bool {
+	if o.extents == nil || kind != String || o.Kind != String {
+		return false
+	}
+	_, found := o.extent()
+	return found
 }
 
 // Set makes the key a string, whatever it was. A deadline of zero means none.
@@ -64,10 +76,11 @@ func (o *Object) Set(c *Change, text []byte, deadline int64) {
 func (o *Object) setAny(c *Change, text []byte, deadline int64) {
 	s := o.find(String, nil)
 	if o.Kind != String {
-		c.clear(&o.view, String, true)
+		c.clear(&o.view, String)
 	} else {
 		o.begin(c)
 		c.remove(o.expiry)
+		c.removePieces(&o.view)
 	}
 	o.write(c, s, value{deadline: deadline, text: text}, false)
 }
@@ -80,6 +93,7 @@ func (o *Object) Rewrite(c *Change, text []byte) {
 		return
 	}
 	o.begin(c)
+	c.removePieces(&o.view)
 	o.write(c, s, value{deadline: o.Deadline, text: text}, true)
 }
 
@@ -108,6 +122,9 @@ func (o *Object) IncrBy(c *Change, kind Kind, name []byte, n int64) (int64, erro
 }
 
 func (o *Object) incrAny(c *Change, kind Kind, name []byte, n int64) (int64, error) {
+	if o.inPieces(kind) {
+		return 0, ErrNotInteger
+	}
 	s := o.find(kind, name)
 	old, ok := s.runs.sum.int64()
 	if s.values != nil || !ok {
@@ -135,7 +152,10 @@ func (s slot) integer() (int64, bool) {
 // IncrByFloat is IncrBy for INCRBYFLOAT and HINCRBYFLOAT.
 func (o *Object) IncrByFloat(c *Change, kind Kind, name []byte, f LongDouble) ([]byte, error) {
 	s, text := o.find(kind, name), []byte("0")
-	if s.present() {
+	inPieces := o.inPieces(kind)
+	if inPieces {
+		text = o.Text()
+	} else if s.present() {
 		text = s.text()
 	}
 	old, ok := ParseLongDouble(text)
@@ -145,6 +165,10 @@ func (o *Object) IncrByFloat(c *Change, kind Kind, name []byte, f LongDouble) ([
 	text, ok = old.sumText(f)
 	if !ok {
 		return nil, ErrNotFinite
+	}
+	if inPieces {
+		o.Rewrite(c, text)
+		return text, nil
 	}
 	before, _ := s.number()
 	after, _ := parseNumber(text)

@@ -30,23 +30,25 @@ func checkTree(t *testing.T, rng *rand.Rand, tr *tree, want []string) {
 		}
 	}
 	name := strconv.Itoa(rng.IntN(30_000))
+	number := uint64(name[0])
 	rank, found := slices.BinarySearch(want, name)
-	tr.root.walk(0, 1, into(&up))
-	tr.root.walk(rank-1, -1, into(&down))
-	tr.root.ascend(uint64(name[0]), []byte(name), into(&tail))
+	tr.walk(0, 1, into(&up))
+	tr.walk(rank-1, -1, into(&down))
+	tr.ascend(number, []byte(name), into(&tail))
 	slices.Reverse(down)
-	if !slices.Equal(up, want) || !slices.Equal(down, want[:rank]) || !slices.Equal(tail, want[rank:]) || tr.size != len(want) {
+	if !slices.Equal(up, want) || !slices.Equal(down, want[:rank]) || !slices.Equal(tail, want[rank:]) || tr.size() != len(want) {
 		t.Fatalf("%d cells of %d: %d before %s and %d from it, want %d before", len(up), len(want), len(down), name, len(tail), rank)
 	}
-	if got := tr.rank(func(_ uint64, c cell) bool { return string(c.member()) >= name }); got != rank || (tr.get(uint64(name[0]), []byte(name)) != nil) != found {
+	got := tr.rank(func(n uint64, c cell) bool { return n > number || n == number && string(c.member()) >= name })
+	if got != rank || (tr.get(number, []byte(name)) != nil) != found {
 		t.Fatalf("%s has rank %d, want %d, and is there: %v", name, got, rank, found)
 	}
 }
 
 func TestATreeMatchesASortedSliceAndItsCopiesStandStill(t *testing.T) {
-	rng, tr := rand.New(rand.NewPCG(1, 1)), newTree()
+	rng, k := rand.New(rand.NewPCG(1, 1)), new(Key).Expand()
 	var names, namesThen []string
-	then := tr.copy()
+	tr, then := k.tree, k.Expand()
 	for step := 0; step < 40_000 || len(names) > 0; step++ {
 		name := strconv.Itoa(rng.IntN(30_000))
 		growing := step < 40_000 && rng.IntN(5) > 0
@@ -56,23 +58,29 @@ func TestATreeMatchesASortedSliceAndItsCopiesStandStill(t *testing.T) {
 		i, found := slices.BinarySearch(names, name)
 		switch {
 		case growing:
-			tr.set(uint64(name[0]), paddedCell(name, pick(rng, 0, 0, 0, 30, longCell-7, 3*longCell)))
+			tr.set(uint64(name[0]), paddedCell(name, pick(rng, 0, 0, 0, 0, 30, longCell-7, 3*longCell, maxLeafBytes*count(step%50 == 0))))
 			if !found {
 				names = slices.Insert(names, i, name)
 			}
-		case (tr.delete(uint64(name[0]), []byte(name)) != nil) != found:
-			t.Fatalf("deleting %s, which is there: %v", name, found)
-		case found:
-			names = slices.Delete(names, i, i+1)
+		case step%700 == 0:
+			end := min(i+rng.IntN(pick(rng, 10, 3000)), len(names))
+			tr.deleteRanks(i, end)
+			names = slices.Delete(names, i, end)
+		default:
+			tr.delete(uint64(name[0]), []byte(name))
+			if found {
+				names = slices.Delete(names, i, i+1)
+			}
 		}
 		if step%500 == 0 {
 			checkTree(t, rng, tr, names)
-			checkTree(t, rng, then, namesThen)
-			then, namesThen = tr.copy(), slices.Clone(names)
+			checkTree(t, rng, then.tree, namesThen)
+			checkAccounts(t, k)
+			then, namesThen = k.Expand(), slices.Clone(names)
 		}
 	}
 	checkTree(t, rng, tr, nil)
-	if tr.root.children != nil {
+	if tr.root.node.links != nil {
 		t.Error("an empty tree is more than a leaf")
 	}
 }

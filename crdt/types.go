@@ -70,7 +70,7 @@ func (t Type) String() string {
 // Delete removes what this replica has seen of a key of type t.
 func Delete(k *Key, c *Change, t Type) {
 	if typeSpecs[t].hasRuns {
-		c.clear(new(k.view()), String, true)
+		c.clear(new(k.view()), String)
 		return
 	}
 	c.removeAll(k)
@@ -136,7 +136,7 @@ func CheckMember(member []byte) error {
 	if len(member) > 1 && member[0] == baselineTag {
 		member = member[1:] // the run that it is about
 	}
-	if len(member) == 0 || member[0] < kindLimit.tag() || member[0] == expiryTag {
+	if len(member) == 0 || member[0] < kindLimit.tag() || member[0] == expiryTag || member[0] == extentTag || member[0] == blockTag {
 		return nil
 	}
 	return fmt.Errorf("a key of the kind with tag %#x is %w", member[0], ErrUnknown)

@@ -8,7 +8,7 @@ const WarmBatch = 32
 // The result means nothing, but must be kept, or the compiler would drop the reads.
 func (k *Key) Warm(names [][]byte, scores []float64) (sum uint64) {
 	kind := None
-	if k.tree != nil {
+	if k.tree != nil && k.Resident() {
 		kind = k.view().first
 	}
 	if kind <= String {
@@ -43,11 +43,11 @@ func (t *tree) warm(numbers []uint64, cells []cell) (sum uint64) {
 	var places [2 * WarmBatch]int
 	nodes := all[:len(numbers)]
 	for i := range nodes {
-		nodes[i] = t.root
+		nodes[i] = t.root.node
 	}
-	for leaves := t.size == 0 || len(nodes) == 0; !leaves; {
+	for leaves := t.size() == 0 || len(nodes) == 0; !leaves; {
 		for _, n := range nodes {
-			sum += uint64(len(n.numbers) + len(n.children))
+			sum += uint64(len(n.numbers) + len(n.links))
 		}
 		for _, n := range nodes {
 			for i := 0; i < len(n.numbers); i += 8 { // one in each line of the cache
@@ -58,12 +58,12 @@ func (t *tree) warm(numbers []uint64, cells []cell) (sum uint64) {
 		for i, n := range nodes {
 			places[i] = below(n.numbers[1:], numbers[i]+1)
 		}
-		leaves = nodes[0].children == nil
+		leaves = nodes[0].links == nil
 		for i, n := range nodes {
 			if leaves {
 				cells[i] = n.cell(places[i])
 			} else {
-				nodes[i] = n.children[places[i]]
+				nodes[i] = n.links[places[i]].node
 			}
 		}
 	}

@@ -118,8 +118,8 @@ func largestTable(n *harness.Node) (path string) {
 	return path
 }
 
-// awaitTable waits until the log of a node with shortLog has gone into the rows, and restarts the
-// node so that no compaction is under way. It returns the largest table.
+// awaitTable waits until the log of a node with shortLog has gone into the rows, and no checkpoint
+// or compaction will change their files before the next write. It returns the largest table.
 func awaitTable(t *testing.T, n *harness.Node) string {
 	t.Helper()
 	harness.Eventually(t, func() error {
@@ -128,21 +128,18 @@ func awaitTable(t *testing.T, n *harness.Node) string {
 		}
 		return nil
 	})
-	n.Restart()
-	table, steady := "", 0
+	return settledTable(t, n)
+}
+
+func settledTable(t *testing.T, n *harness.Node) string {
+	t.Helper()
 	harness.Eventually(t, func() error {
-		last := table
-		table = largestTable(n)
-		steady++
-		if table != last {
-			steady = 0
-		}
-		if steady < 12 {
+		if infoNumber(t, n, "storing") != 0 {
 			return errors.New("the tables are still changing")
 		}
 		return nil
 	})
-	return table
+	return largestTable(n)
 }
 
 // spoilSector overwrites 4 KiB in the middle of a file.

@@ -123,9 +123,10 @@ func TestANodeRepairsItselfFromItsPeersAndKeepsItsUnsentWrites(t *testing.T) {
 				keys := writeKeys(t, a, 1000)
 				a.Must("MSET", "deleted", "v", "counter", 10)
 				c.Sync()
-				table := awaitTable(t, b)
+				awaitTable(t, b)
 				a.Stop()
 				play(t, b, "SET unsent v;DEL deleted;INCRBY counter 5", "")
+				table := settledTable(t, b)
 				if when == "stopped" {
 					b.Stop()
 				}

@@ -16,34 +16,25 @@ import (
 
 const (
 	flushDBSyncTimeout = 5 * time.Second
-	// The second sync carries the deletes, so it gets longer for each key.
+	// After deleteEach, the sync carries the deletes, so it gets longer for each key.
 	flushDBTimePerKey = 50 * time.Microsecond
 	historyTimeout    = time.Second
 	deleteBatch       = 256
 )
 
-// flushDB needs no epoch. Once this node has everyone's writes, deleting what it
-// has seen deletes them all; once everyone has the deletes, none shows older data.
+// flushDB needs no epoch. Once this node has everyone's writes, removing what it
+// has seen removes them all; once everyone has that, none shows older data.
 func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
-	synced := n.store.DB()
 	if err := n.prepareFlushDB(ctx); err != nil {
 		return n.refused("flushdb", by, err)
 	}
-	deleted, err := n.deleteAll(ctx, db)
-	// A forget voids the scan's cursors, and on a memory-only node the sync too.
-	for err == nil && n.store.DB() != synced {
-		synced = n.store.DB()
-		err = n.gather(ctx)
-		if err == nil {
-			var more int
-			more, err = n.deleteAll(ctx, db)
-			deleted += more
-		}
+	empty := n.wipe
+	if n.cluster.Level() < raftfsm.Level2 {
+		empty = n.deleteEach
 	}
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, flushDBSyncTimeout+time.Duration(deleted)*flushDBTimePerKey)
-		defer cancel()
-		err = n.replicas.SyncDurably(ctx)
+	deleted, begun, err := empty(ctx, db)
+	if !begun {
+		return n.refused("flushdb", by, err)
 	}
 	outcome := fmt.Sprintf("deleted %s of database %d", words.Count(deleted, "key"), db)
 	if err != nil {
@@ -54,6 +45,36 @@ func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
 	defer cancel()
 	n.cluster.Note(ctx, by, raftfsm.ActionFlushDB, outcome)
 	return err
+}
+
+func (n *Node) wipe(ctx context.Context, db int) (deleted int, begun bool, err error) {
+	if err := n.gather(ctx); err != nil {
+		return 0, false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, flushDBSyncTimeout)
+	defer cancel()
+	keys, wiped, err := n.replicas.Wipe(ctx, db)
+	return int(keys), wiped, err
+}
+
+// deleteEach is for a cluster in which some member may not know what a wipe is.
+func (n *Node) deleteEach(ctx context.Context, db int) (deleted int, begun bool, err error) {
+	// A forget voids the scan's cursors, and on a memory-only node the sync too.
+	for synced := (*storage.DB)(nil); err == nil && n.store.DB() != synced; {
+		synced = n.store.DB()
+		err = n.gather(ctx)
+		if err == nil {
+			var more int
+			more, err = n.deleteAll(ctx, db)
+			deleted, begun = deleted+more, true
+		}
+	}
+	if err != nil {
+		return deleted, begun, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, flushDBSyncTimeout+time.Duration(deleted)*flushDBTimePerKey)
+	defer cancel()
+	return deleted, true, n.replicas.SyncDurably(ctx)
 }
 
 func (n *Node) prepareFlushDB(ctx context.Context) error {
@@ -80,7 +101,7 @@ func (n *Node) prepareFlushDB(ctx context.Context) error {
 		return &admin.Error{Code: admin.Unavailable, Message: "FLUSHDB needs every member, so nothing was deleted; unreachable or fenced: " +
 			strings.Join(absent, ", ")}
 	}
-	return n.gather(ctx)
+	return nil
 }
 
 // readOnly returns why no write is taken, if a DR tag locks the cluster.

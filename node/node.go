@@ -200,6 +200,7 @@ func (n *Node) openStore() (err error) {
 func (n *Node) wire(filled replicas.FillRecord) {
 	c := &n.config
 	n.store.Guard(n.refusesWrites)
+	n.store.FollowLevel(func() bool { return n.cluster.Level() >= raftfsm.Level2 })
 	limiter := replication.NewLimiter(c.MaxTransfers, c.TransferRate)
 	n.replica = &replication.Replica{
 		Store: n.store, Heartbeat: min(c.Heartbeat, links.MaxHeartbeat), Log: n.log,

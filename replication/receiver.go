@@ -100,7 +100,7 @@ func (r *Receiver) follow() {
 
 // empty reports whether this node has nothing but what it has written since it started.
 func (r *Receiver) empty() bool {
-	return !slices.ContainsFunc(r.db.Vector(), func(d crdt.Dot) bool { return d.Origin != r.db.Origin() })
+	return !slices.ContainsFunc(r.db.Vector(), func(d crdt.Dot) bool { return !r.db.Owns(d.Origin) })
 }
 
 // Hurry makes the next Tick ask every peer for its vector.

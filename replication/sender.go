@@ -62,7 +62,7 @@ func (s *Sender) follow() {
 	s.db, s.tail, s.have = db, db.Tail(), nil
 	s.statusOwed, s.fetch, s.relayUntil = true, nil, 0
 	// Clients may have written already. If this fails, the Status makes the peer fetch.
-	s.tail.Rewind(slices.DeleteFunc(db.Vector(), func(d crdt.Dot) bool { return d.Origin == db.Origin() }))
+	s.tail.Rewind(slices.DeleteFunc(db.Vector(), func(d crdt.Dot) bool { return db.Owns(d.Origin) }))
 }
 
 // Handle takes a message from the peer.
@@ -164,7 +164,7 @@ func (s *Sender) gather(until uint64, wanted func(last crdt.Dot) bool) error {
 			return err
 		}
 		if wanted(last) && !s.have.Has(last) {
-			s.body = codec.AppendBytes(s.body, frame)
+			s.body = codec.AppendLongBytes(s.body, frame)
 		}
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
@@ -129,7 +128,7 @@ func (d *Decoder) read(n int) error {
 	for len(d.buffer) < n {
 		have := len(d.buffer)
 		more := min(n-have, max(have, 64<<10))
-		d.buffer = slices.Grow(d.buffer, more)[:have+more]
+		d.buffer = codec.Grow(d.buffer, more)[:have+more]
 		if _, err := io.ReadFull(d.r, d.buffer[have:]); err != nil {
 			return err
 		}

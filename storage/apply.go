@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
 // Outcome is what became of a peer's frame.
@@ -20,29 +21,31 @@ const (
 // Apply applies a peer's frame, of which encoded is the encoding, and queues it
 // for the log. The next WriteLog or Commit writes it.
 func (db *DB) Apply(f *crdt.Frame, encoded []byte) (Outcome, error) {
-	return db.apply(f, encoded, false)
+	return db.apply(arrival{f, encoded, false})
 }
 
-func (db *DB) apply(f *crdt.Frame, encoded []byte, asOwn bool) (Outcome, error) {
+// arrival is another writer's frame.
+type arrival struct {
+	*crdt.Frame
+	encoded []byte // nil if it comes from the log
+	asOwn   bool   // see Mirror
+}
+
+func (db *DB) apply(f arrival) (Outcome, error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if outcome := db.judge(f); outcome != Applied {
-		return outcome, db.stopped
+	for {
+		if outcome := db.judge(f.Frame); outcome != Applied {
+			return outcome, db.stopped
+		}
+		err := db.applyNext(f)
+		if err == nil {
+			return Applied, nil
+		}
+		if err = db.awaitClaim(err); err != nil && !errors.Is(err, errOvertaken) {
+			return Early, err
+		}
 	}
-	if err := errors.Join(db.writer.failure(), db.room.onDisk(len(encoded))); err != nil {
-		return Early, err
-	}
-	if err := db.prepareFrame(f); err != nil {
-		return Early, err
-	}
-	if outcome := db.judge(f); outcome != Applied { // mu may have been released
-		return outcome, nil
-	}
-	db.seq.Seal()
-	db.applyFrame(f)
-	db.seq.Queue(frameRecord, encoded, asOwn)
-	db.advanced()
-	return Applied, nil
 }
 
 // Missing returns nil if the DB has applied all that v covers. Otherwise it
@@ -81,26 +84,139 @@ func (db *DB) judge(f *crdt.Frame) Outcome {
 	return Applied
 }
 
-func (db *DB) prepareFrame(f *crdt.Frame) error {
-	if err := db.checkpoints.makeRoom(); err != nil {
+// applyNext applies a frame that judge has let through. It may let go of DB.mu before that.
+func (db *DB) applyNext(f arrival) error {
+	if !db.replaying {
+		if err := errors.Join(db.writer.failure(), db.room.onDisk(len(f.encoded))); err != nil {
+			return err
+		}
+	}
+	// In a replay on a full disk the cache runs over, rather than the node staying down.
+	if err := db.checkpoints.makeRoom(); err != nil && (!db.replaying || !errors.Is(err, ErrDiskFull)) {
 		return err
 	}
-	return db.loader.loadFrame(f)
+	if err := db.loader.loadAll(f.keys); err != nil {
+		return err
+	}
+	if db.judge(f.Frame) != Applied {
+		return errOvertaken
+	}
+	if len(db.claims.keys) > 0 {
+		if err := db.claimed(f.keys()...); err != nil {
+			return err
+		}
+	}
+	if slow := db.slowKeys(f.Frame); slow != nil {
+		return db.applyByDraft(f, slow)
+	}
+	db.applyFrame(f, nil, wal.Long{})
+	return nil
 }
 
-// applyFrame keeps mu throughout, so a frame is seen whole or not at all.
-func (db *DB) applyFrame(f *crdt.Frame) {
+func (f arrival) keys() (ids []crdt.KeyID) {
+	for e := range f.Edits {
+		ids = append(ids, e.Key)
+	}
+	return ids
+}
+
+// slowKeys returns the keys to which a frame may not be applied under DB.mu. Some may come twice.
+func (db *DB) slowKeys(f *crdt.Frame) (slow []crdt.KeyID) {
+	limit := db.opts.World.Work
+	long := int(f.Count)*workPerMutation+len(f.Body)/crdt.BytesPerWork > limit
+	if !long && !db.cache.HasLarge() {
+		return nil
+	}
+	complete := db.cache.Complete()
+	for e := range f.Edits {
+		switch {
+		case e.IsWipe():
+		case long && int(e.Count)*workPerMutation+e.Size()/crdt.BytesPerWork > limit/256:
+			slow = append(slow, e.Key)
+		case !complete || e.Searches():
+			if k := db.cache.LargeKey(e.Key); k != nil && !k.EditsInPlace(&e) {
+				slow = append(slow, e.Key)
+			}
+		}
+	}
+	return slow
+}
+
+// applyByDraft makes the edits of the slow keys outside DB.mu, and then shows them with all the others.
+func (db *DB) applyByDraft(f arrival, slow []crdt.KeyID) error {
+	d, err := db.newDraft(slow)
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	all := f.keys()
+	d.claim(all)
+	var parts wal.Long
+	err = d.work(func() (err error) {
+		for e := range f.Edits {
+			if k := d.key(e.Key); k != nil {
+				k.guards = append(k.guards, k.key.GuardsFor(&e)...)
+				k.apply(&e)
+			}
+		}
+		parts, err = d.logParts(f.encoded)
+		return err
+	})
+	if err == nil {
+		err = d.check(all)
+	}
+	if err == nil && (db.judge(f.Frame) != Applied || db.anySlowBeside(f.Frame, d)) {
+		err = errOvertaken
+	}
+	if err == nil && !db.replaying {
+		err = d.writeGuards()
+	}
+	if err == nil {
+		db.applyFrame(f, d, parts)
+	}
+	return err
+}
+
+// anySlowBeside reports whether a key that the draft left out has lost pages from memory meanwhile.
+func (db *DB) anySlowBeside(f *crdt.Frame, d *draft) bool {
+	for _, id := range db.slowKeys(f) {
+		if d.key(id) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// applyFrame keeps DB.mu throughout, so a frame is seen whole or not at all. d may be nil.
+func (db *DB) applyFrame(f arrival, d *draft, parts wal.Long) {
+	db.seq.Seal()
 	var edits [WarmBatch]crdt.Edit
 	n := 0
 	for e := range f.Edits {
-		edits[n], n = e, n+1
+		switch {
+		case e.IsWipe():
+			db.beginWipe(&e)
+		case d != nil && d.key(e.Key) != nil:
+			db.wipes.wrote(e.Key.Space, f.Last())
+		default:
+			edits[n], n = e, n+1
+		}
 		if n == len(edits) {
 			db.applyEdits(edits[:])
 			n = 0
 		}
 	}
 	db.applyEdits(edits[:n])
-	db.seq.Advance(f)
+	if d != nil {
+		d.install()
+	}
+	db.seq.Advance(f.Frame)
+	if parts.Size > 0 {
+		db.seq.QueueLong(frameRecord, parts, f.asOwn)
+	} else if f.encoded != nil {
+		db.seq.Queue(frameRecord, f.encoded, f.asOwn)
+	}
+	db.advanced()
 }
 
 func (db *DB) applyEdits(edits []crdt.Edit) {
@@ -115,16 +231,23 @@ func (db *DB) applyEdits(edits []crdt.Edit) {
 		p := db.cache.Find(edits[i].Key)
 		k := db.cache.Key(&p)
 		if guards := k.GuardsFor(&edits[i]); guards != nil {
-			addGuards(db, &p, guards)
+			db.addGuards(&p, guards)
 			k = db.cache.Key(&p)
 		}
 		db.edit(&p, k, &edits[i])
 	}
 }
 
-// edit applies e to k, which the cache has just returned for p.
+// edit applies e to k, which the cache has just returned for p. If k's Pager abandons it, nothing has changed.
 func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
-	db.cache.Edit(p, k, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(*e, journal) })
+	if k.Large() && !k.EditsInPlace(e) {
+		next := k.Expand()
+		next.Apply(*e, nil)
+		db.cache.Replace(p, next)
+	} else {
+		db.cache.Edit(p, k, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(*e, journal) })
+	}
+	db.wipes.wrote(p.ID.Space, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1})
 	if db.store.watched.Load() > 0 && !e.Quiet {
 		db.touch(p.ID, db.cache.Key(p))
 	}

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/sequence"
@@ -15,6 +16,16 @@ type Intent struct {
 	AnyKey bool
 	Writes bool
 	Growth int // about the bytes that it adds, or zero if it only takes data away
+	// Check may be nil. It is called under the database's lock, at the last moment before the
+	// step's writes can be seen. If it fails, so does the step.
+	Check func() error
+}
+
+func (i *Intent) check() error {
+	if i.Check == nil {
+		return nil
+	}
+	return i.Check()
 }
 
 // Atomically runs several calls of the Session as one step. No other client or peer
@@ -26,25 +37,51 @@ type Intent struct {
 // An error of a describe function fails the step only if run returns it. A nested call is
 // part of the outer step.
 //
-// run must be brief, and must not use the Store in any other way. Unlock does nothing there.
+// run may be called several times, and all calls but the last have no effect on the keys. If it
+// is slow, it holds up only those who write its keys; see slow.go. It must not
+// use the Store in any other way. Unlock does nothing there.
 func (s *Session) Atomically(intent Intent, run func() error) error {
 	if s.inStep {
 		return run()
 	}
-	err := s.reach(func() error { return s.prepare(&intent) }, intent.Writes, intent.Growth > 0)
-	if err == nil && intent.Writes { // this spares a step that cannot fit its work
-		err = s.db.room.check(intent.Growth, intent.Growth > 0)
+	err := s.Briefly(func() error { return s.runStep(&intent, run) })
+	if err != nil && errors.Is(err, ErrSlow) {
+		return s.Slowly(intent, run)
 	}
-	if err != nil {
+	return err
+}
+
+// runStep runs a step under the lock.
+func (s *Session) runStep(intent *Intent, run func() error) error {
+	if len(intent.Keys) > 0 && intent.Growth/len(intent.Keys) >= longValue {
+		s.budget.Spend(intent.Growth / crdt.BytesPerWork)
+	}
+	if err := s.reach(func() error { return s.prepare(intent) }, intent.Writes, intent.Growth > 0); err != nil {
+		return err
+	}
+	if err := s.admitStep(intent); err != nil {
 		return err
 	}
 	s.step.begin(s)
-	err = run()
+	err := s.db.pageFailure(catching(run))
 	if intent.Writes {
 		err = cmp.Or(s.step.failure, err)
 	}
 	s.step.end(s, err == nil)
 	return err
+}
+
+// longValue is the size from which copying the values is most of a step's work.
+const longValue = 4 << 10
+
+// admitStep spares a step that cannot succeed its work.
+func (s *Session) admitStep(intent *Intent) error {
+	if intent.Writes {
+		if err := s.db.room.check(intent.Growth, intent.Growth > 0); err != nil {
+			return err
+		}
+	}
+	return intent.check()
 }
 
 // step is what a rollback must put back, beside the keys, which the cache remembers itself.
@@ -79,8 +116,8 @@ func (t *step) end(s *Session, keep bool) {
 
 func (t *step) rollBack(s *Session) {
 	db := s.db
-	db.cache.Rollback()
 	db.seq.RollBack(t.began)
+	db.cache.Rollback(db.seq.NextDot())
 	s.wrote, s.written, t.written = t.wrote, t.written, s.written
 	s.change.Reset(db.seq.NextDot()) // lets go of a large buffer
 }

@@ -43,11 +43,11 @@ func TestAbsentKeysRarelyReachTheRows(t *testing.T) {
 	}
 }
 
-func TestAddingToALargeKeyTouchesOnlyTheNewRow(t *testing.T) {
+func TestAddingToALargeKeyTouchesOnlyAFewPages(t *testing.T) {
 	f := start(t, true, 64<<10) // far smaller than the key
 	add := func(from, to uint64) {
 		for ts := from; ts < to; ts++ {
-			f.write(key(crdt.TLog, "log"), func(k *crdt.Key, c *crdt.Change) { crdt.TLogInsert(k, c, crdt.Stamped{Time: ts}) })
+			f.command(key(crdt.TLog, "log"), func(k *crdt.Key, c *crdt.Change) { crdt.TLogInsert(k, c, crdt.Stamped{Time: ts}) })
 		}
 	}
 	add(0, 20_000)
@@ -56,8 +56,8 @@ func TestAddingToALargeKeyTouchesOnlyTheNewRow(t *testing.T) {
 	add(20_000, 20_010)
 	f.checkpoint()
 	gets, puts, logged = f.io.gets.Load()-gets, f.io.puts.Load()-puts, f.DB().log.Written()-logged
-	if gets > 0 || puts > 15 || logged > 1000 {
-		t.Errorf("10 pairs cost %d loads, %d rows and %d bytes of log", gets, puts, logged)
+	if gets > 20 || puts > 15 || logged > 1000 || f.DB().Stats().CacheBytes > 80<<10 {
+		t.Errorf("10 pairs cost %d loads, %d rows and %d bytes of log, with %d cached", gets, puts, logged, f.DB().Stats().CacheBytes)
 	}
 }
 

@@ -28,14 +28,15 @@ type checkpointer struct {
 	job *checkpoint
 
 	// Under DB.mu, and changed only under this mu too.
-	stored   rows.State
-	lastEnd  time.Time
-	frozenAt uint64 // the position of the last that began
-	finished int64
+	stored          rows.State
+	lastEnd         time.Time
+	frozenAt        uint64 // the position of the last that began
+	begun, finished int64
 	// Under DB.mu.
-	wanted  bool
-	rowsErr error // see noteRows
-	pace    pace
+	wanted    bool
+	compacted int64 // one more than the checkpoints that had finished when a compaction last found nothing to do
+	rowsErr   error // see noteRows
+	pace      pace
 }
 
 // checkpoint is one walk over the keys that were dirty when it began.
@@ -65,6 +66,16 @@ func (c *checkpointer) due() bool {
 	db := c.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	return c.dueLocked()
+}
+
+// busy reports whether the files of the rows may change with no further write. It needs DB.mu.
+func (c *checkpointer) busy() bool {
+	return c.begun > c.finished || c.dueLocked() || c.db.rows.Load() != nil && c.compacted < c.begun+1
+}
+
+func (c *checkpointer) dueLocked() bool {
+	db := c.db
 	if !db.opts.durable() || db.stopped != nil {
 		return false
 	}
@@ -150,10 +161,10 @@ func (c *checkpointer) freeze(also func(position uint64)) error {
 		if db.merge == nil && !db.replaying && len(db.owed) == 0 {
 			c.job.state = rows.State{
 				Seed: c.stored.Seed, Position: position,
-				Vector: db.seq.Vector().Clone(), Clock: db.seq.Clock(), Unlogged: db.unlogged.Clone(),
+				Vector: db.seq.Vector().Clone(), Clock: db.seq.Clock(), Unlogged: db.unlogged.Clone(), Wiped: db.wipes.vectors(),
 			}
 		}
-		c.frozenAt, c.wanted = position, false
+		c.frozenAt, c.wanted, c.begun = position, false, c.begun+1
 		if also != nil {
 			also(position)
 		}
@@ -178,10 +189,8 @@ func (c *checkpointer) fill(job *checkpoint) error {
 func (c *checkpointer) take(job *checkpoint, bytes int) error {
 	db := c.db
 	for {
-		for job.queue.Bytes() < bytes && job.queue.Unfold(db.opts.World.StepBytes) {
-			if db.ended() {
-				return ErrEnded
-			}
+		if err := job.queue.Unfold(db.rows.Load(), bytes); err != nil {
+			return db.readFailed("rows", err)
 		}
 		db.mu.Lock()
 		if err := db.stopped; err != nil || job.walked || job.queue.Bytes() >= bytes {
@@ -203,10 +212,13 @@ func (c *checkpointer) take(job *checkpoint, bytes int) error {
 	}
 }
 
+// rowsRoom is the disk space that writing so many bytes of rows may take.
+func rowsRoom(bytes int) int { return 2 * bytes }
+
 // writeRows stores one transaction. The last of a checkpoint is synced, since the log before it can then go.
 func (c *checkpointer) writeRows(queue *rows.Queue, state rows.State, last bool) error {
 	db := c.db
-	size := 2 * min(queue.Bytes(), db.opts.World.StepBytes)
+	size := rowsRoom(min(queue.Bytes(), db.opts.World.StepBytes))
 	if err := db.room.onDisk(size); err != nil {
 		return err
 	}
@@ -281,7 +293,7 @@ func (c *checkpointer) makeRoom() error {
 		c.want()
 	}
 	db.cache.Evict()
-	if !db.cache.Choked() {
+	if !db.cache.Choked() || db.seq.InStep() {
 		return nil
 	}
 	db.mu.Unlock()

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"errors"
+	"math"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -47,6 +48,9 @@ type DB struct {
 	merge     *merge        // the transfer being applied
 	replaying bool          // the log is being applied, by a recovery
 	owed      []owedGuards
+	claims    claims
+	wipes     wipes
+	upheavals uint64 // counts the transfers and wipes that have begun, each of which voids all drafts
 
 	loader      loader
 	room        room
@@ -64,7 +68,7 @@ type DB struct {
 func newDB(s *Store, epoch uint64) *DB {
 	world := s.opts.World
 	// The origin is new for each DB, since an old one's last dots may be on a peer and not here.
-	origin := crdt.Origin(max(world.Random(), 1))
+	origin := crdt.Origin(min(max(world.Random(), 1), math.MaxUint64-sequence.Lanes))
 	db := &DB{
 		store: s, opts: &s.opts, epoch: epoch, fs: world.FS, dir: epochDir(s.opts.Dir, epoch), replaced: make(chan struct{}),
 		seq: sequence.New(epoch, origin, func() time.Time { return world.Now() }), history: newHistory(&s.opts),
@@ -75,9 +79,17 @@ func newDB(s *Store, epoch uint64) *DB {
 	db.loader.db, db.room.db, db.writer.db, db.wear.db, db.trimmer.db, db.checkpoints.db = db, db, db, db, db, db
 	db.spools.fs, db.spools.dir = db.fs, db.dir
 	db.checkpoints.stored.Seed, db.checkpoints.lastEnd = world.Random(), world.Now()
-	db.cache = cache.New(db.checkpoints.stored.Seed, s.opts.CacheSize, s.opts.durable())
+	db.newCache()
 	db.log = wal.New(db.fs, db.path("log"), db.seq.Vector().Append(nil))
 	return db
+}
+
+func (db *DB) newCache() {
+	var backing cache.Backing
+	if db.opts.durable() {
+		backing = &db.loader
+	}
+	db.cache = cache.New(db.checkpoints.stored.Seed, db.opts.CacheSize, backing)
 }
 
 // failed makes a new DB refuse everything with err.
@@ -94,8 +106,11 @@ func (db *DB) path(name string) string { return filepath.Join(db.dir, name) }
 // Epoch is the flush epoch that the data belongs to.
 func (db *DB) Epoch() uint64 { return db.epoch }
 
-// Origin is the origin of this DB's own writes.
+// Origin is the origin of this DB's own writes, apart from the slow ones.
 func (db *DB) Origin() crdt.Origin { return db.seq.Origin() }
+
+// Owns reports whether an origin's writes are this DB's own.
+func (db *DB) Owns(origin crdt.Origin) bool { return db.seq.Owns(origin) }
 
 // Replaced is closed when the Store has moved on to another DB, or has closed.
 func (db *DB) Replaced() <-chan struct{} { return db.replaced }
@@ -123,8 +138,9 @@ type Stats struct {
 	CacheBytes  int64
 	LogBytes    int64
 	RowBytes    int64
-	ColdReads   int64 // keys that were looked up in the rows
+	ColdReads   int64 // keys and pages that were looked up in the rows
 	Checkpoints int64 // that have finished
+	Storing     bool  // a checkpoint or a compaction is under way, or is due
 	Merging     bool  // a state transfer is being applied
 	Damage      error // stored data could not be read, and has not been repaired yet
 	Failure     error // the storage under the data has failed or gone away
@@ -144,7 +160,7 @@ func (db *DB) Stats() Stats {
 		Epoch: db.epoch, Keys: db.Keys(), ByDB: counts, Unswept: unswept,
 		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
 		ColdReads: db.loader.coldReads, Checkpoints: db.checkpoints.finished,
-		Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.writer.storageFailure(),
+		Storing: db.checkpoints.busy(), Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.writer.storageFailure(),
 		Refusal: db.room.refusal(), Stall: db.checkpoints.rowsErr,
 	}
 	if db.reopen != nil {
@@ -199,6 +215,9 @@ func (db *DB) release(keepLog bool) error {
 	defer db.tidyMu.Unlock()
 	db.checkpoints.mu.Lock()
 	defer db.checkpoints.mu.Unlock()
+	if job := db.checkpoints.job; job != nil {
+		job.queue.Close()
+	}
 	err := db.spools.close()
 	if keepLog {
 		err = errors.Join(err, db.log.Sync(db.log.Written()))

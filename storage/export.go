@@ -65,10 +65,15 @@ func (x *Export) Next() (encoded []byte, read int, err error) {
 		body, err := x.live.Drain(step)
 		return chunk.Encode(nil, chunk.Live, body), len(body), err
 	}
-	for x.body, x.read = x.body[:0], 0; x.read < step && !x.walked; {
-		if err := x.addPiece(step); err != nil {
-			return nil, 0, err
+	x.body, x.read = x.body[:0], 0
+	err = x.snapshot.reading(func() (err error) {
+		for x.read < step && !x.walked && err == nil {
+			err = x.addPiece(step)
 		}
+		return err
+	})
+	if err != nil {
+		return nil, 0, err
 	}
 	return chunk.Encode(nil, chunk.Keys, x.body), x.read, nil
 }
@@ -82,12 +87,12 @@ func (x *Export) addPiece(step int) error {
 		}
 		return nil
 	}
-	id, k, err := x.snapshot.Next()
+	id, k, err := x.snapshot.next()
 	x.walked = k == nil && err == nil
 	if k == nil {
 		return err
 	}
-	if k.Size() > step {
+	if k.Size() > step || !k.Resident() {
 		x.pieces, x.stop = iter.Pull(func(yield func(chunk.Piece) bool) { x.split(id, k, step, yield) })
 	} else {
 		x.split(id, k, step, func(piece chunk.Piece) bool { x.body = piece.Append(x.body); return true })

@@ -124,22 +124,22 @@ func (f *Follower) gather(c *crdt.Frontier) (latest crdt.Time, atEnd bool) {
 		f.frames = nil
 	}
 	for len(f.frames) < followBatch {
-		encoded, frame, err := f.nextLacked(c.Vector)
-		if encoded == nil {
+		record, frame, err := f.nextLacked(c.Vector)
+		if record.Body == nil {
 			return latest, err == nil
 		}
 		if !frame.Ready(c.Vector) { // a transfer brought what it depends on
 			f.log = nil
 			break
 		}
-		f.frames, latest = codec.AppendBytes(f.frames, encoded), max(latest, frame.Time)
+		f.frames, latest = codec.AppendLongBytes(f.frames, record.Body), max(latest, frame.Time)
 		c.Vector.Advance(frame.Last())
 	}
 	return latest, false
 }
 
-// nextLacked returns the next frame that have lacks, or nil.
-func (f *Follower) nextLacked(have crdt.Vector) ([]byte, crdt.Frame, error) {
+// nextLacked returns the next frame that have lacks, or a record with no body.
+func (f *Follower) nextLacked(have crdt.Vector) (wal.Record, crdt.Frame, error) {
 	for {
 		record, ok, err := f.reader.Next()
 		var frame crdt.Frame
@@ -150,10 +150,10 @@ func (f *Follower) nextLacked(have crdt.Vector) ([]byte, crdt.Frame, error) {
 			err = db.wear.unreadable(f.reader.Position(), err)
 		}
 		if !ok || err != nil {
-			return nil, frame, err
+			return wal.Record{}, frame, err
 		}
 		if record.Kind == frameRecord && !have.Has(frame.Last()) {
-			return record.Body, frame, nil
+			return record, frame, nil
 		}
 	}
 }

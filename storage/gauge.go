@@ -2,7 +2,6 @@ package storage
 
 import (
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
 // Gauge measures the log that one stream has yet to read, for one goroutine at a
@@ -47,9 +46,9 @@ func (g *Gauge) find(l epochLog, c crdt.Frontier) {
 	}
 	g.moveTo(l, c)
 	g.passed, g.first = append(g.passed[:0], c.Vector...), crdt.Dot{}
-	encoded, frame, _ := g.nextLacked(c.Vector) // after an error, all from there on counts
+	record, frame, _ := g.nextLacked(c.Vector) // after an error, all from there on counts
 	g.position = g.reader.Position()
-	if encoded != nil {
-		g.first, g.position = frame.Last(), g.position-uint64(len(encoded)+wal.HeaderSize)
+	if record.Body != nil {
+		g.first, g.position = frame.Last(), record.Start
 	}
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -49,7 +50,15 @@ type countedRows struct {
 }
 
 func (c countedRows) Get(key []byte) ([]byte, error) { c.gets.Add(1); return c.Store.Get(key) }
+func (c countedRows) Iterate() kv.Iterator           { return countedView{c.Store.Iterate(), c.rowCounts} }
 func (c countedRows) Write(ops []kv.Op) error        { c.puts.Add(int64(len(ops))); return c.Store.Write(ops) }
+
+type countedView struct {
+	kv.Iterator
+	*rowCounts
+}
+
+func (c countedView) Get(key []byte) ([]byte, error) { c.gets.Add(1); return c.Iterator.Get(key) }
 
 func start(t testing.TB, disk bool, cacheSize int64) *fixture {
 	f := &fixture{t: t, logged: new(lockedBuffer), io: new(rowCounts)}
@@ -109,6 +118,31 @@ func (f *fixture) try(id crdt.KeyID, command func(*crdt.Key, *crdt.Change)) erro
 func (f *fixture) write(id crdt.KeyID, command func(*crdt.Key, *crdt.Change)) {
 	f.t.Helper()
 	f.check(f.try(id, command))
+}
+
+// command is write as a client's command makes it: within a budget, or else on a draft.
+func (f *fixture) command(id crdt.KeyID, command func(*crdt.Key, *crdt.Change)) {
+	f.t.Helper()
+	f.check(errors.Join(runCommand(f.session, id, command), f.session.Commit()))
+}
+
+func runCommand(s *Session, id crdt.KeyID, command func(*crdt.Key, *crdt.Change)) error {
+	return s.Atomically(Intent{Keys: []crdt.KeyID{id}, Writes: true, Growth: 1}, func() error {
+		return s.Write(id, func(k *crdt.Key, c *crdt.Change) error { command(k, c); return nil })
+	})
+}
+
+// look is command for a read.
+func (f *fixture) look(id crdt.KeyID, read func(*crdt.Key)) {
+	f.t.Helper()
+	err := f.session.Atomically(Intent{Keys: []crdt.KeyID{id}}, func() error {
+		k, err := f.session.Read(id)
+		if err == nil {
+			read(k)
+		}
+		return err
+	})
+	f.check(errors.Join(err, f.session.Commit()))
 }
 
 func (f *fixture) set(name, value string) {

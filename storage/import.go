@@ -122,6 +122,6 @@ func (im *Import) commit() error {
 	record := binary.BigEndian.AppendUint64(nil, im.spool.id)
 	record = binary.AppendUvarint(binary.AppendUvarint(record, im.spool.log.Written()), im.liveStart)
 	db.seq.Queue(transferRecord, t.Append(record), false)
-	db.beginMerge(t, im)
+	db.beginMerge(t, im.spool, im.live, im.index)
 	return nil
 }

@@ -8,26 +8,62 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
-// loader brings keys that only the rows hold, called cold, into the cache. Its methods are
-// called with DB.mu held. They let go of it while they wait, except during an atomic step.
+// loader makes keys ready for use. It brings those that only the rows hold, called cold, into the cache,
+// and has a wipe applied to those that owe that. Its methods are called with DB.mu
+// held. They let go of it while they wait, except during an atomic step.
 type loader struct {
 	db        *DB
-	loads     map[loadKey]chan struct{} // each is closed when its key has been read
+	loads     map[keyHash]chan struct{} // each is closed when its key has been read
 	coldReads int64
 }
 
-type loadKey struct {
+// keyHash stands for a key where a rare collision does no harm.
+type keyHash struct {
 	space crdt.Space
 	hash  uint64
 }
 
-// find returns a key's place, loading the key if it is cold.
-func (l *loader) find(id crdt.KeyID) (p cache.Place, err error) {
-	err = l.locate(&p, id)
-	return p, err
+func (db *DB) hashOf(id crdt.KeyID) keyHash { return keyHash{id.Space, db.cache.Hash(id.Name)} }
+
+// Paged implements cache.Backing.
+func (l *loader) Paged() bool { return l.db.store.Format() >= Format2 }
+
+// Page implements cache.Backing. It needs no lock.
+func (l *loader) Page(id crdt.KeyID, hash uint64, page crdt.PageID) (crdt.Page, error) {
+	return l.db.rows.Load().Page(id, hash, page)
 }
 
-// locate is find without a copy; see cache.Locate.
+// fetch brings a page into the cache, and reports whether it could. A failure need not be
+// damage, since a checkpoint may have replaced the page. The draft that follows finds out.
+func (l *loader) fetch(missing *cache.MissingPage) bool {
+	db := l.db
+	var page crdt.Page
+	l.coldReads++
+	if db.unlocked(func() (err error) { page, err = missing.Read(l); return err }) != nil || db.stopped != nil {
+		return false
+	}
+	db.cache.Evict()
+	db.cache.Keep(missing, page)
+	return true
+}
+
+// findToChange returns the place of a key that is ready, and that no draft has claimed.
+func (l *loader) findToChange(id crdt.KeyID) (p cache.Place, err error) {
+	for {
+		if err := l.locate(&p, id); err != nil {
+			return p, err
+		}
+		claimed := l.db.claimed(id)
+		if claimed == nil {
+			return p, nil
+		}
+		if err := l.db.awaitClaim(claimed); err != nil {
+			return p, err
+		}
+	}
+}
+
+// locate sets p to a key's place, once the key is ready.
 func (l *loader) locate(p *cache.Place, id crdt.KeyID) error {
 	db := l.db
 	for {
@@ -35,24 +71,37 @@ func (l *loader) locate(p *cache.Place, id crdt.KeyID) error {
 			return db.stopped
 		}
 		db.cache.Locate(p, id)
-		if !p.Cold {
+		if !p.Cold && (db.wipes.count == 0 || !db.unpurged(p)) {
 			return nil
 		}
-		if err := l.load(*p); err != nil {
+		if err := l.advance(p); err != nil {
 			return err
 		}
 	}
 }
 
-func (l *loader) anyCold(ids ...crdt.KeyID) bool {
-	return !l.db.cache.Complete() && slices.ContainsFunc(ids, func(id crdt.KeyID) bool { return l.db.cache.Find(id).Cold })
+// advance does the next thing for a key that is not ready.
+func (l *loader) advance(p *cache.Place) error {
+	if p.Cold {
+		return l.load(*p)
+	}
+	return l.db.purge(p)
+}
+
+// anySlow reports whether making the keys ready could mean waiting.
+func (l *loader) anySlow(ids ...crdt.KeyID) bool {
+	db := l.db
+	return (!db.cache.Complete() || db.wipes.count > 0) && slices.ContainsFunc(ids, func(id crdt.KeyID) bool {
+		p := db.cache.Find(id)
+		return p.Cold || db.unpurged(&p) && db.cache.Key(&p).Large()
+	})
 }
 
 // load brings a cold key into the cache, or waits for whoever is doing so. With
 // one loader for each key, nobody can change its rows between the read and the install.
 func (l *loader) load(p cache.Place) error {
 	db := l.db
-	key := loadKey{p.ID.Space, p.Hash}
+	key := keyHash{p.ID.Space, p.Hash}
 	if done := l.loads[key]; done != nil && !db.seq.InStep() {
 		db.mu.Unlock()
 		<-done
@@ -60,7 +109,7 @@ func (l *loader) load(p cache.Place) error {
 		return nil
 	}
 	if l.loads == nil {
-		l.loads = map[loadKey]chan struct{}{}
+		l.loads = map[keyHash]chan struct{}{}
 	}
 	done := make(chan struct{})
 	l.loads[key] = done
@@ -72,55 +121,53 @@ func (l *loader) load(p cache.Place) error {
 		return err
 	}
 	delete(l.loads, key)
-	if err == nil {
-		db.cache.Evict()
-		db.cache.Install(record)
-	}
-	return err
-}
-
-func (l *loader) readRows(read func() error) (err error) {
-	db := l.db
-	if db.seq.InStep() {
-		err = read()
-	} else {
-		db.mu.Unlock()
-		err = read()
-		db.relock()
-	}
 	if err != nil {
-		err = db.noteDamage("rows", err)
+		return err
 	}
-	return err
+	db.cache.Evict()
+	if dirty := db.cache.Install(record); dirty {
+		db.checkpoints.want()
+	}
+	return nil
 }
 
-func (l *loader) loadFrame(f *crdt.Frame) error {
-	return l.loadAll(func() (ids []crdt.KeyID) {
-		for e := range f.Edits {
-			ids = append(ids, e.Key)
-		}
-		return ids
-	})
+func (l *loader) readRows(read func() error) error {
+	if err := l.db.unlocked(read); err != nil {
+		return l.db.noteDamage("rows", err)
+	}
+	return nil
 }
 
-// loadAll loads some keys, which it lists only if any can be cold. They stay until mu is next released.
+// loadAll makes some keys ready, which it lists only if any may not be. They stay so until DB.mu is next released.
 func (l *loader) loadAll(list func() []crdt.KeyID) error {
 	db := l.db
-	if db.stopped != nil || db.cache.Complete() {
+	if db.stopped != nil || db.cache.Complete() && db.wipes.count == 0 {
 		return db.stopped
 	}
-	ids := list()
+	return l.advanceAll(list(), func(p *cache.Place) bool { return p.Cold || db.unpurged(p) })
+}
+
+// loadCold is loadAll without the purging.
+func (l *loader) loadCold(ids []crdt.KeyID) error {
+	if l.db.cache.Complete() {
+		return l.db.stopped
+	}
+	return l.advanceAll(ids, func(p *cache.Place) bool { return p.Cold })
+}
+
+func (l *loader) advanceAll(ids []crdt.KeyID, unready func(*cache.Place) bool) error {
+	db := l.db
 	var pinned []uint64
 	defer func() {
 		for _, hash := range pinned {
 			db.cache.Unpin(hash)
 		}
 	}()
-	for loaded := true; loaded; { // an absent key can turn cold while another loads
-		loaded = false
+	for again := true; again && db.stopped == nil; { // an absent key can turn cold while another loads
+		again = false
 		for _, id := range ids {
 			p := db.cache.Find(id)
-			if !p.Cold {
+			if !unready(&p) {
 				continue
 			}
 			if pinned == nil {
@@ -129,10 +176,10 @@ func (l *loader) loadAll(list func() []crdt.KeyID) error {
 					db.cache.Pin(pinned[len(pinned)-1])
 				}
 			}
-			if err := l.load(p); err != nil {
+			if err := l.advance(&p); err != nil {
 				return err
 			}
-			loaded = true
+			again = true
 		}
 	}
 	return db.stopped

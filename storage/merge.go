@@ -4,13 +4,12 @@ import (
 	"errors"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/storage/internal/cache"
 	"github.com/sluicedb/sluice/storage/internal/chunk"
 )
 
-// merge joins a spooled transfer into the DB: first the keys that the transfer adds to, a
-// piece at a time, and then those of ours that it only takes from.
+// merge joins a spooled transfer into the DB: first it adds the entries that we lack, a piece at
+// a time, and then it takes the doomed ones from our keys. A small key has both done at once.
 //
 // To clients the whole transfer appears at the instant when it is accepted. One that
 // wants a key which the merge has not reached joins that key itself; see mergeahead.go.
@@ -19,18 +18,18 @@ type merge struct {
 	db     *DB
 	old    crdt.Vector // ours, when the transfer was accepted
 	vector crdt.Vector // the sender's
+	common crdt.Vector // what both cover
 	live   chunk.Dots
 	spool  *spool
 	index  *spoolIndex
 	ended  chan struct{}
 
-	rowsAhead bool // it is being replayed over rows that may hold some of it; see mayBeTorn
-
 	// Under DB.mu.
-	joinedKeys uint64              // the transfer's keys before this number are all joined
-	joining    map[uint64]*joining // later keys that are joined in part or in whole
-	checked    map[string]bool     // see holdsDoomed
-	stalled    error               // the full disk that stopped the last step, if one did
+	joinedKeys uint64             // the transfer's keys before this number are all joined
+	joining    map[uint64]joining // later keys that are joined in part or in whole
+	clearing   map[string][]byte  // large keys, by watchKey, and the member that dropDoomed has reached
+	cleared    map[string]bool    // those that it has been through
+	stalled    error              // the full disk that stopped the last step, if one did
 
 	// For StepMerge alone.
 	pieces *pieceReader
@@ -42,18 +41,20 @@ type merge struct {
 type joining struct {
 	pieces int
 	done   bool
-	guard  crdt.TransferGuard
 }
 
 // doomed says whether both sides had seen d, and the sender no longer holds it.
-func (m *merge) doomed(d crdt.Dot) bool { return m.old.Has(d) && m.vector.Has(d) && !m.live.Has(d) }
+func (m *merge) doomed(d crdt.Dot) bool { return m.common.Has(d) && !m.live.Has(d) }
 
-func (db *DB) beginMerge(t Transfer, im *Import) {
+func (db *DB) beginMerge(t Transfer, spool *spool, live chunk.Dots, index *spoolIndex) {
+	old := db.seq.Vector().Clone()
 	db.merge = &merge{
-		db: db, old: db.seq.Vector().Clone(), vector: t.Vector, live: im.live, spool: im.spool, index: im.index,
-		ended: make(chan struct{}), joining: map[uint64]*joining{}, checked: map[string]bool{},
-		pieces: im.spool.piecesFrom(chunkStart{}),
+		db: db, old: old, vector: t.Vector, common: old.Meet(t.Vector), live: live, spool: spool, index: index,
+		ended: make(chan struct{}), joining: map[uint64]joining{}, clearing: map[string][]byte{}, cleared: map[string]bool{},
+		pieces: spool.piecesFrom(chunkStart{}),
 	}
+	db.upheavals++
+	db.wipes.mayHold(t.Vector)
 	db.seq.BeginTransfer(t.Vector, t.Clock)
 }
 
@@ -88,7 +89,7 @@ func (m *merge) step() (done bool, err error) {
 	switch {
 	case !m.pieces.ended:
 		return false, m.addChunk()
-	case len(m.old) > 0: // an empty replica has nothing to lose
+	case len(m.common) > 0: // an empty replica has nothing to lose
 		done, err = m.dropOwn()
 		if !done {
 			return false, err
@@ -102,7 +103,7 @@ func (m *merge) addChunk() error {
 		return m.db.readFailed(spoolName(m.spool.id), err)
 	}
 	return m.pieces.eachInChunk(func(n pieceNumber, piece chunk.Piece) error {
-		return m.withKey(piece.Key, m.db.replaying, func(p *cache.Place) { m.joinPiece(p, n, piece) })
+		return m.withKey(piece.Key, m.db.replaying, func(p *cache.Place) error { return m.joinPiece(p, n, piece) })
 	})
 }
 
@@ -117,114 +118,113 @@ func (m *merge) dropOwn() (done bool, err error) {
 	}
 	for read := 0; read < m.db.opts.World.StepBytes; {
 		if m.stale != nil {
-			if err := m.withKey(*m.stale, m.db.replaying, m.dropDoomed); err != nil {
-				return false, err
-			}
-			m.stale = nil
+			return false, m.withKey(*m.stale, m.db.replaying, m.dropStale)
 		}
-		id, k, err := m.own.Next()
-		if k == nil { // after an error, the next step starts over
+		ended := true
+		err := m.own.step(func(id crdt.KeyID, k *crdt.Key) error {
+			ended, read = false, read+k.Size()
+			if k.MayHold(m.common) && (k.Large() || k.Holds(m.doomed)) {
+				m.stale = &crdt.KeyID{Space: id.Space, Name: id.Name}
+			}
+			return nil
+		})
+		if ended || err != nil { // after an error, the next step starts over
 			m.own.Close()
 			m.own = nil
 			return err == nil, err
 		}
-		read += k.Size()
-		if k.Holds(m.doomed) {
-			m.stale = &crdt.KeyID{Space: id.Space, Name: id.Name}
+		if m.stale != nil {
+			if err := m.withKey(*m.stale, m.db.replaying, m.dropStale); err != nil {
+				return false, err
+			}
 		}
 	}
 	return false, nil
 }
 
-// withKey takes DB.mu, and calls change with a key that is cached. If urgent is set, a
-// full disk does not stop it: the cache then runs over, rather than the node not answering.
-func (m *merge) withKey(id crdt.KeyID, urgent bool, change func(*cache.Place)) error {
-	db := m.db
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if err := db.checkpoints.makeRoom(); err != nil && (!urgent || !errors.Is(err, ErrDiskFull)) {
-		return err
-	}
-	p, err := db.loader.find(id)
-	if err == nil {
-		change(&p)
+func (m *merge) dropStale(p *cache.Place) error {
+	err := m.dropDoomed(p)
+	if err == nil && !m.holdsDoomed(p) {
+		m.stale = nil
 	}
 	return err
 }
 
-// joined reports whether all of the transfer's key with a number has been applied.
-func (m *merge) joined(key uint64) bool {
-	j := m.joining[key]
-	return key < m.joinedKeys || j != nil && j.done
+// withKey takes DB.mu, and calls change with a key that it may revise. If urgent is set, a
+// full disk does not stop it: the cache then runs over, rather than the node not answering.
+func (m *merge) withKey(id crdt.KeyID, urgent bool, change func(*cache.Place) error) error {
+	db := m.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for {
+		if err := db.checkpoints.makeRoom(); err != nil && (!urgent || !errors.Is(err, ErrDiskFull)) {
+			return err
+		}
+		p, err := db.loader.findToChange(id)
+		if err == nil {
+			err = change(&p)
+		}
+		if !errors.Is(err, errOvertaken) {
+			return err
+		}
+	}
 }
 
+// joined reports whether all of the transfer's key with a number has been added.
+func (m *merge) joined(key uint64) bool { return key < m.joinedKeys || m.joining[key].done }
+
 // joinPiece applies a piece, unless somebody else has. Each caller offers a key's pieces in order.
-func (m *merge) joinPiece(p *cache.Place, n pieceNumber, piece chunk.Piece) {
-	var progress joining
-	if j := m.joining[n.key]; j != nil {
-		progress = *j
+func (m *merge) joinPiece(p *cache.Place, n pieceNumber, piece chunk.Piece) error {
+	if m.joined(n.key) || n.piece < m.joining[n.key].pieces {
+		return nil
 	}
-	if m.joined(n.key) || n.piece < progress.pieces {
-		return
+	growth := len(piece.Entries) + len(piece.Entries)/8 + 2 // a cell adds a length to an entry of 11 bytes or more
+	err := m.db.revise(p, growth, func(k *crdt.Key) []crdt.Guard {
+		guards := k.Join(piece.Entries, m.old)
+		if piece.More || k.Large() || len(m.common) == 0 {
+			return guards
+		}
+		_, more := k.DropPart(nil, k.Size(), m.doomed)
+		return append(guards, more...)
+	})
+	if err != nil {
+		return err
 	}
-	if n.piece == 0 {
-		k := m.db.cache.Key(p)
-		progress.guard.Before(k)
-		progress.guard.Incomplete = m.mayBeTorn(k)
-	}
-	m.edit(p, piece, &progress.guard)
 	if n.key != m.joinedKeys || piece.More {
-		m.joining[n.key] = &joining{pieces: n.piece + 1, done: !piece.More, guard: progress.guard}
-		return
+		m.joining[n.key] = joining{pieces: n.piece + 1, done: !piece.More}
+		return nil
 	}
 	for ok := true; ok; ok = m.joined(m.joinedKeys) {
 		delete(m.joining, m.joinedKeys)
 		m.joinedKeys++
 	}
+	return nil
 }
 
-// mayBeTorn reports whether a crash may have cut the writing of a key's rows between the delete of an
-// entry and the put of the one that replaced it. A key that is not large has one row, and so cannot be.
-func (m *merge) mayBeTorn(k *crdt.Key) bool { return m.rowsAhead && k.Large() }
-
-// dropDoomed joins a key that the transfer adds nothing to.
-func (m *merge) dropDoomed(p *cache.Place) {
-	if k := m.db.cache.Key(p); k.Holds(m.doomed) {
-		var guard crdt.TransferGuard
-		guard.Before(k)
-		m.edit(p, chunk.Piece{}, &guard)
+// dropDoomed takes the doomed entries from a key that has been given its new ones: from
+// a large key only some, so that the pages which this changes can be stored in between.
+func (m *merge) dropDoomed(p *cache.Place) error {
+	if !m.holdsDoomed(p) {
+		return nil
 	}
-}
-
-// edit adds a piece's entries to a key. With the key's last piece, it also takes the doomed ones away.
-func (m *merge) edit(p *cache.Place, piece chunk.Piece, guard *crdt.TransferGuard) {
-	db := m.db
-	growth := len(piece.Entries) + len(piece.Entries)/8 + 2 // a cell adds a length to an entry of 11 bytes or more
-	db.cache.Edit(p, db.cache.Key(p), growth, func(k *crdt.Key, journal crdt.Journal) {
-		for r := codec.NewReader(piece.Entries); r.More(); {
-			// An entry that our old vector covers is here already, or was deleted.
-			if e := crdt.ReadEntry(&r); !m.old.Has(e.Dot) {
-				guard.Arriving(k, e, m.old)
-				k.Add(e, journal)
-			}
-		}
-		if !piece.More && len(m.old) > 0 {
-			k.Drop(m.doomed, journal)
-		}
+	name, large := watchKey(p.ID), m.db.cache.Key(p).Large()
+	from, next := m.clearing[name], []byte(nil)
+	err := m.db.revise(p, 0, func(k *crdt.Key) (guards []crdt.Guard) {
+		next, guards = k.DropPart(from, m.db.opts.World.StepBytes/4, m.doomed)
+		return guards
 	})
 	switch {
-	case !db.replaying: // guards follow each piece, since a checkpoint may store it before the next one comes
-		if guards := guard.After(db.cache.Key(p)); guards != nil {
-			addGuards(db, p, guards)
+	case err != nil || !large:
+	case next != nil:
+		m.clearing[name] = next
+	default:
+		if len(m.cleared) >= maxCleared {
+			clear(m.cleared)
 		}
-	case !piece.More: // a replay writes none, so each piece would owe those of the earlier ones again
-		if guards := guard.After(db.cache.Key(p)); guards != nil {
-			db.oweGuards(p.ID, guards)
-		}
+		delete(m.clearing, name)
+		m.cleared[name] = true
 	}
-	if db.store.watched.Load() > 0 {
-		db.touch(p.ID, db.cache.Key(p))
-	}
+	return err
 }
 
 func (m *merge) end() error {

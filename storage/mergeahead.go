@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,11 +16,8 @@ import (
 // A Session that wants a key runs ahead of the merge, and joins that key first. What
 // cannot name its keys, such as a scan, waits until the merge has ended.
 
-const (
-	// A key of this size is remembered once it is known to hold nothing doomed. Smaller ones are read again.
-	checkOnceFrom = 4 << 10
-	maxChecked    = 1 << 16
-)
+// maxCleared bounds the large keys that are remembered to hold nothing doomed.
+const maxCleared = 1 << 16
 
 // behind reports whether the transfer may have something left to do to a cached key. It needs DB.mu.
 func (m *merge) behind(p *cache.Place) bool {
@@ -35,23 +33,13 @@ func (m *merge) unjoined(p *cache.Place) []uint64 {
 	return keys
 }
 
+// holdsDoomed reads no page. A large key counts until dropDoomed has been through it.
 func (m *merge) holdsDoomed(p *cache.Place) bool {
 	k := m.db.cache.Key(p)
-	if k.Size() < checkOnceFrom {
+	if !k.Large() {
 		return k.Holds(m.doomed)
 	}
-	name := watchKey(p.ID)
-	if m.checked[name] {
-		return false
-	}
-	if k.Holds(m.doomed) {
-		return true
-	}
-	if len(m.checked) >= maxChecked {
-		clear(m.checked)
-	}
-	m.checked[name] = true
-	return false
+	return k.MayHold(m.common) && !m.cleared[watchKey(p.ID)]
 }
 
 // catchUp does some of what the transfer has left to do to a key, and perhaps all. It
@@ -64,9 +52,7 @@ func (m *merge) catchUp(p *cache.Place) error {
 	var next pieceNumber
 	if keys != nil {
 		next.key = keys[0]
-		if j := m.joining[next.key]; j != nil {
-			next.piece = j.pieces
-		}
+		next.piece = m.joining[next.key].pieces
 	}
 	db.mu.Unlock()
 	defer db.relock()
@@ -95,7 +81,7 @@ func (m *merge) joinFromSpool(wanted pieceNumber) error {
 		if n.key != wanted.key {
 			return nil
 		}
-		return m.withKey(piece.Key, true, func(p *cache.Place) { m.joinPiece(p, n, piece) })
+		return m.withKey(piece.Key, true, func(p *cache.Place) error { return m.joinPiece(p, n, piece) })
 	})
 }
 
@@ -117,16 +103,7 @@ func (m *merge) awaitEnd() error {
 	}
 }
 
-// errStillMerging is an ErrLoading with its own words.
-var errStillMerging error = mergingError{}
-
-type mergingError struct{}
-
-func (mergingError) Error() string {
-	return "the node is applying a state transfer from a peer, which this command must wait for; try again shortly"
-}
-
-func (mergingError) Unwrap() error { return ErrLoading }
+var errStillMerging error = loadingError("the node is applying a state transfer from a peer, which this command must wait for; try again shortly")
 
 // mayLetGo returns why the Session cannot let go of the lock to wait for a transfer, if it cannot.
 func (s *Session) mayLetGo() error {
@@ -178,13 +155,17 @@ func (s *Session) anyBehind(intent *Intent) bool {
 	}))
 }
 
-// prepare returns, locked, once a step's keys are cached and joined, all at the same instant.
+// prepare returns, locked, once a step's keys are ready and joined, all at the same instant.
+// If it writes, the error may be that it is blocked.
 func (s *Session) prepare(intent *Intent) error {
 	for {
-		if s.noWait && s.db.loader.anyCold(intent.Keys...) {
+		if s.noWait && s.db.loader.anySlow(intent.Keys...) {
 			return ErrWouldWait
 		}
 		err := s.db.loader.loadAll(func() []crdt.KeyID { return intent.Keys })
+		if err == nil && intent.Writes {
+			err = cmp.Or(s.db.claimed(intent.Keys...), s.db.claims.held(intent.Keys...))
+		}
 		if err != nil || !s.anyBehind(intent) {
 			return err
 		}

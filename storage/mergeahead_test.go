@@ -245,7 +245,7 @@ func TestAForgetWaitsForRoomToReplayAFinishedTransfer(t *testing.T) {
 	f.expectContents(f.contents(), sender.contents())
 }
 
-// A checkpoint deletes the row of a counter's earlier step before it puts that of the later one.
+// If the rows could lack both the earlier step and the later one, a replay would take the counter for deleted.
 func TestACrashInACheckpointAfterATransferLosesNoIncrement(t *testing.T) {
 	counter := key(crdt.GCount, strings.Repeat("a name that makes the key large", 100))
 	for steps, finished := 0, false; !finished; steps++ {

@@ -7,6 +7,12 @@ import "github.com/sluicedb/sluice/crdt"
 // so once refusal has begun to fail, Vector covers every write there will be.
 func (s *Store) Guard(refusal func() error) { s.guard = refusal }
 
+// FollowLevel has Sessions write what cluster level 2 brings only once reached reports true. It comes
+// before the first Session. Without it, they write all that the Store's own format allows.
+func (s *Store) FollowLevel(reached func() bool) { s.level2 = reached }
+
+func (s *Store) atLevel2() bool { return s.Format() >= Format2 && (s.level2 == nil || s.level2()) }
+
 func (s *Store) guarded() error {
 	if s.guard == nil {
 		return nil
@@ -18,7 +24,7 @@ func (s *Store) guarded() error {
 // else, so until EndMirror all frames are pushed to them as local ones are.
 func (db *DB) Mirror(f *crdt.Frame, encoded []byte) (Outcome, error) {
 	db.mirroring.Store(true)
-	return db.apply(f, encoded, true)
+	return db.apply(arrival{f, encoded, true})
 }
 
 // EndMirror says that no more frames will come through Mirror.
@@ -26,7 +32,7 @@ func (db *DB) EndMirror() { db.mirroring.Store(false) }
 
 // Pushes reports whether peers count on this node to send them the frames of an origin.
 func (db *DB) Pushes(origin crdt.Origin) bool {
-	return origin == db.seq.Origin() || db.mirroring.Load()
+	return db.Owns(origin) || db.mirroring.Load()
 }
 
 // LastWrite is the time of the latest frame, or of the state that a transfer or a

@@ -22,12 +22,19 @@ func (w *twin) write(f *fixture, id crdt.KeyID, command func(*crdt.Key, *crdt.Ch
 	if w.keys[name] == nil {
 		w.keys[name] = new(crdt.Key)
 	}
-	var c crdt.Change
-	c.Reset(crdt.Dot{Origin: f.DB().Origin(), Seq: f.DB().Vector().Get(f.DB().Origin()) + 1})
-	command(w.keys[name], &c)
-	w.keys[name].Apply(c.Edit(id), nil)
+	f.write(id, func(k *crdt.Key, stored *crdt.Change) {
+		if k.Large() && !w.keys[name].Large() { // a tree describes a trim with other mutations
+			w.keys[name] = w.keys[name].Expand()
+		} else if !k.Large() && w.keys[name].Empty() {
+			w.keys[name] = new(crdt.Key)
+		}
+		c := crdt.Change{Level2: true}
+		c.Reset(stored.Edit(id).First)
+		command(w.keys[name], &c)
+		w.keys[name].Apply(c.Edit(id), nil)
+		command(k, stored)
+	})
 	f.check(w.all.put(id, w.keys[name]))
-	f.write(id, command)
 }
 
 func (w *twin) names(t crdt.Type) (names []string) {

@@ -8,7 +8,7 @@
 //
 // Locks are taken in this order: Store.swapMu, DB.tidyMu, checkpointer.mu,
 // logWriter.mu, Store.pastMu, DB.mu. No file is read or written under
-// DB.mu, unless an atomic step needs rows that it did not announce.
+// DB.mu, unless an atomic step needs rows that it did not announce, or a repair or a guard does.
 package storage
 
 import (
@@ -37,6 +37,12 @@ var (
 	ErrTrimmed     = wal.ErrTrimmed
 )
 
+// loadingError is an ErrLoading with its own words.
+type loadingError string
+
+func (e loadingError) Error() string { return string(e) }
+func (loadingError) Unwrap() error   { return ErrLoading }
+
 const (
 	// MaxCacheSize is the most that the cache can address.
 	MaxCacheSize = 48 << 30
@@ -63,7 +69,7 @@ type Options struct {
 	InitialFormat Format
 
 	// World replaces the real one in a simulation. The Store then starts no
-	// goroutine, and its caller runs Tidy, Sync and StepCheckpoint.
+	// goroutine, and its caller runs Tidy, Sync, StepCheckpoint and StepWipe.
 	World *World
 }
 
@@ -74,6 +80,7 @@ type World struct {
 	Now       func() time.Time
 	Random    func() uint64
 	StepBytes int // of rows in one transaction, and of keys in one chunk of a transfer
+	Work      int // the cells that one command may look at while other clients wait
 
 	real bool
 }
@@ -85,6 +92,7 @@ func realWorld() *World {
 		Now:       time.Now,
 		Random:    rand.Uint64, // ChaCha8, seeded by the system
 		StepBytes: rows.MaxBatch,
+		Work:      1 << 14,
 		real:      true,
 	}
 }

@@ -199,6 +199,7 @@ func (j *rebuild) fill(db *DB) error {
 	db.mu.Lock()
 	db.seq.Resume(vector, left.clock)
 	db.unlogged = vector
+	db.wipes.mayHold(vector)
 	db.mu.Unlock()
 	if err := db.checkpoints.catchUp(); err != nil || left.complete() {
 		return err
@@ -213,15 +214,17 @@ func (db *DB) putSalvaged(id crdt.KeyID, e crdt.Entry, rival func(crdt.Dot) bool
 	if err := db.checkpoints.makeRoom(); err != nil {
 		return err
 	}
-	p, err := db.loader.find(id)
+	p, err := db.loader.findToChange(id)
 	if err != nil {
 		return err
 	}
 	const overhead = 48 // of a dot and three lengths, at most
-	db.cache.Edit(&p, db.cache.Key(&p), len(e.Member)+len(e.Payload)+overhead, func(k *crdt.Key, journal crdt.Journal) {
-		k.AddLatest(e, rival, journal)
-	})
-	return nil
+	add := func(k *crdt.Key, _ crdt.Journal) { k.AddLatest(e, rival) }
+	if k := db.cache.Key(&p); k.Resident() {
+		db.cache.Edit(&p, k, len(e.Member)+len(e.Payload)+overhead, add)
+		return nil
+	}
+	return db.revise(&p, 0, func(k *crdt.Key) []crdt.Guard { add(k, nil); return nil })
 }
 
 // install puts the new epoch in the old one's place, and returns where the old one is kept.

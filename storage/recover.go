@@ -7,8 +7,6 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
-	"github.com/sluicedb/sluice/storage/internal/cache"
-	"github.com/sluicedb/sluice/storage/internal/chunk"
 	"github.com/sluicedb/sluice/storage/internal/rows"
 	"github.com/sluicedb/sluice/storage/internal/wal"
 )
@@ -51,6 +49,7 @@ func (rec recovery) run(seen sighting) error {
 		return err
 	}
 	db.replaying = false
+	db.wipes.mayHold(db.seq.Vector())
 	if !db.opts.AwaitGuard || db.store.guard != nil {
 		if err := db.WriteOwedGuards(); err != nil {
 			return err
@@ -69,7 +68,13 @@ func (rec recovery) loadRows() error {
 		return err
 	}
 	if state != nil {
-		db.checkpoints.stored, db.cache = *state, cache.New(state.Seed, db.opts.CacheSize, true)
+		db.checkpoints.stored = *state
+		db.newCache()
+		for database, seen := range &state.Wiped {
+			if seen != nil {
+				db.wipes.add(database, seen)
+			}
+		}
 		db.seq.Resume(state.Vector, state.Clock)
 		db.unlogged = state.Unlogged.Clone()
 	}
@@ -80,13 +85,15 @@ func (rec recovery) loadRows() error {
 	defer r.Close()
 	for {
 		record, ok, err := r.Next()
+		if ok {
+			err = catching(func() error { db.cache.Preload(record); return nil })
+		}
 		if err != nil {
 			return fmt.Errorf("%s is damaged: %w", db.path("rows"), err)
 		}
 		if !ok {
 			return nil
 		}
-		db.cache.Preload(record)
 	}
 }
 
@@ -151,7 +158,6 @@ func segmentMarks(segments []wal.Segment) (all marks, err error) {
 // that, which is harmless: each dot ends up as the last record that names it says.
 func (rec recovery) replay() error {
 	db := rec.db
-	rowsReach := db.checkpoints.stored.Reach
 	for r := db.log.Reader(db.checkpoints.stored.Position); ; {
 		position := r.Position()
 		record, ok, err := r.Next()
@@ -162,8 +168,8 @@ func (rec recovery) replay() error {
 		case frameRecord:
 			err = rec.replayFrame(record.Body)
 		case transferRecord:
-			err = rec.replayTransfer(record.Body, rowsReach > position)
-		case wal.Base, wal.Closed:
+			err = rec.replayTransfer(record.Body)
+		case wal.Base, wal.Closed, wal.Part:
 		default:
 			err = fmt.Errorf("a record of unknown kind %d", record.Kind)
 		}
@@ -179,24 +185,15 @@ func (rec recovery) replayFrame(encoded []byte) error {
 	if err != nil {
 		return err
 	}
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.judge(&f) != Applied {
+	outcome, err := db.apply(arrival{Frame: &f})
+	if err == nil && outcome != Applied {
 		return errors.New("a frame does not follow from what came before it")
 	}
-	// On a full disk the cache runs over, rather than the node staying down.
-	if err := db.checkpoints.makeRoom(); err != nil && !errors.Is(err, ErrDiskFull) {
-		return err
-	}
-	if err := db.loader.loadFrame(&f); err != nil {
-		return err
-	}
-	db.applyFrame(&f)
-	return nil
+	return err
 }
 
-// replayTransfer applies a logged transfer whole. rowsAhead says that some of it may be in the rows already.
-func (rec recovery) replayTransfer(record []byte, rowsAhead bool) error {
+// replayTransfer applies a logged transfer whole.
+func (rec recovery) replayTransfer(record []byte) error {
 	db := rec.db
 	t, err := decodeLoggedTransfer(record)
 	if err != nil {
@@ -206,18 +203,11 @@ func (rec recovery) replayTransfer(record []byte, rowsAhead bool) error {
 	if err != nil {
 		return err
 	}
-	im := &Import{db: db, spool: spool, index: &spoolIndex{gaveUp: true}, live: chunk.Dots{}}
-	for reader := spool.log.Reader(t.liveStart); t.liveStart != 0 && reader.Position() < t.size; {
-		record, _, err := reader.Next()
-		if err == nil {
-			err = im.check(record.Body)
-		}
-		if err != nil {
-			return err
-		}
+	live, err := spool.liveDots(t.liveStart, t.size)
+	if err != nil {
+		return err
 	}
-	db.beginMerge(t.Transfer, im)
-	db.merge.rowsAhead = rowsAhead
+	db.beginMerge(t.Transfer, spool, live, &spoolIndex{gaveUp: true}) // no client is there to run ahead
 	for {
 		if done, err := db.StepMerge(); done || err != nil {
 			return err

@@ -30,7 +30,8 @@ type remains struct {
 	stored    rows.State // zero unless the rows are whole
 
 	removed     chunk.Dots
-	cleared     map[string]crdt.Vector      // by encoded key; see crdt.Edit.Cleared
+	cleared     map[string][]crdt.Clearing // by encoded key
+	wiped       rows.Wiped
 	transfers   map[uint64]salvagedTransfer // by position in the log
 	spoolLosses []string
 }
@@ -46,7 +47,7 @@ type salvagedTransfer struct {
 func surveyRemains(world *World, dir string, seen sighting) (_ *remains, err error) {
 	r := &remains{
 		log:     salvagedLog{world.FS, dir, seen},
-		removed: chunk.Dots{}, cleared: map[string]crdt.Vector{}, transfers: map[uint64]salvagedTransfer{},
+		removed: chunk.Dots{}, cleared: map[string][]crdt.Clearing{}, transfers: map[uint64]salvagedTransfer{},
 	}
 	var inRows crdt.Vector
 	err = r.eachRow(func(_ crdt.KeyID, e crdt.Entry) error { inRows.Advance(e.Dot); return nil })
@@ -65,6 +66,9 @@ func surveyRemains(world *World, dir string, seen sighting) (_ *remains, err err
 	if state := r.rows.State; state != nil {
 		r.vector.Join(state.Vector)
 		r.clock = max(r.clock, state.Clock)
+		for database, seen := range &state.Wiped {
+			r.wiped[database].Join(seen)
+		}
 	}
 	return r, nil
 }
@@ -104,26 +108,30 @@ func (r *remains) survey(record salvagedRecord) error {
 }
 
 func (r *remains) noteRemovals(e crdt.Edit) {
+	if e.IsWipe() {
+		r.wiped[e.Key.Space.DB()].Join(e.Wiped())
+		return
+	}
 	for dot := range e.Removed {
 		r.removed.Add(dot)
 	}
-	if cleared := e.Cleared(); cleared != nil {
+	for clearing := range e.Clearings {
 		key := string(e.Key.Append(nil))
-		cleared.Join(r.cleared[key])
-		r.cleared[key] = cleared
+		r.cleared[key] = append(slices.DeleteFunc(r.cleared[key], clearing.Includes), clearing)
 	}
 }
 
 // complete reports whether the remains hold everything that the epoch did.
 func (r *remains) complete() bool { return !r.unsure && r.exact.Covers(r.vector) }
 
-func (r *remains) deleted(id crdt.KeyID, dot crdt.Dot) bool {
+func (r *remains) deleted(id crdt.KeyID, e crdt.Entry) bool {
 	for _, t := range r.transfers {
-		if t.vector.Has(dot) && !t.live.Has(dot) {
+		if t.vector.Has(e.Dot) && !t.live.Has(e.Dot) {
 			return true
 		}
 	}
-	return r.removed.Has(dot) || r.cleared[string(id.Append(nil))].Has(dot)
+	return r.removed.Has(e.Dot) || r.wiped[id.Space.DB()].Has(e.Dot) ||
+		slices.ContainsFunc(r.cleared[string(id.Append(nil))], func(c crdt.Clearing) bool { return c.Takes(e) })
 }
 
 // eachEntry visits the entries that survive, in no useful order, and some of them twice.
@@ -131,7 +139,7 @@ func (r *remains) eachEntry(visit func(crdt.KeyID, crdt.Entry) error) error {
 	// unless passes over the entries that an earlier source has already spoken for.
 	unless := func(known crdt.Vector) func(crdt.KeyID, crdt.Entry) error {
 		return func(id crdt.KeyID, e crdt.Entry) error {
-			if known.Has(e.Dot) || r.deleted(id, e.Dot) {
+			if known.Has(e.Dot) || r.deleted(id, e) {
 				return nil
 			}
 			return visit(id, e)
@@ -194,20 +202,7 @@ func (r *remains) eachRow(visit func(crdt.KeyID, crdt.Entry) error) error {
 		return fmt.Errorf("cannot read %s: %w", dir, err)
 	}
 	defer tables.Close()
-	var small crdt.Key
-	r.rows, err = rows.Salvage(tables, func(record rows.Record) error {
-		k := &small
-		k.Load(record.Packed)
-		if record.Large != nil {
-			k = record.Large.Key
-		}
-		for e := range k.Entries {
-			if err := visit(record.ID, e); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	r.rows, err = rows.Salvage(tables, visit)
 	r.rowLosses = slices.Clone(tables.Losses())
 	if r.rows.BadRows > 0 {
 		r.rowLosses = append(r.rowLosses, fmt.Errorf("%s holds %d rows that fail their checks", dir, r.rows.BadRows))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
 // maxRollForward bounds the frames that ReadAt holds in memory.
@@ -21,7 +22,8 @@ var ErrTooFar = errors.New("the node is too far behind to be compared; let it ca
 // replicas be read at one vector while none of them stops writing. It uses the
 // Snapshot up.
 func (s *Snapshot) ReadAt(target crdt.Vector, visit func(crdt.KeyID, *crdt.Key) error) error {
-	later, err := s.editsUpTo(target)
+	var wiped rows.Wiped
+	later, err := s.editsUpTo(target, &wiped)
 	if err != nil {
 		return err
 	}
@@ -32,23 +34,23 @@ func (s *Snapshot) ReadAt(target crdt.Vector, visit func(crdt.KeyID, *crdt.Key) 
 		for _, e := range edits {
 			k.Apply(e, nil)
 		}
+		if seen := wiped[id.Space.DB()]; seen != nil { // it covers no later entry, so it may come last
+			k.DropCovered(seen)
+		}
 		if k.Empty() {
 			return nil
 		}
 		return visit(id, k)
 	}
-	for name := []byte(nil); ; {
-		id, k, err := s.Next()
-		if err != nil {
-			return err
-		} else if k == nil {
-			break
-		}
+	var name []byte
+	err = s.Each(func(id crdt.KeyID, k *crdt.Key) error {
 		name = id.Append(name[:0])
-		if err := rolled(id, k, later[string(name)]); err != nil {
-			return err
-		}
+		edits := later[string(name)]
 		delete(later, string(name))
+		return rolled(id, k, edits)
+	})
+	if err != nil {
+		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(later)) {
 		r := codec.NewReader([]byte(name))
@@ -59,7 +61,8 @@ func (s *Snapshot) ReadAt(target crdt.Vector, visit func(crdt.KeyID, *crdt.Key) 
 	return nil
 }
 
-func (s *Snapshot) editsUpTo(target crdt.Vector) (map[string][]crdt.Edit, error) {
+// editsUpTo returns the later edits by encoded key, and adds the later wipes to wiped.
+func (s *Snapshot) editsUpTo(target crdt.Vector, wiped *rows.Wiped) (map[string][]crdt.Edit, error) {
 	edits, reached, size := map[string][]crdt.Edit{}, s.Vector.Clone(), 0
 	for tail := (Tail{s.db, s.db.log.Reader(s.position)}); !reached.Covers(target); {
 		encoded, last, err := tail.Next()
@@ -81,6 +84,10 @@ func (s *Snapshot) editsUpTo(target crdt.Vector) (map[string][]crdt.Edit, error)
 			return nil, ErrTooFar
 		}
 		for e := range f.Edits {
+			if e.IsWipe() {
+				wiped[e.Key.Space.DB()].Join(e.Wiped())
+				continue
+			}
 			name := string(e.Key.Append(nil))
 			edits[name] = append(edits[name], e)
 		}

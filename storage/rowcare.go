@@ -31,12 +31,21 @@ func (c *checkpointer) noteRows(err error) error {
 func (s *Store) compactRows() error {
 	db := s.DB()
 	for store := db.rows.Load(); store != nil && db.damaged() == nil; {
+		db.mu.Lock()
+		finished := db.checkpoints.finished
+		db.mu.Unlock()
 		worked, err := store.Compact()
 		if errors.Is(err, kv.ErrDamaged) {
 			return db.readFailed("rows", err)
 		}
-		if !worked {
+		if err != nil {
 			return err
+		}
+		if !worked {
+			db.mu.Lock()
+			db.checkpoints.compacted = finished + 1
+			db.mu.Unlock()
+			return nil
 		}
 	}
 	return nil

@@ -27,6 +27,9 @@ func (s *Session) List(space crdt.Space, cursor uint64, count int) (listed []Lis
 	for {
 		s.lock()
 		err = s.awaitMerge()
+		if w := s.db.wipes.pending[space.DB()]; err == nil && w != nil && w.counted() && s.db.cache.Count(space) == (Count{}) {
+			return nil, 0, nil
+		}
 		if err == nil {
 			listed, next, err = s.db.loader.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount))
 		}
@@ -55,8 +58,11 @@ func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]by
 func (s *Session) Count(space crdt.Space) (int64, error) {
 	for {
 		s.lock()
-		err := s.awaitMerge()
+		err := s.awaitCount(space.DB())
 		if err == nil {
+			err = s.awaitMerge()
+		}
+		if err == nil && s.db.wipes.pending[space.DB()].counted() {
 			return s.db.cache.Count(space).Keys, nil
 		}
 		if err := s.retry(err); err != nil {
@@ -79,7 +85,23 @@ func (l *loader) list(space crdt.Space, from, to uint64, count int) (listed []Li
 			return err
 		})
 	}
-	return slices.DeleteFunc(listed, func(key Listed) bool { return key.Position >= end }), end, err
+	listed = slices.DeleteFunc(listed, func(key Listed) bool { return key.Position >= end })
+	if err == nil && db.wipes.pending[space.DB()] != nil {
+		err = l.purgeListed(space, listed)
+	}
+	return listed, end, err
+}
+
+// purgeListed makes the standings those that a wipe has left.
+func (l *loader) purgeListed(space crdt.Space, listed []Listed) error {
+	for i := range listed {
+		var p cache.Place
+		if err := l.locate(&p, crdt.KeyID{Space: space, Name: listed[i].Name}); err != nil {
+			return err
+		}
+		listed[i].Standing = l.db.cache.Key(&p).Standing()
+	}
+	return nil
 }
 
 // addStored adds the keys that only the rows have, and brings end forward if they are many.

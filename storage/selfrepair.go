@@ -238,6 +238,9 @@ func (r *SelfRepair) Graft() error {
 			return nil
 		}
 		for e := range record.frame.Edits {
+			if e.IsWipe() {
+				return r.reissueWipe(&e)
+			}
 			if err := r.reissue(e.Key, &change, func(k *crdt.Key) { crdt.ReissueRemoves(k, &change, e) }); err != nil {
 				return err
 			}
@@ -255,6 +258,18 @@ func (r *SelfRepair) Graft() error {
 	})
 }
 
+// reissueWipe removes what a wipe did, as far as the DB has that.
+func (r *SelfRepair) reissueWipe(e *crdt.Edit) error {
+	db := r.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.merge != nil {
+		return ErrMerging
+	}
+	db.seq.Seal()
+	return db.wipe(e.Key.Space.DB(), e.Wiped().Meet(db.seq.Vector()))
+}
+
 // reissue makes one local write, as a Session would if Sessions were not refused.
 func (r *SelfRepair) reissue(id crdt.KeyID, change *crdt.Change, describe func(*crdt.Key)) error {
 	db := r.db
@@ -264,18 +279,20 @@ func (r *SelfRepair) reissue(id crdt.KeyID, change *crdt.Change, describe func(*
 		if err := db.checkpoints.makeRoom(); err != nil {
 			return err
 		}
-		p, err := db.loader.find(id)
+		p, err := db.loader.findToChange(id)
 		if err != nil {
 			return err
 		}
 		change.Reset(db.seq.NextDot())
 		k := db.cache.Key(&p)
-		describe(k)
-		e := change.Edit(id)
-		if e.Count == 0 {
-			return nil
-		}
-		return db.accept(&p, k, &e, true)
+		return db.pageFailure(catching(func() error {
+			describe(k)
+			e := change.Edit(id)
+			if e.Count == 0 {
+				return nil
+			}
+			return db.accept(&p, k, &e, true)
+		}))
 	}
 	if err := write(); err != nil {
 		return err

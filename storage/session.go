@@ -28,6 +28,12 @@ type Session struct {
 	step    step // of Atomically
 	written crdt.Frontier
 
+	// See slow.go.
+	budget    *cache.Budget // points to allowance while the command can be abandoned
+	allowance cache.Budget
+	worked    int       // since the lock was taken
+	drafting  *drafting // nil unless a step is running on a draft, without the lock
+
 	watching map[string]*watch
 }
 
@@ -46,7 +52,7 @@ func (s *Session) lock() {
 	}
 	s.db.relock()
 	s.db.checkpoints.pace.batches++
-	s.locked, s.shared = true, s.db.seq.Changes() != s.seen
+	s.locked, s.worked, s.shared = true, 0, s.db.seq.Changes() != s.seen
 }
 
 // SetNoWait says whether calls fail with ErrWouldWait, having done nothing, where they
@@ -68,7 +74,7 @@ func (s *Session) Yield() error {
 
 // locate sets p to a key's place, once the key is cached and any accepted transfer is joined into it.
 func (s *Session) locate(p *cache.Place, id crdt.KeyID) error {
-	if s.noWait && !s.inStep && s.db.loader.anyCold(id) {
+	if s.noWait && !s.inStep && s.db.loader.anySlow(id) {
 		return ErrWouldWait
 	}
 	return s.locateJoined(p, id)
@@ -76,6 +82,9 @@ func (s *Session) locate(p *cache.Place, id crdt.KeyID) error {
 
 // Now returns the time by which keys expire. It stands still until the lock is next released, as for a cold key.
 func (s *Session) Now() crdt.Time {
+	if s.drafting != nil {
+		return s.drafting.now
+	}
 	s.lock()
 	if s.db.now == 0 {
 		s.db.now = crdt.TimeOf(s.store.opts.World.Now())
@@ -118,8 +127,14 @@ func (s *Session) Commit() error {
 // Written returns a frontier that covers the Session's writes so far.
 func (s *Session) Written() crdt.Frontier { return s.written.Clone() }
 
-// retry waits out a replaced database, and returns any other error.
+// retry waits out a replaced database or a claim, and returns any other error.
 func (s *Session) retry(err error) error {
+	if errors.As(err, new(blocked)) && !s.inStep {
+		if s.noWait {
+			return ErrWouldWait
+		}
+		err = s.db.awaitClaim(err)
+	}
 	if s.inStep || !errors.Is(err, ErrEnded) {
 		return s.fail(err)
 	}
@@ -150,27 +165,31 @@ const WarmBatch = cache.WarmBatch
 
 // Warm says that these keys are about to be used. It changes nothing but speed.
 func (s *Session) Warm(space crdt.Space, names [][]byte) {
-	if s.locked {
+	if s.locked && s.drafting == nil {
 		s.db.cache.Warm(space, names)
 	}
 }
 
 // WarmElements is Warm for the elements of one collection, and for scores that they are about to get.
 func (s *Session) WarmElements(id crdt.KeyID, names [][]byte, scores []float64) {
-	if s.locked {
+	if s.locked && s.drafting == nil {
 		s.db.cache.WarmElements(id, names, scores)
 	}
 }
 
 // Read returns a key, which is empty if it is unset. The caller does not change
-// it, and may use it until the Session's next call.
+// it, and may use it until the Session's next call. Outside Briefly and an atomic step,
+// it asks a large key only what needs no page, such as its standing.
 func (s *Session) Read(id crdt.KeyID) (*crdt.Key, error) {
+	if s.drafting != nil {
+		return s.drafting.use(id).key, nil
+	}
 	for {
 		s.lock()
 		var p cache.Place
 		err := s.locate(&p, id)
 		if err == nil {
-			return s.db.cache.Key(&p), nil
+			return s.db.cache.KeyWithin(&p, s.budget), nil
 		}
 		err = s.retry(err)
 		if err != nil {

@@ -19,6 +19,7 @@ type Snapshot struct {
 	db         *DB
 	position   uint64 // of the log at that instant
 	merging    bool
+	wiped      rows.Wiped
 	outlivesDB bool // it can be read after the DB has ended
 	key        crdt.Key
 
@@ -83,12 +84,49 @@ func (s *Snapshot) openCache() error {
 
 func (s *Snapshot) stamp(position uint64) {
 	s.Vector, s.clock, s.position, s.merging = s.db.seq.Vector().Clone(), s.db.seq.Clock(), position, s.db.merge != nil
+	s.wiped = s.db.wipes.vectors()
 }
 
-// Next returns a key that holds entries, or a nil key at the end. Both results
-// last until the next call. The keys are the whole truth only once the end has
-// been reached with no error.
-func (s *Snapshot) Next() (crdt.KeyID, *crdt.Key, error) {
+// Each visits the keys that hold entries. Both arguments last for the call. The keys
+// are the whole truth only if it returns no error.
+func (s *Snapshot) Each(visit func(crdt.KeyID, *crdt.Key) error) error {
+	return s.reading(func() error {
+		for {
+			id, k, err := s.next()
+			if k != nil {
+				err = visit(id, k)
+			}
+			if k == nil || err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// step is Each for the next key alone, if there is one.
+func (s *Snapshot) step(visit func(crdt.KeyID, *crdt.Key) error) error {
+	return s.reading(func() error {
+		id, k, err := s.next()
+		if k == nil {
+			return err
+		}
+		return visit(id, k)
+	})
+}
+
+// reading runs something that calls next, or that uses its keys.
+func (s *Snapshot) reading(run func() error) error {
+	err := catching(run)
+	if err == nil {
+		return nil
+	}
+	s.db.mu.Lock()
+	defer s.db.mu.Unlock()
+	return s.db.pageFailure(err)
+}
+
+// next returns a key that holds entries, or a nil key at the end. Both results last until the next call.
+func (s *Snapshot) next() (crdt.KeyID, *crdt.Key, error) {
 	for {
 		record, ok, err := s.nextRecord()
 		if !ok {
@@ -98,6 +136,9 @@ func (s *Snapshot) Next() (crdt.KeyID, *crdt.Key, error) {
 		k.Load(record.Packed)
 		if record.Large != nil {
 			k = record.Large.Key
+		}
+		if wiped := s.wiped[record.ID.Space.DB()]; wiped != nil && k.MayHold(wiped) {
+			k.DropCovered(wiped)
 		}
 		if !k.Empty() {
 			return record.ID, k, nil

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/sluicedb/sluice/internal/vfs"
+	"github.com/sluicedb/sluice/storage/internal/chunk"
 	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
@@ -124,4 +125,23 @@ func (all *spools) close() (err error) {
 		err = errors.Join(err, s.log.Close())
 	}
 	return err
+}
+
+// liveDots reads the Live chunks, which lie from start up to end. There are none if start is zero.
+func (s *spool) liveDots(start, end uint64) (chunk.Dots, error) {
+	live := chunk.Dots{}
+	for reader := s.log.Reader(start); start != 0 && reader.Position() < end; {
+		record, _, err := reader.Next()
+		if err != nil {
+			return nil, err
+		}
+		_, body, err := chunk.Decode(record.Body)
+		if err == nil {
+			err = live.Fill(body)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return live, nil
 }

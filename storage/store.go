@@ -16,6 +16,7 @@ type Store struct {
 	current atomic.Pointer[DB]
 	served  atomic.Pointer[DB] // what Sessions use: current, unless that is damaged or under repair
 	guard   func() error       // see Guard; may be nil
+	level2  func() bool        // see FollowLevel; may be nil
 	demand  *SweepDemand       // may be nil
 
 	// These serve only a Store with a disk.
@@ -215,7 +216,7 @@ func (s *Store) Reload() error {
 			return err
 		}
 		// Replaying a transfer takes a checkpoint, so without room for one the data could not be opened again.
-		if err := old.room.onDisk(2 * s.opts.World.StepBytes); err != nil && old.spools.inUse() {
+		if err := old.room.onDisk(rowsRoom(s.opts.World.StepBytes)); err != nil && old.spools.inUse() {
 			return err
 		}
 		err := old.shut()

@@ -39,7 +39,7 @@ func TestAnEpochIsASeparateDatabase(t *testing.T) {
 		t.Fatal("dropped keys without consent")
 	}
 	f.advance(1, false)
-	if _, _, err := snapshot.Next(); !errors.Is(err, ErrEnded) {
+	if err := snapshot.Each(contents{}.put); !errors.Is(err, ErrEnded) {
 		t.Errorf("a snapshot of the old epoch gave %v", err)
 	}
 	f.expect("old", "")

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"errors"
+
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
 )
@@ -85,13 +87,7 @@ func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error 
 	for _, key := range listed {
 		due := key.Due()
 		if key.Litter || key.Exists && !key.Live(h.Time) {
-			err := s.Shrink(crdt.KeyID{Space: space, Name: key.Name}, func(k *crdt.Key, c *crdt.Change) error {
-				if s.db.reached(h) {
-					crdt.Sweep(k, c, h.Stable, h.Time)
-				}
-				return nil
-			})
-			if err != nil {
+			if err := s.sweepKey(crdt.KeyID{Space: space, Name: key.Name}, h); err != nil {
 				return err
 			}
 			k, err := s.Read(crdt.KeyID{Space: space, Name: key.Name})
@@ -106,4 +102,26 @@ func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error 
 		s.db.cache.Schedule(space, key.Position, due)
 	}
 	return nil
+}
+
+// errUnreached calls off the sweep of a key.
+var errUnreached = errors.New("the node lacks writes that a member has")
+
+func (s *Session) sweepKey(id crdt.KeyID, h Horizon) error {
+	reached := func() error {
+		if !s.db.reached(h) {
+			return errUnreached
+		}
+		return nil
+	}
+	err := s.Atomically(Intent{Keys: []crdt.KeyID{id}, Writes: true, Check: reached}, func() error {
+		return s.Shrink(id, func(k *crdt.Key, c *crdt.Change) error {
+			crdt.Sweep(k, c, h.Stable, h.Time)
+			return nil
+		})
+	})
+	if errors.Is(err, errUnreached) {
+		return nil
+	}
+	return err
 }

@@ -30,6 +30,7 @@ func newUpkeep() upkeep {
 // startUpkeep gives each job its own goroutine, so that a long checkpoint delays no sync.
 func (s *Store) startUpkeep() {
 	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.tidyAfterGrace)
+	s.every(250*time.Millisecond, nil, "cannot remove the keys of a FLUSHDB", s.finishWipes)
 	if s.opts.durable() {
 		s.every(time.Second, nil, "cannot sync the log", s.syncAndWitness)
 		s.every(time.Second, nil, "cannot open the data again", s.Reopen)
@@ -103,6 +104,17 @@ func (s *Store) checkpointIfDue() error {
 		}
 	}
 	return nil
+}
+
+// finishWipes leaves clients the lock for at least half the time.
+func (s *Store) finishWipes() error {
+	for db := s.DB(); ; {
+		began := time.Now()
+		if done, err := db.StepWipe(); done || err != nil {
+			return err
+		}
+		s.rest(min(time.Since(began), maxRest))
+	}
 }
 
 // Tidy removes old epochs and the log that nobody needs.

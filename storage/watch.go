@@ -115,15 +115,20 @@ func (s *Session) Unwatch() {
 	s.watching = nil
 }
 
-// touch tells the watchers of a key that has just been changed.
-func (db *DB) touch(id crdt.KeyID, k *crdt.Key) {
+// touch tells the watchers of a key that has just been changed, once any atomic step has been kept.
+func (db *DB) touch(id crdt.KeyID, k *crdt.Key) { db.tellWatchers(id, k, !db.seq.InStep()) }
+
+// touchOutsideStep is touch for a change that no rollback undoes.
+func (db *DB) touchOutsideStep(id crdt.KeyID, k *crdt.Key) { db.tellWatchers(id, k, true) }
+
+func (db *DB) tellWatchers(id crdt.KeyID, k *crdt.Key, atOnce bool) {
 	all := &db.store.watches
 	all.watchMu.Lock()
 	defer all.watchMu.Unlock()
 	for _, w := range all.byKey[watchKey(id)] {
 		switch {
 		case !w.live && !k.Standing().Live(crdt.TimeOf(db.opts.World.Now())): // sweeping what nobody saw is no change
-		case !db.seq.InStep():
+		case atOnce:
 			w.changed.Store(true)
 		case all.touched == nil:
 			all.touched = map[*watch]bool{w: true}

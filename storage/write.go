@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
 // Write calls describe once with a key, and applies the mutations that it puts in
@@ -20,53 +21,91 @@ func (s *Session) Shrink(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) e
 }
 
 func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error, grows bool) error {
+	if s.drafting != nil {
+		return s.writeDraft(id, describe, grows)
+	}
 	var p cache.Place
-	if err := s.reach(func() error { return s.locate(&p, id) }, true, grows); err != nil {
+	if err := s.reach(func() error { return s.locateToWrite(&p, id) }, true, grows); err != nil {
 		return err
 	}
+	if s.budget != nil || s.inStep {
+		return s.writeAt(&p, describe, grows)
+	}
+	return s.db.pageFailure(s.writeCaught(&p, describe, grows))
+}
+
+func (s *Session) locateToWrite(p *cache.Place, id crdt.KeyID) error {
+	if err := s.locate(p, id); err != nil {
+		return err
+	}
+	if err := s.db.claimed(id); err != nil || s.inStep { // a step has looked at the holds before it began
+		return err
+	}
+	return s.db.claims.held(id)
+}
+
+// writeCaught is writeAt for a caller that is not within Briefly or a step.
+func (s *Session) writeCaught(p *cache.Place, describe func(*crdt.Key, *crdt.Change) error, grows bool) (err error) {
+	defer rows.Catch(&err)
+	return s.writeAt(p, describe, grows)
+}
+
+func (s *Session) writeAt(p *cache.Place, describe func(*crdt.Key, *crdt.Change) error, grows bool) error {
 	db := s.db
-	s.change.Reset(db.seq.NextDot())
-	k := db.cache.Key(&p)
+	s.resetChange(db.seq.NextDot())
+	k := db.cache.KeyWithin(p, s.budget)
 	if err := describe(k, &s.change); err != nil {
 		return err
+	}
+	e := s.change.Edit(p.ID)
+	if e.Count > 1 || k.Large() {
+		s.budget.Spend(int(e.Count) * workPerMutation)
+	}
+	if e.Count == 0 {
+		s.restsOnAll()
+	} else if err := db.accept(p, k, &e, grows); err != nil {
+		return s.fail(err)
 	}
 	if s.written.Epoch != db.epoch {
 		s.written = crdt.Frontier{Epoch: db.epoch}
 	}
-	e := s.change.Edit(id)
-	if e.Count == 0 { // it rests on earlier writes, which may be anyone's
-		s.written.Vector.Join(db.seq.Vector())
-		if db.merge != nil {
-			s.written.Vector.Join(db.merge.vector)
-		}
-	} else if err := db.accept(&p, k, &e, grows); err != nil {
-		return s.fail(err)
-	}
-	last := db.seq.NextDot()
-	last.Seq--
+	last := db.seq.LastDot()
 	s.written.Vector.Advance(last)
 	s.change.Reset(last) // lets go of a large buffer
 	s.wrote = true
+	if !s.inStep {
+		s.budget = nil // the command can no longer be abandoned
+	}
 	return nil
 }
 
+func (s *Session) resetChange(first crdt.Dot) {
+	s.change.Level2 = s.change.Level2 || s.store.atLevel2()
+	s.change.Reset(first)
+}
+
+// restsOnAll notes a write that rests on earlier ones, which may be anyone's.
+func (s *Session) restsOnAll() {
+	db := s.db
+	if s.written.Epoch != db.epoch {
+		s.written = crdt.Frontier{Epoch: db.epoch}
+	}
+	s.written.Vector.Join(db.seq.Vector())
+	if db.merge != nil {
+		s.written.Vector.Join(db.merge.vector)
+	}
+}
+
 // reach returns, locked, once load has succeeded and, if there is to be one, a write can go ahead.
-func (s *Session) reach(load func() error, writes, grows bool) (err error) {
+func (s *Session) reach(load func() error, writes, grows bool) error {
 	if s.inStep {
 		return s.fail(load())
 	}
 	for {
 		s.lock()
-		if grows && s.db.room.awaitsSweep() {
-			if err := s.awaitSweep(); err != nil {
-				return err
-			}
-		}
-		if writes && s.noWait && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
-			return ErrWouldWait
-		}
+		var err error
 		if writes {
-			err = s.db.checkpoints.makeRoom()
+			err = s.makeRoom(grows)
 		}
 		if err == nil || !grows && errors.Is(err, ErrDiskFull) {
 			err = load()
@@ -91,6 +130,27 @@ func (s *Session) reach(load func() error, writes, grows bool) (err error) {
 			return err
 		}
 	}
+}
+
+// makeRoom comes before a write, and returns locked.
+func (s *Session) makeRoom(grows bool) error {
+	for grows && s.db.room.fullOfWiped() {
+		if s.noWait {
+			return ErrWouldWait
+		}
+		if err := s.db.stepWipe(); err != nil {
+			return err
+		}
+	}
+	if grows && s.db.room.awaitsSweep() {
+		if err := s.awaitSweep(); err != nil {
+			return err
+		}
+	}
+	if s.noWait && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
+		return ErrWouldWait
+	}
+	return s.db.checkpoints.makeRoom()
 }
 
 // accept applies and logs a local edit, or refuses it whole.

@@ -8,17 +8,27 @@ import (
 	"time"
 )
 
-// peaks runs a command, and words its time and the most memory that it and a node took.
-func peaks(cmd *exec.Cmd, node *server) (string, error) {
+// use is a command's time, and the most megabytes that it and a node took meanwhile.
+type use struct {
+	took              time.Duration
+	ofCommand, ofNode float64
+}
+
+func (u use) String() string {
+	return fmt.Sprintf("%.0f s, with at most %.0f MB in the command and %.0f MB in the node", u.took.Seconds(), u.ofCommand, u.ofNode)
+}
+
+// peaks runs a command.
+func peaks(cmd *exec.Cmd, node *server) (use, error) {
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
-		return "", err
+		return use{}, err
 	}
 	ofCommand, ofNode := watchMemory(cmd.Process.Pid), watchMemory(node.cmd.Process.Pid)
 	defer ofCommand.stop()
 	defer ofNode.stop()
 	err := cmd.Wait()
-	return fmt.Sprintf("%.0f s, with at most %.0f MB in the command and %.0f MB in the node", time.Since(began).Seconds(), ofCommand.peak(), ofNode.peak()), err
+	return use{time.Since(began), ofCommand.peak(), ofNode.peak()}, err
 }
 
 // archive backs up and restores ten times the data set, which is far more than the cache holds.
@@ -47,6 +57,6 @@ func (b *bench) archive(ctx context.Context) error {
 		err = errors.Join(err, fmt.Errorf("the restore left %d keys", got))
 	}
 	b.print(fmt.Sprintf("Backup and restore of %d keys, with a cache of 256 MiB; the loaded node had %.0f MB", keys, before),
-		"  backup  "+backup, "  restore "+restore, "")
+		"  backup  "+backup.String(), "  restore "+restore.String(), "")
 	return err
 }

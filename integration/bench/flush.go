@@ -9,8 +9,8 @@ import (
 
 const flushCycles = 10_000
 
-// flushOf times one FLUSHALL of full nodes that are at rest.
-func flushOf(ctx context.Context, keys int) func(servers, note) error {
+// flushOf times one FLUSHALL or FLUSHDB of full nodes that are at rest.
+func flushOf(ctx context.Context, command string, keys int) func(servers, note) error {
 	return func(s servers, note note) error {
 		err := errors.Join(s[0].fill(ctx, keys), spread(ctx, s[0], s[1:]))
 		for _, node := range s {
@@ -19,7 +19,7 @@ func flushOf(ctx context.Context, keys int) func(servers, note) error {
 		if err != nil {
 			return err
 		}
-		took, err := medianTime(1, func() error { return s[0].Do(ctx, "FLUSHALL", "SYNC").Err() })
+		took, err := medianTime(1, func() error { return s[0].Do(ctx, command, "SYNC").Err() })
 		note("ms", took)
 		return err
 	}
@@ -32,8 +32,8 @@ func (b *bench) flush(ctx context.Context) error {
 		return err
 	}
 	return b.contest(ctx, "One FLUSHALL SYNC",
-		contestant{fmt.Sprintf("Sluice, 3 nodes, %d keys", b.keys), three, flushOf(ctx, b.keys)},
-		contestant{fmt.Sprintf("Valkey, 1 node, %d keys", b.keys), valkeyOf(1), flushOf(ctx, b.keys)},
+		contestant{fmt.Sprintf("Sluice, 3 nodes, %d keys", b.keys), three, flushOf(ctx, "FLUSHALL", b.keys)},
+		contestant{fmt.Sprintf("Valkey, 1 node, %d keys", b.keys), valkeyOf(1), flushOf(ctx, "FLUSHALL", b.keys)},
 		contestant{"etcd, 3 nodes, a put", etcdOfThree, func(s servers, note note) error {
 			took, err := medianTime(200, func() error { return put(s) })
 			note("ms", took)
@@ -41,11 +41,19 @@ func (b *bench) flush(ctx context.Context) error {
 		}})
 }
 
+func (b *bench) flushDB(ctx context.Context) error {
+	three := b.sluiceOf(3, disk("--allow-flush")...)
+	return b.contest(ctx, fmt.Sprintf("One flush of %d keys", b.keys),
+		contestant{"FLUSHDB, 3 nodes", three, flushOf(ctx, "FLUSHDB", b.keys)},
+		contestant{"FLUSHALL, 3 nodes", three, flushOf(ctx, "FLUSHALL", b.keys)},
+		contestant{"Valkey's FLUSHDB, 1 node", valkeyOf(1), flushOf(ctx, "FLUSHDB", b.keys)})
+}
+
 func (b *bench) flushSize(ctx context.Context) error {
 	three := b.sluiceOf(3, disk("--allow-flush")...)
 	return b.contest(ctx, "One FLUSHALL on three nodes",
-		contestant{fmt.Sprintf("%d keys", 10*b.keys), three, flushOf(ctx, 10*b.keys)},
-		contestant{fmt.Sprintf("%d keys", b.keys), three, flushOf(ctx, b.keys)})
+		contestant{fmt.Sprintf("%d keys", 10*b.keys), three, flushOf(ctx, "FLUSHALL", 10*b.keys)},
+		contestant{fmt.Sprintf("%d keys", b.keys), three, flushOf(ctx, "FLUSHALL", b.keys)})
 }
 
 // cycles writes and flushes, as a test suite does.

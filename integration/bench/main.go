@@ -34,7 +34,9 @@ var measures = []measure{
 	{"flushsize", (*bench).flushSize},
 	{"cycles", (*bench).cycles}, {"starts", (*bench).starts}, {"resync", (*bench).resync},
 	{"catchup", (*bench).catchUp}, {"large", (*bench).large}, {"scale", (*bench).scale},
-	{"sizes", (*bench).sizes}, {"largekeys", (*bench).largeKeys}, {"streams", (*bench).streams}, {"archive", (*bench).archive},
+	{"sizes", (*bench).sizes}, {"keymemory", (*bench).keyMemory}, {"waits", (*bench).waits}, {"appends", (*bench).appends},
+	{"paged", (*bench).paged}, {"flushdb", (*bench).flushDB}, {"restarts", (*bench).restarts},
+	{"streams", (*bench).streams}, {"archive", (*bench).archive},
 }
 
 func main() {

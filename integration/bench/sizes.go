@@ -8,10 +8,7 @@ import (
 	"strings"
 )
 
-const (
-	smallCollection = 1000
-	restarts        = 200
-)
+const smallCollection = 1000
 
 // sizes compares commands on a collection of b.keys elements with the same on a small one.
 func (b *bench) sizes(ctx context.Context) error {
@@ -24,12 +21,15 @@ func (b *bench) sizes(ctx context.Context) error {
 		}
 		return errors.Join(smallErr, err)
 	}
-	return errors.Join(
-		b.contest(ctx, fmt.Sprintf("The rate with %d elements, as a share of that with %d", b.keys, smallCollection),
-			contestant{"Sluice", b.sluiceOf(1, onDisk...), run}, contestant{"Valkey", valkeyOf(1), run}),
-		b.contest(ctx, "INCR of one key",
-			contestant{fmt.Sprintf("after %d restarts", restarts), b.sluiceOf(1, disk("--allow-forget")...), oldCounter(ctx, restarts)},
-			contestant{"when new", b.sluiceOf(1, onDisk...), oldCounter(ctx, 0)}))
+	return b.contest(ctx, fmt.Sprintf("The rate with %d elements, as a share of that with %d", b.keys, smallCollection),
+		contestant{"Sluice", b.sluiceOf(1, onDisk...), run}, contestant{"Valkey", valkeyOf(1), run})
+}
+
+func (b *bench) restarts(ctx context.Context) error {
+	return b.contest(ctx, "INCR of one key",
+		contestant{"when new", b.sluiceOf(1, onDisk...), oldCounter(ctx, 0)},
+		contestant{"after 20 restarts", b.sluiceOf(1, disk("--allow-forget")...), oldCounter(ctx, 20)},
+		contestant{"after 200 restarts", b.sluiceOf(1, disk("--allow-forget")...), oldCounter(ctx, 200)})
 }
 
 // ratesAt grows the three collections to a size, and measures each command there.

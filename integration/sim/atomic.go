@@ -21,9 +21,9 @@ func (n *node) transact() bool {
 			intent.Keys = append(intent.Keys, keyID(keys[i]))
 		}
 	}
-	first, had := len(n.writes), n.has
+	first := len(n.writes)
 	n.logf("begins a transaction")
-	err := n.session.Atomically(intent, func() (err error) {
+	run, withdraw := n.undoable(func() (err error) {
 		for i := 0; i < len(keys) && err == nil; i++ {
 			if i > 0 && keys[i].Type == oracle.Redis && keys[i-1].Type == oracle.Redis && keys[i] != keys[i-1] && n.chance(0.3) {
 				err = n.rename(keys[i], keys[i-1])
@@ -36,11 +36,9 @@ func (n *node) transact() bool {
 		}
 		return err
 	})
-	if err != nil && len(n.writes) > first {
-		n.logf("rolls the transaction back")
-		n.tally[rolledBack]++
-		n.history.Withdraw(first)
-		n.writes, n.has = n.writes[:first], had
+	err := n.session.Atomically(intent, run)
+	if err != nil {
+		withdraw()
 	}
 	if errors.Is(err, errAbandoned) {
 		err = nil

@@ -21,6 +21,12 @@ func (n *node) audit() {
 		n.endAudit()
 		return
 	}
+	if n.chance(0.5) {
+		n.checkCount(pick(n.run, n.plan.keys))
+	}
+	if !n.up() {
+		return
+	}
 	listed := n.scan() // first, since reading would bring the keys into the cache
 	var counts, expiring [crdt.Databases]int64
 	for _, key := range n.plan.keys {
@@ -48,6 +54,20 @@ func (n *node) audit() {
 		}
 	}
 	n.endAudit()
+}
+
+// checkCount is DBSIZE for the keyspace of a key.
+func (n *node) checkCount(of oracle.Key) {
+	var want int64
+	for _, key := range n.plan.keys {
+		if key.DB == of.DB && key.Type == of.Type && n.history.Value(key, n.has).Exists {
+			want++
+		}
+	}
+	got, err := n.session.Count(keyID(of).Space)
+	if n.survived("a count", err) && err == nil && got != want {
+		n.fail(Listing, "%s counts %d keys beside %v, not %d", n.name, got, of, want)
+	}
 }
 
 func (n *node) endAudit() {

@@ -29,6 +29,8 @@ func (n *node) client() {
 	for range oneOf(n.run, 1, 1, 2, 5) {
 		if key := pick(n.run, n.plan.keys); n.chance(0.2) || n.full() {
 			n.read(key)
+		} else if n.chance(n.plan.wipeRate) {
+			wrote = n.flushDB() || wrote
 		} else if n.chance(n.plan.transactionRate) {
 			wrote = n.transact() || wrote
 		} else if n.write(key, n.newCommand(key)) {
@@ -63,7 +65,34 @@ func (n *node) commit() bool {
 
 // write runs one command, and reports whether the node took it.
 func (n *node) write(key oracle.Key, command oracle.Command) bool {
-	return n.conclude(n.attempt(key, command, crdt.Object{}), key)
+	intent := storage.Intent{Keys: []crdt.KeyID{keyID(key)}, Writes: true}
+	if !removes(command.Verb) {
+		intent.Growth = 1
+	}
+	run, withdraw := n.undoable(func() error { return n.attempt(key, command, crdt.Object{}) })
+	err := n.session.Briefly(run)
+	if errors.Is(err, storage.ErrSlow) {
+		err = n.session.Slowly(intent, run)
+	}
+	if err != nil {
+		withdraw()
+	}
+	return n.conclude(err, key)
+}
+
+// undoable wraps a function that storage may call several times, so that the oracle hears only of
+// the last call. withdraw has it forget that too.
+func (n *node) undoable(writes func() error) (run func() error, withdraw func()) {
+	first, had := len(n.writes), n.has
+	withdraw = func() {
+		if len(n.writes) > first {
+			n.logf("rolls back")
+			n.tally[rolledBack]++
+			n.history.Withdraw(first)
+			n.writes, n.has = n.writes[:first], had
+		}
+	}
+	return func() error { withdraw(); return writes() }, withdraw
 }
 
 // attempt runs one command and tells the oracle. It may be part of an atomic step.
@@ -77,11 +106,15 @@ func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Objec
 		seen oracle.Writes
 	)
 	err := apply(keyID(key), func(k *crdt.Key, change *crdt.Change) (err error) {
+		origin := change.Edit(keyID(key)).First.Origin
+		if origin != n.db.Origin() {
+			n.besideDraft()
+		}
 		seen, _ = n.check(key, k)
 		if key.Type != oracle.Redis {
 			err = perform(key.Type, command, k, change)
 		} else {
-			command.Clock, command.Writer = clockAt(n.session.Now()), uint64(n.db.Origin())
+			command.Clock, command.Writer, command.Level2 = clockAt(n.session.Now()), uint64(origin), change.Level2
 			err = errUndecidable
 			if !n.history.Ties(key, command, seen) {
 				err = performOnObject(command, k, change, source)
@@ -94,6 +127,15 @@ func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Objec
 		n.recordWrite(key, command, seen, edit)
 	}
 	return err
+}
+
+// besideDraft does what can come in the middle of a slow write, since that holds no lock.
+// A failure is left for the next call of survived.
+func (n *node) besideDraft() {
+	n.tally[drafts]++
+	for n.chance(0.6) {
+		_, _ = n.db.StepCheckpoint()
+	}
 }
 
 // errUndecidable withholds a command whose result the oracle could not tell, because of a tie in time.
@@ -138,11 +180,17 @@ func (n *node) recordWrite(key oracle.Key, command oracle.Command, seen oracle.W
 
 // read checks a key and returns its value, or nil if the node is down afterwards.
 func (n *node) read(key oracle.Key) *oracle.Value {
-	k, err := n.session.Read(keyID(key))
+	var value oracle.Value
+	err := n.session.Atomically(storage.Intent{Keys: []crdt.KeyID{keyID(key)}}, func() error {
+		k, err := n.session.Read(keyID(key))
+		if err == nil {
+			_, value = n.check(key, k)
+		}
+		return err
+	})
 	if !n.survived("a read", err) {
 		return nil
 	}
-	_, value := n.check(key, k)
 	return &value
 }
 

@@ -114,6 +114,7 @@ func (n *node) restart() {
 		n.fail(Recovery, "%s cannot start: %v", n.name, err)
 		return
 	}
+	store.FollowLevel(n.atLevel2)
 	n.process = process{store: store, session: store.NewSession(), senders: make([]*replication.Sender, len(n.nodes))}
 	n.replica = &replication.Replica{
 		Store: store, Heartbeat: n.plan.heartbeat, Log: n.opts.Log, Adopt: n.adopt,

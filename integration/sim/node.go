@@ -59,7 +59,7 @@ func (r *run) newNode(index int) *node {
 	n.opts.Log = slog.New(logWatcher{n})
 	n.opts.World = &storage.World{
 		Now:    func() time.Time { return r.now().Add(n.skew) },
-		Random: r.random.Uint64, StepBytes: oneOf(r, 64, 256, 2<<10, 64<<10),
+		Random: r.random.Uint64, StepBytes: oneOf(r, 64, 256, 2<<10, 64<<10), Work: oneOf(r, 1, 8, 1<<14),
 	}
 	if n.opts.Dir != "" {
 		n.disk = simdisk.New(r.random, n.name)
@@ -123,6 +123,8 @@ func (n *node) turn(busy bool) {
 			n.stepMerge()
 		case job == 4 && busy && n.chance(p.clientRate):
 			n.client()
+		case job == 5 && n.chance(raiseRate):
+			n.raiseFormat()
 		case job == 5 && n.chance(p.controlRate):
 			n.applyEntry()
 		case (job == 3 || job == 4) && busy && n.index == 0 && n.chance(p.sweepRate):
@@ -151,7 +153,9 @@ func (n *node) tick() {
 func (n *node) tidy() {
 	n.logf("tidies")
 	n.cramped = n.cramped && n.disk.Free < simdisk.Plenty
-	n.survived("tidying", n.store.Tidy())
+	if n.survived("tidying", n.store.Tidy()) && n.chance(0.3) {
+		n.purge()
+	}
 }
 
 func (n *node) stepMerge() {

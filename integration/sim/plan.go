@@ -26,6 +26,9 @@ type plan struct {
 	expiryRate      float64
 	countRate       float64 // of increments, beyond their even share
 	transactionRate float64
+	pieceRate       float64 // of writes to parts of strings, which make them long
+	wipeRate        float64
+	format          storage.Format // in which the nodes begin
 
 	// Chances in each round.
 	clientRate, syncRate, tidyRate, checkpointRate, mergeRate, controlRate, snapshotRate, sweepRate, faultRate float64
@@ -48,6 +51,7 @@ func (r *run) newPlan() plan {
 
 		conflictRate: oneOf(r, 0, 0.1, 0.7), expiryRate: oneOf(r, 0, 0.15, 0.3), countRate: oneOf(r, 0, 0, 0.4, 0.9),
 		transactionRate: oneOf(r, 0, 0.05, 0.2), sweepRate: oneOf(r, 0, 0.05, 0.3),
+		pieceRate: oneOf(r, 0, 0, 0, 0.6), wipeRate: oneOf(r, 0, 0, 0, 0.04), format: oneOf(r, storage.Format1, storage.Format2, storage.Format2, storage.Format2),
 
 		clientRate: oneOf(r, 0.1, 0.2, 0.3), syncRate: oneOf(r, 0.005, 0.03, 0.2), tidyRate: oneOf(r, 0.05, 0.3),
 		checkpointRate: oneOf(r, 0.01, 0.1, 0.4), mergeRate: oneOf(r, 0.1, 0.3, 0.9), controlRate: oneOf(r, 0.01, 0.1, 0.5),
@@ -96,6 +100,7 @@ func (r *run) newKeys() (keys []oracle.Key) {
 // newOptions sizes a node so that a few hundred writes overflow its cache and its log.
 func (r *run) newOptions(name string) storage.Options {
 	opts := storage.Options{CacheSize: oneOf[int64](r, 16<<10, 8<<20, 8<<20), LogRetention: oneOf[int64](r, 0, 0, 512, 4<<10, 1<<20)}
+	opts.InitialFormat = r.plan.format
 	if r.chance(0.75) {
 		opts.Dir, opts.FsyncAlways, opts.CacheSize = "/"+name, r.chance(0.3), oneOf[int64](r, 256, 1<<10, 8<<10, 1<<20)
 	}

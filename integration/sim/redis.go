@@ -25,7 +25,7 @@ func decimal(f float64) string { return strconv.FormatFloat(f, 'f', -1, 64) }
 func performOnObject(c oracle.Command, k *crdt.Key, change *crdt.Change, source crdt.Object) (err error) {
 	// Each command comes as if on a new connection, so only the node's clock says how late it is.
 	first := change.Edit(crdt.KeyID{}).First
-	*change = crdt.Change{}
+	*change = crdt.Change{Level2: change.Level2}
 	change.Reset(first)
 
 	o, kind, field := crdt.Open(k, crdt.Time(c.Clock.Ticks)), kinds[c.Kind], []byte(c.Path)
@@ -40,7 +40,9 @@ func performOnObject(c oracle.Command, k *crdt.Key, change *crdt.Change, source 
 		o.Expire(change, c.Deadline)
 	case o.Kind != crdt.None && o.Kind != kind:
 	case c.Verb == oracle.Append:
-		o.Rewrite(change, slices.Concat(o.Text(), []byte(c.Value)))
+		o.WriteAt(change, o.TextLen(), []byte(c.Value))
+	case c.Verb == oracle.SetRange:
+		o.WriteAt(change, int(c.Number), []byte(c.Value))
 	case c.Verb == oracle.Rm:
 		o.Remove(change, field)
 	case c.Verb == oracle.Inc:
@@ -88,7 +90,9 @@ func objectValue(k *crdt.Key) oracle.Value {
 		}
 	}
 	if o.Kind == crdt.String {
-		v.Items = []oracle.Item{{Value: string(o.Text())}}
+		text := string(o.Text())
+		v.Items = []oracle.Item{{Value: text}}
+		expect(o.TextLen() == len(text) && string(o.TextRange(len(text)/3, len(text)/2)) == text[len(text)/3:len(text)/2], "a part")
 		return v
 	}
 	var ranked []crdt.Scored

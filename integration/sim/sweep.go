@@ -112,12 +112,13 @@ func (n *node) stretchKeys() map[uint64]oracle.Key {
 
 // sweepStretch takes one step, and reports whether the pass goes on.
 func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
-	p, origin := n.pass, n.db.Origin()
-	before := max(n.vector.Get(origin), n.session.Written().Vector.Get(origin))
+	n.session.Unlock()
+	p, before := n.pass, n.db.Vector()
 	var err error
 	p.cursor, err = n.session.Sweep(p.cursor, p.Horizon)
-	last := n.session.Written().Vector.Get(origin)
-	if last <= before {
+	n.session.Unlock()
+	written := n.db.Vector().Beyond(before)
+	if len(written) == 0 {
 		return n.survived("a sweep", err) && p.cursor != 0
 	}
 	key, found := keys[p.cursor]
@@ -135,14 +136,14 @@ func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 	if len(p.absent) > 0 {
 		n.tally[pressedSweeps]++
 	}
-	edit := crdt.Edit{First: crdt.Dot{Origin: origin, Seq: before + 1}, Count: last - before}
+	edit := crdt.Edit{First: written[0], Count: 1} // only its last dot matters
 	n.recordWrite(key, oracle.Command{Verb: oracle.Sweep, Clock: clockAt(p.Time), Stable: new(p.stable)}, n.has, edit)
 	return n.survived("a sweep", err) && n.read(key) != nil
 }
 
-// revives reports whether a view holds the one thing that a replica cannot count exactly:
-// an increment that the sweep did not wait for, if a state transfer has run since. The
-// transfer may have skipped the steps, or the baseline, that tell what had been deleted.
+// revives reports whether a view holds what a replica cannot count exactly: an increment that the sweep
+// did not wait for, if a state transfer has run since. The transfer may have skipped the
+// steps, or the baseline, that tell what had been deleted. The other case is outlivesWipe.
 func (r *run) revives(key oracle.Key, view oracle.Writes) bool {
 	for _, early := range r.earlySweeps {
 		sweep := &r.writes[early.write]
@@ -150,13 +151,17 @@ func (r *run) revives(key oracle.Key, view oracle.Writes) bool {
 			continue
 		}
 		for id := range r.writes {
-			w := &r.writes[id]
-			counts := w.key == key && (w.command.Verb == oracle.Inc || w.command.Verb == oracle.Dec)
-			concurrent := !sweep.past.Has(id) && !w.past.Has(early.write)
-			if counts && concurrent && view.Has(id) && (slices.Contains(early.orphans, id) || slices.Contains(early.absent, w.node)) {
+			unheard := slices.Contains(early.orphans, id) || slices.Contains(early.absent, r.writes[id].node)
+			if r.countsConcurrently(id, key, early.write) && view.Has(id) && unheard {
 				return true
 			}
 		}
 	}
-	return false
+	return r.outlivesWipe(key, view)
+}
+
+// countsConcurrently reports whether a write is an increment of a key, and is concurrent with another write.
+func (r *run) countsConcurrently(id int, key oracle.Key, other int) bool {
+	w := &r.writes[id]
+	return w.key == key && (w.command.Verb == oracle.Inc || w.command.Verb == oracle.Dec) && !r.writes[other].past.Has(id) && !w.past.Has(other)
 }

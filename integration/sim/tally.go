@@ -21,6 +21,10 @@ const (
 	transactions
 	rolledBack
 	renames
+	drafts
+	partialWrites
+	flushedDatabases
+	raisedFormats
 	expiredReads
 	sweptKeys
 	sweptLitter
@@ -65,6 +69,7 @@ var eventNames = [events]string{
 	writes: "writes", reads: "reads", audits: "audits", snapshots: "snapshots", largeValues: "large values", hugeValues: "multi-row values",
 	refusedWrites: "refused writes", midMergeWrites: "writes during a transfer",
 	withheldWrites: "withheld writes", transactions: "transactions", rolledBack: "transactions rolled back", renames: "renames", expiredReads: "reads of expired keys",
+	drafts: "writes on a draft", partialWrites: "writes to part of a string", flushedDatabases: "databases flushed", raisedFormats: "formats raised",
 	sweptKeys: "expired keys swept", sweptLitter: "sweeps of bookkeeping", pressedSweeps: "sweeps without an absent member",
 	emptied: "clusters emptied", excusedRuns: "runs ended by a late increment",
 	messages: "messages", lostMessages: "lost", delayedMessages: "delayed", duplicates: "duplicated", echoes: "echoes",

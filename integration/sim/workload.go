@@ -32,6 +32,10 @@ func (n *node) newRedisCommand(key oracle.Key) oracle.Command {
 	deadline := crdt.TimeOf(n.opts.World.Now()).UnixMilli() + 1 + r.duration(oneOf(r, 3*p.pace, 30*p.pace, 300*p.pace)).Milliseconds()
 	field := oneOf(r, "a", "a", "b", "c", "")
 	switch {
+	case c.Kind == oracle.String && r.chance(p.pieceRate):
+		r.tally[partialWrites]++
+		part := strings.Repeat(string(rune('o'+len(r.writes)%12)), oneOf(r, 1, 700, 1500, 4500))
+		return oracle.Command{Verb: oneOf(r, oracle.Append, oracle.Append, oracle.SetRange), Kind: c.Kind, Value: part, Number: oneOf[uint64](r, 0, 1000, 3072, 9000)}
 	case c.Kind != oracle.Members && r.chance(p.countRate):
 		c.Verb, field = oracle.Inc, "a"
 	case r.chance(0.1):
@@ -51,7 +55,7 @@ func (n *node) newRedisCommand(key oracle.Key) oracle.Command {
 	if c.Kind != oracle.String {
 		c.Path = field
 		if field != "a" && r.chance(3*p.largeRate) { // which makes the key a tree
-			c.Path = strings.Repeat("f", 4200)
+			c.Path = strings.Repeat("f", oneOf(r, 4200, 4200, 9000, 9001, 17_000)) // and then one of several pages
 		}
 	}
 	switch {

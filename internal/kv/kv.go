@@ -44,8 +44,15 @@ type Store interface {
 	Close() error
 }
 
-// Iterator reads rows in key order.
+// Iterator is a view of a Store.
 type Iterator interface {
+	Cursor
+	// Get is Store.Get, and does not move the Cursor.
+	Get(key []byte) ([]byte, error)
+}
+
+// Cursor reads rows in key order.
+type Cursor interface {
 	// Seek makes the first row at or after key the next one.
 	Seek(key []byte)
 	// Next returns a row, valid until the next call, or a nil key at the end.

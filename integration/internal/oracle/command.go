@@ -39,10 +39,12 @@ const (
 	Del    Verb = "DEL"
 
 	// For Redis keys, beside Set, Inc, Rm and Del.
-	Append Verb = "APPEND"
-	Expire Verb = "EXPIRE" // PERSIST, with no deadline
-	Copy   Verb = "COPY"
-	Sweep  Verb = "SWEEP" // of any type
+	Append   Verb = "APPEND"
+	SetRange Verb = "SETRANGE" // at the offset Number
+	Expire   Verb = "EXPIRE"   // PERSIST, with no deadline
+	Copy     Verb = "COPY"
+	Sweep    Verb = "SWEEP"   // of any type
+	Wipe     Verb = "FLUSHDB" // of no key; see RecordWipe
 )
 
 // Key names a key.
@@ -70,6 +72,7 @@ type Command struct {
 	Amount   float64 // of an increment
 	Deadline int64   // in Unix milliseconds, or zero for none
 	Clock    Clock
+	Level2   bool    // so long strings are written in pieces
 	Writer   uint64  // one for each life of a node
 	Source   *Value  // of a Copy
 	Stable   *Writes // of a Sweep: what every member has
@@ -78,7 +81,7 @@ type Command struct {
 func (c Command) String() string {
 	text := fmt.Sprintf("%s %d %s", c.Verb, c.Number, Abridge(c.Value))
 	if c.Clock != (Clock{}) {
-		text = fmt.Sprintf("%s %v %s%+g until %d, clock %v", c.Verb, c.Kind, Abridge(c.Value), c.Amount, c.Deadline, c.Clock)
+		text = fmt.Sprintf("%s %v %d %s%+g until %d, clock %v", c.Verb, c.Kind, c.Number, Abridge(c.Value), c.Amount, c.Deadline, c.Clock)
 	}
 	if c.Path != "" {
 		text += " at " + Abridge(c.Path)

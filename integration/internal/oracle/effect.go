@@ -10,6 +10,9 @@ import (
 type effect struct {
 	undoes func(*fact) bool
 	states []fact
+
+	patch   *patch
+	patched *fact // nil if it is the one that the command states
 }
 
 func everything(*fact) bool { return true }
@@ -41,23 +44,39 @@ func effectOf(c Command, seen []*fact) effect {
 	case c.Verb == Del:
 		return effect{undoes: everything}
 	case c.Verb == Copy:
-		return effect{everything, copied(c)}
+		return effect{undoes: everything, states: copied(c)}
 	case c.Verb == Set && c.Kind == String:
-		return effect{everything, []fact{written}}
+		return effect{undoes: everything, states: []fact{written}}
 	case c.Verb == Expire && live:
-		return effect{func(f *fact) bool { return hidden(f) || f.verb == Expire }, []fact{{verb: Expire, life: old.life, deadline: c.Deadline}}}
+		return effect{undoes: func(f *fact) bool { return hidden(f) || f.verb == Expire }, states: []fact{{verb: Expire, life: old.life, deadline: c.Deadline}}}
 	case live && o.kind != c.Kind:
 	case c.Verb == Set:
-		return effect{replaced, []fact{written}}
-	case c.Verb == Append:
-		written.value, written.deadline = o.text("")+c.Value, v.Deadline
+		return effect{undoes: replaced, states: []fact{written}}
+	case c.Verb == Append || c.Verb == SetRange:
+		text, offset := o.text(""), int(c.Number)
+		if c.Verb == Append {
+			offset = len(text)
+		}
+		written.value, written.deadline = overwrite(text, offset, c.Value), v.Deadline
+		inPieces := c.Level2 && len(written.value) > longText
+		if inPieces && !live {
+			written.value = ""
+			return effect{undoes: everything, states: []fact{written}, patch: newPatch("", offset, c.Value, at+1)}
+		}
+		if f := o.patchable(); inPieces && f != nil {
+			at = c.Clock.Ticks
+			for _, head := range f.heads {
+				at = max(at, head.time+1)
+			}
+			return effect{undoes: hidden, patch: newPatch(text, offset, c.Value, at), patched: f}
+		}
 		if old.life == 0 {
-			return effect{everything, []fact{written}}
+			return effect{undoes: everything, states: []fact{written}}
 		}
 		written.life = old.life
-		return effect{replaced, []fact{written}}
+		return effect{undoes: replaced, states: []fact{written}}
 	case c.Verb == Inc && countable(v.find(c.Path), c.Amount):
-		return effect{hidden, []fact{{verb: Inc, kind: c.Kind, path: c.Path, amount: c.Amount, deadline: v.Deadline, writer: c.Writer, number: c.Clock.Ticks}}}
+		return effect{undoes: hidden, states: []fact{{verb: Inc, kind: c.Kind, path: c.Path, amount: c.Amount, deadline: v.Deadline, writer: c.Writer, number: c.Clock.Ticks}}}
 	case c.Verb == Rm && v.find(c.Path) != nil && len(v.Items) == 1:
 		return effect{undoes: everything}
 	case c.Verb == Rm && v.find(c.Path) != nil:
@@ -97,7 +116,11 @@ func copied(c Command) (facts []fact) {
 // Ties reports whether a command would write a value at the same time as another
 // has. The docs do not say which of the two is later.
 func (h *History) Ties(key Key, c Command, seen Writes) bool {
-	return slices.ContainsFunc(effectOf(c, h.standing(key, seen)).states, func(f fact) bool {
+	e := effectOf(c, h.standing(key, seen))
+	if e.patched != nil {
+		return slices.ContainsFunc(e.patched.patches, func(p *patch) bool { return p.time == e.patch.time })
+	}
+	return slices.ContainsFunc(e.states, func(f fact) bool {
 		return f.verb == Set && f.kind != Members && slices.ContainsFunc(h.facts[key], func(o *fact) bool {
 			return o.verb == Set && o.kind == f.kind && o.path == f.path && o.number == f.number
 		})

@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"strings"
@@ -61,6 +62,11 @@ type fact struct {
 	deadline int64
 	life     uint64 // the time of the SET that began the string
 	writer   uint64
+
+	// Of a long string, whose value then depends on the view; see show.
+	unpatched string
+	patches   []*patch
+	heads     []*patch // those in view that no other has seen
 }
 
 // History is every write of a run. The zero value is empty.
@@ -81,6 +87,9 @@ next:
 				continue next
 			}
 		}
+		if f.patches != nil {
+			f.show(view)
+		}
 		facts = append(facts, f)
 	}
 	return facts
@@ -95,7 +104,7 @@ func (h *History) Record(key Key, c Command, seen Writes) (id int, effective boo
 	if key.Type == Redis {
 		e = effectOf(c, standing)
 	} else if c.Verb != Sweep {
-		e = effect{func(f *fact) bool { return undoes(key.Type, c, f) }, states(key.Type, c, standing)}
+		e = effect{undoes: func(f *fact) bool { return undoes(key.Type, c, f) }, states: states(key.Type, c, standing)}
 	}
 	for _, f := range standing {
 		if e.undoes(f) {
@@ -110,7 +119,28 @@ func (h *History) Record(key Key, c Command, seen Writes) (id int, effective boo
 		f.write, effective = id, true
 		h.facts[key] = append(h.facts[key], &f)
 	}
+	if e.patch != nil {
+		f := cmp.Or(e.patched, h.facts[key][len(h.facts[key])-1])
+		if f.patches == nil {
+			f.unpatched = f.value
+		}
+		e.patch.write, e.patch.seen, effective = id, seen, true
+		f.patches = append(f.patches, e.patch)
+	}
 	return id, effective
+}
+
+// RecordWipe is Record for a FLUSHDB, which takes away all that it has seen of a database.
+func (h *History) RecordWipe(db int, seen Writes) (id int) {
+	id, h.writes = h.writes, h.writes+1
+	for key, facts := range h.facts {
+		for _, f := range facts {
+			if key.DB == db && seen.Has(f.write) {
+				f.undoneBy.Add(id)
+			}
+		}
+	}
+	return id
 }
 
 // Withdraw forgets the commands from a number on, as if they had never been given.
@@ -123,6 +153,7 @@ func (h *History) Withdraw(first int) {
 		h.facts[key] = slices.DeleteFunc(facts, func(f *fact) bool { return f.write >= first })
 		for _, f := range h.facts[key] {
 			f.undoneBy = f.undoneBy.Common(kept)
+			f.patches = slices.DeleteFunc(f.patches, func(p *patch) bool { return p.write >= first })
 		}
 	}
 	h.writes = first

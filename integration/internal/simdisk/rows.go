@@ -39,13 +39,15 @@ type store struct {
 	rows []row
 }
 
-func (s *store) Get(key []byte) ([]byte, error) {
+func (s *store) Get(key []byte) ([]byte, error) { return s.getFrom(s.rows, key) }
+
+func (s *store) getFrom(rows []row, key []byte) ([]byte, error) {
 	if err := s.call(); err != nil {
 		return nil, err
 	}
 	s.disk.Usage.RowReads++
-	if i, found := findRow(s.rows, key); found {
-		return bytes.Clone(s.rows[i].Value), nil
+	if i, found := findRow(rows, key); found {
+		return bytes.Clone(rows[i].Value), nil
 	}
 	return nil, nil
 }
@@ -112,6 +114,8 @@ type iterator struct {
 	next       int
 	key, value []byte // reused, so that a caller that keeps them too long is found out
 }
+
+func (it *iterator) Get(key []byte) ([]byte, error) { return it.store.getFrom(it.rows, key) }
 
 func (it *iterator) Seek(key []byte) { it.next, _ = findRow(it.rows, key) }
 

@@ -151,6 +151,10 @@ func viewIgnoresLaterWrites(s *suite) {
 		s.churn()
 		s.maintain()
 		it.Seek(nil)
+		key := s.key()
+		if got, err := it.Get(key); err != nil || !bytes.Equal(got, then[string(key)]) {
+			s.Fatalf("the view's Get(%q) = %#v, %v; want %#v", key, got, err, then[string(key)])
+		}
 		s.expect(it, then, nil)
 	}
 }

@@ -141,23 +141,23 @@ func (r *Runner) Refuse(cmd *Command, err error, out Reply) {
 func (r *Runner) Run(call Call, out Reply) error {
 	c, cmd := &r.ctx, call.cmd
 	c.Out = out
-	start, hits, misses := out.Len(), c.hits, c.misses
+	start := r.mark()
 	var err error
 	switch {
-	case start > MaxReply && !cmd.Has(Writes):
+	case start.replied > MaxReply && !cmd.Has(Writes):
 		err = ErrLongReply
-	case cmd.Has(Compound) && !c.Session.InStep():
-		err = r.runAsStep(call)
-	default:
+	case c.Session.InStep() || !cmd.Has(Reads|Writes):
 		err = cmd.Run(c, call.args)
+	default:
+		err = r.runOnKeys(call, &start)
 	}
 	if err == nil {
 		r.tally.of(cmd).calls++
 		return nil
 	}
-	out.Truncate(start) // the handler may have written part of a reply
+	out.Truncate(start.replied) // the handler may have written part of a reply
 	if errors.Is(err, storage.ErrWouldWait) {
-		c.hits, c.misses = hits, misses
+		r.rewind(&start)
 		return storage.ErrWouldWait
 	}
 	count := r.tally.of(cmd)
@@ -165,4 +165,17 @@ func (r *Runner) Run(call Call, out Reply) error {
 	count.failed++
 	r.table.ReplyError(out, cmd.Explain(err).Error())
 	return err
+}
+
+// mark is how a Context stood before a call. Storage may abandon a call and run it again.
+type mark struct {
+	replied      int
+	hits, misses int64
+}
+
+func (r *Runner) mark() mark { return mark{r.ctx.Out.Len(), r.ctx.hits, r.ctx.misses} }
+
+func (r *Runner) rewind(to *mark) {
+	r.ctx.Out.Truncate(to.replied)
+	r.ctx.hits, r.ctx.misses = to.hits, to.misses
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -36,12 +37,31 @@ func (p *Plan) add(call Call) {
 	}
 }
 
-// runAsStep runs a Compound command so that it is seen whole or not at all.
-func (r *Runner) runAsStep(call Call) error {
-	c, plan := &r.ctx, &r.plan
+// runOnKeys runs a data command so that it is seen whole or not at all, and holds up other clients only briefly.
+func (r *Runner) runOnKeys(call Call, start *mark) error {
+	c, tried := &r.ctx, false
+	run := func() error {
+		if tried {
+			r.rewind(start)
+		}
+		tried = true
+		return call.cmd.Run(c, call.args)
+	}
+	compound := call.cmd.Has(Compound)
+	if !compound {
+		if err := c.Session.Briefly(run); err == nil || !errors.Is(err, storage.ErrSlow) {
+			return err
+		}
+	}
+	plan := &r.plan
 	*plan = Plan{Intent: storage.Intent{Keys: plan.Keys[:0]}, DB: c.DB}
 	plan.add(call)
-	err := c.Session.Atomically(plan.Intent, func() error { return call.cmd.Run(c, call.args) })
+	var err error
+	if compound {
+		err = c.Session.Atomically(plan.Intent, run)
+	} else {
+		err = c.Session.Slowly(plan.Intent, run)
+	}
 	clear(plan.Keys)
 	if len(plan.Keys) > storage.WarmBatch {
 		plan.Keys = nil
@@ -62,7 +82,13 @@ func (r *Runner) RunAll(calls []Call, out Reply) (writes bool, err error) {
 	for _, call := range calls {
 		plan.add(call)
 	}
-	err = c.Session.Atomically(plan.Intent, func() error { return r.runEach(calls, out, plan.Writes) })
+	c.Out = out
+	start, counts := r.mark(), slices.Clone(r.tally.counts)
+	err = c.Session.Atomically(plan.Intent, func() error {
+		r.rewind(&start)
+		c.DB, r.tally.counts = db, append(r.tally.counts[:0], counts...)
+		return r.runEach(calls, out, plan.Writes)
+	})
 	if err != nil {
 		c.DB = db
 	}

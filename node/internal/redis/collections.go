@@ -135,9 +135,6 @@ func random(kind crdt.Kind, option string) engine.Handler {
 		case len(args) == 1:
 			c.Out.Bulk(o.Sample(rand.IntN).Name)
 		case n >= 0 || o.Kind == crdt.None:
-			if err := letGo(c, o, min(int(n), o.Len())); err != nil {
-				return err
-			}
 			drawn := draw(o, int(max(n, 0)))
 			openPairs(c, len(drawn), withValues)
 			for _, e := range drawn {
@@ -146,9 +143,7 @@ func random(kind crdt.Kind, option string) engine.Handler {
 		case -n > maxDraws:
 			return engine.Limit(engine.Failf("at most %d elements can be drawn with repeats", maxDraws))
 		default:
-			if err := letGo(c, o, int(-n)); err != nil {
-				return err
-			}
+			c.Session.Spend(int(-n)) // a small key counts no work of its own
 			openPairs(c, int(-n), withValues)
 			for ; n < 0 && checkReply(c) == nil; n++ {
 				replyPair(c, kind, o.Sample(rand.IntN), withValues)

@@ -86,7 +86,7 @@ func hsetNX(c *engine.Context, args [][]byte) error {
 
 func hashParts(names, values bool) engine.Handler {
 	return func(c *engine.Context, args [][]byte) error {
-		o, err := lookupWhole(c, args[0], crdt.Hash)
+		o, err := c.Lookup(args[0], crdt.Hash)
 		if err != nil {
 			return err
 		}

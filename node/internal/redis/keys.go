@@ -11,26 +11,13 @@ import (
 const (
 	defaultScanCount = 10
 
-	// slowBytes is how much a command may parse or print with the database locked.
+	// slowBytes is how much a command may parse with the database locked.
 	slowBytes = 16 << 10
 )
 
 // readKey has reply answer from a key, which lasts only for that call.
 func readKey(c *engine.Context, t crdt.Type, name []byte, reply func(*crdt.Key)) error {
 	k, err := c.Session.Read(c.Key(t, name))
-	if err == nil {
-		reply(k)
-	}
-	return err
-}
-
-// readMuch is readKey for a reply that can be slow to print. Other clients then go on meanwhile.
-func readMuch(c *engine.Context, t crdt.Type, name []byte, slow func(*crdt.Key) bool, reply func(*crdt.Key)) error {
-	k, err := c.Session.Read(c.Key(t, name))
-	if err == nil && k.Size() > slowBytes && slow(k) {
-		k = k.Expand()
-		err = c.Session.Yield()
-	}
 	if err == nil {
 		reply(k)
 	}

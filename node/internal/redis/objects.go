@@ -5,29 +5,6 @@ import (
 	"github.com/sluicedb/sluice/node/internal/engine"
 )
 
-// slowElements is how many elements a command may print with the database locked.
-const slowElements = 1024
-
-// lookupWhole is Lookup for a command that prints all elements of the key.
-// If they are many, it lets other clients in.
-func lookupWhole(c *engine.Context, name []byte, kind crdt.Kind) (*crdt.Object, error) {
-	o, err := c.Lookup(name, kind)
-	if err == nil {
-		err = letGo(c, o, o.Len())
-	}
-	return o, err
-}
-
-// letGo comes before some elements of o are printed. If they are many, it makes o a copy and
-// releases the database, so that other clients go on meanwhile.
-func letGo(c *engine.Context, o *crdt.Object, elements int) error {
-	if elements <= slowElements || c.Session.InStep() {
-		return nil
-	}
-	*o = o.Detach()
-	return c.Session.Yield()
-}
-
 // deleteObject reports whether the key was there.
 func deleteObject(c *engine.Context, name []byte) (existed bool, err error) {
 	err = c.Shrink(name, engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {

@@ -86,9 +86,6 @@ func scanElements(kind crdt.Kind) engine.Handler {
 		if err != nil && o.Kind != crdt.None { // Redis looks at the options only if there is a key
 			return err
 		}
-		if err := letGo(c, o, min(filter.count, o.Len())); err != nil {
-			return err
-		}
 		found, next := o.Scan(cursor, filter.count)
 		found = slices.DeleteFunc(found, func(e crdt.Element) bool { return !matches(filter.pattern, e.Name) })
 		openPage(c, next)

@@ -68,7 +68,7 @@ func sadd(c *engine.Context, args [][]byte) error {
 }
 
 func smembers(c *engine.Context, args [][]byte) error {
-	o, err := lookupWhole(c, args[0], crdt.Set)
+	o, err := c.Lookup(args[0], crdt.Set)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"math"
-	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
@@ -45,13 +44,13 @@ func stringGroup() engine.Group {
 		{Name: "MSETNX", Form: "key value [key value ...]", Keys: engine.PairedKeys, Traits: adds | compound, Run: msetNX,
 			Summary: "Is MSET if none of the keys is set on this node."},
 		{Name: "APPEND", Form: "key value", Keys: engine.OneKey, Traits: adds, Run: appendText,
-			Summary: "Adds to the end of the value, and returns its length. It logs the whole value."},
+			Summary: "Adds to the end of the value, and returns its length."},
 		{Name: "STRLEN", Form: "key", Keys: engine.OneKey, Traits: reads, Run: strlen,
 			Summary: "Returns the length of the value."},
 		{Name: "GETRANGE", Form: "key start end", Keys: engine.OneKey, Traits: reads, Run: getRange,
 			Summary: "Returns part of the value."},
 		{Name: "SETRANGE", Form: "key offset value", Keys: engine.OneKey, Traits: adds, Run: setRange,
-			Summary: "Overwrites part of the value, and returns its length. It logs the whole value."},
+			Summary: "Overwrites part of the value, and returns its length."},
 		{Name: "INCR", Form: "key", Keys: engine.OneKey, Traits: adds, Run: stepBy(1),
 			Summary: "Adds 1, and returns the result on this node."},
 		{Name: "DECR", Form: "key", Keys: engine.OneKey, Traits: adds, Run: stepBy(-1),
@@ -107,7 +106,7 @@ func strlen(c *engine.Context, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return replyCount(c, len(o.Text()), nil)
+	return replyCount(c, o.TextLen(), nil)
 }
 
 func getRange(c *engine.Context, args [][]byte) error {
@@ -119,13 +118,12 @@ func getRange(c *engine.Context, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	text := o.Text()
-	size := int64(len(text))
+	size := int64(o.TextLen())
 	from, to := max(either(start < 0, size+start, start), 0), min(max(either(end < 0, size+end, end), 0), size-1)
 	if start < 0 && end < 0 && start > end || from > to {
 		from, to = 0, -1
 	}
-	c.Out.Bulk(text[from : to+1])
+	c.Out.Bulk(o.TextRange(int(from), int(to+1)))
 	return nil
 }
 
@@ -139,12 +137,12 @@ func integerPair(first, second []byte) (a, b int64, err error) {
 
 func appendText(c *engine.Context, args [][]byte) error {
 	return c.Change(args[0], crdt.String, func(o *crdt.Object, change *crdt.Change) error {
-		old := o.Text()
-		if len(old)+len(args[1]) > maxString {
+		old := o.TextLen()
+		if old+len(args[1]) > maxString {
 			return errLongString
 		}
-		o.Rewrite(change, slices.Concat(old, args[1]))
-		return replyCount(c, len(old)+len(args[1]), nil)
+		o.WriteAt(change, old, args[1])
+		return replyCount(c, old+len(args[1]), nil)
 	})
 }
 
@@ -156,20 +154,17 @@ func setRange(c *engine.Context, args [][]byte) error {
 		return engine.Failf("offset is out of range")
 	}
 	return c.Change(args[0], crdt.String, func(o *crdt.Object, change *crdt.Change) error {
-		old, part := o.Text(), args[2]
+		old, part := o.TextLen(), args[2]
 		switch {
 		case len(part) == 0:
-			return replyCount(c, len(old), nil)
+			return replyCount(c, old, nil)
 		case offset > int64(redisMaxString-len(part)):
 			return errBadOffset
 		case offset > int64(maxString-len(part)):
 			return errLongString
 		}
-		text := make([]byte, max(len(old), int(offset)+len(part)))
-		copy(text, old)
-		copy(text[offset:], part)
-		o.Rewrite(change, text)
-		return replyCount(c, len(text), nil)
+		o.WriteAt(change, int(offset), part)
+		return replyCount(c, max(old, int(offset)+len(part)), nil)
 	})
 }
 

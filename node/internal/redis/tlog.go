@@ -7,16 +7,12 @@ import (
 	"github.com/sluicedb/sluice/node/internal/engine"
 )
 
-// slowPairs is how many pairs a command may print with the database locked.
-const slowPairs = 256
-
 func tlogGet(c *engine.Context, args [][]byte) error {
 	count, err := engine.OptionalNumber("count", args[1:], math.MaxInt)
 	if err != nil {
 		return err
 	}
-	slow := func(k *crdt.Key) bool { return min(count, crdt.TLogSize(k)) > slowPairs }
-	return readMuch(c, crdt.TLog, args[0], slow, func(k *crdt.Key) {
+	return readKey(c, crdt.TLog, args[0], func(k *crdt.Key) {
 		n := min(count, crdt.TLogSize(k))
 		c.Out.Array(n)
 		for pair := range crdt.TLogGet(k, n) {

@@ -68,7 +68,7 @@ func ujsonGet(c *engine.Context, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return readMuch(c, crdt.UJSON, args[0], func(*crdt.Key) bool { return true }, func(k *crdt.Key) {
+	return readKey(c, crdt.UJSON, args[0], func(k *crdt.Key) {
 		c.Out.Bulk(crdt.UJSONGet(c.Scratch[:0], k, path))
 	})
 }

@@ -85,12 +85,6 @@ func runQuery(c *engine.Context, q *rangeQuery, args [][]byte) (n int, found ite
 	}
 	ranking := o.Ranking()
 	from, to := q.ranks(ranking)
-	if to-from > slowElements {
-		if err := letGo(c, o, to-from); err != nil {
-			return 0, nil, err
-		}
-		ranking = o.Ranking()
-	}
 	return to - from, func(yield func(crdt.Element) bool) {
 		ranking.Range(from, to, q.reverse)(func(s crdt.Scored) bool { return yield(crdt.Element{Name: s.Name, Score: s.Score}) })
 	}, nil

@@ -166,4 +166,6 @@ func (i *iterator) Next() (key, value []byte, err error) {
 	return key, value, nil
 }
 
+func (i *iterator) Get(key []byte) ([]byte, error) { return i.view.get(key) }
+
 func (i *iterator) Close() { i.view.release() }

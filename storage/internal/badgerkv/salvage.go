@@ -12,7 +12,7 @@ import (
 	"github.com/sluicedb/sluice/internal/kv"
 )
 
-// Remains is a kv.Iterator over the rows that can still be read from a damaged store. Where the
+// Remains is a kv.Cursor over the rows that can still be read from a damaged store. Where the
 // newest version of a row is lost, it gives an older one if there is any, even of a deleted row.
 type Remains struct {
 	liveRows
@@ -93,13 +93,13 @@ func (r *Remains) Losses() (losses []error) {
 	return losses
 }
 
-// Next implements kv.Iterator. It never fails.
+// Next implements kv.Cursor. It never fails.
 func (r *Remains) Next() (key, value []byte, err error) {
 	key, value = r.next()
 	return key, value, nil
 }
 
-// Close implements kv.Iterator.
+// Close implements kv.Cursor.
 func (r *Remains) Close() {
 	for _, t := range r.tables {
 		unmap(t.Data)

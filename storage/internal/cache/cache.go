@@ -1,6 +1,6 @@
 // Package cache holds the keys of one database that are in memory: small ones
-// packed in slabs, large ones as trees. It decides what is dirty and what to
-// evict, and does no I/O. It may import crdt and storage's other parts, and is
+// packed in slabs, large ones as trees. It decides what is dirty and what to evict, and does
+// no I/O, except to read a page for a caller that has no Budget. It may import crdt and storage's other parts, and is
 // not safe for concurrent use.
 package cache
 
@@ -56,11 +56,11 @@ func (s small) setPacked(packed []byte) {
 type Cache struct {
 	seed    uint64
 	limit   int64
-	durable bool // there are rows behind it; otherwise nothing is dirty and nothing is evicted
+	backing Backing // if it is nil, nothing is dirty and nothing is evicted
 
 	tables    [spaces]table.Table
 	slab      slab.Slab
-	large     []*rows.Large
+	large     []*large
 	freeLarge []uint32
 	view      crdt.Key // the small key in use
 	used      int64
@@ -79,9 +79,11 @@ type Cache struct {
 }
 
 // New returns an empty cache of about limit bytes.
-func New(seed uint64, limit int64, durable bool) *Cache {
-	return &Cache{seed: seed, limit: limit, durable: durable, gen: 1}
+func New(seed uint64, limit int64, backing Backing) *Cache {
+	return &Cache{seed: seed, limit: limit, backing: backing, gen: 1}
 }
+
+func (c *Cache) durable() bool { return c.backing != nil }
 
 // Used is the memory that the keys take.
 func (c *Cache) Used() int64 { return c.used }
@@ -116,12 +118,16 @@ func (c *Cache) locateHashed(p *Place, id crdt.KeyID, hash uint64) {
 }
 
 // Key returns the key at a place that is not cold. The caller does not change it.
-func (c *Cache) Key(p *Place) *crdt.Key {
+func (c *Cache) Key(p *Place) *crdt.Key { return c.KeyWithin(p, nil) }
+
+// KeyWithin is Key for a caller whose work on the key, and on copies of it, counts against a Budget.
+func (c *Cache) KeyWithin(p *Place, budget *Budget) *crdt.Key {
 	if p.slot == nil {
 		c.view.Load(nil)
 		return &c.view
 	}
 	if l := c.largeAt(p.slot.Ref); l != nil {
+		l.budget = budget
 		c.noteGiant(l)
 	}
 	return c.key(p.slot.Ref)
@@ -137,7 +143,7 @@ func (c *Cache) key(ref uint32) *crdt.Key {
 
 func (c *Cache) smallAt(ref uint32) small { return c.slab.Bytes(slab.Ref(ref)) }
 
-func (c *Cache) largeAt(ref uint32) *rows.Large {
+func (c *Cache) largeAt(ref uint32) *large {
 	if ref&largeRef == 0 {
 		return nil
 	}
@@ -153,9 +159,17 @@ func (c *Cache) name(ref uint32) []byte {
 
 func (c *Cache) size(ref uint32) int64 {
 	if l := c.largeAt(ref); l != nil {
-		return int64(l.Size())
+		return l.size()
 	}
 	return int64(len(c.smallAt(ref)) + slotOverhead)
+}
+
+// dirtySize is the memory that a changed key holds until a checkpoint has written it.
+func (c *Cache) dirtySize(ref uint32) int64 {
+	if l := c.largeAt(ref); l != nil {
+		return int64(largeOverhead + len(l.Name) + l.Key.Unstored())
+	}
+	return c.size(ref)
 }
 
 func (c *Cache) newSmall(name, packed []byte, sum uint32) uint32 {
@@ -169,8 +183,13 @@ func (c *Cache) newSmall(name, packed []byte, sum uint32) uint32 {
 	return ref
 }
 
-func (c *Cache) newLarge(l *rows.Large) uint32 {
-	c.used += int64(l.Size())
+func (c *Cache) newLarge(p *Place, key *rows.Large) uint32 {
+	l := &large{Large: *key, cache: c, space: p.ID.Space, hash: p.Hash}
+	if l.Paged {
+		l.sealed, l.stored = l.Key.LastPage(), l.Key.LastPage()
+	}
+	l.adopt(l.Key)
+	c.used += l.size()
 	if last := len(c.freeLarge) - 1; last >= 0 {
 		index := c.freeLarge[last]
 		c.freeLarge, c.large[index] = c.freeLarge[:last], l
@@ -190,6 +209,7 @@ func (c *Cache) free(ref uint32) {
 	if c.giant == l {
 		c.giant = nil
 	}
+	l.cache, l.Key = nil, nil
 	c.large[ref&^largeRef], c.freeLarge = nil, append(c.freeLarge, ref&^largeRef)
 }
 

@@ -15,10 +15,12 @@ type Capture struct {
 	gen        uint32 // keys of this generation or earlier belong to it
 	checkpoint bool   // it takes only dirty keys
 	loose      bool   // and takes each as it is when the walk reaches it
+	paged      bool   // and stores large keys as pages
 	walk       cursor
 	taken      []Taken
 	arena      []byte
 	emptied    []cursor // keys whose rows the checkpoint deletes
+	sealed     []*large // keys whose pages it stores
 }
 
 // Taken is a captured key. Nothing else refers to it.
@@ -42,7 +44,7 @@ func (c *Cache) Snapshot() *Capture {
 // goes, and yields the keys in the order of their rows.
 func (c *Cache) Checkpoint(loose bool) *Capture {
 	capture := c.Snapshot()
-	capture.checkpoint, capture.loose = true, loose
+	capture.checkpoint, capture.loose, capture.paged = true, loose, c.backing.Paged()
 	c.frozen, c.writing, c.dirty = capture.gen, c.dirty, 0
 	return capture
 }
@@ -73,6 +75,12 @@ func (c *Cache) belongs(capture *Capture, slot *table.Slot) bool {
 		slot.Meta>>genShift <= capture.gen && (!capture.checkpoint || changedAfter(slot, c.clean))
 }
 
+func (c *Cache) owedToSnapshot(space crdt.Space, slot *table.Slot) bool {
+	return slices.ContainsFunc(c.captures, func(capture *Capture) bool {
+		return !capture.checkpoint && c.belongs(capture, slot) && !capture.walk.passed(space, slot.Hash)
+	})
+}
+
 // preserve must come before a key is changed or removed.
 func (c *Cache) preserve(space crdt.Space, slot *table.Slot) {
 	for _, capture := range c.captures {
@@ -99,11 +107,17 @@ func (c *Cache) take(capture *Capture, space crdt.Space, slot *table.Slot) {
 			s.setSum(rows.HeadSum(slot.Hash, t.Packed))
 		}
 	case capture.checkpoint:
-		c.used -= int64(l.Size())
-		t.ID.Name, t.Large = l.Name, l.Take(slot.Hash)
-		c.used += int64(l.Size())
+		t.ID.Name, t.Large = l.Name, l.Take(capture.paged)
+		if capture.paged && l.HasRows {
+			l.sealed = l.Key.LastPage()
+			l.Key.Seal(l.sealed)
+			capture.sealed = append(capture.sealed, l)
+		}
 	default:
 		t.ID.Name, t.Large = l.Name, &rows.Large{Key: l.Key.Expand()}
+	}
+	if l != nil {
+		t.Large.Key.SetPager(nil) // a snapshot begins with all pages in memory, and a checkpoint brings its own
 	}
 	if capture.loose {
 		slot.Meta &^= owed
@@ -128,6 +142,10 @@ func (capture *Capture) copy(b []byte) []byte {
 func (c *Cache) Written(capture *Capture) (done bool) {
 	c.Release(capture)
 	c.clean, c.writing = capture.gen, 0
+	for _, l := range capture.sealed {
+		l.stored = l.sealed
+	}
+	capture.sealed = nil
 	n := min(len(capture.emptied), 2048)
 	for _, at := range capture.emptied[:n] {
 		slot := c.tables[at.space].Find(at.hash, func(ref uint32) bool { return c.key(ref).Empty() })

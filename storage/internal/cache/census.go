@@ -44,6 +44,15 @@ func difference(is, was bool) int64 {
 	return -1
 }
 
+// Dismiss stops counting all the keys of a database. Each must then be purged before any other change.
+func (c *census) Dismiss(db int) {
+	for _, t := range crdt.Types() {
+		count := &c.counts[crdt.NewSpace(db, t)]
+		c.total.Add(-count.Keys)
+		*count = Count{}
+	}
+}
+
 // Keys is the number of keys that exist. Unlike the rest, it may be called at any time.
 func (c *census) Keys() int64 { return c.total.Load() }
 

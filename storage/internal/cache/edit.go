@@ -9,46 +9,98 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/table"
 )
 
-// Edit changes k, which Key has just returned for p. growth bounds how many
-// bytes apply adds to a packed key.
+// Edit changes k, which Key has just returned for p. growth bounds how many bytes
+// apply adds to a packed key. On a large key, apply must read no page; see Replace.
 func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, crdt.Journal)) {
+	was, dirty := k.Standing(), c.beginChange(p)
+	if k == &c.view && !Fits(p.ID.Name, k.Size()+growth) {
+		k = c.expand(p, c.view.Expand())
+	}
+	if k == &c.view {
+		apply(k, nil)
+		k = c.store(p, k)
+	} else {
+		c.editLarge(c.largeAt(p.slot.Ref), apply)
+	}
+	c.endChange(p, k, was, dirty)
+}
+
+// Replace puts in a key's place a copy of it that has been changed. The cache keeps next, if that is large.
+func (c *Cache) Replace(p *Place, next *crdt.Key) { c.replace(p, next, c.Key(p).Standing()) }
+
+// Purge is Replace for what a wipe has removed from a key. was is how the key has been
+// counted, which is not at all after Dismiss. It is no part of an open transaction.
+func (c *Cache) Purge(p *Place, next *crdt.Key, was crdt.Standing) {
+	open := c.undo.open
+	c.undo.open = false
+	c.replace(p, next, was)
+	c.undo.open = open
+}
+
+func (c *Cache) replace(p *Place, next *crdt.Key, was crdt.Standing) {
+	dirty := c.beginChange(p)
+	if p.slot != nil && c.largeAt(p.slot.Ref) != nil {
+		l := c.largeAt(p.slot.Ref)
+		if c.undo.records(l) {
+			c.undo.replaced(l.Key)
+		}
+		c.swap(l, next)
+	} else {
+		next = c.store(p, next)
+	}
+	c.endChange(p, next, was, dirty)
+}
+
+func (c *Cache) swap(l *large, next *crdt.Key) {
+	before := l.size()
+	l.adopt(next)
+	c.used += l.size() - before
+	c.noteGiant(l)
+}
+
+// touch makes a cached key dirty.
+func (c *Cache) touch(p *Place) {
+	dirty := c.beginChange(p)
+	c.markChanged(p, dirty)
+}
+
+// Fits reports whether a key can be small, with so many bytes of cells.
+func Fits(name []byte, size int) bool {
+	return len(name) <= rows.MaxName && smallHeader+len(name)+size <= slab.MaxSize
+}
+
+// beginChange returns how much of the key already counts as dirty.
+func (c *Cache) beginChange(p *Place) (dirty int64) {
 	if p.slot != nil {
 		c.preserve(p.ID.Space, p.slot)
 	}
 	if c.undo.open {
 		c.remember(p)
 	}
-	was, used, counted := k.Standing(), c.used, p.slot != nil && changedAfter(p.slot, c.frozen)
-	if k == &c.view && (len(p.ID.Name) > rows.MaxName || smallHeader+len(p.ID.Name)+k.Size()+growth > slab.MaxSize) {
-		k = c.expand(p)
+	if p.slot != nil && changedAfter(p.slot, c.frozen) {
+		return c.dirtySize(p.slot.Ref)
 	}
-	if k == &c.view {
-		apply(k, nil)
-		if k.Crowded() && len(k.Packed()) > 0 {
-			k = c.expand(p)
-		} else {
-			c.storeSmall(p, k.Packed())
-		}
-	} else {
-		c.editLarge(c.largeAt(p.slot.Ref), apply)
-	}
+	return 0
+}
+
+func (c *Cache) endChange(p *Place, k *crdt.Key, was crdt.Standing, dirty int64) {
 	c.recount(p.ID.Space, p.Hash, was, k.Standing())
-	p.slot.Meta = c.gen<<genShift | changed | referenced | p.slot.Meta&owed
-	if counted {
-		c.dirty += c.used - used
-	} else {
-		c.dirty += c.size(p.slot.Ref)
-	}
+	c.markChanged(p, dirty)
 	if k.Empty() && !c.undo.open {
 		c.dropIfEmpty(p, k)
 	}
+}
+
+func (c *Cache) markChanged(p *Place, dirty int64) {
+	p.slot.Meta = c.gen<<genShift | changed | referenced | p.slot.Meta&owed
+	c.dirty += c.dirtySize(p.slot.Ref) - dirty
 }
 
 // dropIfEmpty takes a dirty key out of the cache if it is empty. It stays while it hides
 // a row, or while a running checkpoint may still be deleting one.
 func (c *Cache) dropIfEmpty(p *Place, k *crdt.Key) {
 	if k.Empty() && c.frozen == c.clean && !c.hasRows(p.slot.Ref) {
-		c.dirty -= c.size(p.slot.Ref)
+		c.dirty -= c.dirtySize(p.slot.Ref)
 		c.remove(p.ID.Space, p.slot)
 		p.slot = nil
 	}
@@ -56,7 +108,7 @@ func (c *Cache) dropIfEmpty(p *Place, k *crdt.Key) {
 
 func (c *Cache) hasRows(ref uint32) bool {
 	if l := c.largeAt(ref); l != nil {
-		return l.Sum != 0
+		return l.HasRows
 	}
 	return c.smallAt(ref).sum() != 0
 }
@@ -65,18 +117,28 @@ func changedAfter(slot *table.Slot, gen uint32) bool {
 	return slot.Meta&changed != 0 && slot.Meta>>genShift > gen
 }
 
-func (c *Cache) editLarge(l *rows.Large, apply func(*crdt.Key, crdt.Journal)) {
-	c.used -= int64(l.Size())
-	switch {
-	case c.undo.records(l):
+func (c *Cache) editLarge(l *large, apply func(*crdt.Key, crdt.Journal)) {
+	before := l.size()
+	l.budget = nil // a change in place cannot be abandoned
+	if c.undo.records(l) {
 		apply(l.Key, &c.undo)
-	case c.durable:
-		apply(l.Key, l)
-	default:
+	} else {
 		apply(l.Key, nil)
 	}
-	c.used += int64(l.Size())
+	c.used += l.size() - before
 	c.noteGiant(l)
+}
+
+// store puts k in a place that holds no large key, and returns it as the cache now has it.
+func (c *Cache) store(p *Place, k *crdt.Key) *crdt.Key {
+	switch {
+	case k.Large():
+		return c.expand(p, k)
+	case k.Crowded() && !k.Empty():
+		return c.expand(p, k.Expand())
+	}
+	c.storeSmall(p, k.Packed())
+	return k
 }
 
 func (c *Cache) storeSmall(p *Place, packed []byte) {
@@ -92,19 +154,10 @@ func (c *Cache) storeSmall(p *Place, packed []byte) {
 	c.put(p, c.newSmall(p.ID.Name, packed, sum))
 }
 
-// expand turns the small key in c.view into a large one.
-func (c *Cache) expand(p *Place) *crdt.Key {
-	var l *rows.Large
-	switch {
-	case !c.durable:
-		l = &rows.Large{Name: bytes.Clone(p.ID.Name), Key: c.view.Expand()}
-	case p.slot == nil:
-		l = rows.NewLarge(p.ID.Name, c.view.Packed(), 0)
-	default:
-		l = rows.NewLarge(p.ID.Name, c.view.Packed(), c.smallAt(p.slot.Ref).sum())
-	}
-	c.put(p, c.newLarge(l))
-	return l.Key
+// expand puts a tree in a place that holds no large key.
+func (c *Cache) expand(p *Place, k *crdt.Key) *crdt.Key {
+	c.put(p, c.newLarge(p, &rows.Large{Name: bytes.Clone(p.ID.Name), Key: k, HasRows: p.slot != nil && c.hasRows(p.slot.Ref)}))
+	return k
 }
 
 func (c *Cache) put(p *Place, ref uint32) {
@@ -114,43 +167,4 @@ func (c *Cache) put(p *Place, ref uint32) {
 	}
 	c.free(p.slot.Ref)
 	p.slot.Ref = ref
-}
-
-// Install caches a key that is not cached, as its rows have it. A key with no
-// rows is cached too, so that it is not cold.
-func (c *Cache) Install(r rows.Record) {
-	p := Place{ID: r.ID, Hash: r.Hash}
-	switch {
-	case r.Large != nil:
-		c.put(&p, c.newLarge(r.Large))
-	case len(r.ID.Name) > rows.MaxName:
-		c.put(&p, c.newLarge(rows.NewLarge(r.ID.Name, nil, 0)))
-	case len(r.Packed) == 0:
-		c.put(&p, c.newSmall(r.ID.Name, nil, 0))
-	default:
-		c.put(&p, c.newSmall(r.ID.Name, r.Packed, rows.HeadSum(r.Hash, r.Packed)))
-	}
-}
-
-// Preload takes note of a stored key as the database opens, and caches it if
-// there is room.
-func (c *Cache) Preload(r rows.Record) {
-	k := &c.view
-	k.Load(r.Packed)
-	if r.Large != nil {
-		k = r.Large.Key
-	}
-	c.recount(r.ID.Space, r.Hash, crdt.Standing{}, k.Standing())
-	switch {
-	case r.Large != nil && c.Hash(r.ID.Name) != r.Hash: // a crash kept its name from being written
-		c.evicted.add(r.Hash, c.limit)
-	case r.Large != nil && r.Large.Pending(): // a crash left rows for the next checkpoint to clear
-		c.Install(r)
-		p := c.Find(r.ID)
-		c.Edit(&p, c.Key(&p), 0, func(*crdt.Key, crdt.Journal) {})
-	case c.used < c.limit-c.limit/8:
-		c.Install(r)
-	default:
-		c.evicted.add(r.Hash, c.limit)
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/storage/internal/rows"
 	"github.com/sluicedb/sluice/storage/internal/table"
 )
 
@@ -43,14 +42,21 @@ type eviction struct {
 	hand    cursor
 	evicted filter
 	pins    map[uint64]int
-	// giant is the last key used that fills over half the cache. It is held on
-	// top of the limit, or each write to it would evict it and load it again.
-	giant *rows.Large
+	// giant is the last key used of which over half the cache must be in memory together: one huge
+	// value, or a whole key while rows have format 1. That much is held on top of the
+	// limit, or each use of the key would evict it and load it again.
+	giant     *large
+	giantPart int64
+	shedding  shedding
 }
 
-func (c *Cache) noteGiant(l *rows.Large) {
-	if c.durable && int64(l.Size()) > c.limit/2 {
-		c.giant = l
+func (c *Cache) noteGiant(l *large) {
+	part := l.size()
+	if part > c.limit/2 && c.durable() && c.backing.Paged() {
+		part = int64(l.Key.LongestCell())
+	}
+	if part > c.limit/2 && c.durable() {
+		c.giant, c.giantPart = l, part
 	} else if c.giant == l {
 		c.giant = nil
 	}
@@ -60,10 +66,10 @@ func (c *Cache) giantSize() int64 {
 	if c.giant == nil {
 		return 0
 	}
-	return int64(c.giant.Size())
+	return min(c.giantPart, c.giant.size())
 }
 
-// Complete reports whether every key is in memory.
+// Complete reports whether all of every key is in memory.
 func (c *Cache) Complete() bool { return c.evicted == nil }
 
 // Over reports whether the cache would be past its limit with extra bytes more.
@@ -74,7 +80,7 @@ func (c *Cache) Dirty() int64 { return c.dirty }
 
 // Pressed reports whether a checkpoint should start, so that there will be clean keys to evict.
 func (c *Cache) Pressed() bool {
-	return c.durable && c.Over(int(c.limit/4)) && c.dirty-c.giantSize() > c.limit/4
+	return c.durable() && c.Over(int(c.limit/4)) && c.dirty-c.giantSize() > c.limit/4
 }
 
 // Roomy reports whether writers are far from having to wait for a checkpoint.
@@ -82,7 +88,7 @@ func (c *Cache) Roomy() bool { return c.dirty+c.writing-c.giantSize() < c.limit/
 
 // Choked reports whether writers must wait for a checkpoint.
 func (c *Cache) Choked() bool {
-	return c.durable && c.Over(0) && c.dirty+c.writing-c.giantSize() > c.limit-c.limit/8
+	return c.durable() && c.Over(0) && c.dirty+c.writing-c.giantSize() > c.limit-c.limit/8
 }
 
 // Pin keeps the keys with this hash from being evicted, until as many calls of Unpin.
@@ -102,8 +108,18 @@ func (c *Cache) Unpin(hash uint64) {
 }
 
 // Evict does a bounded amount of work towards bringing the cache under its limit.
+// It does nothing during a transaction, whose rollback needs the pages that it has changed.
 func (c *Cache) Evict() {
-	for step := 0; c.durable && step < stepSegments && c.Over(0); step++ {
+	if c.undo.open {
+		return
+	}
+	for steps, sheds := 0, 0; c.durable() && steps < stepSegments && sheds < shedSteps && c.Over(0); {
+		if len(c.shedding.queue) > 0 {
+			c.shedSome()
+			sheds++
+			continue
+		}
+		steps++
 		space, slots, ok := c.advance(&c.hand)
 		if !ok {
 			c.hand = cursor{}
@@ -117,6 +133,9 @@ func (c *Cache) Evict() {
 }
 
 func (c *Cache) evict(space crdt.Space, slot *table.Slot) bool {
+	if l := c.largeAt(slot.Ref); l != nil {
+		c.shedding.add(l)
+	}
 	if slot.Meta&referenced != 0 {
 		slot.Meta &^= referenced
 		return false

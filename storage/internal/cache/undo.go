@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
 // What the undo log keeps allocated from one transaction to the next.
@@ -17,11 +16,8 @@ const (
 
 // undoLog remembers how the keys were before a transaction changed them.
 //
-// A small key is copied whole. A large one is changed in place, and the entries that
-// it gains and loses are listed; copying its tree on write would make every SADD
-// allocate a path of nodes. The list also holds the changes back from the key's rows.Large
-// until the commit. Telling it of a removal and then of the same entry's return would
-// make a checkpoint delete a row and write it again, and a crash could come in between.
+// A small key is copied whole. A large one is as a rule changed in place, and the entries that it
+// gains and loses are listed; copying its tree on write would make every SADD allocate a path of nodes.
 type undoLog struct {
 	open      bool
 	originals []original
@@ -42,15 +38,15 @@ type original struct {
 	sum    uint32
 
 	// Of a large key.
-	large   *rows.Large
+	large   *large
 	changes []entryChange
 }
 
-// entryChange is an entry that was added or removed, or else a cut.
+// entryChange is an entry that was added or removed, or else the swap of the key for a changed copy.
 type entryChange struct {
 	crdt.Entry
-	added bool
-	cut   *crdt.Cut
+	added    bool
+	previous *crdt.Key
 }
 
 // Begin starts a transaction, which Commit or Rollback must end before the caller
@@ -69,12 +65,6 @@ func (c *Cache) Grown() int {
 func (c *Cache) Commit() {
 	for i := range c.undo.originals {
 		o := &c.undo.originals[i]
-		if o.large != nil && c.durable {
-			before := o.large.Size()
-			o.tellRows()
-			grown := int64(o.large.Size() - before)
-			c.used, c.dirty = c.used+grown, c.dirty+grown
-		}
 		var p Place
 		c.locateHashed(&p, o.id, o.hash)
 		c.dropIfEmpty(&p, c.key(p.slot.Ref))
@@ -84,59 +74,50 @@ func (c *Cache) Commit() {
 
 // Rollback gives every key that the transaction edited its old entries back.
 // The keys stay dirty, which costs the next checkpoint a write and changes nothing.
-func (c *Cache) Rollback() {
+// first is the dot of the transaction's first mutation.
+func (c *Cache) Rollback(first crdt.Dot) {
 	for i := range c.undo.originals {
-		c.restore(&c.undo.originals[i])
+		c.restore(&c.undo.originals[i], first)
 	}
 	c.undo.end()
 }
 
-func (c *Cache) restore(o *original) {
+func (c *Cache) restore(o *original, first crdt.Dot) {
 	var p Place
 	c.locateHashed(&p, o.id, o.hash)
-	edited, used := c.key(p.slot.Ref).Standing(), c.used
+	edited, dirty := c.key(p.slot.Ref).Standing(), c.dirtySize(p.slot.Ref)
 	switch {
 	case !o.cached:
 		c.remove(o.id.Space, p.slot)
 		p.slot = nil
 	case o.large != nil:
-		c.used -= int64(o.large.Size())
+		c.used -= o.large.size()
 		o.reverseChanges()
-		c.used += int64(o.large.Size())
+		o.large.Key.Rewind(first)
+		c.used += o.large.size()
 		c.noteGiant(o.large)
 	default:
 		c.put(&p, c.newSmall(o.id.Name, o.packed, o.sum))
 	}
-	c.dirty += c.used - used
+	c.dirty -= dirty
 	k := c.Key(&p)
 	c.recount(o.id.Space, o.hash, edited, k.Standing())
 	if p.slot != nil {
+		c.dirty += c.dirtySize(p.slot.Ref)
 		c.dropIfEmpty(&p, k)
 	}
 }
 
-func (o *original) tellRows() {
-	for _, change := range o.changes {
-		switch {
-		case change.cut != nil:
-			o.large.Cut(*change.cut)
-		case change.added:
-			o.large.Added(change.Entry)
-		default:
-			o.large.Removed(change.Entry)
-		}
-	}
-}
-
 func (o *original) reverseChanges() {
+	o.large.budget = nil
 	for _, change := range slices.Backward(o.changes) {
 		switch {
-		case change.cut != nil:
-			o.large.Key.Undo(*change.cut)
+		case change.previous != nil:
+			o.large.adopt(change.previous)
 		case change.added:
 			o.large.Key.Remove(change.Member, change.Dot)
 		default:
-			o.large.Key.Add(change.Entry, nil)
+			o.large.Key.Add(change.Entry)
 		}
 	}
 }
@@ -173,9 +154,9 @@ func (c *Cache) remember(p *Place) {
 
 // records reports whether the edit under way must be listed. A key that has only become
 // large in this transaction needs no list, since a rollback discards its tree.
-func (u *undoLog) records(l *rows.Large) bool { return u.open && u.editing.large == l }
+func (u *undoLog) records(l *large) bool { return u.open && u.editing.large == l }
 
-// Added implements crdt.Journal. Neither a rollback nor the rows need the payload.
+// Added implements crdt.Journal. A rollback does not need the payload.
 func (u *undoLog) Added(e crdt.Entry) {
 	u.editing.changes = append(u.editing.changes, entryChange{Entry: crdt.Entry{Member: u.copy(e.Member), Dot: e.Dot}, added: true})
 }
@@ -185,9 +166,8 @@ func (u *undoLog) Removed(e crdt.Entry) {
 	u.editing.changes = append(u.editing.changes, entryChange{Entry: e})
 }
 
-// Cut implements crdt.Journal.
-func (u *undoLog) Cut(cut crdt.Cut) {
-	u.editing.changes = append(u.editing.changes, entryChange{cut: &cut})
+func (u *undoLog) replaced(previous *crdt.Key) {
+	u.editing.changes = append(u.editing.changes, entryChange{previous: previous})
 }
 
 func (u *undoLog) copy(b []byte) []byte {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
@@ -19,14 +20,17 @@ import (
 // Rows, each with a checksum of its key and value at the end of the value:
 //
 //	state: 'a'                                            → version, sum, State
-//	head:  'k', space, hash (8), name length (2), name    → flags, crdt.Standing if it is large, packed cells
+//	head:  'k', space, hash (8), name length (2), name    → flags, crdt.Standing if it is large, body
 //	part:  head's key, origin (8), seq (8), index (2)     → number of parts (2), bytes
 //
-// A small key is its head alone. A large key keeps in its head the entries it
-// had while small, and each later entry in parts of its own, which are written
-// once and never changed. Keys sort by hash so that SCAN's cursor is a number.
+// A small key is its head alone, whose body is its packed cells. Keys sort by hash so that
+// SCAN's cursor is a number. Parts are written once and never changed.
+//
+// A large key is paged: its body is its root, and each page is the parts with the origin zero
+// and the page's id. In format 1, its body is instead the entries that it had while it was
+// small, and each later entry is the parts with that entry's dot.
 const (
-	version  = 1
+	version  = 2 // of the state; one without wipes is written as version 1
 	statePre = 'a'
 	keyPre   = 'k'
 
@@ -40,23 +44,27 @@ const (
 	partSize  = 256 << 10
 )
 
-// flagLarge marks a head that parts may follow. It holds the key's standing, so that a scan reads no further.
-const flagLarge = 1
+// The flags of a head.
+const (
+	flagLarge = 1 << iota // parts may follow. It holds the key's standing, so that a scan reads no further
+	flagPaged
+)
 
 // head is the decoded value of a head.
 type head struct {
-	large    bool
-	standing crdt.Standing // if it is large
-	packed   []byte
+	large, paged bool
+	standing     crdt.Standing // if it is large
+	body         []byte
 }
 
 func readHead(value []byte) (h head) {
 	r := codec.NewReader(value)
-	h.large = r.Byte()&flagLarge != 0
+	flags := r.Byte()
+	h.large, h.paged = flags&flagLarge != 0, flags&flagPaged != 0
 	if h.large {
 		h.standing = crdt.ReadStanding(&r)
 	}
-	h.packed = r.Rest()
+	h.body = r.Rest()
 	return h
 }
 
@@ -64,6 +72,8 @@ var (
 	stateKey    = []byte{statePre}
 	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
 	errChecksum = errors.New("a row fails its checksum")
+	errNoHead   = errors.New("a key's first row is missing")
+	nameDot     = crdt.Dot{}
 )
 
 // State is what the rows are a picture of. Rows may be ahead of it, never behind.
@@ -74,23 +84,39 @@ type State struct {
 	Vector   crdt.Vector
 	Clock    crdt.Time
 	Unlogged crdt.Vector // covers every dot that came by state transfer, and so is in no log
+	Wiped    Wiped
 }
 
+// Wiped holds, for each database, the entries that a wipe has removed and that some keys may still hold.
+type Wiped [crdt.Databases]crdt.Vector
+
 func (s State) append(dst []byte, sum uint32) []byte {
-	dst = binary.AppendUvarint(append(dst, version), uint64(sum))
+	written := byte(1)
+	if slices.ContainsFunc(s.Wiped[:], func(v crdt.Vector) bool { return v != nil }) {
+		written = version
+	}
+	dst = binary.AppendUvarint(append(dst, written), uint64(sum))
 	dst = binary.BigEndian.AppendUint64(dst, s.Seed)
 	dst = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(dst, s.Position), s.Reach), uint64(s.Clock))
-	return s.Unlogged.Append(s.Vector.Append(dst))
+	dst = s.Unlogged.Append(s.Vector.Append(dst))
+	for i := 0; i < len(s.Wiped) && written > 1; i++ {
+		dst = s.Wiped[i].Append(dst)
+	}
+	return dst
 }
 
 func readState(value []byte) (s State, sum uint32, err error) {
 	r := codec.NewReader(value)
-	if found := r.Byte(); found > version {
+	found := r.Byte()
+	if found > version {
 		return s, 0, &NewerError{found}
 	}
 	sum = uint32(r.Uvarint())
 	s = State{Seed: r.Uint64(), Position: r.Uvarint(), Reach: r.Uvarint(), Clock: crdt.Time(r.Uvarint())}
 	s.Vector, s.Unlogged = crdt.ReadVector(&r), crdt.ReadVector(&r)
+	for i := 0; i < len(s.Wiped) && found > 1; i++ {
+		s.Wiped[i] = crdt.ReadVector(&r)
+	}
 	return s, sum, r.End()
 }
 
@@ -131,7 +157,7 @@ func readHeadKey(key []byte) (headKey, error) {
 		h.id.Name = r.Take(uint64(n))
 	}
 	if r.End() != nil {
-		return h, errors.New("a key's first row is missing")
+		return h, errNoHead
 	}
 	return h, nil
 }
@@ -163,8 +189,8 @@ func partCount(size int) uint16 { return uint16((size + partSize - 1) / partSize
 
 // HeadSum is a head's share of the sum over all rows. It is never zero, which
 // stands for no row.
-func HeadSum(hash uint64, packed []byte) uint32 {
-	return crc32.Update(uint32(hash), castagnoli, packed) | 1
+func HeadSum(hash uint64, body []byte) uint32 {
+	return crc32.Update(uint32(hash), castagnoli, body) | 1
 }
 
 // partSum needs only the key: a part never changes, and its checksum covers the rest.

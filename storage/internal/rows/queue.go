@@ -9,15 +9,29 @@ import (
 
 // Queue is row writes that wait their turn. A crash may cut it anywhere, so
 // they are ordered such that every prefix leaves readable keys: a head is
-// written before its parts and deleted after them, and an entry's first part,
-// which makes it exist, is written last and deleted first.
+// written before its parts and deleted after them, and a first part, which
+// makes its entry or page exist, is written last and deleted first.
 type Queue struct {
 	ops   []kv.Op
-	sums  []uint32 // what each op adds to the sum over all rows
+	notes []opNote
 	bytes int
 	arena []byte
-	large []largeWrite // keys whose rows are yet to be made; see Unfold
+
+	// These serve Unfold.
+	large   []*largeWrite // keys whose rows are yet to be made
+	limit   int
+	resume  func() (struct{}, bool) // goes on with the first of them; nil until that has begun
+	stop    func()
+	failure error
 }
+
+type opNote struct {
+	sum  uint32 // what the op adds to the sum over all rows
+	tied bool   // it goes in the same transaction as the next
+}
+
+// maxTied is more than the parts of the longest name.
+const maxTied = 2000
 
 // Bytes is the size of the waiting keys and values.
 func (q *Queue) Bytes() int { return q.bytes }
@@ -39,9 +53,11 @@ func (q *Queue) add(key, value []byte, sum uint32) {
 	if value != nil {
 		value = binary.BigEndian.AppendUint32(value, checksum(key, value))
 	}
-	q.ops, q.sums = append(q.ops, kv.Op{Key: key, Value: value}), append(q.sums, sum)
+	q.ops, q.notes = append(q.ops, kv.Op{Key: key, Value: value}), append(q.notes, opNote{sum: sum})
 	q.bytes += len(key) + len(value)
 }
+
+func (q *Queue) tieToNext() { q.notes[len(q.notes)-1].tied = true }
 
 func (q *Queue) headKey(id crdt.KeyID, hash uint64) []byte {
 	return appendHeadKey(q.room(headFixed+min(len(id.Name), MaxName)), id, hash)
@@ -69,24 +85,23 @@ func (q *Queue) deletePart(head []byte, p part) {
 	q.add(key, nil, -partSum(key))
 }
 
-func (q *Queue) putParts(head []byte, dot crdt.Dot, b []byte) {
-	count := partCount(len(b))
-	for i := int(count) - 1; i >= 0; i-- {
-		key, piece := q.partKey(head, part{dot, uint16(i)}), b[i*partSize:min(len(b), (i+1)*partSize)]
-		q.add(key, append(binary.BigEndian.AppendUint16(q.room(len(piece)+6), count), piece...), partSum(key))
-	}
+// putPart queues one part of whole.
+func (q *Queue) putPart(head []byte, p part, whole []byte) {
+	start := int(p.index) * partSize
+	key, piece := q.partKey(head, p), whole[start:min(len(whole), start+partSize)]
+	q.add(key, append(binary.BigEndian.AppendUint16(q.room(len(piece)+6), partCount(len(whole))), piece...), partSum(key))
 }
 
 // prefix measures the next transaction: at least one row, if there is one.
 func (q *Queue) prefix(maxBytes int) (n, size int, sum uint32) {
-	for ; n < min(len(q.ops), kv.MaxOps-1) && (n == 0 || size < maxBytes); n++ {
+	for ; n < len(q.ops) && (n == 0 || q.notes[n-1].tied || size < maxBytes && n < kv.MaxOps-maxTied); n++ {
 		size += len(q.ops[n].Key) + len(q.ops[n].Value)
-		sum += q.sums[n]
+		sum += q.notes[n].sum
 	}
 	return n, size, sum
 }
 
 func (q *Queue) drop(n, size int) {
 	clear(q.ops[:n])
-	q.ops, q.sums, q.bytes = q.ops[n:], q.sums[n:], q.bytes-size
+	q.ops, q.notes, q.bytes = q.ops[n:], q.notes[n:], q.bytes-size
 }

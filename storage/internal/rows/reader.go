@@ -5,18 +5,17 @@ import (
 	"errors"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/internal/kv"
+	"github.com/sluicedb/sluice/storage/internal/chunk"
 )
 
-// Reader reads whole keys from a view that later writes do not change.
+// Reader reads the keys of a View in order.
 type Reader struct {
-	store *Store
-	it    kv.Iterator
+	*View
 
 	key, value []byte // the row read ahead, if held
 	held       bool
 	head       []byte // key of the last head
-	packed     []byte
+	body       []byte // and its body
 	small      crdt.Key
 
 	whole     bool // it began at the first row, so its sum can be checked
@@ -39,24 +38,12 @@ func (s *Store) ReadFrom(space crdt.Space, hash uint64) (*Reader, error) {
 }
 
 func (s *Store) reader(from []byte) (*Reader, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if s.kv == nil {
-		return nil, ErrClosed
+	v, err := s.View()
+	if err != nil {
+		return nil, err
 	}
-	r := &Reader{store: s, it: s.kv.Iterate()}
-	r.it.Seek(from)
-	s.readers.Store(r, struct{}{})
-	return r, nil
-}
-
-// Close releases the view.
-func (r *Reader) Close() {
-	r.store.mu.RLock()
-	defer r.store.mu.RUnlock()
-	if _, open := r.store.readers.LoadAndDelete(r); open && r.store.kv != nil {
-		r.it.Close()
-	}
+	v.it.Seek(from)
+	return &Reader{View: v}, nil
 }
 
 // peek reads the next row into r.key and r.value, unless one is held there.
@@ -64,19 +51,13 @@ func (r *Reader) peek() (err error) {
 	if r.held {
 		return nil
 	}
-	r.key, r.value, err = r.it.Next()
-	if err == nil && r.key != nil {
-		r.value, err = unseal(r.key, r.value)
-	}
+	r.key, r.value, err = r.next()
 	r.held = err == nil
 	return err
 }
 
 // nextHead moves past the next head, and returns its key and value.
 func (r *Reader) nextHead() (h headKey, value head, ok bool, err error) {
-	if r.store.kv == nil {
-		return h, value, false, ErrClosed
-	}
 	err = r.peek()
 	if err == nil && bytes.Equal(r.key, stateKey) {
 		_, r.want, err = readState(r.value)
@@ -95,90 +76,130 @@ func (r *Reader) nextHead() (h headKey, value head, ok bool, err error) {
 		return h, value, false, err
 	}
 	value = readHead(r.value)
-	r.head, r.packed, r.held = append(r.head[:0], r.key...), append(r.packed[:0], value.packed...), false
+	r.head, r.body, r.held = append(r.head[:0], r.key...), append(r.body[:0], value.body...), false
 	h, err = readHeadKey(r.head)
-	r.sum += HeadSum(h.hash, r.packed)
+	r.sum += HeadSum(h.hash, r.body)
 	return h, value, err == nil, err
 }
 
-// Next returns the next key. Its ID and Packed last until the next call. A key
-// whose long name a crash kept from being written comes with an empty name; the
-// log holds that key, and recovery completes it.
+// Next returns the next key. Its ID and Packed last until the next call, and a paged key reads its
+// pages until Close. A key whose long name a crash kept from being written comes with an empty
+// name; the log holds that key, and recovery completes it.
 func (r *Reader) Next() (Record, bool, error) {
-	r.store.mu.RLock()
-	defer r.store.mu.RUnlock()
 	h, value, ok, err := r.nextHead()
 	if !ok {
 		return Record{}, false, err
 	}
-	record := Record{ID: h.id, Hash: h.hash, Packed: r.packed}
+	record := Record{ID: h.id, Hash: h.hash, Packed: r.body}
 	if value.large {
-		record.Packed, record.Large = nil, NewLarge(h.id.Name, r.packed, HeadSum(h.hash, r.packed))
-		err = r.readParts(record.Large, false)
+		record.Packed = nil
+		record.Large, err = r.readLarge(h, value.paged)
+	}
+	if record.Large != nil {
 		record.ID.Name = record.Large.Name
 	}
 	return record, err == nil, err
 }
 
-// NextName is Next for SCAN: it reads no parts, and tells how the key stands.
+// readLarge reads the rows that follow a head, and checks that they are all there.
+func (r *Reader) readLarge(h headKey, paged bool) (l *Large, err error) {
+	defer Catch(&err)
+	pages, missing := chunk.Dots{}, 0
+	if paged {
+		l = &Large{Name: bytes.Clone(h.id.Name), HasRows: true, Paged: true}
+		l.Key, err = crdt.DecodeRoot(r.body, r.pager(r.head))
+		if err != nil {
+			return nil, err
+		}
+		l.Key.WalkPages(func(page crdt.Page) bool {
+			pages.Add(pageDot(page.ID))
+			missing++
+			return true
+		})
+	} else {
+		l = NewLarge(h.id.Name, r.body, true)
+	}
+	named := !h.hashed
+	strays, err := r.eachStored(func(dot crdt.Dot, joined []byte) bool {
+		switch {
+		case dot == nameDot:
+			l.Name, named = bytes.Clone(joined), true
+		case pages.Has(dot):
+			missing--
+		case paged || dot.Origin == 0:
+			l.Untidy = true
+		default:
+			l.Key.Add(joinedEntry(dot, joined))
+		}
+		return true
+	})
+	if err == nil && missing > 0 {
+		err = ErrNoPage
+	}
+	l.Untidy = l.Untidy || strays || !named || l.Key.Empty()
+	return l, err
+}
+
+// NextName is Next for SCAN: it reads no parts but a long name's, and tells how the key stands.
 func (r *Reader) NextName() (record Record, standing crdt.Standing, ok bool, err error) {
-	r.store.mu.RLock()
-	defer r.store.mu.RUnlock()
 	h, value, ok, err := r.nextHead()
 	if !ok {
 		return record, standing, false, err
 	}
 	record, standing = (Record{ID: h.id, Hash: h.hash}), value.standing
 	if !value.large {
-		r.small.Load(r.packed)
-		standing = r.small.Standing()
+		r.small.Load(r.body)
+		return record, r.small.Standing(), true, nil
 	}
 	if h.hashed {
-		var l Large
-		err = r.readParts(&l, true)
-		record.ID.Name = l.Name
-		if !l.nameStored {
-			standing = crdt.Standing{}
-		}
+		_, err = r.eachStored(func(dot crdt.Dot, joined []byte) bool {
+			if dot == nameDot {
+				record.ID.Name = bytes.Clone(joined)
+			}
+			return false
+		})
 	}
-	if value.large {
-		r.held = false
-		r.it.Seek(append(bytes.Clone(r.head), bytes.Repeat([]byte{0xff}, partFixed+1)...))
+	if h.hashed && record.ID.Name == nil {
+		standing = crdt.Standing{}
 	}
+	r.held = false
+	r.it.Seek(append(bytes.Clone(r.head), bytes.Repeat([]byte{0xff}, partFixed+1)...))
 	return record, standing, err == nil, err
 }
 
-// readParts reads the parts that follow a head into l.
-func (r *Reader) readParts(l *Large, nameOnly bool) error {
+// eachStored visits what is stored after a head, by dot, with its parts joined unless it is a page. It reports
+// whether it met strays: parts that a crash left, of something half written or half deleted.
+func (r *Reader) eachStored(visit func(dot crdt.Dot, joined []byte) (more bool)) (strays bool, err error) {
 	var (
 		joined []byte
-		want   part // the next part of the entry being joined, if its index is not zero
+		want   part // the next part of what is being joined, if its index is not zero
 	)
 	for {
 		if err := r.peek(); err != nil {
-			return err
+			return strays, err
 		}
 		suffix, inside := bytes.CutPrefix(r.key, r.head)
 		p, count, piece := readPart(suffix, r.value)
 		if want.index > 0 && (!inside || p != want) {
-			return errors.New("part of a large value is missing")
+			return strays, errors.New("part of a large value is missing")
 		}
-		if !inside || nameOnly && p.dot != (crdt.Dot{}) {
-			return nil
+		if !inside {
+			return strays, nil
 		}
 		r.held, r.sum = false, r.sum+partSum(r.key)
-		if p.index > 0 && p != want { // left by a crash, from an entry half written or half deleted
-			l.removed = append(l.removed, p)
+		if p.index > 0 && p != want {
+			strays = true
 			continue
 		}
-		joined, want = append(joined, piece...), part{p.dot, p.index + 1}
+		if p.dot == nameDot || p.dot.Origin != 0 {
+			joined = append(joined, piece...)
+		}
+		want = part{p.dot, p.index + 1}
 		if want.index < count {
 			continue
 		}
-		if p.dot == (crdt.Dot{}) {
-			l.Name, l.nameStored = bytes.Clone(joined), true
-		} else {
-			l.Key.Add(joinedEntry(p.dot, joined), nil)
+		if !visit(p.dot, joined) {
+			return strays, nil
 		}
 		joined, want = joined[:0], part{}
 	}

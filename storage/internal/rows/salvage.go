@@ -17,9 +17,10 @@ type Salvaged struct {
 	Whole bool
 }
 
-// Salvage visits all that can be read of each key in a damaged store. A large key whose
-// first row is lost still has its other entries, since each of its rows holds its name.
-func Salvage(it kv.Iterator, visit func(Record) error) (Salvaged, error) {
+// Salvage visits every entry that can be read in a damaged store. A large key whose first row or
+// upper pages are lost still has its other entries, since each of its rows holds its name. The
+// leaves that an interrupted checkpoint left behind count too; the log says what has been removed.
+func Salvage(it kv.Cursor, visit func(crdt.KeyID, crdt.Entry) error) (Salvaged, error) {
 	s := salvage{visit: visit}
 	it.Seek(nil)
 	for {
@@ -34,21 +35,21 @@ func Salvage(it kv.Iterator, visit func(Record) error) (Salvaged, error) {
 			return Salvaged{}, err
 		}
 	}
-	err := s.endKey()
 	s.Whole = s.BadRows == 0 && s.sum == s.wantedSum && (s.State != nil || s.head == nil)
-	return s.Salvaged, err
+	return s.Salvaged, nil
 }
 
 type salvage struct {
 	Salvaged
-	visit          func(Record) error
+	visit          func(crdt.KeyID, crdt.Entry) error
 	sum, wantedSum uint32
 
 	// The key being read.
 	head     []byte
-	record   Record
+	id       crdt.KeyID
+	inHead   []byte // its packed entries, until its name is known
 	named    bool   // its name is known
-	joined   []byte // the parts of an entry, so far
+	joined   []byte // the parts of an entry or a page, so far
 	nextPart part
 }
 
@@ -66,20 +67,37 @@ func (s *salvage) addRow(key, sealed []byte) error {
 		return nil //nolint:nilerr // a bad row is counted and passed over
 	}
 	if !bytes.Equal(head, s.head) {
-		if err := s.endKey(); err != nil {
+		h.id.Name = bytes.Clone(h.id.Name)
+		s.head, s.id, s.named, s.inHead, s.nextPart = bytes.Clone(head), h.id, !h.hashed, nil, part{}
+	}
+	if len(suffix) > 0 {
+		s.sum += partSum(key)
+		return s.addPart(suffix, value)
+	}
+	first := readHead(value)
+	s.sum += HeadSum(h.hash, first.body)
+	if !first.paged {
+		s.inHead = bytes.Clone(first.body)
+	}
+	return s.visitPacked(s.inHead)
+}
+
+func (s *salvage) visitPacked(packed []byte) error {
+	var k crdt.Key
+	k.Load(packed)
+	for e := range k.Entries {
+		if err := s.visitEntry(e); err != nil {
 			return err
 		}
-		h.id.Name = bytes.Clone(h.id.Name)
-		s.head, s.record, s.named, s.nextPart = bytes.Clone(head), Record{ID: h.id, Hash: h.hash}, !h.hashed, part{}
 	}
-	if len(suffix) == 0 {
-		s.record.Packed = bytes.Clone(readHead(value).packed)
-		s.sum += HeadSum(h.hash, s.record.Packed)
+	return nil
+}
+
+func (s *salvage) visitEntry(e crdt.Entry) error {
+	if !s.named {
 		return nil
 	}
-	s.sum += partSum(key)
-	s.addPart(suffix, value)
-	return nil
+	return s.visit(s.id, e)
 }
 
 // splitRowKey returns the key of a row's head, and what follows that in the key of a part.
@@ -95,31 +113,28 @@ func splitRowKey(key []byte) (head, suffix []byte) {
 	return key[:end], key[end:]
 }
 
-// addPart leaves out an entry of which a part is missing.
-func (s *salvage) addPart(suffix, value []byte) {
+// addPart leaves out an entry or a page of which a part is missing.
+func (s *salvage) addPart(suffix, value []byte) error {
 	p, count, piece := readPart(suffix, value)
 	if p.index == 0 {
 		s.joined = s.joined[:0]
 	} else if p != s.nextPart {
-		return
-	}
-	s.joined, s.nextPart = append(s.joined, piece...), part{p.dot, p.index + 1}
-	if s.nextPart.index < count {
-		return
-	}
-	if p.dot == (crdt.Dot{}) {
-		s.record.ID.Name, s.named = bytes.Clone(s.joined), true
-		return
-	}
-	if s.record.Large == nil {
-		s.record.Large, s.record.Packed = NewLarge(nil, s.record.Packed, 0), nil
-	}
-	s.record.Large.Key.Add(joinedEntry(p.dot, s.joined), nil)
-}
-
-func (s *salvage) endKey() error {
-	if !s.named {
 		return nil
 	}
-	return s.visit(s.record)
+	s.joined, s.nextPart = append(s.joined, piece...), part{p.dot, p.index + 1}
+	switch {
+	case s.nextPart.index < count:
+		return nil
+	case p.dot == nameDot:
+		s.id.Name, s.named = bytes.Clone(s.joined), true
+		return s.visitPacked(s.inHead)
+	case p.dot.Origin != 0:
+		return s.visitEntry(joinedEntry(p.dot, s.joined))
+	}
+	page, err := crdt.DecodePage(crdt.PageID(p.dot.Seq), s.joined)
+	if err != nil {
+		s.BadRows++
+		return nil //nolint:nilerr // as for any bad row
+	}
+	return s.visitPacked(page.Packed())
 }

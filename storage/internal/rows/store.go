@@ -22,13 +22,13 @@ var ErrClosed = errors.New("the rows are closed")
 
 // Store is the rows of one database. Write needs a lock of the caller's.
 type Store struct {
-	// mu is held shared for each call into kv, never for a Reader's whole life,
+	// mu is held shared for each call into kv, never for a View's whole life,
 	// so that a stalled reader cannot hold up the end of an epoch.
-	mu      sync.RWMutex
-	kv      kv.Store // nil once closed
-	readers sync.Map // open *Reader
-	sum     uint32
-	size    atomic.Int64
+	mu    sync.RWMutex
+	kv    kv.Store // nil once closed
+	views sync.Map // open *View
+	sum   uint32
+	size  atomic.Int64
 
 	open    context.Context // ends when Close is called, so that it waits for no compaction
 	closing context.CancelFunc
@@ -82,41 +82,68 @@ type Record struct {
 	Large  *Large
 }
 
-// Load reads one key.
-func (s *Store) Load(id crdt.KeyID, hash uint64) (Record, error) {
-	record, key := Record{ID: id, Hash: hash}, appendHeadKey(nil, id, hash)
+// loadedAtOnce is how much of a paged key comes with it, so that a key of middling size is read in one go.
+const loadedAtOnce = 64 << 10
+
+// Load reads one key, whose rows nobody changes meanwhile. The caller gives a paged key a new Pager.
+func (s *Store) Load(id crdt.KeyID, hash uint64) (record Record, err error) {
+	record = Record{ID: id, Hash: hash}
+	key := appendHeadKey(nil, id, hash)
 	value, err := s.get(key)
 	if err != nil || value == nil {
 		return record, err
 	}
-	if h := readHead(value); !h.large {
-		record.Packed = h.packed
-		return record, nil
+	switch h := readHead(value); {
+	case h.paged:
+		record.Large, err = s.loadPaged(key, h.body)
+	case h.large:
+		record.Large, err = s.loadEntries(key)
+	default:
+		record.Packed = h.body
 	}
-	r, err := s.reader(key)
+	if err == nil && record.Large != nil {
+		record.Large.Name = bytes.Clone(id.Name)
+	}
+	return record, err
+}
+
+func (s *Store) loadPaged(head, root []byte) (_ *Large, err error) {
+	defer Catch(&err)
+	k, err := crdt.DecodeRoot(root, &pager{get: s.get, head: head})
 	if err != nil {
-		return record, err
+		return nil, err
+	}
+	if k.LongestCell() < 16*loadedAtOnce { // a huge value may not be wanted at all
+		k.Fetch(loadedAtOnce)
+	}
+	return &Large{Key: k, HasRows: true, Paged: true}, nil
+}
+
+func (s *Store) loadEntries(head []byte) (*Large, error) {
+	r, err := s.reader(head)
+	if err != nil {
+		return nil, err
 	}
 	defer r.Close()
 	found, _, err := r.Next()
-	if err != nil {
-		return record, err
+	if err == nil && (found.Large == nil || !bytes.Equal(r.head, head)) {
+		err = errNoHead
 	}
-	record.Large = found.Large
-	if record.Large == nil || !bytes.Equal(r.head, key) {
-		return record, errors.New("a key's first row is missing")
-	}
-	record.Large.Name = bytes.Clone(id.Name)
-	return record, nil
+	return found.Large, err
 }
 
 func (s *Store) get(key []byte) ([]byte, error) {
+	return s.read(func(store kv.Store) ([]byte, error) { return store.Get(key) }, key)
+}
+
+// read keeps the ordered store open while get fetches a row, and checks that.
+func (s *Store) read(get func(kv.Store) ([]byte, error), key []byte) ([]byte, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if s.kv == nil {
 		return nil, ErrClosed
 	}
-	value, err := s.kv.Get(key)
+	value, err := get(s.kv)
 	if err != nil || value == nil {
 		return nil, err
 	}
@@ -156,7 +183,7 @@ func (s *Store) use(call func(kv.Store) error) error {
 	return err
 }
 
-// Close ends every Reader, and closes the ordered store.
+// Close ends every View, and closes the ordered store.
 func (s *Store) Close() error {
 	s.closing()
 	s.mu.Lock()
@@ -166,8 +193,8 @@ func (s *Store) Close() error {
 	if store == nil {
 		return nil
 	}
-	for r := range s.readers.Range {
-		r.(*Reader).it.Close()
+	for v := range s.views.Range {
+		v.(*View).it.Close()
 	}
 	return store.Close()
 }

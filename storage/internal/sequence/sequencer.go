@@ -4,7 +4,6 @@
 package sequence
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -14,47 +13,43 @@ import (
 // FrameRecord is the kind of log record that holds a frame.
 const FrameRecord wal.Kind = 2
 
-const (
-	// A frame is closed at this size even if its clients' batch goes on.
-	frameTarget = 256 << 10
-	// A longer edit is not worth the copy that joining it takes.
-	maxJoined = 4 << 10
-)
+// A frame is closed at this size even if its clients' batch goes on.
+const frameTarget = 256 << 10
 
 // Sequencer is the order of one DB's writes. A local write is applied to the cache first, and
 // joins the open frame. Sealing that frame gives it a time, moves the vector and queues it.
 type Sequencer struct {
-	epoch  uint64
-	origin crdt.Origin
-	now    func() time.Time
+	epoch uint64
+	now   func() time.Time
 
 	vector    crdt.Vector // without the open frame
 	clock     crdt.Time
 	lastWrite crdt.Time
 	incoming  crdt.Vector // of the state transfer that is being applied
 
-	open      crdt.Frame  // local writes since the last seal
-	joint     crdt.Edit   // the last of them, if an atomic step may yet add to it
-	inStep    bool        // see BeginStep
-	declared  crdt.Vector // what this origin's frames have named as dependencies
-	depsMoved bool        // the vector may have moved past declared
+	pen            // of the main origin
+	inStep    bool // see BeginStep
+	depsMoved bool // the vector may have moved past what the main origin has declared
+	lanes     [Lanes]Lane
 
 	queued    wal.Batch
 	ownQueued bool // queued holds a frame that peers expect from this node
 	changes   uint64
 }
 
-// New returns the Sequencer of an empty replica, whose own writes come from origin.
+// New returns the Sequencer of an empty replica, whose own writes come from origin
+// and from the Lanes origins that follow it.
 func New(epoch uint64, origin crdt.Origin, now func() time.Time) Sequencer {
-	return Sequencer{epoch: epoch, origin: origin, now: now}
+	return Sequencer{epoch: epoch, pen: pen{origin: origin}, now: now}
 }
 
 // Resume puts a new Sequencer at a state that was stored.
 func (s *Sequencer) Resume(vector crdt.Vector, clock crdt.Time) {
 	s.vector, s.clock, s.lastWrite, s.depsMoved = vector.Clone(), clock, clock, true
+	s.sealed = vector.Get(s.origin)
 }
 
-// Origin is that of local writes. It never changes.
+// Origin is the main origin of local writes. It never changes.
 func (s *Sequencer) Origin() crdt.Origin { return s.origin }
 
 // Vector is what has been applied, without the open frame. The caller neither changes nor keeps it.
@@ -79,39 +74,14 @@ func (s *Sequencer) ComeAfter(t crdt.Time) { s.clock = max(s.clock, t) }
 // Changes counts the edits and records so far, so that a commit can tell whether the log has reached its own.
 func (s *Sequencer) Changes() uint64 { return s.changes }
 
-// NextDot returns the dot of the next local mutation.
-func (s *Sequencer) NextDot() crdt.Dot {
-	if s.open.Count > 0 {
-		return crdt.Dot{Origin: s.origin, Seq: s.open.First.Seq + s.open.Count}
-	}
-	return crdt.Dot{Origin: s.origin, Seq: s.vector.Get(s.origin) + 1}
-}
-
 // Add puts a local edit, which begins at NextDot, in the open frame.
 func (s *Sequencer) Add(e *crdt.Edit) {
-	if s.open.Count == 0 {
-		s.open.Epoch, s.open.First = s.epoch, e.First
-	}
-	s.open.Count += e.Count
 	s.changes++
-	joins := s.inStep && e.Size() < maxJoined
-	if s.joint.Count > 0 && (!joins || s.joint.Key.Space != e.Key.Space || !bytes.Equal(s.joint.Key.Name, e.Key.Name)) {
-		s.endEdit()
-	}
-	if joins { // so that the key's name is logged once for all the members of one command
-		s.joint.Extend(*e)
-		return
-	}
-	s.open.Body = e.Append(s.open.Body)
-	s.endEdit()
+	s.add(e, s.inStep)
+	s.sealIfLong()
 }
 
-// endEdit puts what has been joined in the open frame, and seals that if it is long and may end here.
-func (s *Sequencer) endEdit() {
-	if s.joint.Count > 0 {
-		s.open.Body = s.joint.Append(s.open.Body)
-		s.joint.Clear()
-	}
+func (s *Sequencer) sealIfLong() {
 	if len(s.open.Body) >= frameTarget && !s.inStep {
 		s.Seal()
 	}
@@ -120,30 +90,36 @@ func (s *Sequencer) endEdit() {
 // Seal closes the open frame. It must come before anything else moves the
 // vector, and before the vector is shown to anyone.
 func (s *Sequencer) Seal() {
-	f := &s.open
-	if f.Count == 0 {
-		return
+	if s.open.Count > 0 {
+		s.seal(&s.pen, s.depsMoved, wal.Long{})
+		s.depsMoved = false
 	}
+}
+
+func (s *Sequencer) seal(p *pen, depsMoved bool, parts wal.Long) {
 	s.clock = s.clock.Next(s.now())
 	s.lastWrite = s.clock
-	f.Time, f.Deps = s.clock, nil
-	if s.depsMoved {
+	f := &p.open
+	f.Epoch, f.First, f.Time, f.Deps = s.epoch, crdt.Dot{Origin: p.origin, Seq: p.sealed + 1}, s.clock, nil
+	if depsMoved {
 		seen := s.vector
 		if len(s.incoming) > 0 { // the writer may have read keys that the transfer has reached
 			seen = seen.Clone()
 			seen.Join(s.incoming)
 		}
-		f.Deps, s.depsMoved = seen.Beyond(s.declared), false
-		s.declared.Join(f.Deps)
+		f.Deps = seen.Beyond(p.declared)
+		p.declared.Join(f.Deps)
 	}
-	s.queued.Add(FrameRecord, f.Append)
-	s.vector.Advance(f.Last())
-	s.declared.Advance(f.Last())
-	s.ownQueued = true
-	f.Count, f.Body = 0, f.Body[:0]
-	if cap(f.Body) > 4*frameTarget {
+	if parts.Size > 0 {
 		f.Body = nil
+		s.queued.AddLong(FrameRecord, f.Append(nil), parts)
+	} else {
+		s.queued.Add(FrameRecord, f.Append)
 	}
+	s.vector.Advance(f.Last())
+	p.declared.Advance(f.Last())
+	p.sealed, s.ownQueued = f.Last().Seq, true
+	p.clear()
 }
 
 // Advance notes that another writer's frame has been applied.
@@ -171,6 +147,13 @@ func (s *Sequencer) saw(t crdt.Time) {
 // Queue adds a record for the log. If own is set, it counts as a local frame does in Take.
 func (s *Sequencer) Queue(kind wal.Kind, body []byte, own bool) {
 	s.queued.AddBytes(kind, body)
+	s.ownQueued = s.ownQueued || own
+	s.changes++
+}
+
+// QueueLong is Queue for a record whose whole body has been logged in parts.
+func (s *Sequencer) QueueLong(kind wal.Kind, parts wal.Long, own bool) {
+	s.queued.AddLong(kind, nil, parts)
 	s.ownQueued = s.ownQueued || own
 	s.changes++
 }

@@ -30,4 +30,5 @@ func (s *Sequencer) RollBack(to Step) {
 func (s *Sequencer) EndStep() {
 	s.inStep = false
 	s.endEdit()
+	s.sealIfLong()
 }

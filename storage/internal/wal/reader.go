@@ -22,12 +22,15 @@ func (e *DamageError) Error() string {
 type Record struct {
 	Kind Kind
 	Body []byte
+	// Start is a position from which a Reader finds it.
+	Start uint64
 }
 
 // Reader reads records in order, and sees those written after it was made.
 type Reader struct {
 	log    *Log
 	pos    uint64
+	last   uint64 // where the last record that was read lies
 	buffer []byte
 	ahead  []byte // the part of buffer that holds the log from pos on
 }
@@ -43,6 +46,18 @@ func (r *Reader) MoveTo(pos uint64) { r.pos, r.ahead = pos, nil }
 
 // Next returns the next record, or false at the end of what has been written.
 func (r *Reader) Next() (Record, bool, error) {
+	record, ok, err := r.nextAsWritten()
+	if !ok || record.Kind != joined {
+		return record, ok, err
+	}
+	whole, err := r.log.join(record)
+	if err != nil {
+		r.MoveTo(record.Start)
+	}
+	return whole, err == nil, err
+}
+
+func (r *Reader) nextAsWritten() (Record, bool, error) {
 	size, sound := recordSize(r.ahead, r.pos)
 	if !sound || size > len(r.ahead) {
 		if r.pos >= r.log.Written() {
@@ -61,14 +76,14 @@ func (r *Reader) Next() (Record, bool, error) {
 	if !bodySound(record) {
 		return Record{}, false, r.damage("a record fails its checksum")
 	}
-	r.pos, r.ahead = r.pos+uint64(size), r.ahead[size:]
-	return Record{Kind(record[4]), record[HeaderSize:]}, true, nil
+	r.last, r.pos, r.ahead = r.pos, r.pos+uint64(size), r.ahead[size:]
+	return Record{Kind(record[4]), record[HeaderSize:], r.last}, true, nil
 }
 
 // CheckUpTo reads on until it has reached pos, which has been written.
 func (r *Reader) CheckUpTo(pos uint64) error {
 	for r.pos < pos {
-		if _, _, err := r.Next(); err != nil {
+		if _, _, err := r.nextAsWritten(); err != nil {
 			return err
 		}
 	}

@@ -13,13 +13,16 @@ import (
 // stored as a value cannot pass for one of the log's own.
 const HeaderSize = 13
 
-// Kind tells what a record's body is. The log's user owns the kinds from 2 up.
+// Kind tells what a record's body is. The log's user owns the kinds from 2 to 127.
 type Kind byte
 
 // The log's own kinds.
 const (
 	Base   Kind = 0 // the first record of each segment
 	Closed Kind = 1 // marks a clean stop, so that damage to the record before it is not taken for a torn write
+
+	Part   Kind = 128 // some of a long record; see Long
+	joined Kind = 129 // the end of one, which a Reader gives as the whole
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

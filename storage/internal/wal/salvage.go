@@ -64,7 +64,7 @@ func (s *salvage) readSegment(l *Log) error {
 		record, _, err := r.Next()
 		if err == nil {
 			s.reached = r.pos
-			if err := s.visit(r.pos-uint64(HeaderSize+len(record.Body)), record); err != nil {
+			if err := s.visit(r.last, record); err != nil {
 				return err
 			}
 			continue
@@ -94,7 +94,7 @@ func (l *Log) soundAfter(pos uint64) (uint64, error) {
 			if _, sound := recordSize(window[i:], candidate); !sound {
 				continue
 			}
-			if _, _, err := l.Reader(candidate).Next(); err == nil {
+			if _, _, err := l.Reader(candidate).nextAsWritten(); err == nil {
 				return candidate, nil
 			}
 		}

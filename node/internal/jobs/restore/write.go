@@ -116,22 +116,25 @@ func (r *restorer) write(_ context.Context, _ admin.Caller, body []byte) ([]byte
 			session.Unlock()
 			held = 0
 		}
-		write := session.Write
-		if len(p.Items) == 0 {
-			write = session.Shrink
-		}
-		return write(p.Key, func(k *crdt.Key, c *crdt.Change) error {
-			// Under the database's lock, so whoever takes over sees this write or prevents it.
-			if err := r.check(a); err != nil {
-				return err
-			}
-			return crdt.Transplant(k, c, p.Key.Space.Type(), p.Items, p.First)
-		})
+		// Under the database's lock, so whoever takes over sees this write or prevents it.
+		return writePiece(session, p, func() error { return r.check(a) })
 	})
 	if commitErr := session.Commit(); err == nil {
 		err = commitErr
 	}
 	return []byte("{}"), err
+}
+
+func writePiece(session *storage.Session, p batch.Piece, check func() error) error {
+	write, intent := session.Shrink, storage.Intent{Keys: []crdt.KeyID{p.Key}, Writes: true, Check: check}
+	for _, item := range p.Items {
+		write, intent.Growth = session.Write, intent.Growth+1+len(item.Member)+len(item.Payload)
+	}
+	return session.Atomically(intent, func() error {
+		return write(p.Key, func(k *crdt.Key, c *crdt.Change) error {
+			return crdt.Transplant(k, c, p.Key.Space.Type(), p.Items, p.First)
+		})
+	})
 }
 
 func badBatch(err error) error {

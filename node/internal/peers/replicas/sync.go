@@ -39,6 +39,8 @@ type awaitRequest struct {
 	Stopping bool `json:"stopping,omitempty"` // and cannot call that off
 	Durable  bool `json:"durable,omitempty"`  // it must survive power loss, whatever --fsync says
 	Serving  bool `json:"serving,omitempty"`  // the node must also have ended its fill
+
+	Release uint64 `json:"release,omitempty"` // a hold that ends once the node has it all; see Wipe
 }
 
 type none struct{}
@@ -77,6 +79,7 @@ func (r *Replicas) await(ctx context.Context, from raftfsm.Member, req awaitRequ
 		}
 		missing := db.Missing(req.Vector)
 		if missing == nil && db.Epoch() == req.Epoch {
+			db.Release(req.Release)
 			return none{}, r.vouch(ctx, db, from, req)
 		}
 		select {

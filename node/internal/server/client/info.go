@@ -170,7 +170,7 @@ func sluiceSection(_ *Service, n Info) []string {
 		line("unswept_keys", n.Stats.Unswept), line("checkpoints", n.Stats.Checkpoints), line("cache_misses", n.Stats.ColdReads),
 		line("cluster_sent_bytes", n.Traffic.Sent), line("cluster_received_bytes", n.Traffic.Received),
 		line("transfer_sent_bytes", n.Traffic.TransferSent), line("transfer_received_bytes", n.Traffic.TransferReceived),
-		line("applying_transfer", bit(n.Stats.Merging)), line("goroutines", runtime.NumGoroutine()),
+		line("storing", bit(n.Stats.Storing)), line("applying_transfer", bit(n.Stats.Merging)), line("goroutines", runtime.NumGoroutine()),
 	}
 }
 

@@ -3,6 +3,8 @@ package resp
 import (
 	"math"
 	"strconv"
+
+	"github.com/sluicedb/sluice/internal/codec"
 )
 
 const (
@@ -90,8 +92,10 @@ func (w *Writer) Uint(n uint64) {
 
 // Bulk writes a binary-safe string.
 func (w *Writer) Bulk(b []byte) {
+	const around = 64 // the header, and a number that may follow
+	w.buf = codec.Grow(w.buf, len(b)+around)
 	w.header('$', int64(len(b)))
-	w.buf = append(append(w.buf, b...), crlf...)
+	w.buf = append(codec.AppendLong(w.buf, b), crlf...)
 }
 
 // BulkString is Bulk for a string.

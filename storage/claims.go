@@ -1,0 +1,101 @@
+package storage
+
+import (
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+)
+
+// A writer waits this long for a key that a long command is changing.
+const claimPatience = time.Minute
+
+var errBusy error = loadingError("another command is changing a large key that this one needs; try again shortly")
+
+// claims says which keys nobody else may change for now: those of a draft, and those of
+// a database that is about to be wiped. Readers never wait for either. It is under DB.mu.
+type claims struct {
+	keys  map[keyHash]chan struct{} // each is closed when its draft ends
+	holds map[uint64]*hold          // by id
+	// laneFreed is closed when a lane is next free; nil if nobody waits.
+	laneFreed chan struct{}
+}
+
+type hold struct {
+	database int
+	expiry   *time.Timer
+	ended    chan struct{}
+}
+
+// blocked is the error of a writer that must wait for a channel to be closed, and then look again.
+type blocked <-chan struct{}
+
+func (blocked) Error() string { return errBusy.Error() }
+func (blocked) Unwrap() error { return errBusy }
+
+// claimed returns a blocked error if a draft has one of the keys.
+func (db *DB) claimed(ids ...crdt.KeyID) error {
+	for i := 0; i < len(ids) && len(db.claims.keys) > 0; i++ {
+		if ended := db.claims.keys[db.hashOf(ids[i])]; ended != nil {
+			return blocked(ended)
+		}
+	}
+	return nil
+}
+
+// held returns a blocked error if clients may not write one of the keys; see Hold.
+func (c *claims) held(ids ...crdt.KeyID) error {
+	if len(c.holds) == 0 {
+		return nil
+	}
+	for _, h := range c.holds {
+		for _, id := range ids {
+			if id.Space.DB() == h.database {
+				return blocked(h.ended)
+			}
+		}
+	}
+	return nil
+}
+
+// awaitClaim waits out a blocked error, and returns any other. It lets go of DB.mu meanwhile.
+func (db *DB) awaitClaim(err error) error {
+	ended, ok := err.(blocked) //nolint:errorlint // one that has been wrapped is no longer for waiting
+	if !ok || db.seq.InStep() {
+		return err
+	}
+	db.mu.Unlock()
+	defer db.relock()
+	select {
+	case <-ended:
+		return nil
+	case <-db.replaced:
+		return ErrEnded
+	case <-time.After(claimPatience):
+		return errBusy
+	}
+}
+
+// Hold has clients' writes to one database wait, until Release with the same id or for as long
+// as lease. A FLUSHDB holds every member, so that no write is concurrent with its wipe.
+func (db *DB) Hold(id uint64, database int, lease time.Duration) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.claims.holds[id] != nil {
+		return
+	}
+	if db.claims.holds == nil {
+		db.claims.holds = map[uint64]*hold{}
+	}
+	db.claims.holds[id] = &hold{database, time.AfterFunc(lease, func() { db.Release(id) }), make(chan struct{})}
+}
+
+// Release ends a Hold, if it has not ended.
+func (db *DB) Release(id uint64) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if h := db.claims.holds[id]; h != nil {
+		h.expiry.Stop()
+		close(h.ended)
+		delete(db.claims.holds, id)
+	}
+}

@@ -1,0 +1,242 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/rows"
+	"github.com/sluicedb/sluice/storage/internal/sequence"
+	"github.com/sluicedb/sluice/storage/internal/wal"
+)
+
+// No command says that it is slow. Each is tried under the database's lock with a budget, and is
+// abandoned if it overspends that or needs a page from disk. It is then tried again once the
+// page is in memory, or else is run on a draft, where it holds up only the writers of its own keys.
+
+const (
+	// maxPageFetches is enough for a few members of a sorted set that is wholly on disk.
+	maxPageFetches = 24
+	// After so many drafts have been overtaken, a step runs under the lock whatever it costs.
+	maxDrafts = 8
+	// workPerMutation is how many cells a mutation counts as.
+	workPerMutation = 2
+)
+
+// ErrSlow is Briefly's refusal of a call that belongs in Slowly.
+var ErrSlow = cache.ErrSlow
+
+// errUnannounced abandons a draft whose step uses a key that its Intent left out.
+var errUnannounced = errors.New("the step uses a key that it did not announce")
+
+// Briefly runs a command that reads any keys, and then makes at most one write. It may call run
+// several times; all calls but the last have written nothing. It fails with ErrSlow, having written
+// nothing, if the command would keep other clients waiting.
+func (s *Session) Briefly(run func() error) error {
+	err := s.withinBudget(run)
+	for fetched := 0; err != nil && errors.Is(err, ErrSlow); fetched++ {
+		if s.noWait {
+			return ErrWouldWait
+		}
+		missing, ok := errors.AsType[*cache.MissingPage](err)
+		if !ok || fetched == maxPageFetches || !s.db.loader.fetch(missing) {
+			return ErrSlow
+		}
+		err = s.withinBudget(run)
+	}
+	return err
+}
+
+func (s *Session) withinBudget(run func() error) (err error) {
+	if s.store == nil { // the node is starting, and no such command uses a key
+		return run()
+	}
+	limit := s.store.opts.World.Work
+	if s.worked > limit { // many brief commands make a long wait too
+		s.Unlock()
+	}
+	s.allowance.Left, s.budget = limit, &s.allowance
+	err = catching(run)
+	s.worked, s.budget = s.worked+limit-s.allowance.Left, nil
+	if err != nil && s.locked {
+		err = s.db.pageFailure(err)
+	}
+	return err
+}
+
+// Spend counts work that the keys do not, in cells. It does not return if that makes the command slow.
+func (s *Session) Spend(work int) { s.budget.Spend(work) }
+
+// Slowly is Atomically for a step that is known to be slow.
+func (s *Session) Slowly(intent Intent, run func() error) error {
+	err := errOvertaken
+	for tries := 0; tries < maxDrafts && !intent.AnyKey && errors.Is(err, errOvertaken); tries++ {
+		err = s.runDraft(&intent, run)
+	}
+	if errors.Is(err, errOvertaken) || errors.Is(err, errUnannounced) {
+		return s.runStep(&intent, run)
+	}
+	return err
+}
+
+// drafting is a Session's step that runs on a draft.
+type drafting struct {
+	*draft
+	now    crdt.Time
+	lane   *sequence.Lane // nil unless it writes
+	grows  bool
+	parts  wal.Long
+	expiry int64 // see nextDeadline
+}
+
+func (s *Session) runDraft(intent *Intent, run func() error) error {
+	err := s.reach(func() error {
+		err := s.prepare(intent)
+		if err == nil && intent.Writes {
+			err = s.db.awaitingLane()
+		}
+		return err
+	}, intent.Writes, intent.Growth > 0)
+	if err == nil {
+		err = s.admitStep(intent)
+	}
+	if err != nil {
+		return err
+	}
+	db := s.db
+	d, err := db.newDraft(intent.Keys)
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	step := &drafting{draft: d, now: s.Now()}
+	if intent.Writes {
+		d.claim(intent.Keys)
+		step.lane, step.expiry = db.seq.TakeLane(), d.nextDeadline(step.now)
+		defer db.freeLane(step.lane)
+	}
+	s.drafting, s.inStep, s.step.failure = step, true, nil
+	err = d.work(func() error { return s.draftStep(intent, run) })
+	s.drafting, s.inStep = nil, false
+	if err == nil && intent.Writes {
+		err = s.commitDraft(step, intent)
+	}
+	if errors.Is(err, ErrEnded) { // the next try waits for the DB that follows
+		return errOvertaken
+	}
+	return err
+}
+
+// nextDeadline returns the earliest deadline of the keys that are live at a time, or zero.
+func (d *draft) nextDeadline(now crdt.Time) (earliest int64) {
+	for _, k := range d.ordered {
+		if st := k.key.Standing(); st.Deadline != 0 && st.Live(now) && (earliest == 0 || st.Deadline < earliest) {
+			earliest = st.Deadline
+		}
+	}
+	return earliest
+}
+
+func (s *Session) draftStep(intent *Intent, run func() error) (err error) {
+	step := s.drafting
+	if !intent.Writes {
+		return run()
+	}
+	step.lane.Reserve(min(intent.Growth, maxEditSize))
+	err = run()
+	if err := cmp.Or(s.step.failure, err); err != nil {
+		return err
+	}
+	if size := step.lane.Size(); size > 0 && step.grows { // before it fills the disk with parts
+		step.db.mu.Lock()
+		err = step.db.room.check(size, true)
+		step.db.mu.Unlock()
+	}
+	if err != nil {
+		return err
+	}
+	step.parts, err = step.logParts(step.lane.Body())
+	return err
+}
+
+// commitDraft makes the step's writes one frame, if all that let it begin still holds.
+func (s *Session) commitDraft(step *drafting, intent *Intent) error {
+	db := s.db
+	if err := step.check(intent.Keys); err != nil {
+		return err
+	}
+	// The sweep may have been told that a deadline has passed, so the step must not prolong that key.
+	expired := step.expiry != 0 && s.Now().UnixMilli() > step.expiry
+	if expired || s.store.resumed.Load() != nil || db.claims.held(intent.Keys...) != nil {
+		return errOvertaken
+	}
+	if err := cmp.Or(s.store.guarded(), intent.check()); err != nil {
+		return err
+	}
+	if step.lane.Size() > 0 {
+		if err := db.room.check(0, false); err != nil {
+			return err
+		}
+		step.install()
+		db.seq.SealLane(step.lane, step.parts)
+		for _, k := range step.ordered {
+			db.wipes.wrote(k.id.Space, step.lane.LastDot())
+		}
+	}
+	s.restsOnAll()
+	s.wrote = true
+	return nil
+}
+
+func (step *drafting) use(id crdt.KeyID) *draftKey {
+	k := step.key(id)
+	if k == nil {
+		rows.Abandon(errUnannounced)
+	}
+	return k
+}
+
+func (s *Session) writeDraft(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error, grows bool) error {
+	step := s.drafting
+	k := step.use(id)
+	if step.lane == nil {
+		rows.Abandon(errUnannounced)
+	}
+	s.resetChange(step.lane.NextDot())
+	defer s.change.Reset(crdt.Dot{}) // lets go of a large buffer
+	if err := describe(k.key, &s.change); err != nil {
+		return err
+	}
+	e := s.change.Edit(id)
+	if e.Count == 0 {
+		return nil
+	}
+	if size := step.lane.Size() + len(id.Name) + e.Size(); size > maxEditSize {
+		return s.fail(errTooLarge(size))
+	}
+	k.apply(&e)
+	step.lane.Add(&e)
+	step.grows = step.grows || grows
+	return nil
+}
+
+// awaitingLane returns a blocked error unless a lane is free.
+func (db *DB) awaitingLane() error {
+	if lane := db.seq.TakeLane(); lane != nil {
+		db.seq.FreeLane(lane)
+		return nil
+	}
+	if db.claims.laneFreed == nil {
+		db.claims.laneFreed = make(chan struct{})
+	}
+	return blocked(db.claims.laneFreed)
+}
+
+func (db *DB) freeLane(lane *sequence.Lane) {
+	db.seq.FreeLane(lane)
+	if db.claims.laneFreed != nil {
+		close(db.claims.laneFreed)
+		db.claims.laneFreed = nil
+	}
+}
