@@ -82,7 +82,7 @@ func (k *Key) editCell(edit cellEdit) {
 func (k *Key) spare() []byte { return k.buffers[k.turn][:0] }
 
 func (k *Key) adopt(packed []byte) {
-	k.packed, k.lone, k.buffers[k.turn] = packed, lone{}, packed
+	k.packed, k.lone, k.count.looked, k.buffers[k.turn] = packed, lone{}, false, packed
 	k.turn ^= 1
 }
 

@@ -35,6 +35,10 @@ type cell []byte
 
 // cutCell splits the first cell off a run of them.
 func cutCell(packed []byte) (first cell, member, rest []byte) {
+	if memberEnd := 1 + int(packed[0]); memberEnd <= 0x80 && memberEnd < len(packed) && packed[memberEnd] < 0x80 { // both lengths take one byte
+		end := memberEnd + 1 + int(packed[memberEnd])
+		return cell(packed[:end:end]), packed[1:memberEnd:memberEnd], packed[end:]
+	}
 	r := codec.NewReader(packed)
 	member = r.Bytes()
 	r.Bytes()

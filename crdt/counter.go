@@ -38,6 +38,9 @@ func counterSpec(name string, signed bool) typeSpec {
 
 // GCOUNT and PNCOUNT are a string's slot with nothing but runs.
 func counterSum(k *Key) int128 {
+	if sum, plain := k.plainSum(); plain {
+		return sum
+	}
 	v := k.view()
 	return v.slot(stringMember).runs.sum.whole
 }

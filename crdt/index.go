@@ -9,7 +9,7 @@ const (
 	// tallyFrom is how many runs a slot has before its sum is worth remembering.
 	tallyFrom = 8
 	// crowdedFrom is how many a packed key takes before it asks to become a tree.
-	crowdedFrom = 32
+	crowdedFrom = 16
 
 	tallyOverhead = 128
 )
@@ -35,6 +35,7 @@ type index struct {
 
 	ranks   *tree            // of a sorted set; nil unless it has a member
 	tallies map[string]tally // by slot; one that is missing can be computed, so they are not stored
+	counter tally            // of the string, likewise; it is missing if its count is zero
 	bytes   int              // of tallies
 }
 
@@ -117,7 +118,20 @@ func (x *index) needsBaselines(writer Origin) bool {
 	return x.baselines > 0 || x.runs > 0 && (x.manyWriters || x.runWriter != writer)
 }
 
+// recall returns the tally of a slot, if that is remembered.
+func (x *index) recall(slotMember []byte) (t tally, known bool) {
+	if len(slotMember) == len(stringMember) {
+		return x.counter, x.counter.count > 0
+	}
+	t, known = x.tallies[string(slotMember)]
+	return t, known
+}
+
 func (x *index) remember(s slot) {
+	if len(s.member) == len(stringMember) {
+		x.counter = s.runs
+		return
+	}
 	known := len(x.tallies)
 	if s.runs.count >= tallyFrom {
 		if x.tallies == nil {

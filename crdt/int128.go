@@ -60,6 +60,10 @@ func (a int128) append(dst []byte) []byte {
 
 func readInt128(r *codec.Reader) int128 {
 	lo, hi := r.Uvarint(), r.Uvarint()
+	return unzigzag(lo, hi)
+}
+
+func unzigzag(lo, hi uint64) int128 {
 	sign := -(lo & 1)
 	return int128{int64(hi>>1 ^ sign), (lo>>1 | hi<<63) ^ sign}
 }

@@ -17,7 +17,8 @@ const keptBuffer = 256
 // only some pages need be in memory.
 type Key struct {
 	packed  []byte
-	lone    lone // of packed, once it has been looked at
+	lone    lone       // of packed, once it has been looked at
+	count   plainCount // likewise
 	tree    *tree
 	index   index // of tree
 	crowded bool
@@ -30,7 +31,7 @@ type Key struct {
 
 // Load makes k the packed key b. It reads b in place and never writes to it.
 func (k *Key) Load(b []byte) {
-	k.packed, k.lone, k.crowded = b, lone{}, false
+	k.packed, k.lone, k.count.looked, k.crowded = b, lone{}, false, false
 	if k.tree != nil {
 		k.tree, k.index = nil, index{}
 	}

@@ -53,9 +53,13 @@ func (k *Key) isLoneValue() bool {
 	return k.isLone() && k.lone.memberEnd == 2 && k.packed[1] == stringTag
 }
 
-// loneDeadline is view.deadline for a string with one value, or a counter with one run.
+// loneDeadline is view.deadline for a string with one value, or a counter that has one run or is plain.
 func (k *Key) loneDeadline() (deadline int64, ok bool) {
-	if !k.isLone() || k.lone.memberEnd == 1 || k.packed[1] != stringTag {
+	if !k.isLone() {
+		_, plain := k.plainSum()
+		return 0, plain
+	}
+	if k.lone.memberEnd == 1 || k.packed[1] != stringTag {
 		return 0, false
 	}
 	b := k.lonePayload()
@@ -75,13 +79,12 @@ func (k *Key) loneDeadline() (deadline int64, ok bool) {
 // loneSetEnd, appended to an encoded dot, gives the encoded dotSet that holds only that dot.
 const loneSetEnd = "\x01\x00"
 
-// replaceLone adds an entry in place of the one that k has, if it has one.
-func (c *Change) replaceLone(k *Key, member, head, tail []byte) {
+// replaceLone adds an entry in place of the one with an encoded dot, unless that is nil.
+func (c *Change) replaceLone(dot, member, head, tail []byte) {
 	b := append(append(c.body, adds, byte(len(member))), member...)
-	if k.unset() {
+	if dot == nil {
 		b = append(b, 0)
 	} else {
-		dot := k.loneDot()
 		b = append(append(append(b, byte(len(dot)+len(loneSetEnd))), dot...), loneSetEnd...)
 	}
 	c.body = append(append(binary.AppendUvarint(b, uint64(len(head)+len(tail))), head...), tail...)
@@ -90,41 +93,55 @@ func (c *Change) replaceLone(k *Key, member, head, tail []byte) {
 
 // setLone is Object.Set.
 func (o *Object) setLone(c *Change, text []byte, deadline int64) bool {
+	var dot []byte
 	k, after := o.key, Time(1)
 	if o.Kind == String && k.isLoneValue() {
-		after += readValue(k.lonePayload()).time
+		dot, after = k.loneDot(), readValue(k.lonePayload()).time+1
 	} else if !k.unset() {
 		return false
 	}
 	now := c.stamp(max(o.now, after))
 	c.scratch = value{time: now, born: now, deadline: deadline}.appendHead(c.scratch[:0])
-	c.replaceLone(k, stringMember, c.scratch, text)
+	c.replaceLone(dot, stringMember, c.scratch, text)
 	return true
 }
 
-// stepLone is Change.step in a string's slot, for a key that is unset or one whole run
-// of this origin. If narrow is set, it also declines unless both totals fit 64 bits.
-func (c *Change) stepLone(k *Key, n int128, narrow bool) (total int128, ok bool) {
+// stepLone is Change.step in a string's slot, for a key that is unset, or is one whole run of this origin or a
+// plain counter that has one. If narrow is set, it also declines unless the sum fits 64 bits before and after.
+func (c *Change) stepLone(k *Key, n int128, narrow bool) (sum int128, ok bool) {
 	member := [1 + originSize]byte{stringTag}
 	binary.BigEndian.PutUint64(member[1:], uint64(c.first.Origin))
-	id, rest := c.next().Seq, []byte{0, 0, 0} // no fraction, no deadline, no birth
-	if k.isLone() && string(k.loneMember()) == string(member[:]) {
-		r := codec.NewReader(k.lonePayload())
-		id, total, rest = r.Uvarint(), readInt128(&r), r.Rest()
+	var dot, payload []byte
+	lone := k.isLone() && string(k.loneMember()) == string(member[:])
+	if lone {
+		dot, payload = k.loneDot(), k.lonePayload()
 	} else if !k.unset() {
-		return total, false
+		sum, ok = k.plainSum()
+		if ok {
+			dot, payload, ok = k.cell(member[:]).soleEntry()
+		}
+		if !ok {
+			return sum, false
+		}
 	}
-	if len(rest) == 0 || rest[0] != 0 || narrow && (!total.fitsInt64() || !total.plus(n).fitsInt64()) {
-		return total, false
+	id, total, rest := c.next().Seq, int128{}, []byte{0, 0, 0} // no fraction, no deadline, no birth
+	if dot != nil {
+		r := codec.NewReader(payload)
+		id, total, rest = r.Uvarint(), readInt128(&r), r.Rest()
 	}
-	total = total.plus(n)
+	if lone {
+		sum = total
+	}
+	if len(rest) == 0 || rest[0] != 0 || narrow && (!sum.fitsInt64() || !sum.plus(n).fitsInt64()) {
+		return sum, false
+	}
 	lastAdded := skipUvarint(skipUvarint(rest[1:]))
-	c.scratch = append(total.append(binary.AppendUvarint(c.scratch[:0], id)), rest[:len(rest)-len(lastAdded)]...)
-	if !k.unset() {
+	c.scratch = append(total.plus(n).append(binary.AppendUvarint(c.scratch[:0], id)), rest[:len(rest)-len(lastAdded)]...)
+	if dot != nil {
 		c.scratch = number{whole: n}.append(c.scratch)
 	}
-	c.replaceLone(k, member[:], c.scratch, nil)
-	return total, true
+	c.replaceLone(dot, member[:], c.scratch, nil)
+	return sum.plus(n), true
 }
 
 // incrLone is Object.IncrBy for a string.
@@ -136,19 +153,22 @@ func (o *Object) incrLone(c *Change, n int64) (int64, bool) {
 	return int64(total.lo), ok
 }
 
-// applyLone is Key.Apply for one mutation that adds an entry and removes all else.
+// applyLone is Key.Apply for one mutation that adds an entry and removes all else, or that steps a plain counter.
 func (k *Key) applyLone(e *Edit) bool {
-	if e.Count != 1 || k.tree != nil {
+	if e.Count != 1 {
 		return false
 	}
 	r := codec.NewReader(e.body)
 	m := readMutation(&r)
+	if !k.unset() && !k.isLone() {
+		return k.applyPlainStep(e, &m)
+	}
 	if m.flags != adds || len(m.member) >= 0x80 {
 		return false
 	}
 	if !k.unset() {
 		dot, single := bytes.CutSuffix(m.removes, []byte(loneSetEnd))
-		if !single || !k.isLone() || !bytes.Equal(dot, k.loneDot()) || !bytes.Equal(m.member, k.loneMember()) {
+		if !single || !bytes.Equal(dot, k.loneDot()) || !bytes.Equal(m.member, k.loneMember()) {
 			return false
 		}
 	}

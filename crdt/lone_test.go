@@ -2,8 +2,10 @@ package crdt
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -38,7 +40,7 @@ func TestLonePathsMatchTheGeneralOnes(t *testing.T) {
 				k.applyAny(e, nil)
 				if twin.applyLone(&e) {
 					taken["apply"]++
-					if !bytes.Equal(twin.packed, k.packed) || twin.lone != findLone(k.packed) {
+					if !bytes.Equal(twin.packed, k.packed) || twin.lone.looked && twin.lone != findLone(k.packed) {
 						t.Fatalf("seed %d: %x leaves %x, not %x", seed, e.body, twin.packed, k.packed)
 					}
 				}
@@ -87,4 +89,33 @@ func writeBothWays(t *testing.T, random *rand.Rand, o *Object, fast, plain *Chan
 		plain.removeRange(o.key, nil, nil)
 	}
 	return "", false
+}
+
+func TestAPlainCounterTakesTheFastPathsWhateverItsOrigins(t *testing.T) {
+	for _, tree := range []bool{false, true} {
+		random, next := rand.New(rand.NewPCG(4, 4)), map[Origin]uint64{}
+		fastKey, plainKey, sum := newReplica(1, tree).key, new(Key), int64(0)
+		for range 5000 {
+			origin, n := Origin(1+random.IntN(100)), random.Int64N(1<<random.IntN(50))-1000
+			next[origin]++
+			sum += n
+			var fast, plain Change
+			fast.Reset(Dot{origin, next[origin]})
+			plain.Reset(Dot{origin, next[origin]})
+			plain.step(plainKey, stringMember, false, run{total: number{whole: fromInt64(n)}})
+			e := plain.Edit(KeyID{})
+			plainKey.applyAny(e, nil)
+			if next[origin] == 1 {
+				fastKey.Apply(e, nil)
+				continue
+			}
+			got, described := new(Open(fastKey, 1)).incrLone(&fast, n)
+			if !described || got != sum || !bytes.Equal(fast.body, plain.body) || !fastKey.applyLone(&e) {
+				t.Fatalf("described: %t, as %x with the sum %d; want %x and %d, and the fast path to apply it", described, fast.body, got, plain.body, sum)
+			}
+		}
+		if got, want := fmt.Sprint(slices.Collect(fastKey.Entries)), fmt.Sprint(slices.Collect(plainKey.Entries)); got != want || PNCountGet(fastKey) != sum {
+			t.Errorf("the counter is %d, want %d", PNCountGet(fastKey), sum)
+		}
+	}
 }

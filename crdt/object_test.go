@@ -167,8 +167,8 @@ func TestAPackedCounterWithManyRunsAsksToBeATree(t *testing.T) {
 		}
 		r.write(t, func(k *Key, c *Change) { GCountInc(k, c, 1) })
 	}
-	if tree := r.key.Expand(); !r.key.Crowded() || tree.index.tallies[string(stringMember)].count != crowdedFrom || GCountGet(tree) != crowdedFrom {
-		t.Errorf("crowded: %v, tallies: %v", r.key.Crowded(), tree.index.tallies)
+	if tree := r.key.Expand(); !r.key.Crowded() || tree.index.counter.count != crowdedFrom || GCountGet(tree) != crowdedFrom {
+		t.Errorf("crowded: %v, tally: %v", r.key.Crowded(), tree.index.counter)
 	}
 }
 

@@ -108,6 +108,10 @@ func TestAPagedKeyMatchesOneThatStaysInMemory(t *testing.T) {
 		case 3, 4, 5:
 			for round := (Shedding{Stored: s.stored}); !paged.Shed(&round); {
 			}
+		case 8:
+			for at := (Repacking{}); !whole.key.Repack(&at); {
+			}
+			checkAccounts(t, whole.key)
 		case 6, 7:
 			for _, id := range slices.Sorted(maps.Keys(s.pages)) {
 				if rng.IntN(3) == 0 {
@@ -187,5 +191,29 @@ func TestATrimIsOneShortMutationThatReadsOnlyItsEnds(t *testing.T) {
 	b.pull(t, a)
 	if got, want := fmt.Sprint(slices.Collect(b.key.Entries)), fmt.Sprint(slices.Collect(a.key.Entries)); got != want || TLogSize(b.key) != 101 {
 		t.Errorf("a replica with a concurrent insert holds %d pairs", TLogSize(b.key))
+	}
+}
+
+func TestARepackedKeyChangesWithoutHarmToItsNeighbouringLeavesOrItsCopies(t *testing.T) {
+	packed, plain := newReplica(1, true), newReplica(2, true)
+	packed.addScattered(t, 0, 10_000)
+	then := packed.key.Expand()
+	want := members(then)
+	for _, change := range []func(){
+		func() { packed.addScattered(t, 5000, 15_000) },
+		func() {
+			for i := range 12_000 {
+				packed.at(t, 1, func(o *Object, c *Change) { o.Remove(c, []byte(strconv.Itoa(i))) })
+			}
+		},
+	} {
+		for at := (Repacking{}); !packed.key.Repack(&at); {
+		}
+		change()
+		plain.pull(t, packed)
+		checkAccounts(t, packed.key)
+		if !slices.Equal(members(packed.key), members(plain.key)) || !slices.Equal(members(then), want) {
+			t.Fatal("the members have changed")
+		}
 	}
 }

@@ -44,6 +44,22 @@ func runIn(c cell) (latest run) {
 	return latest
 }
 
+// plainRun is runIn for the commonest run: a short cell with one entry, whose total is whole. A counter
+// has one for each origin that has written it, and each step of a small key reads them all.
+func plainRun(c cell) (total int128, deadline uint64, ok bool) {
+	_, payload, sole := c.soleEntry()
+	if !sole {
+		return total, 0, false
+	}
+	lo, b := cutUvarint(skipUvarint(payload))
+	hi, b := cutUvarint(b)
+	if len(b) == 0 || b[0] != 0 {
+		return total, 0, false
+	}
+	deadline, _ = cutUvarint(b[1:])
+	return unzigzag(lo, hi), deadline, true
+}
+
 // readRun decodes the payload of a run, which does not say what its latest step is.
 func readRun(payload []byte) run {
 	r := codec.NewReader(payload)
@@ -100,6 +116,15 @@ func (t tally) plus(o tally) tally {
 	return tally{t.sum.plus(o.sum), t.count + o.count, t.endless + o.endless}
 }
 
+// add is plus in place, which is quicker in a loop.
+func (t *tally) add(o tally) {
+	if o.sum.rest != nil {
+		*t = t.plus(o)
+		return
+	}
+	t.sum.whole, t.count, t.endless = t.sum.whole.plus(o.sum.whole), t.count+o.count, t.endless+o.endless
+}
+
 func (t tally) minus(o tally) tally {
 	return tally{t.sum.minus(o.sum), t.count - o.count, t.endless - o.endless}
 }
@@ -108,6 +133,9 @@ func (t tally) minus(o tally) tally {
 func share(c, baselines cell) (t tally) {
 	if c == nil {
 		return t
+	}
+	if total, deadline, plain := plainRun(c); plain && baselines == nil {
+		return tally{sum: number{whole: total}, count: 1, endless: count(deadline == 0)}
 	}
 	r := runIn(c)
 	t.sum, t.count = r.total, 1

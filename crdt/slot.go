@@ -141,9 +141,11 @@ func (v *view) slot(member []byte) slot {
 	s, k := slot{member: member}, v.key
 	if k.tree != nil {
 		var known bool
-		s.runs, known = k.index.tallies[string(member)]
+		s.runs, known = k.index.recall(member)
 		if known || k.index.runs == 0 {
-			s.values = k.cell(member)
+			if len(member) > len(stringMember) || k.index.base.born != 0 {
+				s.values = k.cell(member)
+			}
 			return s
 		}
 	}
@@ -160,7 +162,7 @@ func (v *view) gather(s *slot, c cell) bool {
 	case len(member) == len(s.member):
 		s.values = c
 	default:
-		s.runs = s.runs.plus(share(c, v.baselines(member)))
+		s.runs.add(share(c, v.baselines(member)))
 	}
 	return true
 }

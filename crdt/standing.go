@@ -111,14 +111,18 @@ func (v *view) deadline() int64 {
 		return l.deadline
 	case v.first != String || base.born != 0:
 		return base.deadline
-	case v.key.index.tallies[string(stringMember)].endless > 0:
+	case v.key.index.counter.endless > 0:
 		return 0
 	}
 	v.key.ascend(stringMember, func(c cell) bool {
 		if kindOf(c.member()) != String {
 			return false
 		}
-		l.claim(runIn(c).deadline)
+		_, deadline, plain := plainRun(c)
+		if !plain {
+			deadline = uint64(runIn(c).deadline)
+		}
+		l.claim(int64(deadline))
 		return l.deadline != 0
 	})
 	return l.deadline

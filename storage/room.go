@@ -93,7 +93,7 @@ func (r *room) check(size int, grows bool) error {
 	db := r.db
 	size += db.seq.Excess()
 	if size > maxEditSize {
-		return errTooLarge(size)
+		return fmt.Errorf("%w: it needs %d MiB and the limit is %d MiB; do it in parts", ErrTooLarge, size>>20, maxEditSize>>20)
 	}
 	if db.seq.Idle() && db.opts.durable() {
 		db.store.disk.refresh(db.opts.World.Now())
@@ -106,10 +106,6 @@ func (r *room) check(size int, grows bool) error {
 		r.refused = refusedWrite{size, db.opts.World.Now()}
 	}
 	return err
-}
-
-func errTooLarge(size int) error {
-	return fmt.Errorf("%w: it needs %d MiB and the limit is %d MiB; do it in parts", ErrTooLarge, size>>20, maxEditSize>>20)
 }
 
 // fullOfWiped reports whether a long write might not fit in memory, while that holds keys which a wipe has removed.

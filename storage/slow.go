@@ -20,6 +20,8 @@ const (
 	maxPageFetches = 24
 	// After so many drafts have been overtaken, a step runs under the lock whatever it costs.
 	maxDrafts = 8
+	// roomStep is how much a draft may grow before it asks again whether there is room.
+	roomStep = 256 << 10
 	// workPerMutation is how many cells a mutation counts as.
 	workPerMutation = 2
 )
@@ -83,11 +85,12 @@ func (s *Session) Slowly(intent Intent, run func() error) error {
 // drafting is a Session's step that runs on a draft.
 type drafting struct {
 	*draft
-	now    crdt.Time
-	lane   *sequence.Lane // nil unless it writes
-	grows  bool
-	parts  wal.Long
-	expiry int64 // see nextDeadline
+	now     crdt.Time
+	lane    *sequence.Lane // nil unless it writes
+	grows   bool
+	roomFor int // the bytes for which findRoom was last asked
+	parts   wal.Long
+	expiry  int64 // see nextDeadline
 }
 
 func (s *Session) runDraft(intent *Intent, run func() error) error {
@@ -148,12 +151,7 @@ func (s *Session) draftStep(intent *Intent, run func() error) (err error) {
 	if err := cmp.Or(s.step.failure, err); err != nil {
 		return err
 	}
-	if size := step.lane.Size(); size > 0 && step.grows { // before it fills the disk with parts
-		step.db.mu.Lock()
-		err = step.db.room.check(size, true)
-		step.db.mu.Unlock()
-	}
-	if err != nil {
+	if err := step.findRoom(step.lane.Size()); err != nil { // before it fills the disk with parts
 		return err
 	}
 	step.parts, err = step.logParts(step.lane.Body())
@@ -189,6 +187,15 @@ func (s *Session) commitDraft(step *drafting, intent *Intent) error {
 	return nil
 }
 
+// findRoom fails unless the node could take so many bytes of edits.
+func (step *drafting) findRoom(size int) error {
+	db := step.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	step.roomFor = size
+	return db.room.check(size, step.grows)
+}
+
 func (step *drafting) use(id crdt.KeyID) *draftKey {
 	k := step.key(id)
 	if k == nil {
@@ -212,12 +219,14 @@ func (s *Session) writeDraft(id crdt.KeyID, describe func(*crdt.Key, *crdt.Chang
 	if e.Count == 0 {
 		return nil
 	}
-	if size := step.lane.Size() + len(id.Name) + e.Size(); size > maxEditSize {
-		return s.fail(errTooLarge(size))
+	step.grows = step.grows || grows
+	if size := step.lane.Size() + len(id.Name) + e.Size(); size >= step.roomFor+roomStep {
+		if err := step.findRoom(size); err != nil {
+			return s.fail(err)
+		}
 	}
 	k.apply(&e)
 	step.lane.Add(&e)
-	step.grows = step.grows || grows
 	return nil
 }
 

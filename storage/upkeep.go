@@ -30,6 +30,7 @@ func newUpkeep() upkeep {
 // startUpkeep gives each job its own goroutine, so that a long checkpoint delays no sync.
 func (s *Store) startUpkeep() {
 	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.tidyAfterGrace)
+	s.every(500*time.Millisecond, nil, "cannot repack a large key", s.Repack)
 	s.every(250*time.Millisecond, nil, "cannot remove the keys of a FLUSHDB", s.finishWipes)
 	if s.opts.durable() {
 		s.every(time.Second, nil, "cannot sync the log", s.syncAndWitness)
@@ -115,6 +116,22 @@ func (s *Store) finishWipes() error {
 		}
 		s.rest(min(time.Since(began), maxRest))
 	}
+}
+
+// Repack tightens the memory of a large key that has been written much, and not since the last call.
+// It may not run beside itself.
+func (s *Store) Repack() error {
+	db := s.DB()
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for done := !db.cache.ChooseRepack(); !done && db.stopped == nil; {
+		began := time.Now()
+		done = db.cache.Repack()
+		db.mu.Unlock()
+		s.rest(time.Since(began))
+		db.mu.Lock()
+	}
+	return nil
 }
 
 // Tidy removes old epochs and the log that nobody needs.

@@ -66,9 +66,8 @@ func mapFile(f *os.File, size int64) ([]byte, error) {
 	return data, nil
 }
 
-// detach replaces the end of a mapping of f, from an offset on, with a copy that no change to the file can reach.
+// detach replaces the end of a mapping of f, from the start of a page on, with a copy that no change to the file can reach.
 func detach(f *os.File, data []byte, from int64) error {
-	from -= from % int64(os.Getpagesize())
 	end := data[from:]
 	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&end[0]), uintptr(len(end)),
 		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANON)

@@ -102,6 +102,7 @@ func (o *output) readBack() (*tableFile, error) {
 		unmap(t.Data)
 		return nil, kv.ErrDamaged
 	}
+	t.letGo()
 	return t, nil
 }
 

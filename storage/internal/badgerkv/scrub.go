@@ -49,9 +49,12 @@ func (s *scrub) check(id uint64) (checked int64, err error) {
 		return 0, nil
 	}
 	err = checkOnDisk(s.folder.fs, t)
-	if s.folder.table(id) == nil {
+	v := s.folder.latest.acquire()
+	defer v.release()
+	if !slices.Contains(v.tree.levels.tables(), t) {
 		return 0, nil
 	}
+	t.letGo() // of what a start or a scan has read
 	return t.Size(), err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
+	"golang.org/x/sys/unix"
 )
 
 // Badger ends each key with a version, and the highest version of a key is its row.
@@ -42,8 +43,9 @@ func tableOptions() *table.Options {
 // tableFile is one table, mapped for as long as a tree holds it.
 type tableFile struct {
 	*table.Table
-	path  string
-	trees atomic.Int32
+	path   string
+	trees  atomic.Int32
+	mapped []byte // the part of it that is the file itself, and not a copy
 
 	dead      int64 // see deadBytes
 	deadKnown bool
@@ -51,42 +53,48 @@ type tableFile struct {
 
 func openTable(fsys FS, dir string, id uint64) (*tableFile, error) {
 	path := table.NewFilename(id, dir)
-	data, err := mapTable(fsys, path)
+	data, copiedFrom, err := mapTable(fsys, path)
 	if err != nil {
 		return nil, readError(path, err)
 	}
 	t, err := parseTable(path, id, data)
 	if err != nil {
 		unmap(data)
+		return nil, err
 	}
-	return t, err
+	t.mapped = data[:copiedFrom]
+	return t, nil
 }
+
+// letGo leaves the blocks that have been read to the system's cache, so that they no longer count as this process's memory.
+func (t *tableFile) letGo() { _ = unix.Madvise(t.mapped, unix.MADV_DONTNEED) } // it is only advice
 
 // mapTable maps a table's blocks, and copies its index. Badger checks an index only once, and
 // one that changed afterwards would send a lookup to the wrong block, or say that a row is not there.
-func mapTable(fsys FS, path string) ([]byte, error) {
+func mapTable(fsys FS, path string) (data []byte, copiedFrom int64, err error) {
 	f, err := fsys.OpenToRead(path)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer func() { _ = f.Close() }() // it was only read
 	size, err := f.Seek(0, io.SeekEnd)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	indexStart, err := findIndex(f, size)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	data, err := mapFile(f, size)
+	data, err = mapFile(f, size)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if err := detach(f, data, indexStart); err != nil {
+	copiedFrom = indexStart - indexStart%int64(os.Getpagesize())
+	if err := detach(f, data, copiedFrom); err != nil {
 		unmap(data)
-		return nil, err
+		return nil, 0, err
 	}
-	return data, nil
+	return data, copiedFrom, nil
 }
 
 // findIndex steps back over the two fields that end a table: its index, and the checksum of that.

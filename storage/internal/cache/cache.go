@@ -75,7 +75,8 @@ type Cache struct {
 	captures []*Capture
 
 	eviction
-	undo undoLog
+	undo      undoLog
+	repacking repacking
 }
 
 // New returns an empty cache of about limit bytes.

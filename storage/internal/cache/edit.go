@@ -54,8 +54,13 @@ func (c *Cache) replace(p *Place, next *crdt.Key, was crdt.Standing) {
 func (c *Cache) swap(l *large, next *crdt.Key) {
 	before := l.size()
 	l.adopt(next)
-	c.used += l.size() - before
+	c.resized(l, l.size()-before)
+}
+
+func (c *Cache) resized(l *large, grown int64) {
+	c.used += grown
 	c.noteGiant(l)
+	c.repacking.stir(l, grown)
 }
 
 // touch makes a cached key dirty.
@@ -125,8 +130,7 @@ func (c *Cache) editLarge(l *large, apply func(*crdt.Key, crdt.Journal)) {
 	} else {
 		apply(l.Key, nil)
 	}
-	c.used += l.size() - before
-	c.noteGiant(l)
+	c.resized(l, l.size()-before)
 }
 
 // store puts k in a place that holds no large key, and returns it as the cache now has it.
@@ -157,6 +161,7 @@ func (c *Cache) storeSmall(p *Place, packed []byte) {
 // expand puts a tree in a place that holds no large key.
 func (c *Cache) expand(p *Place, k *crdt.Key) *crdt.Key {
 	c.put(p, c.newLarge(p, &rows.Large{Name: bytes.Clone(p.ID.Name), Key: k, HasRows: p.slot != nil && c.hasRows(p.slot.Ref)}))
+	c.repacking.stir(c.largeAt(p.slot.Ref), int64(k.Size()))
 	return k
 }
 

@@ -25,6 +25,10 @@ type large struct {
 	stored crdt.PageID // and has written those up to this one
 	budget *Budget     // of whoever is using it; nil if that has none
 	queued bool        // for shedding
+
+	// See repack.go.
+	stirred        int64
+	toRepack, calm bool
 }
 
 // largeOverhead is the memory that a large key takes beside its name and its pages.

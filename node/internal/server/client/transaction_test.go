@@ -20,14 +20,15 @@ func TestATransactionThatMeetsALimitDoesNothing(t *testing.T) {
 		"memory":                  {"MULTI;INCR n;COPY doc archive;DEL doc;EXEC", "-OOM "},
 		"memory, in small pieces": {"MULTI;DEL n;COPY part a;COPY part b;COPY part c;COPY part d;COPY part e;DEL doc;EXEC", "-OOM "},
 		"memory, in one command":  {"RENAME doc archive", "-OOM "},
-		"memory, in a STORE":      {"MULTI;SETRANGE a 180000 x;SADD s " + strings.Repeat("m", 10000) + ";SUNIONSTORE b s;DEL doc;EXEC", "-OOM "},
-		"another database":        {"MULTI;CLIENT SETNAME x;DEL n;SELECT 1;SETRANGE a 900000 x;EXEC", "-OOM "},
+		"memory, in a STORE":      {"MULTI;SETRANGE holes 180000 x;RENAME holes a;SADD s " + strings.Repeat("m", 10000) + ";SUNIONSTORE b s;DEL doc;EXEC", "-OOM "},
+		"another database":        {"MULTI;CLIENT SETNAME x;DEL n;SELECT 1;SETRANGE a 900000 x;COPY a b;EXEC", "-OOM "},
 		"the size of a value":     {"MULTI;INCR n;SETRANGE a 67108864 x;DEL doc;EXEC", "-EXECABORT Transaction discarded because of: string exceeds"},
 		"the size of a pattern":   {"MULTI;INCR n;KEYS " + strings.Repeat("p", 5000) + ";DEL doc;EXEC", "-EXECABORT "},
 		"the size of a reply":     {"MULTI;INCR n;SRANDMEMBER s -99999999;DEL s;EXEC", "-EXECABORT "},
 	} {
 		c, _ := connectWith(t, 1<<20)
-		lastReply(t, c, "SETRANGE doc 790000 x;SETRANGE part 60000 x;SET n 1;SADD s a b")
+		// The zeros before an offset take memory only once they are copied.
+		lastReply(t, c, "SETRANGE holes 790000 x;RENAME holes doc;SETRANGE holes 60000 x;RENAME holes part;SET n 1;SADD s a b")
 		before := lastReply(t, c, state)
 		if reply := lastReply(t, c, test.commands); !strings.HasPrefix(reply, test.reply) {
 			t.Errorf("%s: got %.200q, want %q", name, reply, test.reply)
