@@ -10,7 +10,7 @@ const (
 	fanout = 64
 	// A leaf of several cells holds at most this many bytes, so that reading or
 	// storing one cell never costs much more than that cell.
-	maxLeafBytes = 16 << 10
+	maxLeafBytes = 4 << 10
 )
 
 func (n *node) full() bool {

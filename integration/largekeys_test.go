@@ -81,10 +81,10 @@ func TestASlowTransactionAnswersAndIsCountedOnce(t *testing.T) {
 	n := harness.Start(t)
 	pipelined(t, n, largeKey, func(i int) string { return fmt.Sprint("SADD a ", i) })
 	conn := n.Dial()
-	for _, line := range []string{"WATCH a", "MULTI", "INCR n", "SELECT 1", "INCR n", "SELECT 0", "COPY a b", "SCARD b"} {
+	for _, line := range []string{"WATCH a", "MULTI", "CLIENT GETNAME", "CLIENT SETNAME x", "UNWATCH", "INCR n", "SELECT 1", "INCR n", "SELECT 0", "COPY a b", "SCARD b"} {
 		conn.Do(strings.Fields(line)...)
 	}
-	if got, want := conn.Do("EXEC"), fmt.Sprintf("*6\r\n:1\r\n+OK\r\n:1\r\n+OK\r\n:1\r\n:%d\r\n", largeKey); got != want {
+	if got, want := conn.Do("EXEC"), fmt.Sprintf("*9\r\n$-1\r\n+OK\r\n+OK\r\n:1\r\n+OK\r\n:1\r\n+OK\r\n:1\r\n:%d\r\n", largeKey); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	n.Expect("1", "GET", "n")

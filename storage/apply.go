@@ -42,6 +42,9 @@ func (db *DB) apply(f arrival) (Outcome, error) {
 		if err == nil {
 			return Applied, nil
 		}
+		if errors.As(err, new(blocked)) {
+			defer db.queueFor(f.keys())()
+		}
 		if err = db.awaitClaim(err); err != nil && !errors.Is(err, errOvertaken) {
 			return Early, err
 		}

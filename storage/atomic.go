@@ -11,8 +11,8 @@ import (
 // Intent is what an atomic step is going to do.
 type Intent struct {
 	Keys []crdt.KeyID // that it uses
-	// AnyKey says that it may use other keys too, or list them. Such a key is read from
-	// disk while other clients wait, and the step does not begin during a state transfer.
+	// AnyKey says that it may use other keys too, or list them, or do something that must not be repeated.
+	// It then runs once, and other clients wait for all of it. It does not begin during a state transfer.
 	AnyKey bool
 	Writes bool
 	Growth int // about the bytes that it adds, or zero if it only takes data away
@@ -43,6 +43,9 @@ func (i *Intent) check() error {
 func (s *Session) Atomically(intent Intent, run func() error) error {
 	if s.inStep {
 		return run()
+	}
+	if intent.AnyKey {
+		return s.runStep(&intent, run)
 	}
 	err := s.Briefly(func() error { return s.runStep(&intent, run) })
 	if err != nil && errors.Is(err, ErrSlow) {

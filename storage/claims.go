@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"maps"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -14,8 +15,9 @@ var errBusy error = loadingError("another command is changing a large key that t
 // claims says which keys nobody else may change for now: those of a draft, and those of
 // a database that is about to be wiped. Readers never wait for either. It is under DB.mu.
 type claims struct {
-	keys  map[keyHash]chan struct{} // each is closed when its draft ends
-	holds map[uint64]*hold          // by id
+	keys   map[keyHash]chan struct{} // each is closed when its draft ends
+	wanted map[keyHash]chan struct{} // claimed keys for which a peer's frame waits; each is closed when that stops waiting
+	holds  map[uint64]*hold          // by id
 	// laneFreed is closed when a lane is next free; nil if nobody waits.
 	laneFreed chan struct{}
 }
@@ -37,6 +39,34 @@ func (db *DB) claimed(ids ...crdt.KeyID) error {
 	for i := 0; i < len(ids) && len(db.claims.keys) > 0; i++ {
 		if ended := db.claims.keys[db.hashOf(ids[i])]; ended != nil {
 			return blocked(ended)
+		}
+	}
+	return nil
+}
+
+// queueFor puts a peer's frame first in line for those of its keys that are claimed, until done
+// is called. Otherwise a client with one slow write after another could hold up replication for ever.
+func (db *DB) queueFor(ids []crdt.KeyID) (done func()) {
+	c, served := &db.claims, make(chan struct{})
+	if c.wanted == nil {
+		c.wanted = map[keyHash]chan struct{}{}
+	}
+	for _, id := range ids {
+		if key := db.hashOf(id); c.keys[key] != nil {
+			c.wanted[key] = served
+		}
+	}
+	return func() {
+		maps.DeleteFunc(c.wanted, func(_ keyHash, other chan struct{}) bool { return other == served })
+		close(served)
+	}
+}
+
+// wantedByFrame returns a blocked error if a peer's frame is in line for one of the keys.
+func (db *DB) wantedByFrame(ids []crdt.KeyID) error {
+	for i := 0; i < len(ids) && len(db.claims.wanted) > 0; i++ {
+		if served := db.claims.wanted[db.hashOf(ids[i])]; served != nil {
+			return blocked(served)
 		}
 	}
 	return nil

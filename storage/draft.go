@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"runtime"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
@@ -242,3 +243,6 @@ func (db *DB) unlocked(run func() error) error {
 	}
 	return run()
 }
+
+// letOthersIn lets go of DB.mu for a moment, except during an atomic step.
+func (db *DB) letOthersIn() { _ = db.unlocked(func() error { runtime.Gosched(); return nil }) }

@@ -42,6 +42,14 @@ func (m *merge) holdsDoomed(p *cache.Place) bool {
 	return k.MayHold(m.common) && !m.cleared[watchKey(p.ID)]
 }
 
+// noteWritten follows a write in an atomic step, for which the key was joined. If that has made it
+// large, the rest of the step must not take it for one that has yet to be looked through.
+func (m *merge) noteWritten(id crdt.KeyID) {
+	if m.db.cache.LargeKey(id) != nil {
+		m.cleared[watchKey(id)] = true
+	}
+}
+
 // catchUp does some of what the transfer has left to do to a key, and perhaps all. It
 // is called with DB.mu held, and lets go of it meanwhile.
 func (m *merge) catchUp(p *cache.Place) error {

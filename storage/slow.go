@@ -73,7 +73,7 @@ func (s *Session) Spend(work int) { s.budget.Spend(work) }
 // Slowly is Atomically for a step that is known to be slow.
 func (s *Session) Slowly(intent Intent, run func() error) error {
 	err := errOvertaken
-	for tries := 0; tries < maxDrafts && !intent.AnyKey && errors.Is(err, errOvertaken); tries++ {
+	for tries := 0; tries < maxDrafts && errors.Is(err, errOvertaken); tries++ {
 		err = s.runDraft(&intent, run)
 	}
 	if errors.Is(err, errOvertaken) || errors.Is(err, errUnannounced) {
@@ -97,7 +97,7 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 	err := s.reach(func() error {
 		err := s.prepare(intent)
 		if err == nil && intent.Writes {
-			err = s.db.awaitingLane()
+			err = cmp.Or(s.db.wantedByFrame(intent.Keys), s.db.awaitingLane())
 		}
 		return err
 	}, intent.Writes, intent.Growth > 0)

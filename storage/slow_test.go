@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"runtime"
 	"testing"
 	"time"
 
@@ -151,4 +152,42 @@ func TestASlowReadSeesOneInstantWhileItsPagesAreReplaced(t *testing.T) {
 	if seen != slowMembers || len(f.contents()) > 0 {
 		t.Errorf("it saw %d members", seen)
 	}
+}
+
+func TestAStepMayMakeAKeyLargeDuringATransfer(t *testing.T) {
+	t.Parallel()
+	sender, f := start(t, false, 1<<30), start(t, true, 1<<30)
+	f.check(errors.Join(f.addMembers("source", 0, 1), f.session.Commit()))
+	sender.accept(f)
+	sender.merge(toTheEnd)
+	sender.set("other", "value")
+	f.accept(sender)
+	err := f.session.Atomically(Intent{Keys: []crdt.KeyID{source}, Writes: true, Growth: 1}, func() error { return f.addMembers("source", 1, 1000) })
+	f.check(errors.Join(err, f.session.Commit()))
+	f.merge(toTheEnd)
+	f.expectSizes(1000, 0)
+}
+
+func TestAPeersFrameGoesBeforeTheNextSlowWriteOfItsKey(t *testing.T) {
+	t.Parallel()
+	f, peer := withLargeSource(t, 1<<30), start(t, false, 1<<30)
+	tail, applied := peer.DB().Tail(), make(chan error, 1)
+	peer.check(errors.Join(peer.addMembers("source", -1, 0), peer.session.Commit()))
+	encoded, _, err := tail.Next()
+	f.check(err)
+	frame, err := crdt.DecodeFrame(encoded)
+	f.check(err)
+	f.check(f.rename(func() {
+		go func() {
+			_, err := f.DB().Apply(&frame, encoded)
+			applied <- err
+		}()
+		for deadline, waiting := time.Now().Add(time.Minute), false; !waiting && time.Now().Before(deadline); runtime.Gosched() {
+			f.DB().mu.Lock()
+			waiting = len(f.DB().claims.wanted) > 0
+			f.DB().mu.Unlock()
+		}
+	}))
+	f.check(errors.Join(f.session.Slowly(Intent{Keys: []crdt.KeyID{source}, Writes: true}, func() error { return f.deleteObject("source") }), f.session.Commit(), <-applied))
+	f.expectSizes(0, slowMembers)
 }

@@ -206,7 +206,7 @@ func (s *Session) awaitCount(database int) error {
 		if err := db.stepWipeOf(database, db.wipes.pending[database]); err != nil {
 			return err
 		}
-		_ = db.unlocked(func() error { return nil }) // lets other clients in
+		db.letOthersIn()
 	}
 	return nil
 }

@@ -66,6 +66,9 @@ func (s *Session) writeAt(p *cache.Place, describe func(*crdt.Key, *crdt.Change)
 	} else if err := db.accept(p, k, &e, grows); err != nil {
 		return s.fail(err)
 	}
+	if db.merge != nil && s.inStep {
+		db.merge.noteWritten(p.ID)
+	}
 	if s.written.Epoch != db.epoch {
 		s.written = crdt.Frontier{Epoch: db.epoch}
 	}
@@ -141,6 +144,7 @@ func (s *Session) makeRoom(grows bool) error {
 		if err := s.db.stepWipe(); err != nil {
 			return err
 		}
+		s.db.letOthersIn()
 	}
 	if grows && s.db.room.awaitsSweep() {
 		if err := s.awaitSweep(); err != nil {

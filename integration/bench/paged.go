@@ -37,7 +37,7 @@ func (b *bench) paged(ctx context.Context) error {
 			if err := rates(s, note); err != nil {
 				return err
 			}
-			return errors.Join(b.pagedPeer(ctx, s, flags, note), b.pagedRestore(ctx, s[0], flags, note))
+			return errors.Join(b.pagedRestore(ctx, s[0], flags, note), b.pagedPeer(ctx, s, flags, note))
 		}},
 		contestant{"Kvrocks", kvrocks("--rocksdb.block_cache_size", strconv.Itoa(megabytes)), rates})
 }

@@ -109,7 +109,7 @@ func TestCommandsRunWithNoConnectionAndNoRESP(t *testing.T) {
 func TestAStepThatMeetsALimitLeavesTheKeysAndTheDatabaseAsTheyWere(t *testing.T) {
 	p := start(t)
 	p.expect("SET k v", "ok")
-	writes, err := p.runner.RunAll(p.calls("DEL k;SELECT 1;SETRANGE long 67108864 x"), new(values))
+	writes, err := p.runner.RunAll(p.calls("DEL k;SELECT 1;SETRANGE long 67108864 x"), new(values), func() {})
 	if refusal, ok := errors.AsType[*admin.Error](err); !writes || !ok || refusal.Code != engine.CodeExecAbort {
 		t.Errorf("writes: %v; error: %v", writes, err)
 	}

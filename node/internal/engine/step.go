@@ -28,7 +28,7 @@ func (p *Plan) add(call Call) {
 	if cmd.Plan != nil {
 		cmd.Plan(p, call.args)
 	}
-	p.AnyKey = p.AnyKey || cmd.Has(Reads|Writes) && cmd.Route != ToKeys
+	p.AnyKey = p.AnyKey || cmd.Has(Reads|Writes) && cmd.Route != ToKeys || cmd.Has(AdminOnly)
 	p.Writes = p.Writes || cmd.Has(Writes)
 	if cmd.Has(Grows) {
 		for _, arg := range call.args {
@@ -75,7 +75,10 @@ func (r *Runner) runOnKeys(call Call, start *mark) error {
 // As in Redis, a command's own error, such as WRONGTYPE, is only its reply. But if a step that
 // writes meets a limit or a failure of this node, then all of it is rolled back, since the commands
 // that follow may count on the one that failed. The caller then takes back the reply.
-func (r *Runner) RunAll(calls []Call, out Reply) (writes bool, err error) {
+//
+// The calls may be run more than once. undo comes before each time and after a failure, and
+// takes back what they have done to the caller.
+func (r *Runner) RunAll(calls []Call, out Reply, undo func()) (writes bool, err error) {
 	c := &r.ctx
 	db := c.DB
 	plan := Plan{Intent: storage.Intent{Keys: c.Session.Watched()}, DB: db}
@@ -85,11 +88,13 @@ func (r *Runner) RunAll(calls []Call, out Reply) (writes bool, err error) {
 	c.Out = out
 	start, counts := r.mark(), slices.Clone(r.tally.counts)
 	err = c.Session.Atomically(plan.Intent, func() error {
+		undo()
 		r.rewind(&start)
 		c.DB, r.tally.counts = db, append(r.tally.counts[:0], counts...)
 		return r.runEach(calls, out, plan.Writes)
 	})
 	if err != nil {
+		undo()
 		c.DB = db
 	}
 	return plan.Writes, err

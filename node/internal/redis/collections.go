@@ -66,17 +66,17 @@ func one(kind crdt.Kind, answer func(*engine.Context, *crdt.Object, []byte)) eng
 }
 
 // draw returns up to n distinct elements at random.
-func draw(o *crdt.Object, n int) []crdt.Element {
+func draw(c *engine.Context, o *crdt.Object, n int) []crdt.Element {
 	size := o.Len()
 	if n >= size {
-		return slices.Collect(o.Elements())
+		return slices.AppendSeq(listOf[crdt.Element](c, size), o.Elements())
 	}
 	if n > size/3 {
-		all := slices.Collect(o.Unordered())
+		all := slices.AppendSeq(listOf[crdt.Element](c, size), o.Unordered())
 		rand.Shuffle(size, func(i, j int) { all[i], all[j] = all[j], all[i] })
 		return all[:n]
 	}
-	drawn, seen := make([]crdt.Element, 0, n), make(map[string]bool, n)
+	drawn, seen := listOf[crdt.Element](c, n), make(map[string]bool, n)
 	for len(drawn) < n {
 		if e := o.Sample(rand.IntN); !seen[string(e.Name)] {
 			drawn, seen[string(e.Name)] = append(drawn, e), true
@@ -135,7 +135,7 @@ func random(kind crdt.Kind, option string) engine.Handler {
 		case len(args) == 1:
 			c.Out.Bulk(o.Sample(rand.IntN).Name)
 		case n >= 0 || o.Kind == crdt.None:
-			drawn := draw(o, int(max(n, 0)))
+			drawn := draw(c, o, int(max(n, 0)))
 			openPairs(c, len(drawn), withValues)
 			for _, e := range drawn {
 				replyPair(c, kind, e, withValues)

@@ -5,6 +5,13 @@ import (
 	"github.com/sluicedb/sluice/node/internal/engine"
 )
 
+// listOf returns an empty list with room for n items. A long one makes the command a slow one, and must
+// not be left to grow, since nothing else in the process runs during a long copy.
+func listOf[T crdt.Element | []byte](c *engine.Context, n int) []T {
+	c.Session.Spend(n)
+	return make([]T, 0, n)
+}
+
 // deleteObject reports whether the key was there.
 func deleteObject(c *engine.Context, name []byte) (existed bool, err error) {
 	err = c.Shrink(name, engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {

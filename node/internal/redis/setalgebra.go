@@ -59,10 +59,25 @@ func openSets(c *engine.Context, names [][]byte) (sets []*crdt.Object, err error
 func combine(result combination) engine.Handler {
 	return func(c *engine.Context, args [][]byte) error {
 		sets, err := openSets(c, args)
-		if err == nil {
-			replyMembers(c, slices.Collect(result(sets)))
+		if err != nil {
+			return err
 		}
-		return err
+		// One list of them all would be copied as it grew, and nothing else in the process runs during a long copy.
+		const perList = 4096
+		lists, size := [][][]byte{nil}, 0
+		for name := range result(sets) {
+			if size == len(lists)*perList {
+				lists = append(lists, make([][]byte, 0, perList))
+			}
+			lists[size/perList], size = append(lists[size/perList], name), size+1
+		}
+		c.Out.Set(size)
+		for _, list := range lists {
+			for _, name := range list {
+				c.Out.Bulk(name)
+			}
+		}
+		return nil
 	}
 }
 
@@ -72,10 +87,16 @@ func combineInto(result combination) engine.Handler {
 		if err != nil {
 			return err
 		}
-		names := slices.Collect(result(sets))
-		return replyCount(c, len(names), storeElements(c, args[0], crdt.Set, func(yield func(crdt.Element) bool) {
-			slices.Values(names)(func(name []byte) bool { return yield(crdt.Element{Name: name}) })
-		}))
+		size := 0
+		err = storeElements(c, args[0], crdt.Set, func(yield func(crdt.Element) bool) {
+			for name := range result(sets) {
+				size++
+				if !yield(crdt.Element{Name: name}) {
+					return
+				}
+			}
+		})
+		return replyCount(c, size, err)
 	}
 }
 

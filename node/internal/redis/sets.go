@@ -106,8 +106,9 @@ func spop(c *engine.Context, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	var names [][]byte
-	for _, e := range draw(o, n) {
+	drawn := draw(c, o, n)
+	names := listOf[[]byte](c, len(drawn))
+	for _, e := range drawn {
 		names = append(names, bytes.Clone(e.Name))
 	}
 	switch {

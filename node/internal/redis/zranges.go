@@ -138,9 +138,9 @@ func zremRange(by ordering) engine.Handler {
 		if err != nil {
 			return err
 		}
-		var names [][]byte
 		ranking := o.Ranking()
 		from, to := b.ranks(ranking, false)
+		names := listOf[[]byte](c, to-from)
 		for s := range ranking.Range(from, to, false) {
 			names = append(names, bytes.Clone(s.Name))
 		}

@@ -190,7 +190,7 @@ func zpop(highest bool) engine.Handler {
 		n = min(n, ranking.Len())
 		from := either(highest, ranking.Len()-n, 0)
 		c.Out.Array(either(nested, n, 2*n))
-		var names [][]byte
+		names := listOf[[]byte](c, n)
 		for s := range ranking.Range(from, from+n, highest) {
 			names = append(names, bytes.Clone(s.Name))
 			if nested {

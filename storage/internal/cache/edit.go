@@ -44,6 +44,9 @@ func (c *Cache) replace(p *Place, next *crdt.Key, was crdt.Standing) {
 		if c.undo.records(l) {
 			c.undo.replaced(l.Key)
 		}
+		if !next.Large() { // the key has become a tree since it was copied
+			next = next.Expand()
+		}
 		c.swap(l, next)
 	} else {
 		next = c.store(p, next)

@@ -95,7 +95,9 @@ func watch(c *Client, names [][]byte) (err error) {
 }
 
 func unwatch(c *Client, _ [][]byte) error {
-	c.ctx.Session.Unwatch()
+	if !c.ctx.Session.InStep() { // the step may be run again, and must then check the watches again; EXEC ends them
+		c.ctx.Session.Unwatch()
+	}
 	return c.ctx.OK(nil)
 }
 
@@ -114,10 +116,8 @@ func exec(c *Client, _ [][]byte) error {
 		c.frozenInfo = new(c.node.Info())
 	}
 	start, before := c.out.Len(), c.labels
-	writes, err := c.runner.RunAll(t.calls, &c.out)
-	if err != nil { // the engine has rolled the keys back, and this does the same for the connection
-		c.labels = before
-	} else if writes { // the reply stands or falls as a whole
+	writes, err := c.runner.RunAll(t.calls, &c.out, func() { c.labels = before })
+	if err == nil && writes { // the reply stands or falls as a whole
 		c.acks = append(c.acks, extent{start, c.out.Len()})
 	}
 	return err
