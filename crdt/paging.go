@@ -218,7 +218,7 @@ func (k *Key) Shed(s *Shedding) (over bool) {
 	s.left = pagesPerCall
 	for trees := k.trees(); s.tree < len(trees); s.tree, s.rank = s.tree+1, 0 {
 		t := trees[s.tree]
-		t.root, t.finger = t.shed(t.root, 0, s), link{}
+		t.root, t.finger = t.shed(t.root, t.height, 0, s), link{}
 		if s.left == 0 {
 			return false
 		}
@@ -227,7 +227,7 @@ func (k *Key) Shed(s *Shedding) (over bool) {
 }
 
 // shed returns what becomes of a link whose first cell has the rank start.
-func (t *tree) shed(l link, start int, s *Shedding) link {
+func (t *tree) shed(l link, height, start int, s *Shedding) link {
 	end, bare := start+l.size, true
 	if l.node == nil || end <= s.rank || s.left == 0 {
 		return l
@@ -235,7 +235,10 @@ func (t *tree) shed(l link, start int, s *Shedding) link {
 	s.left--
 	var links []link // a copy of the node's, once one of them has changed
 	for i, child := range l.node.links {
-		kept := t.shed(child, start, s).node
+		kept := child.node
+		if kept != nil && (height > 1 || child.id <= s.Stored) { // a leaf that is not stored is not worth a look
+			kept = t.shed(child, height-1, start, s).node
+		}
 		if kept != child.node && links == nil {
 			l = t.withChild(l, i, kept)
 			links = l.node.links

@@ -47,6 +47,18 @@ func (s *shelf) reopen(k *Key) *Key {
 	return must(DecodeRoot(k.AppendRoot(nil), s))
 }
 
+func (s *shelf) shed(k *Key) {
+	for round, over := (Shedding{Stored: s.stored}), false; !over; {
+		over = k.Shed(&round)
+	}
+}
+
+func repack(k *Key) {
+	for at, over := (Repacking{}), false; !over; {
+		over = k.Repack(&at)
+	}
+}
+
 // checkAccounts counts again what a key keeps count of as it changes.
 func checkAccounts(t *testing.T, k *Key) {
 	t.Helper()
@@ -106,11 +118,9 @@ func TestAPagedKeyMatchesOneThatStaysInMemory(t *testing.T) {
 		case 1, 2:
 			s.store(paged)
 		case 3, 4, 5:
-			for round := (Shedding{Stored: s.stored}); !paged.Shed(&round); {
-			}
+			s.shed(paged)
 		case 8:
-			for at := (Repacking{}); !whole.key.Repack(&at); {
-			}
+			repack(whole.key)
 			checkAccounts(t, whole.key)
 		case 6, 7:
 			for _, id := range slices.Sorted(maps.Keys(s.pages)) {
@@ -161,8 +171,7 @@ func TestShedDropsThePagesThatAreNotInUse(t *testing.T) {
 	before, then := r.key.Size(), r.key.Expand()
 	for range 3 {
 		new(Open(r.key, 1)).Has([]byte("777"))
-		for round := (Shedding{Stored: s.stored}); !r.key.Shed(&round); {
-		}
+		s.shed(r.key)
 	}
 	checkAccounts(t, r.key)
 	if !new(Open(r.key, 1)).Has([]byte("777")) || len(members(then)) != 20_000 || s.reads > 0 || r.key.Size() > before/50 {
@@ -207,8 +216,7 @@ func TestARepackedKeyChangesWithoutHarmToItsNeighbouringLeavesOrItsCopies(t *tes
 			}
 		},
 	} {
-		for at := (Repacking{}); !packed.key.Repack(&at); {
-		}
+		repack(packed.key)
 		change()
 		plain.pull(t, packed)
 		checkAccounts(t, packed.key)

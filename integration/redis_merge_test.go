@@ -24,12 +24,17 @@ const soon, late = "4000000000", "4000000099"
 
 func redisMerges() []redisMerge {
 	const text, lifetime = "GET $k", "GET $k;EXPIRETIME $k"
+	const long = "SETRANGE $k 5000 a"
 	rows := []redisMerge{
 		{"", "", "SET $k a EXAT " + late, "SET $k b EXAT " + soon, lifetime, "b " + soon},
 		{"", "", "SET $k z EXAT " + late, "SET $k b", lifetime, "b -1"},
 		{"SET $k a", "", "APPEND $k b", "APPEND $k c", text, "ac"},
+		{long, "", "APPEND $k bb", "APPEND $k c", "GETRANGE $k 5000 -1", "ac"},
 	}
 	either := []redisMerge{ // whichever comes later
+		{long, "", "SETRANGE $k 0 a", "SETRANGE $k 2000 b", "GETRANGE $k 0 0;GETRANGE $k 2000 2000", "a b"},
+		{long, "", "SET $k b", "APPEND $k c", text, "b"},
+		{long, "", "DEL $k", "APPEND $k c", text, "nil"},
 		{"SADD $k x y", "", "DEL $k", "SADD $k x", "SMEMBERS $k", "[x]"},
 		{"", "", "SADD $k x", "HSET $k f v", "TYPE $k;HGET $k f", "hash v"},
 		{"", "", "ZADD $k 1 x", "SADD $k y", "TYPE $k;SMEMBERS $k", "set [y]"},

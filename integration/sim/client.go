@@ -27,14 +27,15 @@ func (n *node) client() {
 	}
 	wrote := false
 	for range oneOf(n.run, 1, 1, 2, 5) {
-		if key := pick(n.run, n.plan.keys); n.chance(0.2) || n.full() {
+		switch key := pick(n.run, n.plan.keys); {
+		case n.chance(0.2) || n.full():
 			n.read(key)
-		} else if n.chance(n.plan.wipeRate) {
+		case n.chance(n.plan.wipeRate):
 			wrote = n.flushDB() || wrote
-		} else if n.chance(n.plan.transactionRate) {
+		case n.chance(n.plan.transactionRate):
 			wrote = n.transact() || wrote
-		} else if n.write(key, n.newCommand(key)) {
-			wrote = true
+		default:
+			wrote = n.write(key, n.newCommand(key)) || wrote
 		}
 		if !n.up() {
 			return

@@ -115,8 +115,10 @@ func (c *Cache) Evict() {
 	}
 	for steps, sheds := 0, 0; c.durable() && steps < stepSegments && sheds < shedSteps && c.Over(0); {
 		if len(c.shedding.queue) > 0 {
-			c.shedSome()
 			sheds++
+			if over := c.shedSome(); over && len(c.shedding.queue) == 0 { // when most pages are dirty, more rounds would find no more
+				steps += stepSegments / 2
+			}
 			continue
 		}
 		steps++

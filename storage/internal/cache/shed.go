@@ -21,13 +21,16 @@ func (s *shedding) add(l *large) {
 	}
 }
 
-// shedSome drops some unused pages of the first key in the queue.
-func (c *Cache) shedSome() {
+// shedSome drops some unused pages of the first key in the queue, and reports whether its round is over.
+func (c *Cache) shedSome() (over bool) {
 	s := &c.shedding
-	if l := s.queue[0]; l.cache == nil || c.shed(l, &s.round) {
+	l := s.queue[0]
+	over = l.cache == nil || c.shed(l, &s.round)
+	if over {
 		l.queued, s.queue[0] = false, nil
 		s.queue, s.round = s.queue[1:], crdt.Shedding{}
 	}
+	return over
 }
 
 func (c *Cache) shed(l *large, round *crdt.Shedding) (over bool) {
