@@ -15,6 +15,9 @@ import (
 const (
 	// Dirty keys reach the rows at least this often.
 	checkpointAge = time.Minute
+	// A key that dies before it is stored leaves nothing dirty, but its writes still fill the
+	// log. So this much log is as good a reason for a checkpoint as a dirty key.
+	spentLog = 2 << 20
 	// Each fill of a loose checkpoint costs a sync of the log.
 	stepsPerFill = 8
 )
@@ -85,8 +88,9 @@ func (c *checkpointer) dueLocked() bool {
 	if db.merge != nil { // the stored position could not move
 		return false
 	}
-	return int64(db.log.Written()-c.stored.Position) > db.opts.checkpointEvery() ||
-		db.cache.Dirty() > 0 && (db.opts.World.Now().Sub(c.lastEnd) > checkpointAge || db.room.admit(0) != nil)
+	unstored := int64(db.log.Written() - c.stored.Position)
+	worthwhile := db.cache.Dirty() > 0 || unstored > spentLog
+	return unstored > db.opts.checkpointEvery() || worthwhile && (db.opts.World.Now().Sub(c.lastEnd) > checkpointAge || db.room.admit(0) != nil)
 }
 
 // StepCheckpoint starts a checkpoint or writes one more transaction of it, and

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,6 +39,34 @@ func TestACheckpointRestsOnlyForBusyClientsAndWithinBounds(t *testing.T) {
 	_, err := db.StepCheckpoint()
 	f.check(err)
 	expect("when the next begins, and writes have yet to outrun it", restPerWork*time.Millisecond)
+}
+
+func TestDeadKeysGiveTheirDiskBackOnAnIdleNode(t *testing.T) {
+	for name, stored := range map[string]bool{"keys that were only logged": false, "keys that were stored": true} {
+		t.Run(name, func(t *testing.T) {
+			f, now := start(t, true, 64<<20), time.Now()
+			f.opts.World.Now = func() time.Time { return now }
+			f.opts.LogRetention = 256 << 20
+			f.restart()
+			f.DB().Retain(nil)
+			value := make([]byte, 100_000)
+			for i := range 100 {
+				_, _ = rand.Read(value)
+				f.set(fmt.Sprint("key", i), string(value))
+			}
+			if stored {
+				f.checkpoint()
+			}
+			for i := range 100 {
+				f.remove(key(crdt.MVReg, fmt.Sprint("key", i)))
+			}
+			now = now.Add(checkpointAge + time.Second)
+			f.check(errors.Join(f.checkpointIfDue(), f.compactRows(), f.Tidy()))
+			if stats := f.DB().Stats(); stats.LogBytes+stats.RowBytes > spentLog {
+				t.Fatalf("with no key, the log has %d bytes and the rows %d", stats.LogBytes, stats.RowBytes)
+			}
+		})
+	}
 }
 
 // aheadOfItsPosition finishes a checkpoint whose keys all change after it has begun.

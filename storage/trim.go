@@ -33,7 +33,7 @@ func (t *trimmer) tidy() error {
 	}
 	// A part-filled segment is worth giving back once the rows hold all of it, and a smaller one if the disk is short.
 	size := db.log.LastSize()
-	spent := stored == db.log.Written() && (size > 2<<20 || short && size > 64<<10)
+	spent := stored == db.log.Written() && (size > spentLog || short && size > 64<<10)
 	if size >= db.opts.segmentSize() || shed || spent {
 		if err := db.writer.roll(); err != nil {
 			return err
