@@ -87,8 +87,9 @@ var mutants = []mutant{
 		edit{"storage/internal/rows/largewrite.go", "if kept.Has(dot) {", "if false {"}),
 	simulated("pages that a crash has left are counted twice",
 		edit{"storage/internal/rows/largewrite.go", " || p.dot.Origin == 0 && p.dot.Seq > uint64(w.stored)", ""}),
-	simulated("a move into pages leaves the old rows",
-		edit{"storage/internal/rows/largewrite.go", "w.deleteRows(kept)", ""}),
+	{"a move into pages leaves the old rows", unitTest{"./storage", "TestLargeKeysMoveIntoPagesThroughAKillAtAnyStep"}, []edit{
+		{"storage/internal/rows/largewrite.go", "w.deleteRows(kept)", ""},
+	}},
 	simulated("a slow write does not depend on what it saw",
 		edit{"storage/internal/sequence/lane.go", "s.seal(&l.pen, true, parts)", "s.seal(&l.pen, false, parts)"}),
 	simulated("a write does not depend on the slow one before it",

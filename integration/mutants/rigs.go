@@ -82,6 +82,32 @@ func (simulator) run(ctx context.Context, w workshop, overlay, first string, see
 	return w.run(ctx, nil, binary, "-test.run=TestSeeds$", "-first="+first, fmt.Sprint("-seeds=", seeds))
 }
 
+// unitTest runs one test of one package, for a defect that no client can see.
+type unitTest struct{ pkg, name string }
+
+func (unitTest) String() string { return "unit test" }
+
+var testFailure = regexp.MustCompile(`(?m)^ *--- FAIL: .*\n\s*\S+_test.go:\d+: (.*)$`)
+
+func (u unitTest) hunt(ctx context.Context, w workshop, overlay string) (catch, error) {
+	out, err := u.run(ctx, w, overlay)
+	found := testFailure.FindStringSubmatch(out)
+	switch {
+	case err == nil:
+		return catch{}, errSurvived
+	case found == nil:
+		return catch{}, err
+	}
+	if _, err := u.run(ctx, w, ""); err != nil {
+		return catch{}, fmt.Errorf("the real product fails too: %w", err)
+	}
+	return catch{"-", found[1]}, nil
+}
+
+func (u unitTest) run(ctx context.Context, w workshop, overlay string) (string, error) {
+	return w.run(ctx, nil, "go", "test", "-vet=off", "-overlay="+overlay, "-run=^"+u.name+"$", u.pkg)
+}
+
 // faults runs the fault tests with one nemesis.
 type faults struct{ nemesis string }
 
