@@ -151,7 +151,9 @@ func TestImportOfMoreThanOneCommandCanCarry(t *testing.T) {
 func TestAnInterruptedImportSaysWhatItLeaves(t *testing.T) {
 	t.Parallel()
 	source, n := startRedis(t, "--enable-debug-command", "yes"), harness.Start(t)
-	wantText(t, "filling", source.Dial().Do("DEBUG", "POPULATE", "2000000"), "+OK")
+	for part := range 20 { // on a busy machine, one call for all would outlast the wait for its reply
+		wantText(t, "filling", source.Dial().Do("DEBUG", "POPULATE", "50000", fmt.Sprint("part", part)), "+OK")
+	}
 	importing := harness.Launch(t, harness.Command("import", "--from", source.URL(), "--url", n.URL()))
 	harness.Eventually(t, func() error {
 		if n.Must("DBSIZE") == "0" {
