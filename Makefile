@@ -61,8 +61,8 @@ fuzz: ## each fuzz test for FUZZTIME
 		done; \
 	done
 
-sim: ## the simulator: SEEDS runs from FIRST, or one traced run with SEED=n
-	go test ./integration/sim -count=1 -timeout 0 -run 'TestSeeds$$' -v -args \
+sim: ## the simulator: SEEDS runs from FIRST, or one traced run with SEED=n. SIM=ordering is that of decisions
+	go test ./integration/sim/$(SIM) -count=1 -timeout 0 -run 'TestSeeds$$' -v -args \
 		$(if $(SEED),-seed=$(SEED),-seeds=$(SEEDS) -first=$(FIRST))
 
 differential: ## the same random commands to Sluice and to redis-server: COMMANDS, SEED, SETUP

@@ -73,7 +73,7 @@ func (p Process) app() *cli.App {
 					Subcommands: []*cli.Command{
 						p.flushCommand(), p.forgetCommand(), p.removeCommand(),
 						p.recoverCommand(), p.repairCommand(), p.verifyCommand(), p.historyCommand(),
-						p.streamsCommand(), p.resetStreamsCommand(), p.dismissCommand(),
+						p.streamsCommand(), p.resetStreamsCommand(), p.dismissCommand(), p.consistencyCommand(),
 					},
 				},
 			},

@@ -20,6 +20,7 @@ var examples = map[string][]string{
 	"node admin verify":        {"--json"},
 	"node admin history":       {"--password-file admin-password"},
 	"node admin dismiss":       {"--id 5d41402abc4b"},
+	"node admin consistency":   {"", "--db 2 --mode strict"},
 	"node admin streams":       {"--json"},
 	"node admin reset-streams": {"--dry-run", "--id 3f9c2a7d41b8e605"},
 	"backup start":             {"--dest file:///backups/nightly --tag nightly --wait", "--dest s3://bucket/prod --continuous"},

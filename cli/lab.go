@@ -24,10 +24,11 @@ type labResult struct {
 }
 
 func (p Process) labCommand() *cli.Command {
-	options := lab.Options{Nodes: 3, Port: node.DefaultConfig().Port, Pages: true, LogLevel: "error", Logs: p.Stderr}
+	options := lab.Options{Nodes: 3, Sites: 1, Port: node.DefaultConfig().Port, Pages: true, LogLevel: "error", Logs: p.Stderr}
 	var backupRoot string
 	settings := []setting{
 		{"nodes", "n", number(&options.Nodes, 1, lab.MaxNodes), "number of nodes, `N`"},
+		{"sites", "", number(&options.Sites, 1, lab.MaxNodes), "number of sites to which the nodes are dealt in turn, `N`"},
 		{"port", "p", number(&options.Port, 0, math.MaxUint16-lab.MaxNodes), "client `PORT` of the first node, which the others follow; 0 picks free ones"},
 		{"dir", "", text(&options.Dir), "`DIR` that keeps the data from one run to the next; without it the nodes are memory-only"},
 		{"backup-root", "", localPath(&backupRoot), "the only `DIR` under which folder backups are written; by default backups in --dir, or a new temporary folder"},

@@ -17,6 +17,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/node/admin/words"
 	"github.com/sluicedb/sluice/node/lab"
 )
 
@@ -24,16 +25,18 @@ const labHelp = `stop NODE...     stop nodes cleanly; NODE is a name or a number
 start NODE...    start them again, on the same ports
 isolate NODE...  cut nodes off from the rest; clients still reach them
 heal             end all partitions
-status           list the nodes
+mode DB MODE     make a database ordered, strict or local
+status           list the nodes and the modes
 quit             stop the lab`
 
-var labVerbs = []string{"stop", "start", "isolate", "heal", "status", "help", "quit"}
+var labVerbs = []string{"stop", "start", "isolate", "heal", "mode", "status", "help", "quit"}
 
 // labAnswer follows each line of input.
 type labAnswer struct {
 	OK    bool       `json:"ok"`
 	Error string     `json:"error,omitempty"`
 	Nodes []lab.Node `json:"nodes"`
+	Modes []string   `json:"modes"` // by database
 }
 
 // steerLab carries out the lines of standard input. The end of input is no reason to stop.
@@ -56,7 +59,7 @@ func (p Process) steerLab(ctx context.Context, c *cli.Context, l *lab.Lab) {
 			printf(p.Stdout, "%s\n", labHelp)
 		default:
 			err := obey(ctx, l, words[0], words[1:])
-			answer := labAnswer{OK: err == nil, Nodes: l.Nodes()}
+			answer := labAnswer{OK: err == nil, Nodes: l.Nodes(), Modes: l.Modes()}
 			if err != nil {
 				answer.Error = err.Error()
 			}
@@ -94,6 +97,15 @@ func obey(ctx context.Context, l *lab.Lab, verb string, names []string) error {
 			return errors.New("heal ends all partitions, and takes no node")
 		}
 		return l.Heal(ctx)
+	case "mode":
+		if len(names) != 2 {
+			return errors.New("mode takes a database and a mode, as in `mode 0 local`")
+		}
+		request, err := parseMode(names[0], names[1])
+		if err != nil {
+			return err
+		}
+		return l.SetMode(ctx, request.DB, request.Mode)
 	case "stop", "start", "isolate":
 	default:
 		return fmt.Errorf("unknown command %.40q%s", verb, cmp.Or(didYouMean(verb, labVerbs, ""), "; type `help`"))
@@ -134,10 +146,13 @@ func labNodes(names []string, size int) (nodes []int, err error) {
 }
 
 func describeLabAnswer(w io.Writer, answer labAnswer) {
-	if answer.OK {
-		printLabNodes(w, answer.Nodes)
-	} else {
+	if !answer.OK {
 		printf(w, "%s\n", answer.Error)
+		return
+	}
+	printLabNodes(w, answer.Nodes)
+	if answer.Modes != nil {
+		printf(w, "Consistency: %s.\n", words.Modes(answer.Modes))
 	}
 }
 
@@ -145,6 +160,7 @@ func printLabNodes(w io.Writer, nodes []lab.Node) {
 	var rows [][]string
 	for _, n := range nodes {
 		state := either(n.Running, "running", "stopped") + either(n.Side == 0, "", fmt.Sprintf(", side %d", n.Side))
+		state += either(n.Site == "", "", ", at "+n.Site) + either(n.Decider, ", decider", "")
 		rows = append(rows, []string{n.Name, n.URL, n.Page, state})
 	}
 	printTable(w, []string{"NODE", "URL", "STATUS PAGE", "STATE"}, rows)

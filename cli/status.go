@@ -66,6 +66,9 @@ func describeStatus(w io.Writer, paint palette, status admin.Status) {
 		status.ClusterID, status.Epoch, cmp.Or(status.Leader, "none"), either(status.ReadOnly, ", read-only", ""), status.Name,
 		either(len(status.Problems) == 0, ": "+paint.good("healthy"), ""))
 	printMembers(w, paint, status)
+	if len(status.Modes) > 0 {
+		printf(w, "\nConsistency: %s. Decider: %s.", words.Modes(status.Modes), cmp.Or(status.Decider, "none"))
+	}
 	if len(status.LevelHolds) > 0 {
 		printf(w, "\nLevel %d. For it to rise: %s.\n", status.Level, admin.HoldSteps(status.LevelHolds))
 	} else if status.Level > 0 {
@@ -98,15 +101,18 @@ func printSection(w io.Writer, headings []string, rows [][]string) {
 }
 
 func printMembers(w io.Writer, paint palette, status admin.Status) {
-	var rows [][]string
+	headings, rows := []string{"NAME", "ADDRESS", "ROLE", "STATE", "KEYS", "LAG", "STORAGE", "FLUSH", "VERSION"}, [][]string(nil)
+	if status.HasSites() {
+		headings = append(headings, "SITE")
+	}
 	for _, m := range status.Members {
 		state := words.State(m)
 		rows = append(rows, []string{
 			m.Name, m.Addr, words.Role(status, m), either(state == "up", paint.good(state), paint.bad(state)),
-			words.Keys(m), worstLag(paint, m), words.Storage(m), words.OptIn(m), m.Version,
-		})
+			words.Keys(m), worstLag(paint, m), words.Storage(m), words.OptIn(m), m.Version, words.Site(m),
+		}[:len(headings)])
 	}
-	printTable(w, []string{"NAME", "ADDRESS", "ROLE", "STATE", "KEYS", "LAG", "STORAGE", "FLUSH", "VERSION"}, rows)
+	printTable(w, headings, rows)
 }
 
 // worstLag names the member that m is furthest behind.

@@ -99,6 +99,9 @@ func (k *Key) Exists() bool {
 	return len(k.packed) > 0 && cell(k.packed).isData()
 }
 
+// Cells returns how many members k has entries for. It reads no page.
+func (k *Key) Cells() int { return k.countFrom(nil) }
+
 // Entries yields every entry, by member and then by dot.
 func (k *Key) Entries(yield func(Entry) bool) {
 	k.ascend(nil, func(c cell) bool {

@@ -16,7 +16,7 @@ groups:
         expr: max by (job, instance, code, severity) (sluice_problem{code=~"no_leader|no_quorum"})
         for: 1m
         annotations:
-          summary: "{{ $labels.instance }} reaches no leader. It serves data, but flushes, joins and backups wait."
+          summary: "{{ $labels.instance }} reaches no leader. It takes plain writes, but locks, pops, flushes, joins and backups wait."
           next: Run `sluice node status`.
 
       - alert: SluiceWritesRefused

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ import (
 
 // ErrConfig matches an error from Start that is the fault of the settings.
 var ErrConfig = errors.New("wrong settings")
+
+var siteName = regexp.MustCompile(`^[\w.-]{0,64}$`)
 
 type configError string
 
@@ -40,6 +43,9 @@ func (c *Config) check() (slog.Level, error) {
 		{known, "--log-level must be error, warn, info or debug"},
 		{c.Port >= 0 && c.Port <= 65535, "--port must be from 0 to 65535"},
 		{c.Heartbeat >= time.Millisecond, "--heartbeat-time must be at least 0.001 seconds"},
+		{siteName.MatchString(c.Site), "--site may have up to 64 letters, digits, dots, dashes and underscores"},
+		{c.SiteWait >= time.Millisecond && c.SiteWait <= time.Minute, "--site-wait must be from 0.001 to 60 seconds"},
+		{c.ElectionTime >= 50*time.Millisecond && c.ElectionTime <= 5*time.Second, "--election-time must be from 0.05 to 5 seconds"},
 		{c.CacheSize == 0 || c.CacheSize >= 16<<10 && c.CacheSize <= storage.MaxCacheSize, "--cache-size must be from 16KiB to 48GiB"},
 		{c.LogRetention >= 0, "--log-retention cannot be negative"},
 		{c.MinFreeDisk >= 0, "--min-free-disk cannot be negative"},

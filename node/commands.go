@@ -53,6 +53,7 @@ func (s system) systemGroup() engine.Group {
 			Summary: "Returns the recent flushes, removals and recoveries, as JSON."},
 		s.carrier("SYSTEM STREAMS", raftfsm.Level1, &jobs.streams, "Carries `sluice node admin streams` and `reset-streams`."),
 		s.carrier("SYSTEM PROBLEMS", raftfsm.Level2, &jobs.problems, "Carries `sluice node admin dismiss`."),
+		s.carrier("SYSTEM CONSISTENCY", raftfsm.Level2, &jobs.consistency, "Carries `sluice node admin consistency`."),
 		s.carrier("SYSTEM BACKUP", raftfsm.Level1, &jobs.backup, "Carries `sluice backup`."),
 		s.carrier("SYSTEM RESTORE", raftfsm.Level1, &jobs.restore, "Carries `sluice restore`."),
 		s.carrier("SYSTEM DR", raftfsm.Level1, &jobs.dr, "Carries `sluice dr`, and what a destination asks of its source."),
@@ -60,7 +61,7 @@ func (s system) systemGroup() engine.Group {
 }
 
 // operations is what the rows of carrier run. Node.wire fills it in.
-type operations struct{ streams, problems, backup, restore, dr engine.Operations }
+type operations struct{ streams, problems, consistency, backup, restore, dr engine.Operations }
 
 // carrier returns the row of a command that carries the operations of one job.
 func (s system) carrier(name string, level raftfsm.Level, operations *engine.Operations, summary string) engine.Row {

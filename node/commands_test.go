@@ -46,7 +46,7 @@ func do(t *testing.T, c *client.Client, line string) string {
 		t.Fatal(err)
 	}
 	defer c.Replies().Reset()
-	c.Run(batch, 0)
+	c.Run(batch, 0, false)
 	return string(c.Replies().Bytes())
 }
 

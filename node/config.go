@@ -3,6 +3,8 @@ package node
 import (
 	"io"
 	"time"
+
+	"github.com/sluicedb/sluice/node/internal/control/consensus"
 )
 
 // Config is everything a node is started with. Begin with DefaultConfig.
@@ -15,6 +17,10 @@ type Config struct {
 	Heartbeat   time.Duration
 	Rejoin      bool // join anew, keeping the data, after a removal or another node's recovery
 	HoldLevel   int  // keeps the cluster's level from rising above it, so that a rollback stays possible; 0 holds nothing
+
+	Site         string        // nodes with the same one wait for each other's writes; empty is a site like any other
+	SiteWait     time.Duration // the longest that a write waits for a peer of its site
+	ElectionTime time.Duration // how long a leader may be silent
 
 	DiskDir      string // empty means memory-only
 	FsyncAlways  bool
@@ -59,6 +65,8 @@ func DefaultConfig() Config {
 		Port:            6379,
 		Addr:            "127.0.0.1:9720",
 		Heartbeat:       time.Second,
+		SiteWait:        250 * time.Millisecond,
+		ElectionTime:    consensus.DefaultElectionTimeout,
 		LogRetention:    256 << 20,
 		ForgetInterval:  10 * time.Second,
 		MaxTransfers:    2,

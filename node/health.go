@@ -40,7 +40,7 @@ func (f facts) unfitness() (admin.Problem, bool) {
 			return problem, true
 		}
 	}
-	return admin.Problem{}, false
+	return f.n.cluster.Step().Unfitness(f.name())
 }
 
 // selfReport is what a member tells the one that was asked for a status.

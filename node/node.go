@@ -25,6 +25,7 @@ import (
 	"github.com/sluicedb/sluice/node/internal/jobs/restore"
 	"github.com/sluicedb/sluice/node/internal/jobs/tags"
 	"github.com/sluicedb/sluice/node/internal/peers/links"
+	"github.com/sluicedb/sluice/node/internal/peers/ordering"
 	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/node/internal/server"
 	"github.com/sluicedb/sluice/node/internal/server/client"
@@ -37,6 +38,9 @@ import (
 
 // Version is the release that this build reports.
 var Version = "0.2.0"
+
+// electionsPerCall is how many --election-time a command waits for a decider. That is room for one election that fails.
+const electionsPerCall = 5
 
 // Node is a running node.
 type Node struct {
@@ -51,6 +55,7 @@ type Node struct {
 	replica     *replication.Replica
 	links       *links.Links
 	replicas    *replicas.Replicas
+	ordering    *ordering.Ordering
 	fill        *replicas.Fill
 	repair      *replicas.Repair
 	tags        *tags.Tags
@@ -93,6 +98,8 @@ func Start(config Config) (*Node, error) {
 	if err := n.store.DB().WriteOwedGuards(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	n.links.KnowSite()
+	n.ordering.Start()
 	n.service = n.server.Serve(served{n})
 	if n.web != nil {
 		n.web.Serve(observed{n})
@@ -130,7 +137,7 @@ func (n *Node) open() error {
 		Dir: controlDir(c.DiskDir), Addr: c.Addr, Bind: c.ClusterBind, Seeds: c.Seeds, Rejoin: c.Rejoin,
 		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Version: Version,
 		Heartbeat: c.Heartbeat, Secrets: secrets, Blocked: c.Blocked, Log: n.log, Data: dataPlane{n},
-		HoldLevel: raftfsm.Level(c.HoldLevel),
+		HoldLevel: raftfsm.Level(c.HoldLevel), Site: c.Site, ElectionTime: c.ElectionTime,
 	})
 	if err != nil {
 		return err
@@ -206,10 +213,15 @@ func (n *Node) wire(filled replicas.FillRecord) {
 		Store: n.store, Heartbeat: min(c.Heartbeat, links.MaxHeartbeat), Log: n.log,
 		Limiter: limiter, Adopt: n.cluster.AdoptEpoch,
 	}
+	n.replica.Rounds.Patience = c.SiteWait
 	n.links = links.New(n.cluster, n.replica, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, facts{n}.untypedProblems)
 	n.fill = n.replicas.NewFill(filled, n.log)
 	n.repair = n.replicas.NewRepair(n.log)
+	n.ordering = ordering.New(ordering.Config{
+		Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Rounds: &n.replica.Rounds, Judge: n.commands.NewJudge(), Log: n.log,
+		Patience: electionsPerCall * c.ElectionTime, Hurry: n.links.Hurry, Refusal: n.refusesData, Stall: n.links.Stall,
+	})
 	n.tags = tags.New(n.cluster, n.log)
 	n.streams = feed.New(n.cluster, n.store, n.log)
 	parts := feed.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Log: n.log}
@@ -220,6 +232,7 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	n.operations = operations{
 		streams: n.streams.Operations(), problems: engine.Operations{"DISMISS": engine.JSON(n.dismiss)},
 		backup: backup.Register(parts, c.BackupRoot), restore: restore.Register(parts), dr: n.dr.Operations,
+		consistency: engine.Operations{"SET": engine.JSON(n.setMode)},
 	}
 	n.operations.streams["RESET"] = n.resets.counting(resetStreams, n.operations.streams["RESET"])
 }
@@ -330,6 +343,7 @@ func (n *Node) Close() error {
 			n.closeErr = errors.Join(n.closeErr, n.cluster.Close())
 		}
 		if n.links != nil {
+			n.ordering.Close()
 			n.repair.Close()
 			n.fill.Close()
 			n.links.Close()

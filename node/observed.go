@@ -33,7 +33,7 @@ func (o observed) Figures() web.Figures {
 	n := o.n
 	return web.Figures{
 		Version: Version, Storage: n.store.DB().Stats(), CacheSize: n.config.CacheSize, FreeDisk: n.store.FreeDisk(),
-		Expired: n.store.Expired(), Usage: n.service.Usage(), Traffic: n.traffic(), Resets: n.resets.counts(),
+		Expired: n.store.Expired(), Usage: n.service.Usage(), Traffic: n.traffic(), Resets: n.resets.counts(), Ordering: n.ordering.Counts(),
 	}
 }
 

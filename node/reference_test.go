@@ -25,6 +25,14 @@ func reference() string {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n| Command | Effect |\n|---|---|\n", strings.ToUpper(g.Name), g.Summary)
 		for _, r := range g.Rows {
 			summary := flags.ReplaceAllString(r.Summary, "`$0`")
+			switch {
+			case r.Agreement == engine.OneWinner && r.Options != nil:
+				summary += " **Decided, if it has a condition.**"
+			case r.Agreement == engine.OneWinner:
+				summary += " **Decided.**"
+			case r.Agreement != engine.Plain:
+				summary += " **Counted by the decider.**"
+			}
 			if r.Has(engine.AdminOnly) {
 				summary += " **Admin only.**"
 			}

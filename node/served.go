@@ -1,12 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"strconv"
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -45,6 +47,14 @@ func (n *Node) refusesWrites() error {
 	return n.readOnly()
 }
 
+// refusesData returns why the node's data cannot be used now, if it cannot. It never waits.
+func (n *Node) refusesData() error {
+	if refusal := n.cluster.View().Refusal; refusal != nil {
+		return refusal
+	}
+	return cmp.Or(n.fill.Refusal(), n.store.Unfit())
+}
+
 // served is the node as the client port sees it. It keeps those calls out of Node's API.
 type served struct{ n *Node }
 
@@ -61,6 +71,8 @@ func (s served) ReadyNow() bool {
 	view := s.n.cluster.View()
 	return view.Refusal == nil && s.n.fill.Serves(view)
 }
+
+func (s served) Peers() engine.Peers { return s.n.ordering.Peers() }
 
 func (s served) TokenDigests(stream string) [][sha256.Size]byte { return s.n.dr.TokenDigests(stream) }
 
@@ -85,6 +97,7 @@ func (s served) Info() client.Info {
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],
 			"cache-size": strconv.FormatInt(c.CacheSize, 10), "log-retention": strconv.FormatInt(c.LogRetention, 10),
+			"site": c.Site, "site-wait": strconv.FormatFloat(c.SiteWait.Seconds(), 'g', -1, 64),
 			"heartbeat-time": strconv.FormatFloat(c.Heartbeat.Seconds(), 'g', -1, 64),
 		},
 	}

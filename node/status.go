@@ -45,8 +45,9 @@ func (n *Node) status(ctx context.Context) admin.Status {
 	answers, forgets := f.ask(ctx, status.Members, reports)
 	problems := health.Shared{
 		Self: f.name(), Answers: answers, Membership: membership,
-		Replicas: health.Replicas{Members: status.Members, SweepAwaits: n.replicas.SweepAwaits(reports)},
-		Backups:  backups, DR: following, Streams: health.Streams{Open: listed, Ended: control.Endings},
+		Replicas:  health.Replicas{Members: status.Members, SweepAwaits: n.replicas.SweepAwaits(reports)},
+		Decisions: health.Decisions{AbandonedAt: control.Decisions.AbandonedAt},
+		Backups:   backups, DR: following, Streams: health.Streams{Open: listed, Ended: control.Endings},
 	}.Problems()
 	status.Problems, status.Dismissed = health.Sift(problems, control.Dismissed)
 	if ctx.Err() == nil { // a survey that was cut short finds members unreachable that are not

@@ -55,6 +55,10 @@ func (s *State) run(cmd Command) Outcome {
 		return s.mirrorEpoch(*cmd.MirrorEpoch, cmd.By)
 	case cmd.Dismiss != nil:
 		return Outcome{Rejection: s.dismiss(*cmd.Dismiss, cmd.By)}
+	case cmd.SetMode != nil:
+		return Outcome{Rejection: s.setMode(*cmd.SetMode, cmd.By)}
+	case cmd.Takeover != nil:
+		return Outcome{Rejection: s.takeOver(*cmd.Takeover, cmd.By)}
 	case cmd.Note != nil:
 		s.record(cmd.By, cmd.Note.Action, cmd.Note.Outcome)
 	default:

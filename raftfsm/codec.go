@@ -35,21 +35,30 @@ func Encode[T any](value T) ([]byte, error) {
 // Decode reverses Encode.
 func Decode[T any](data []byte) (T, error) {
 	var value T
-	if len(data) < headerSize || data[0] == 0 {
-		return value, ErrDamaged
+	body, err := checkedBody(data)
+	if err != nil {
+		return value, err
 	}
-	if Level(data[0]) > TopLevel {
-		return value, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewer, data[0], TopLevel)
-	}
-	body := data[headerSize:]
-	if binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(body, castagnoli) {
-		return value, fmt.Errorf("%w: checksum mismatch", ErrDamaged)
-	}
-	err := json.Unmarshal(body, &value)
+	err = json.Unmarshal(body, &value)
 	if err != nil && !errors.Is(err, ErrNewer) {
 		err = fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return value, err
+}
+
+// checkedBody returns what follows the header, if that is whole and of a level that this release reads.
+func checkedBody(data []byte) ([]byte, error) {
+	if len(data) < headerSize || data[0] == 0 {
+		return nil, ErrDamaged
+	}
+	if Level(data[0]) > TopLevel {
+		return nil, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewer, data[0], TopLevel)
+	}
+	body := data[headerSize:]
+	if binary.BigEndian.Uint32(data[1:]) != crc32.Checksum(body, castagnoli) {
+		return nil, fmt.Errorf("%w: checksum mismatch", ErrDamaged)
+	}
+	return body, nil
 }
 
 // UnmarshalJSON refuses an operation or a field that this release does not know. To

@@ -19,6 +19,9 @@ type Command struct {
 
 	Dismiss *Dismiss `json:"dismiss,omitempty" level:"2"`
 
+	SetMode  *SetMode  `json:"set_mode,omitempty" level:"2"`
+	Takeover *Takeover `json:"takeover,omitempty" level:"2"`
+
 	OpenStream     *Stream         `json:"open_stream,omitempty"`
 	ClaimStream    *ClaimStream    `json:"claim_stream,omitempty"`
 	MoveStream     *MoveStream     `json:"move_stream,omitempty"`

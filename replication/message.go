@@ -1,7 +1,8 @@
 // Package replication is anti-entropy as two state machines. A Receiver says
 // "here is my vector"; each peer's Sender answers with what it lacks: its own
 // frames as they are logged, others' frames on request, and a state transfer
-// when its log does not reach back far enough.
+// when its log does not reach back far enough. On the same connections, Rounds lets
+// writers wait until their site has applied their frames.
 //
 // Neither has a goroutine, a clock or a socket, so a simulator can run them.
 // They stay correct if messages are lost, repeated or delayed without bound.
@@ -22,8 +23,9 @@ type Kind byte
 
 // From a Receiver to a Sender.
 const (
-	Have  Kind = 1 // Vector: a heartbeat, answered by Status
-	Fetch Kind = 2 // Vector: send all that it lacks; with Flag, by state transfer if need be
+	Have  Kind = 1  // Vector: a heartbeat, answered by Status
+	Fetch Kind = 2  // Vector: send all that it lacks; with Flag, by state transfer if need be
+	Ack   Kind = 12 // Vector: what was asked for and has been applied; Body: nothing, or the receiver's vector and readings
 )
 
 // From a Sender to a Receiver.
@@ -38,7 +40,9 @@ const (
 	TransferChunk Kind = 9  // ID, Index, Body
 	TransferEnd   Kind = 10 // ID; Index: the number of chunks
 
-	kindLimit Kind = 11 // one past the last kind
+	Ask Kind = 11 // Vector: say when it has been applied; ID: the sender's origin. Cluster level 2 brings this
+
+	kindLimit Kind = 13 // one past the last kind
 )
 
 // Message is one message in either direction.
@@ -64,6 +68,7 @@ type Replica struct {
 
 	Sent, Received atomic.Int64 // bytes of state transfers
 	Unreadable     Unreadable
+	Rounds         Rounds
 }
 
 func (r *Replica) observe(epoch uint64) {

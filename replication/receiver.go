@@ -38,6 +38,7 @@ type peer struct {
 
 	fetching
 	incoming
+	asking
 }
 
 // NewReceiver returns a Receiver with no peers.
@@ -121,7 +122,11 @@ func (r *Receiver) Handle(now time.Time, from string, m Message) (tick bool) {
 	switch m.Kind {
 	case Frames:
 		p.progress(now)
-		return r.applyFrames(now, p, m.Body)
+		tick = r.applyFrames(now, p, m.Body)
+		r.answerAsks()
+		return tick
+	case Ask:
+		return r.receiveAsk(p, m)
 	case Status:
 		p.vector, p.goal = m.Vector, m.Vector.Clone()
 		r.replica.Unreadable.review(now, p.name, m.Vector, r.db.Vector)
@@ -204,6 +209,7 @@ func (r *Receiver) Tick(now time.Time) (next time.Time, merging *storage.DB) {
 	} else if r.backlog.drain(r.apply) {
 		r.setStall(r.db.WriteLog(), false)
 	}
+	r.answerAsks()
 	ours := r.db.Vector()
 	if !now.Before(r.nextHeartbeat) {
 		r.nextHeartbeat = now.Add(r.replica.Heartbeat)

@@ -16,12 +16,13 @@ const framesPerMessage = 256 << 10
 // Sender serves one peer's Receiver, for one goroutine. Push and relay are one
 // tail of the log: it passes local frames always, and others' while it serves a Fetch.
 type Sender struct {
-	replica *Replica
-	peer    string
-	db      *storage.DB
-	tail    *storage.Tail
-	have    crdt.Vector // the peer's, as it last said
+	replica      *Replica
+	peerID, peer string
+	db           *storage.DB
+	tail         *storage.Tail
+	have         crdt.Vector // the peer's, as it last said
 
+	askNext    bool // the last message was not an Ask
 	statusOwed bool
 	fetch      *Message // received and not yet begun
 	relayUntil uint64   // position in the log at which the current Fetch is served, or zero
@@ -30,17 +31,18 @@ type Sender struct {
 	outgoing
 }
 
-// Idle says what a Sender with nothing to send waits for, besides a message.
+// Idle says what a Sender with nothing to send waits for, besides a message and the wake of Rounds.SetPeers.
 type Idle struct {
 	Write    <-chan struct{} // a local write; may be nil
 	Replaced <-chan struct{} // a flush or a reload
 	Until    time.Time       // the rate limit; may be zero
 }
 
-// NewSender returns a Sender for the named peer. Close it.
-func (r *Replica) NewSender(peer string) *Sender {
+// NewSender returns a Sender for the peer with an id and a name. Close it.
+func (r *Replica) NewSender(id, peer string) *Sender {
+	r.Rounds.connect(id)
 	db := r.Store.DB()
-	return &Sender{replica: r, peer: peer, db: db, tail: db.Tail()}
+	return &Sender{replica: r, peerID: id, peer: peer, db: db, tail: db.Tail()}
 }
 
 // Close releases what the Sender holds.
@@ -86,9 +88,30 @@ func (s *Sender) Handle(m Message) {
 // Next returns the next message for the peer, or false and what to wait for.
 func (s *Sender) Next(now time.Time) (Message, bool, Idle) {
 	s.follow()
-	m, idle := s.next(now)
+	// An Ask goes behind each other message, and before a wait.
+	var m Message
+	var idle Idle
+	if s.askNext {
+		m = s.ask()
+	}
+	if m.Kind == 0 {
+		m, idle = s.next(now)
+	}
+	if m.Kind == 0 && !s.askNext {
+		m = s.ask()
+	}
+	s.askNext = m.Kind != 0 && m.Kind != Ask
 	m.Epoch, idle.Replaced = s.db.Epoch(), s.db.Replaced()
 	return m, m.Kind != 0, idle
+}
+
+// ask returns an Ask, or the zero Message if no writer waits for anything new.
+func (s *Sender) ask() Message {
+	question := s.replica.Rounds.question(s.peerID, s.db.Epoch())
+	if question == nil {
+		return Message{}
+	}
+	return Message{Kind: Ask, ID: uint64(s.db.Origin()), Vector: question}
 }
 
 func (s *Sender) next(now time.Time) (Message, Idle) {

@@ -37,7 +37,7 @@ func TestMirroredFramesArePushedAndPeersFramesAreNot(t *testing.T) {
 	}
 	for _, mirrored := range []bool{false, true} {
 		store := openStore(t)
-		sender := (&Replica{Store: store, Log: slog.New(slog.DiscardHandler)}).NewSender("peer")
+		sender := (&Replica{Store: store, Log: slog.New(slog.DiscardHandler)}).NewSender("peer", "peer")
 		apply := store.DB().Apply
 		if mirrored {
 			apply = store.DB().Mirror

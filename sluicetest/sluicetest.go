@@ -14,9 +14,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"testing"
 
 	"github.com/sluicedb/sluice/node"
+	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/lab"
 )
 
@@ -30,6 +32,9 @@ type settings struct{ lab.Options }
 
 // WithDir keeps each node's data in a folder under dir, such as t.TempDir().
 func WithDir(dir string) Option { return func(s *settings) { s.Dir = dir } }
+
+// WithSites deals the nodes to so many sites in turn. A write then waits only for the nodes of its own.
+func WithSites(n int) Option { return func(s *settings) { s.Sites = n } }
 
 // WithLogs sends the nodes' logs to w, which must be safe for concurrent use, as t.Output() is.
 func WithLogs(w io.Writer) Option { return func(s *settings) { s.Logs, s.LogLevel = w, "info" } }
@@ -82,6 +87,38 @@ func (c *Cluster) Flush() error { return c.lab.Flush(context.Background()) }
 // Sync returns once every member has all that any had at the call. It fails in a
 // partition, and after a minute if a node with a disk is stopped.
 func (c *Cluster) Sync() error { return c.lab.Sync(context.Background()) }
+
+// Mode is what the commands of one database wait for.
+type Mode string
+
+// The modes. Every database begins as Ordered.
+const (
+	Ordered Mode = admin.ModeOrdered // a write shows on its whole site once it is answered, and a lock or a pop has one winner
+	Strict  Mode = admin.ModeStrict  // every command is linearizable
+	Local   Mode = admin.ModeLocal   // nothing waits for another node
+)
+
+// SetMode changes the mode of a database on every node.
+func (c *Cluster) SetMode(db int, mode Mode) error {
+	return c.lab.SetMode(context.Background(), db, string(mode))
+}
+
+// Modes returns the mode of each database, or nil if no node is running.
+func (c *Cluster) Modes() (modes []Mode) {
+	for _, mode := range c.lab.Modes() {
+		modes = append(modes, Mode(mode))
+	}
+	return modes
+}
+
+// Site returns the name of a node's site, which is empty without WithSites.
+func (c *Cluster) Site(i int) string { return c.lab.Nodes()[i].Site }
+
+// Decider returns the node that decides what must have one winner, or -1 during an election.
+// One that has just been cut off goes on believing so for up to a second.
+func (c *Cluster) Decider() int {
+	return slices.IndexFunc(c.lab.Nodes(), func(n lab.Node) bool { return n.Decider })
+}
 
 // Partition cuts these nodes off from the rest. They still reach each other, and clients
 // reach every node. Another call makes another side.

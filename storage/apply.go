@@ -21,14 +21,14 @@ const (
 // Apply applies a peer's frame, of which encoded is the encoding, and queues it
 // for the log. The next WriteLog or Commit writes it.
 func (db *DB) Apply(f *crdt.Frame, encoded []byte) (Outcome, error) {
-	return db.apply(arrival{f, encoded, false})
+	return db.apply(arrival{f, encoded, db.triedBy(f.First.Origin)})
 }
 
 // arrival is another writer's frame.
 type arrival struct {
 	*crdt.Frame
 	encoded []byte // nil if it comes from the log
-	asOwn   bool   // see Mirror
+	asOwn   bool   // peers count on this node to send it; see Pushes
 }
 
 func (db *DB) apply(f arrival) (Outcome, error) {
@@ -60,6 +60,17 @@ func (db *DB) Missing(v crdt.Vector) <-chan struct{} {
 	if db.seq.Vector().Covers(v) {
 		return nil
 	}
+	return db.nextArrival()
+}
+
+// Arrival returns a channel that is closed when more has come from a peer.
+func (db *DB) Arrival() <-chan struct{} {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.nextArrival()
+}
+
+func (db *DB) nextArrival() <-chan struct{} {
 	if db.arrival == nil {
 		db.arrival = make(chan struct{})
 	}
@@ -159,7 +170,7 @@ func (db *DB) applyByDraft(f arrival, slow []crdt.KeyID) error {
 		for e := range f.Edits {
 			if k := d.key(e.Key); k != nil {
 				k.guards = append(k.guards, k.key.GuardsFor(&e)...)
-				k.apply(&e)
+				d.apply(k, &e)
 			}
 		}
 		parts, err = d.logParts(f.encoded)
@@ -245,10 +256,15 @@ func (db *DB) applyEdits(edits []crdt.Edit) {
 func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
 	if k.Large() && !k.EditsInPlace(e) {
 		next := k.Expand()
-		next.Apply(*e, nil)
+		db.lastRead = db.applyEdit(db.lastRead[:0], next, e, nil)
 		db.cache.Replace(p, next)
 	} else {
-		db.cache.Edit(p, k, e.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(*e, journal) })
+		db.cache.Edit(p, k, e.Growth(), func(k *crdt.Key, journal crdt.Journal) {
+			db.lastRead = db.applyEdit(db.lastRead[:0], k, e, journal)
+		})
+	}
+	if len(db.lastRead) > 0 {
+		db.readings.Add(db.lastRead)
 	}
 	db.wipes.wrote(p.ID.Space, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1})
 	if db.store.watched.Load() > 0 && !e.Quiet {

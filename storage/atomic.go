@@ -44,6 +44,9 @@ func (s *Session) Atomically(intent Intent, run func() error) error {
 	if s.inStep {
 		return run()
 	}
+	if s.trial != nil {
+		return s.trial.step(&intent, run)
+	}
 	if intent.AnyKey {
 		return s.runStep(&intent, run)
 	}

@@ -34,8 +34,9 @@ type DB struct {
 	reopen   func() (*DB, error) // tries again, if the cause may pass
 	wreck    *wreck              // see SetAside
 
-	streamsOutdated atomic.Bool // see StreamsOutdated
-	mirroring       atomic.Bool // see Mirror
+	streamsOutdated atomic.Bool   // see StreamsOutdated
+	mirroring       atomic.Bool   // see Mirror
+	tried           atomic.Uint64 // the origin of the last Trial
 
 	mu        sync.Mutex
 	cache     *cache.Cache
@@ -50,7 +51,10 @@ type DB struct {
 	owed      []owedGuards
 	claims    claims
 	wipes     wipes
-	upheavals uint64 // counts the transfers and wipes that have begun, each of which voids all drafts
+	trial     *Trial // under way, or nil
+	readings  crdt.Readings
+	lastRead  []crdt.Reading // of the last edit, for its memory
+	upheavals uint64         // counts the transfers and wipes that have begun, each of which voids all drafts
 
 	loader      loader
 	room        room

@@ -22,7 +22,8 @@ type draft struct {
 	keys      map[string]*draftKey // by watchKey
 	ordered   []*draftKey
 	view      *rows.View // nil if the keys are all in memory
-	upheavals uint64     // the DB's, at the start
+	readings  []crdt.Reading
+	upheavals uint64 // the DB's, at the start
 
 	claimed []keyHash
 	ended   chan struct{}
@@ -83,11 +84,12 @@ func (d *draft) claim(ids []crdt.KeyID) {
 // key returns one of the draft's keys, or nil.
 func (d *draft) key(id crdt.KeyID) *draftKey { return d.keys[watchKey(id)] }
 
-func (k *draftKey) apply(e *crdt.Edit) {
+// apply edits one of the copies.
+func (d *draft) apply(k *draftKey, e *crdt.Edit) {
 	if !k.key.Large() && !cache.Fits(k.id.Name, k.key.Size()+e.Growth()) {
 		k.key = k.key.Expand()
 	}
-	k.key.Apply(*e, nil)
+	d.readings = d.db.applyEdit(d.readings, k.key, e, nil)
 	k.changed, k.visibly = true, k.visibly || !e.Quiet
 }
 
@@ -139,7 +141,7 @@ func (d *draft) writeGuards() error {
 		for _, k := range d.ordered {
 			p := d.db.cache.Find(k.id)
 			if e := d.db.guard(&p, k.guards); e.Count > 0 {
-				k.apply(&e)
+				d.apply(k, &e)
 			}
 		}
 		return nil
@@ -149,6 +151,7 @@ func (d *draft) writeGuards() error {
 // install swaps the changed copies in.
 func (d *draft) install() {
 	db := d.db
+	db.readings.Add(d.readings)
 	for _, k := range d.ordered {
 		if !k.changed {
 			continue

@@ -32,7 +32,7 @@ func (db *DB) EndMirror() { db.mirroring.Store(false) }
 
 // Pushes reports whether peers count on this node to send them the frames of an origin.
 func (db *DB) Pushes(origin crdt.Origin) bool {
-	return db.Owns(origin) || db.mirroring.Load()
+	return db.Owns(origin) || db.triedBy(origin) || db.mirroring.Load()
 }
 
 // LastWrite is the time of the latest frame, or of the state that a transfer or a

@@ -27,12 +27,14 @@ type Session struct {
 	change  crdt.Change
 	step    step // of Atomically
 	written crdt.Frontier
+	made    Made
 
 	// See slow.go.
 	budget    *cache.Budget // points to allowance while the command can be abandoned
 	allowance cache.Budget
 	worked    int       // since the lock was taken
 	drafting  *drafting // nil unless a step is running on a draft, without the lock
+	trial     *Trial    // nil unless the Session is that of a Trial
 
 	watching map[string]*watch
 }
@@ -126,6 +128,33 @@ func (s *Session) Commit() error {
 
 // Written returns a frontier that covers the Session's writes so far.
 func (s *Session) Written() crdt.Frontier { return s.written.Clone() }
+
+// CountAsWritten adds to Written what another node has written for this Session's client.
+func (s *Session) CountAsWritten(f crdt.Frontier) { s.written.Join(f) }
+
+// Made says how far a Session's own mutations have come. Those of one command or step are consecutive.
+type Made struct {
+	Count uint64 // it only rises, also past a rollback
+	Last  crdt.Dot
+}
+
+// Made returns the Session's mutations so far.
+func (s *Session) Made() Made { return s.made }
+
+func (s *Session) noteMade(e *crdt.Edit) {
+	s.made = Made{s.made.Count + e.Count, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1}}
+}
+
+// Seen returns all that the Session can have seen so far. It leaves the Session locked.
+func (s *Session) Seen() crdt.Frontier {
+	s.lock()
+	seen := crdt.Frontier{Epoch: s.db.epoch, Vector: s.db.seq.Vector().Clone()}
+	seen.Vector.Advance(s.db.seq.LastDot())
+	if s.db.merge != nil {
+		seen.Vector.Join(s.db.merge.vector)
+	}
+	return seen
+}
 
 // retry waits out a replaced database or a claim, and returns any other error.
 func (s *Session) retry(err error) error {

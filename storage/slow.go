@@ -225,8 +225,9 @@ func (s *Session) writeDraft(id crdt.KeyID, describe func(*crdt.Key, *crdt.Chang
 			return s.fail(err)
 		}
 	}
-	k.apply(&e)
+	step.apply(k, &e)
 	step.lane.Add(&e)
+	s.noteMade(&e)
 	return nil
 }
 

@@ -19,6 +19,8 @@ type Store struct {
 	level2  func() bool        // see FollowLevel; may be nil
 	demand  *SweepDemand       // may be nil
 
+	readIn atomic.Uint32 // see ReadIn
+
 	// These serve only a Store with a disk.
 	witness *witness
 	lookout lookout

@@ -97,6 +97,49 @@ func (s *Session) Changed() (bool, error) {
 	return false, nil
 }
 
+// WatchedKey is how a watched key stands on one replica, so that another can tell whether it has changed.
+type WatchedKey struct {
+	ID    crdt.KeyID
+	Live  bool
+	Cells int
+}
+
+// DescribeWatched returns the watched keys, and all that the Session can have seen at that instant.
+// If one has changed on this node, it says only that.
+func (s *Session) DescribeWatched() (keys []WatchedKey, seen crdt.Frontier, changed bool, err error) {
+	err = s.Atomically(Intent{Keys: s.Watched(), AnyKey: true}, func() (err error) {
+		changed, err = s.Changed()
+		for _, w := range s.watching {
+			if changed || err != nil {
+				break
+			}
+			var k *crdt.Key
+			k, err = s.Read(w.id)
+			if err == nil {
+				keys = append(keys, WatchedKey{w.id, w.live, k.Cells()})
+			}
+		}
+		seen = s.Seen()
+		return err
+	})
+	return keys, seen, changed, err
+}
+
+// ChangedSince is Changed for keys that a replica with the vector seen has described. This one has
+// all that it had, so a write that it lacked has either left a dot beyond seen, or taken a cell away.
+func (s *Session) ChangedSince(keys []WatchedKey, seen crdt.Vector) (bool, error) {
+	for _, w := range keys {
+		k, err := s.Read(w.ID)
+		if err != nil {
+			return false, err
+		}
+		if k.Standing().Live(s.Now()) != w.Live || w.Live && (k.Cells() != w.Cells || !k.Within(seen)) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // Unwatch ends the Session's watches. One that has any must call it before it is dropped.
 func (s *Session) Unwatch() {
 	if len(s.watching) == 0 {

@@ -65,6 +65,8 @@ func (s *Session) writeAt(p *cache.Place, describe func(*crdt.Key, *crdt.Change)
 		s.restsOnAll()
 	} else if err := db.accept(p, k, &e, grows); err != nil {
 		return s.fail(err)
+	} else {
+		s.noteMade(&e)
 	}
 	if db.merge != nil && s.inStep {
 		db.merge.noteWritten(p.ID)

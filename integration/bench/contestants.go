@@ -24,14 +24,21 @@ func (b *bench) sluiceOf(nodes int, flags ...string) starter {
 		for len(all) < nodes && err == nil {
 			err = b.addSluice(ctx, &all, flags...)
 		}
-		for i := 0; i < nodes && nodes > 1 && err == nil; i++ {
-			err = poll(ctx, func() error {
-				status, err := all[i].status(ctx)
-				return errors.Join(err, status.Obstacle(nodes))
-			})
+		if err != nil || nodes == 1 {
+			return all, err
 		}
-		return all, err
+		return all, all.settle(ctx)
 	}
+}
+
+func (all servers) settle(ctx context.Context) (err error) {
+	for i := 0; i < len(all) && err == nil; i++ {
+		err = poll(ctx, func() error {
+			status, err := all[i].status(ctx)
+			return errors.Join(err, status.Obstacle(len(all)))
+		})
+	}
+	return err
 }
 
 // addSluice starts a node that joins the first, if there is one.

@@ -36,6 +36,7 @@ var measures = []measure{
 	{"catchup", (*bench).catchUp}, {"large", (*bench).large}, {"scale", (*bench).scale},
 	{"sizes", (*bench).sizes}, {"keymemory", (*bench).keyMemory}, {"waits", (*bench).waits}, {"appends", (*bench).appends},
 	{"paged", (*bench).paged}, {"flushdb", (*bench).flushDB}, {"restarts", (*bench).restarts},
+	{"ordered", (*bench).ordered}, {"decisions", (*bench).decisions}, {"failover", (*bench).failover}, {"sites", (*bench).sites},
 	{"streams", (*bench).streams}, {"archive", (*bench).archive},
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/sluicedb/sluice/node/admin"
 )
 
 func (b *bench) writes(figure, command string) stint {
@@ -82,7 +84,7 @@ func (b *bench) replicated(ctx context.Context) error {
 		return err
 	}
 	return b.contest(ctx, "Three nodes, with all writes sent to one",
-		contestant{"Sluice", b.sluiceOf(3, onDisk...), run}, contestant{"Valkey", valkeyOf(3), run})
+		contestant{"Sluice, local", inMode(b.sluiceOf(3, onDisk...), admin.ModeLocal), run}, contestant{"Valkey", valkeyOf(3), run})
 }
 
 // spread makes one write, and returns when the others show it.

@@ -16,6 +16,7 @@ import (
 	"github.com/sluicedb/sluice/integration/faults/internal/nemesis"
 	"github.com/sluicedb/sluice/integration/faults/internal/network"
 	"github.com/sluicedb/sluice/integration/faults/internal/workload"
+	"github.com/sluicedb/sluice/node/admin"
 )
 
 // run sets the cluster up, tests it, and takes everything down again. Once the
@@ -82,6 +83,12 @@ func found(ctx context.Context, c *cluster.Cluster) (epoch uint64, err error) {
 				return errors.Join(err, c.Serving(ctx, n))
 			})
 		}
+	}
+	if err == nil {
+		err = cluster.Await(ctx, cluster.Patience, func() error {
+			_, err := c.Call(ctx, 0, "SYSTEM", "CONSISTENCY", "SET", fmt.Sprintf(`{"db":%d,"mode":%q}`, workload.StrictDB, admin.ModeStrict))
+			return err
+		})
 	}
 	return epoch, err
 }

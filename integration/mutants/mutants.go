@@ -10,7 +10,13 @@ type mutant struct {
 // edit replaces text that occurs exactly once in a file.
 type edit struct{ file, old, new string }
 
-func simulated(name string, edits ...edit) mutant { return mutant{name, simulator{}, edits} }
+func simulated(name string, edits ...edit) mutant {
+	return mutant{name, simulator{"./integration/sim"}, edits}
+}
+
+func ordered(name string, edits ...edit) mutant {
+	return mutant{"ordering: " + name, simulator{"./integration/sim/ordering"}, edits}
+}
 
 var mutants = []mutant{
 	simulated("rule 1: a restart keeps the origin",
@@ -130,6 +136,35 @@ var mutants = []mutant{
 		edit{"crdt/index.go", "} else if known > 0 {", "} else if false {"}),
 	simulated("SCAN skips evicted keys",
 		edit{"storage/scan.go", "if !db.cache.Complete() {", "if false {"}),
+	ordered("the reply does not wait for a majority",
+		edit{"decision/batch.go", "d.world.Propose(&b.entry)",
+			"d.world.Propose(&b.entry)\nfor _, call := range b.calls {\nd.world.Answer(call.from, &Answer{ID: call.ID, Term: call.Term, Result: call.Result})\n}"}),
+	ordered("a new decider does not first apply the earlier decisions",
+		edit{"decision/decider.go", "if t.db.Frontier().Covers(Frontier(last)) {", "if true {"}),
+	ordered("a batch's term is not checked",
+		edit{"raftfsm/decisions.go", "case b.Term != s.Decisions.Term:", "case false:"}),
+	ordered("a batch outlives a flush",
+		edit{"raftfsm/decisions.go", "case b.Last.Epoch < s.Epoch:", "case false:"}),
+	ordered("a request's term is not checked",
+		edit{"decision/decider.go", "return q.Term != d.term.number", "return false"}),
+	ordered("a decision rests on what only the decider has",
+		edit{"decision/holders.go", "if votes > len(voters)/2 {", "if votes >= 0 {"}),
+	ordered("a decision does not depend on a write to its keys",
+		edit{"storage/trial.go", "&& t.touchedBy(encoded) {", "&& t.touchedBy(encoded) && false {"}),
+	ordered("a caller does not read its receipts",
+		edit{"decision/caller.go", "c.readReceipts(batch)", ""}),
+	ordered("a caller trusts a log that it has skipped",
+		edit{"decision/caller.go", "call.doubt = ErrUnknown", "call.doubt = nil"}),
+	ordered("WATCH misses a write that the caller had not seen",
+		edit{"storage/watch.go", " || !k.Within(seen))", ")"}),
+	ordered("a peer acknowledges what it has not applied",
+		edit{"replication/asks.go", "if ours.Has(dot) {", "if true {"}),
+	ordered("the decider does not count an increment again",
+		edit{"crdt/reading.go", "reading.Sum = o.sum(m.member)", "reading.Sum = string(readRun(m.payload).total.text())"}),
+	{"ordering: a strict read is answered where it is asked", faults{"decider"}, []edit{
+		{"node/internal/engine/agreement.go", "case mode == raftfsm.Strict && cmd.Route == ToKeys:",
+			"case mode == raftfsm.Strict && !cmd.Has(Writes):\nreturn ByItself\ncase mode == raftfsm.Strict && cmd.Route == ToKeys:"},
+	}},
 	{"flush answers OK before members confirm", faults{"flush-cut"}, []edit{
 		{"node/internal/control/cluster/flush.go", "!passedOver && c.awaitSwitch(ctx, m, epoch)", "!passedOver"},
 	}},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -52,8 +53,8 @@ func (w workshop) build(ctx context.Context, name, overlay string, args ...strin
 	return binary, err
 }
 
-// simulator runs seeds until one fails.
-type simulator struct{}
+// simulator runs the seeds of one of the simulators until one fails.
+type simulator struct{ pkg string }
 
 func (simulator) String() string { return "simulator" }
 
@@ -74,8 +75,8 @@ func (s simulator) hunt(ctx context.Context, w workshop, overlay string) (catch,
 	return catch{found[1], found[2]}, nil
 }
 
-func (simulator) run(ctx context.Context, w workshop, overlay, first string, seeds int) (string, error) {
-	binary, err := w.build(ctx, "sim", overlay, "test", "-c", "-vet=off", "./integration/sim")
+func (s simulator) run(ctx context.Context, w workshop, overlay, first string, seeds int) (string, error) {
+	binary, err := w.build(ctx, path.Base(s.pkg), overlay, "test", "-c", "-vet=off", s.pkg)
 	if err != nil {
 		return "", err
 	}
@@ -115,7 +116,7 @@ func (faults) String() string { return "fault tests" }
 
 const faultSeed = "1"
 
-var checkerFailure = regexp.MustCompile(`(?m)^FAIL +(flushes|epochs) .*\n\s*(.*)`)
+var checkerFailure = regexp.MustCompile(`(?m)^FAIL +(flushes|epochs|locks|queues|swaps|ids|registers) .*\n\s*(.*)`)
 
 func (f faults) hunt(ctx context.Context, w workshop, overlay string) (catch, error) {
 	out, err := f.run(ctx, w, overlay)

@@ -13,7 +13,7 @@ func (n *node) connect(peer *node) {
 		return
 	}
 	peer.closeSender(n.index)
-	peer.senders[n.index] = peer.replica.NewSender(n.name)
+	peer.senders[n.index] = peer.replica.NewSender(n.name, n.name)
 	n.receiver.SetConnected(peer.name, true)
 	n.nextTick = time.Time{}
 	n.survived("connecting", nil)

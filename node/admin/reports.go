@@ -19,6 +19,9 @@ type Status struct {
 	Level      int         `json:"level"`       // of the cluster; 0 before the node has joined, and from release 0.1
 	LevelHolds []LevelHold `json:"level_holds"` // the members that keep the level from rising
 
+	Modes   []string `json:"modes"`   // by database; empty before the node has joined, and from release 0.1
+	Decider string   `json:"decider"` // the member that decides what must have one winner; empty when there is none
+
 	Streams      []Stream   `json:"streams"` // without their readers' addresses
 	Tags         []TagState `json:"tags"`
 	RecentResets []Event    `json:"recent_resets"` // newest first, without the callers' addresses
@@ -49,6 +52,9 @@ type Member struct {
 	Fenced       bool    `json:"fenced"`
 	Keys         int64   `json:"keys"` // 0 when unreachable
 
+	Site string `json:"site"` // its --site, as it last said
+	// SkippedBy names the members whose writes do not wait for this one, because it was late.
+	SkippedBy []string `json:"skipped_by"`
 	// BehindSeconds is the same lag behind each member that answered, by name.
 	BehindSeconds map[string]float64 `json:"behind_seconds"`
 }

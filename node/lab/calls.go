@@ -35,6 +35,9 @@ func (l *Lab) settle(ctx context.Context) error {
 	for _, n := range nodes {
 		for status := n.Status(ctx); ; status = n.Status(ctx) {
 			obstacle := status.Obstacle(len(nodes))
+			if obstacle == nil && !status.InStep() {
+				obstacle = errors.New("a member has yet to catch up")
+			}
 			if obstacle == nil {
 				break
 			}
@@ -56,6 +59,19 @@ func (l *Lab) Sync(ctx context.Context) error {
 		return errors.New("the nodes cannot sync across a partition; heal it first")
 	}
 	return l.ask(ctx, (*node.Node).Sync)
+}
+
+// SetMode gives a database a consistency mode.
+func (l *Lab) SetMode(ctx context.Context, db int, mode string) error {
+	return l.ask(ctx, func(n *node.Node, ctx context.Context) error { return n.SetMode(ctx, db, mode) })
+}
+
+// Modes returns the mode of each database, as the first running node knows them, or nil.
+func (l *Lab) Modes() []string {
+	if nodes := l.running(); len(nodes) > 0 {
+		return nodes[0].Modes()
+	}
+	return nil
 }
 
 func (l *Lab) ask(ctx context.Context, call func(*node.Node, context.Context) error) error {

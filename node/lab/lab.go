@@ -24,6 +24,7 @@ type Options struct {
 	Nodes    int
 	Port     int    // of the first node, which the others follow; 0 picks free ones
 	Dir      string // empty means memory-only
+	Sites    int    // the nodes are dealt to so many in turn; 0 and 1 give none a site
 	Pages    bool   // give each node a status page
 	LogLevel string
 	Logs     io.Writer
@@ -85,6 +86,9 @@ func (o Options) config(i int) node.Config {
 	if o.Dir != "" {
 		config.DiskDir = filepath.Join(o.Dir, Name(i))
 	}
+	if o.Sites > 1 {
+		config.Site = fmt.Sprintf("site%d", i%o.Sites+1)
+	}
 	if o.Pages {
 		config.HTTPAddr = "127.0.0.1:0"
 	}
@@ -107,6 +111,8 @@ type Node struct {
 	Page    string `json:"status_url"`
 	Running bool   `json:"running"`
 	Side    int    `json:"side"` // of a partition; 0 is the main one
+	Site    string `json:"site"`
+	Decider bool   `json:"decider"` // it believes that it decides what must have one winner
 }
 
 // Nodes describes every node.
@@ -115,7 +121,7 @@ func (l *Lab) Nodes() (nodes []Node) {
 	defer l.mu.Unlock()
 	for i, m := range l.members {
 		addr := fmt.Sprintf("127.0.0.1:%d", m.config.Port)
-		nodes = append(nodes, Node{Name(i), addr, "redis://" + addr, m.page, m.node != nil, m.side})
+		nodes = append(nodes, Node{Name(i), addr, "redis://" + addr, m.page, m.node != nil, m.side, m.config.Site, m.node != nil && m.node.Decides()})
 	}
 	return nodes
 }

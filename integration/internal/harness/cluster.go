@@ -61,14 +61,14 @@ func (c Cluster) Stop() {
 	}
 }
 
-// Settle waits until every node sees exactly these members, all reachable and filled,
+// Settle waits until every node sees exactly these members, all reachable, filled and in step,
 // with a leader and no change of voters to come.
 func (c Cluster) Settle() {
 	c[0].t.Helper()
 	for _, n := range c {
 		n.AwaitStatus(fmt.Sprintf("%d settled members", len(c)), func(s admin.Status) bool {
 			absent := slices.ContainsFunc(s.Members, func(m admin.Member) bool { return !m.Reachable })
-			return len(s.Members) == len(c) && !absent && s.Leader != "" && s.Settled && !s.Filling()
+			return len(s.Members) == len(c) && !absent && s.Leader != "" && s.Settled && !s.Filling() && s.InStep()
 		})
 	}
 }

@@ -71,7 +71,8 @@ func (n *Node) Launch() *Process {
 		args = append(args, strings.ReplaceAll(flag, "{dir}", n.Dir))
 	}
 	cmd := CommandOf(cmp.Or(n.Program, underTest), args...)
-	cmd.Env = append(cmd.Env, n.Env...)
+	// A busy machine should start no election. It is a variable because release 0.1 would refuse the flag.
+	cmd.Env = append(append(cmd.Env, "SLUICE_ELECTION_TIME=1"), n.Env...)
 	if len(n.Wrapper) > 0 {
 		cmd.Path, cmd.Args = Tool(n.t, n.Wrapper[0]), slices.Concat(n.Wrapper, cmd.Args)
 	}

@@ -3,7 +3,10 @@
 package words
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,10 +33,29 @@ func State(m admin.Member) string {
 	switch {
 	case m.Fenced:
 		return "fenced"
+	case len(m.SkippedBy) > 0:
+		return "late"
 	case m.Reachable:
 		return "up"
 	}
 	return "unreachable"
+}
+
+// Site names a member's site.
+func Site(m admin.Member) string { return cmp.Or(m.Site, "-") }
+
+// Modes gives the commonest mode of the databases, and then those that have another.
+func Modes(modes []string) string {
+	databases := map[string][]string{}
+	for db, mode := range modes {
+		databases[mode] = append(databases[mode], strconv.Itoa(db))
+	}
+	names := slices.Sorted(maps.Keys(databases))
+	slices.SortStableFunc(names, func(a, b string) int { return len(databases[b]) - len(databases[a]) })
+	for i := 1; i < len(names); i++ {
+		names[i] += " in " + english.PluralWord(len(databases[names[i]]), "database", "") + " " + strings.Join(databases[names[i]], ", ")
+	}
+	return strings.Join(names, "; ")
 }
 
 // Keys is a member's count of keys, if it is known.

@@ -23,6 +23,10 @@ type Row struct {
 	Run     Handler
 	Summary string
 
+	// Agreement is what the command needs in an ordered database. If that depends on its options,
+	// it is the most that it can need, and Options says what one call does.
+	Agreement Agreement
+	Options   func(args [][]byte) Agreement
 	// Plan corrects what an atomic step expects of the command, if Keys cannot say it all.
 	Plan func(step *Plan, args [][]byte)
 	// Element returns the element and the score that the words after the key name. It is
@@ -70,6 +74,7 @@ const (
 	WhileLoading                     // it is answered while the node reads its data at a start
 	AnyArgs                          // it takes more words than its form shows
 	Immediate                        // MULTI does not queue it
+	RunsOthers                       // it is EXEC, whose Way is that of the commands that it runs
 	AsksNode                         // it reports the node's figures, which cannot be had during an atomic step
 	Jylis                            // bad arguments get BADCOMMAND, with the right form
 )

@@ -21,6 +21,8 @@ type Node interface {
 	Ready(ctx context.Context) error
 	// ReadyNow reports whether Ready would succeed at once.
 	ReadyNow() bool
+	// Peers is asked once in each batch. It returns nil if every command can run as on a lone node.
+	Peers() Peers
 	// Require fails unless the cluster has reached the level that a feature needs.
 	Require(ctx context.Context, level raftfsm.Level, feature string) error
 }
@@ -45,8 +47,8 @@ func (call Call) Kept() Call {
 
 // Runner runs the commands of one caller, for one goroutine at a time.
 //
-// A batch is Begin or BeginQuick, then Admit and Run for each command, then Commit. The commands
-// share one hold of the database's lock, and no reply may be shown to anyone before Commit.
+// A batch is Begin or BeginQuick, then Admit and Run or Defer for each command, then Resolve and Commit. The commands
+// share one hold of the database's lock. No reply may be shown to anyone before Commit, nor before Settle if the Runner Owes.
 type Runner struct {
 	ctx   Context
 	table *Table
@@ -56,6 +58,13 @@ type Runner struct {
 	asked    bool  // in this batch, whether the node is ready
 	notReady error // the answer
 	plan     Plan  // of the last atomic step, for its memory
+
+	peers     Peers // for this batch; nil if no command needs them
+	modes     *[crdt.Databases]raftfsm.Mode
+	deferred  []placed
+	undecided error // why the decider has refused in this batch, if it has
+	owed      owed
+	uncounted bool // its error replies are counted on another node
 }
 
 // NewRunner returns a Runner whose commands are cut short when lifetime ends. Until Attach,
@@ -74,23 +83,41 @@ func (r *Runner) Context() *Context { return &r.ctx }
 
 // Begin starts a batch.
 func (r *Runner) Begin() {
-	r.asked, r.notReady = false, nil
+	r.asked, r.notReady, r.peers, r.undecided = false, nil, nil, nil
 	r.tally.begin()
 }
 
-// BeginQuick starts a batch in which nothing waits, and only Quick commands may run.
+// BeginQuick starts a batch in which nothing waits, and only Quick commands may run, if their Way is ByItself.
 // It returns false if none could. Commit must follow either way.
 func (r *Runner) BeginQuick() bool {
 	r.ctx.Session.SetNoWait(true)
 	r.asked, r.notReady = true, nil
 	r.tally.begin()
-	return r.node != nil && r.node.ReadyNow()
+	if r.node == nil || !r.node.ReadyNow() {
+		return false
+	}
+	r.findPeers()
+	return true
+}
+
+func (r *Runner) findPeers() {
+	r.peers = r.node.Peers()
+	if r.peers != nil {
+		r.modes = r.peers.Modes()
+	}
 }
 
 // Commit ends a batch, and returns once the log holds all that its replies show. If it
 // fails, the outcome of the batch's writes is unknown; see UnknownOutcome.
 func (r *Runner) Commit() error {
+	if r.Owes() {
+		r.ctx.Session.Unlock()
+		r.owed.peers.Expect(r.ctx.Session.Written())
+	}
 	err := r.ctx.Session.Commit()
+	if err != nil { // the replies are about to be withdrawn
+		r.owed.forgetRecountsFrom(0)
+	}
 	r.ctx.Session.SetNoWait(false)
 	r.ctx.object = crdt.Object{} // an idle caller must not keep a flushed database in memory
 	return err
@@ -124,6 +151,7 @@ func (r *Runner) Admit(cmd *Command, args [][]byte) (Call, error) {
 	}
 	if !r.asked { // so this is the batch's first data command, and the session is unlocked
 		r.asked, r.notReady = true, r.node.Ready(r.ctx.Lifetime)
+		r.findPeers()
 	}
 	return Call{cmd, args}, r.notReady
 }
@@ -141,9 +169,13 @@ func (r *Runner) Refuse(cmd *Command, err error, out Reply) {
 func (r *Runner) Run(call Call, out Reply) error {
 	c, cmd := &r.ctx, call.cmd
 	c.Out = out
-	start := r.mark()
+	start, way := r.mark(), r.Way(call)
 	var err error
+	if way == AfterDecider && !c.Session.InStep() { // RunAll has seen to a step's
+		err = r.catchUp()
+	}
 	switch {
+	case err != nil:
 	case start.replied > MaxReply && !cmd.Has(Writes):
 		err = ErrLongReply
 	case c.Session.InStep() || !cmd.Has(Reads|Writes):
@@ -152,30 +184,48 @@ func (r *Runner) Run(call Call, out Reply) error {
 		err = r.runOnKeys(call, &start)
 	}
 	if err == nil {
+		if way == WithSite {
+			r.oweSite(call, &start)
+		}
 		r.tally.of(cmd).calls++
 		return nil
 	}
 	out.Truncate(start.replied) // the handler may have written part of a reply
+	r.owed.forgetRecountsFrom(start.replied)
 	if errors.Is(err, storage.ErrWouldWait) {
 		r.rewind(&start)
 		return storage.ErrWouldWait
 	}
+	r.countFailure(cmd, err, out)
+	return err
+}
+
+// countFailure answers a call that has failed.
+func (r *Runner) countFailure(cmd *Command, err error, out Reply) {
 	count := r.tally.of(cmd)
 	count.calls++
 	count.failed++
-	r.table.ReplyError(out, cmd.Explain(err).Error())
-	return err
+	if line := cmd.Explain(err).Error(); r.uncounted {
+		out.Error(line)
+	} else {
+		r.table.ReplyError(out, line)
+	}
 }
 
 // mark is how a Context stood before a call. Storage may abandon a call and run it again.
 type mark struct {
 	replied      int
 	hits, misses int64
+	made         uint64 // the Session's mutations
 }
 
-func (r *Runner) mark() mark { return mark{r.ctx.Out.Len(), r.ctx.hits, r.ctx.misses} }
+func (r *Runner) mark() mark {
+	return mark{r.ctx.Out.Len(), r.ctx.hits, r.ctx.misses, r.ctx.Session.Made().Count}
+}
 
 func (r *Runner) rewind(to *mark) {
 	r.ctx.Out.Truncate(to.replied)
 	r.ctx.hits, r.ctx.misses = to.hits, to.misses
+	r.owed.forgetRecountsFrom(to.replied)
+	to.made = r.ctx.Session.Made().Count
 }

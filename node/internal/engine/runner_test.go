@@ -44,6 +44,7 @@ type program struct {
 
 func (*program) Permit(*engine.Command, [][]byte) error { return nil }
 func (*program) Ready(context.Context) error            { return nil }
+func (*program) Peers() engine.Peers                    { return nil }
 func (*program) ReadyNow() bool                         { return true }
 
 func (p *program) Require(_ context.Context, level raftfsm.Level, feature string) error {

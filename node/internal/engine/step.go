@@ -78,7 +78,21 @@ func (r *Runner) runOnKeys(call Call, start *mark) error {
 //
 // The calls may be run more than once. undo comes before each time and after a failure, and
 // takes back what they have done to the caller.
+//
+// writes reports whether the reply stands or falls with the next Commit.
 func (r *Runner) RunAll(calls []Call, out Reply, undo func()) (writes bool, err error) {
+	if r.peers != nil {
+		way, all, err := r.wayOfAll(calls)
+		if err == nil && way == ByDecider {
+			return false, r.decideAll(all, out)
+		}
+		if err == nil && way == AfterDecider {
+			err = r.catchUp()
+		}
+		if err != nil {
+			return false, err
+		}
+	}
 	c := &r.ctx
 	db := c.DB
 	plan := Plan{Intent: storage.Intent{Keys: c.Session.Watched()}, DB: db}
@@ -109,14 +123,21 @@ func (r *Runner) runEach(calls []Call, out Reply, writes bool) error {
 	}
 	out.Array(len(calls))
 	for _, call := range calls {
-		err := r.Run(call, out)
-		switch {
-		case err == nil || !writes:
-		case session.StepFailed():
+		if err := r.dooms(call, r.Run(call, out), writes); err != nil {
 			return err
-		case errors.As(err, new(limitError)):
-			return AbortedBy(call.cmd.Explain(err))
 		}
+	}
+	return nil
+}
+
+// dooms returns the error of a whole step, if that of one of its calls is more than that call's reply.
+func (r *Runner) dooms(call Call, err error, writes bool) error {
+	switch {
+	case err == nil || !writes:
+	case r.ctx.Session.StepFailed():
+		return err
+	case errors.As(err, new(limitError)):
+		return AbortedBy(call.cmd.Explain(err))
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ type Membership struct {
 	Leader  bool // a member that answered leads
 	Quorum  bool // most voters answered, and can vote
 	Members []Member
+	Step    Step
 }
 
 // Member is what the survey found of one member.
@@ -44,7 +45,7 @@ func (m Membership) problems(self string, reported []admin.Problem) (problems []
 		problems = append(problems, noLeader.problem(details{what: "the cluster has no leader", next: "wait a few seconds for the election"}))
 	default:
 		problems = append(problems, noQuorum.problem(details{
-			what:     "the cluster has no leader and no quorum: reads and writes go on, but flushes and membership changes cannot",
+			what:     "the cluster has no leader and no quorum: reads and plain writes go on, but conditional writes, pops, strict databases, flushes and membership changes cannot",
 			next:     "start the missing voters, and mend those that cannot vote",
 			commands: run("go on from one survivor, if they are gone for good", "sluice node admin recover"),
 		}))
@@ -53,11 +54,10 @@ func (m Membership) problems(self string, reported []admin.Problem) (problems []
 		return problems
 	}
 	for _, member := range m.Members {
-		explained := slices.ContainsFunc(reported, func(p admin.Problem) bool { return p.Unfit && p.Member == member.Name })
 		switch {
 		case !member.Reachable:
 			problems = append(problems, member.unreachable(m.Quorum))
-		case member.Fenced && member.Name != self && !explained:
+		case member.Fenced && member.Name != self && !unfitByItself(reported, member.Name):
 			problems = append(problems, member.fenced())
 		case member.RecordedAs != "":
 			problems = append(problems, nameTaken.problem(details{
@@ -67,7 +67,12 @@ func (m Membership) problems(self string, reported []admin.Problem) (problems []
 			}))
 		}
 	}
-	return problems
+	// A member that is unfit by its own account, as one that fills is, needs no second problem for being late.
+	return append(problems, slices.DeleteFunc(m.Step.problems(), func(late admin.Problem) bool { return unfitByItself(reported, late.Member) })...)
+}
+
+func unfitByItself(reported []admin.Problem, name string) bool {
+	return slices.ContainsFunc(reported, func(p admin.Problem) bool { return p.Unfit && p.Member == name })
 }
 
 func (m Member) unreachable(quorum bool) admin.Problem {

@@ -37,6 +37,7 @@ type Shared struct {
 	Answers    []Answer // from itself, and from each member that it reaches
 	Membership Membership
 	Replicas   Replicas
+	Decisions  Decisions
 	Backups    Backups
 	DR         DR
 	Streams    Streams
@@ -48,7 +49,7 @@ func (s Shared) Problems() []admin.Problem {
 	for _, answer := range s.Answers {
 		reported = append(reported, answer.problems()...)
 	}
-	all := slices.Concat(reported, s.Membership.problems(s.Self, reported), s.Replicas.problems(),
+	all := slices.Concat(reported, s.Membership.problems(s.Self, reported), s.Replicas.problems(), s.Decisions.problems(),
 		s.Backups.problems(), s.DR.problems(), s.Streams.problems())
 
 	// Several members may report the same thing, such as a stranger that dials them all.

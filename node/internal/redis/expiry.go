@@ -22,13 +22,13 @@ var (
 func expiryGroup() engine.Group {
 	const conditions = " [NX|XX|GT|LT]"
 	return engine.Group{Name: "expiry", Summary: "Each node hides a key once its own clock passes the deadline. Of concurrent changes, the longest life wins.", Route: engine.ToKeys, Rows: []engine.Row{
-		{Name: "EXPIRE", Form: "key seconds" + conditions, Keys: engine.OneKey, Traits: writes, Run: expire("expire", inSeconds),
+		{Name: "EXPIRE", Form: "key seconds" + conditions, Keys: engine.OneKey, Traits: writes, Agreement: engine.OneWinner, Options: expireAgreement, Run: expire("expire", inSeconds),
 			Summary: "Sets the time that the key has left."},
-		{Name: "PEXPIRE", Form: "key milliseconds" + conditions, Keys: engine.OneKey, Traits: writes, Run: expire("pexpire", inMilliseconds),
+		{Name: "PEXPIRE", Form: "key milliseconds" + conditions, Keys: engine.OneKey, Traits: writes, Agreement: engine.OneWinner, Options: expireAgreement, Run: expire("pexpire", inMilliseconds),
 			Summary: "Sets the time that the key has left."},
-		{Name: "EXPIREAT", Form: "key unix-time-seconds" + conditions, Keys: engine.OneKey, Traits: writes, Run: expire("expireat", atSeconds),
+		{Name: "EXPIREAT", Form: "key unix-time-seconds" + conditions, Keys: engine.OneKey, Traits: writes, Agreement: engine.OneWinner, Options: expireAgreement, Run: expire("expireat", atSeconds),
 			Summary: "Sets the key's deadline."},
-		{Name: "PEXPIREAT", Form: "key unix-time-milliseconds" + conditions, Keys: engine.OneKey, Traits: writes, Run: expire("pexpireat", atMilliseconds),
+		{Name: "PEXPIREAT", Form: "key unix-time-milliseconds" + conditions, Keys: engine.OneKey, Traits: writes, Agreement: engine.OneWinner, Options: expireAgreement, Run: expire("pexpireat", atMilliseconds),
 			Summary: "Sets the key's deadline."},
 		{Name: "PERSIST", Form: "key", Keys: engine.OneKey, Traits: writes, Run: persist,
 			Summary: "Takes the key's expiry away."},

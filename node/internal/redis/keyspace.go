@@ -17,9 +17,9 @@ const listBatch = 1024
 func keyspaceGroup() engine.Group {
 	const moves = adds | compound
 	return engine.Group{Name: "generic", Summary: "Keys of Redis's types. These commands do not see the keys of Jylis's types.", Route: engine.ToKeys, Rows: []engine.Row{
-		{Name: "DEL", Form: "key [key ...]", Keys: engine.AllKeys, Traits: writes | compound, Run: del,
+		{Name: "DEL", Form: "key [key ...]", Keys: engine.AllKeys, Traits: writes | compound, Agreement: engine.CountDeleted, Run: del,
 			Summary: "Removes what this node has seen of the keys, and returns how many there were."},
-		{Name: "UNLINK", Form: "key [key ...]", Keys: engine.AllKeys, Traits: writes | compound, Run: del,
+		{Name: "UNLINK", Form: "key [key ...]", Keys: engine.AllKeys, Traits: writes | compound, Agreement: engine.CountDeleted, Run: del,
 			Summary: "Is DEL."},
 		{Name: "EXISTS", Form: "key [key ...]", Keys: engine.AllKeys, Traits: reads | compound, Run: exists,
 			Summary: "Returns how many of the keys are set."},
@@ -29,9 +29,9 @@ func keyspaceGroup() engine.Group {
 			Summary: "Returns string, hash, set, zset or none."},
 		{Name: "RENAME", Form: "key newkey", Keys: engine.TwoKeys, Traits: moves, Run: rename,
 			Summary: "Copies the key with its expiry and deletes it, as one write. It takes time in proportion to the key."},
-		{Name: "RENAMENX", Form: "key newkey", Keys: engine.TwoKeys, Traits: moves, Run: renameNX,
-			Summary: "Is RENAME if the new key is unset on this node."},
-		{Name: "COPY", Form: "source destination [DB index] [REPLACE]", Keys: engine.TwoKeys, Traits: moves, Run: copyKey, Plan: planCopy,
+		{Name: "RENAMENX", Form: "key newkey", Keys: engine.TwoKeys, Traits: moves, Agreement: engine.OneWinner, Run: renameNX,
+			Summary: "Is RENAME if the new key is unset."},
+		{Name: "COPY", Form: "source destination [DB index] [REPLACE]", Keys: engine.TwoKeys, Traits: moves, Agreement: engine.OneWinner, Options: copyAgreement, Run: copyKey, Plan: planCopy,
 			Summary: "Copies a key with its expiry."},
 		{Name: "KEYS", Form: "pattern", Route: engine.Here, Traits: reads, Run: keys,
 			Summary: "Returns the keys that match. Other clients go on meanwhile, as during a SCAN."},

@@ -11,9 +11,9 @@ func setGroup() engine.Group {
 	const adds, s = adds | compound, crdt.Set
 	const many, stored = "key [key ...]", "destination key [key ...]"
 	return engine.Group{Name: "set", Summary: "An addition wins over a concurrent removal.", Route: engine.ToKeys, Rows: []engine.Row{
-		{Name: "SADD", Form: "key member [member ...]", Keys: engine.OneKey, Traits: adds, Run: sadd,
+		{Name: "SADD", Form: "key member [member ...]", Keys: engine.OneKey, Traits: adds, Agreement: engine.CountAdded, Run: sadd,
 			Summary: "Adds members, and returns how many were new."},
-		{Name: "SREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: writes | compound, Run: removeNamed(s),
+		{Name: "SREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: writes | compound, Agreement: engine.CountRemoved, Run: removeNamed(s),
 			Summary: "Removes members, and returns how many there were."},
 		{Name: "SMEMBERS", Form: "key", Keys: engine.OneKey, Traits: reads, Run: smembers,
 			Summary: "Returns all members."},
@@ -23,11 +23,11 @@ func setGroup() engine.Group {
 			Summary: "Is SISMEMBER for several."},
 		{Name: "SCARD", Form: "key", Keys: engine.OneKey, Traits: reads, Run: length(s),
 			Summary: "Returns the number of members."},
-		{Name: "SPOP", Form: "key [count]", Keys: engine.OneKey, Traits: writes | compound, Run: spop,
-			Summary: "Removes and returns members at random. Two nodes can pop the same one."},
+		{Name: "SPOP", Form: "key [count]", Keys: engine.OneKey, Traits: writes | compound, Agreement: engine.OneWinner, Run: spop,
+			Summary: "Removes and returns members at random."},
 		{Name: "SRANDMEMBER", Form: "key [count]", Keys: engine.OneKey, Traits: reads, Run: random(s, ""),
 			Summary: "Returns members at random. A negative count allows repeats."},
-		{Name: "SMOVE", Form: "source destination member", Keys: engine.TwoKeys, Traits: adds, Run: smove,
+		{Name: "SMOVE", Form: "source destination member", Keys: engine.TwoKeys, Traits: adds, Agreement: engine.OneWinner, Run: smove,
 			Summary: "Moves a member, as one write."},
 		{Name: "SSCAN", Form: "key cursor [MATCH pattern] [COUNT count]", Keys: engine.OneKey, Traits: reads, Run: scanElements(s),
 			Summary: "Returns some members and the next cursor."},

@@ -12,11 +12,11 @@ func zsetGroup() engine.Group {
 	const adds, removes, z = adds | compound, writes | compound, crdt.ZSet
 	const limit, anyRange = " [LIMIT offset count]", " [BYSCORE|BYLEX] [REV] [LIMIT offset count]"
 	return engine.Group{Name: "sorted-set", Summary: "Each score merges by itself: the latest of concurrent writes wins, and concurrent increments add up.", Route: engine.ToKeys, Rows: []engine.Row{
-		{Name: "ZADD", Form: "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", Keys: engine.OneKey, Traits: adds, Run: zadd(false), Element: zaddElement,
+		{Name: "ZADD", Form: "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Options: zaddAgreement, Run: zadd(false), Element: zaddElement,
 			Summary: "Adds members or changes their scores, and returns how many were new."},
-		{Name: "ZINCRBY", Form: "key increment member", Keys: engine.OneKey, Traits: adds, Run: zadd(true),
-			Summary: "Adds to a score, and returns the result on this node."},
-		{Name: "ZREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: removes, Run: removeNamed(z),
+		{Name: "ZINCRBY", Form: "key increment member", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumScore, Run: zadd(true),
+			Summary: "Adds to a score, and returns the result."},
+		{Name: "ZREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: removes, Agreement: engine.CountRemoved, Run: removeNamed(z),
 			Summary: "Removes members, and returns how many there were."},
 		{Name: "ZSCORE", Form: "key member", Keys: engine.OneKey, Traits: reads, Run: one(z, replyScore),
 			Summary: "Returns a member's score, or null."},
@@ -52,9 +52,9 @@ func zsetGroup() engine.Group {
 			Summary: "Removes the members within two scores."},
 		{Name: "ZREMRANGEBYLEX", Form: "key min max", Keys: engine.OneKey, Traits: removes, Run: zremRange(byName),
 			Summary: "Removes the members within two names."},
-		{Name: "ZPOPMIN", Form: "key [count]", Keys: engine.OneKey, Traits: removes, Run: zpop(false),
-			Summary: "Removes and returns the lowest members. Two nodes can pop the same one."},
-		{Name: "ZPOPMAX", Form: "key [count]", Keys: engine.OneKey, Traits: removes, Run: zpop(true),
+		{Name: "ZPOPMIN", Form: "key [count]", Keys: engine.OneKey, Traits: removes, Agreement: engine.OneWinner, Run: zpop(false),
+			Summary: "Removes and returns the lowest members."},
+		{Name: "ZPOPMAX", Form: "key [count]", Keys: engine.OneKey, Traits: removes, Agreement: engine.OneWinner, Run: zpop(true),
 			Summary: "Removes and returns the highest members."},
 		{Name: "ZSCAN", Form: "key cursor [MATCH pattern] [COUNT count]", Keys: engine.OneKey, Traits: reads, Run: scanElements(z),
 			Summary: "Returns some members and scores, and the next cursor."},
@@ -99,8 +99,8 @@ type zaddition struct {
 	allowed bool
 }
 
-// parse returns the scores and members after the options, with the scores checked.
-func (z *zaddition) parse(args [][]byte) (pairs [][]byte, err error) {
+// takeOptions returns the scores and members after the options.
+func (z *zaddition) takeOptions(args [][]byte) (pairs [][]byte) {
 	for pairs = args; len(pairs) > 0; pairs = pairs[1:] {
 		changed, increment := engine.Is(pairs[0], "CH"), engine.Is(pairs[0], "INCR")
 		if !changed && !increment && !z.take(pairs[0]) {
@@ -108,6 +108,12 @@ func (z *zaddition) parse(args [][]byte) (pairs [][]byte, err error) {
 		}
 		z.countChanged, z.increment = z.countChanged || changed, z.increment || increment
 	}
+	return pairs
+}
+
+// parse is takeOptions, with the options and the scores checked.
+func (z *zaddition) parse(args [][]byte) (pairs [][]byte, err error) {
+	pairs = z.takeOptions(args)
 	switch {
 	case len(pairs) == 0 || len(pairs)%2 != 0:
 		err = engine.ErrSyntax

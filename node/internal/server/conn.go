@@ -37,6 +37,7 @@ type conn struct {
 	batch       resp.Batch
 	next        int   // the first command of batch that has yet to run
 	more        bool  // the parser may hold further commands
+	holding     bool  // replies wait for those of the next batch
 	parseErr    error // what follows batch
 	client      *client.Client
 	trusted     bool      // it has authenticated, or need not
@@ -202,13 +203,21 @@ func (c *conn) runBatch() error {
 		if err := c.out.waitBelow(c.maxOutput); err != nil {
 			return err
 		}
-		c.next = c.client.Run(&c.batch, c.next)
+		c.next, c.holding = c.client.Run(&c.batch, c.next, c.more && c.parseErr == nil)
+		if c.holding {
+			return nil
+		}
 		if err := c.send(); err != nil {
 			return err
 		}
 		if c.client.Quitting() {
 			return errQuit
 		}
+	}
+	if c.holding { // no further command had arrived in full after all
+		c.holding = false
+		c.client.Release()
+		return c.send()
 	}
 	return nil
 }

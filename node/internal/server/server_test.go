@@ -35,6 +35,8 @@ func (peerless) Ready(context.Context) error    { return nil }
 
 func (peerless) ReadyNow() bool { return true }
 
+func (peerless) Peers() engine.Peers { return nil }
+
 func (n peerless) wait(c *engine.Context, args [][]byte) error {
 	ms, _ := crdt.ParseInt(args[1])
 	ctx, stop := c.Await(ms)

@@ -2,6 +2,8 @@ package web
 
 import (
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/peers/ordering"
 	"github.com/sluicedb/sluice/node/internal/server/client"
 )
 
@@ -33,6 +36,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.gauge("info", "Always 1.", 1, "version", figures.Version, "node", status.Name, "cluster", status.ClusterID)
 	s.gauge("ready", "Whether /readyz passes.", truth(c.watch.node.Unready() == nil))
 	s.cluster(status)
+	s.consistency(status, figures.Ordering)
 	s.problems(status.Problems)
 	s.streams(status)
 	s.tags(status.Tags)
@@ -86,6 +90,23 @@ func (s scrape) cluster(status admin.Status) {
 		}
 	}
 	s.gauge("flush_allowed", "Whether every member consents to FLUSHALL.", truth(allowed))
+}
+
+func (s scrape) consistency(status admin.Status, counts ordering.Counts) {
+	for db, mode := range status.Modes {
+		s.gauge("database_mode", "1 for the consistency mode that a database is in.", 1, "db", strconv.Itoa(db), "mode", mode)
+	}
+	s.gauge("is_decider", "Whether this node decides what must have one winner.", truth(status.Decider == status.Name))
+	for _, m := range status.Members {
+		s.gauge("member_site", "1 for the site that a member is at.", 1, "member", m.Name, "site", m.Site)
+		if m.Name != status.Name {
+			s.gauge("peer_skipped", "Whether this node's writes have stopped waiting for the peer.", truth(slices.Contains(m.SkippedBy, status.Name)), "peer", m.Name)
+		}
+	}
+	for outcome, count := range map[string]int64{"decided": counts.Decided, "refused": counts.Refused, "unconfirmed": counts.Unconfirmed} {
+		s.counter("decisions_total", "Commands and transactions that this node has sent to the decider; those of a pipeline may count as one.", float64(count), "outcome", outcome)
+	}
+	s.counter("site_waits_missed_total", "Times that a peer has kept a write waiting for all of --site-wait.", float64(counts.LateWaits))
 }
 
 func (s scrape) problems(problems []admin.Problem) {

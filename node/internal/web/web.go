@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/credentials"
+	"github.com/sluicedb/sluice/node/internal/peers/ordering"
 	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -43,6 +44,7 @@ type Figures struct {
 	Usage     client.Usage
 	Traffic   client.Traffic
 	Resets    map[Reset]int64
+	Ordering  ordering.Counts
 }
 
 // Reset is one way in which a request for one kind of reset can end.

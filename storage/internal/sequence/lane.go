@@ -19,7 +19,29 @@ type Lane struct {
 }
 
 // Owns reports whether an origin is the main one or that of a lane. It needs no lock.
-func (s *Sequencer) Owns(origin crdt.Origin) bool { return origin-s.origin <= Lanes }
+func (s *Sequencer) Owns(origin crdt.Origin) bool { return SameWriter(s.origin, origin) }
+
+// SameWriter reports whether an origin is a given main one, or that of one of its lanes.
+func SameWriter(main, origin crdt.Origin) bool { return origin-main <= Lanes }
+
+// NewLane returns a Lane of no Sequencer, for an origin that has made so many mutations.
+func NewLane(origin crdt.Origin, made uint64) *Lane {
+	return &Lane{pen: pen{origin: origin, sealed: made}}
+}
+
+// Mark returns a place to which RollBack can return.
+func (l *Lane) Mark() Step {
+	l.endEdit()
+	return Step{mutations: l.open.Count, bodySize: len(l.open.Body)}
+}
+
+// RollBack takes back the edits since a Mark.
+func (l *Lane) RollBack(to Step) { l.rollBack(to) }
+
+// Frame returns the edits so far, with their dots.
+func (l *Lane) Frame() crdt.Frame {
+	return crdt.Frame{First: crdt.Dot{Origin: l.origin, Seq: l.sealed + 1}, Count: l.open.Count, Body: l.Body()}
+}
 
 // TakeLane returns the first free lane, so that few of them ever enter the vector, or nil.
 func (s *Sequencer) TakeLane() *Lane {

@@ -19,10 +19,15 @@ func (s *Sequencer) BeginStep() Step {
 // RollBack takes back the edits of the running step. Nobody else has seen them, since its frame
 // is still open, so the next write may take their dots.
 func (s *Sequencer) RollBack(to Step) {
-	s.joint.Clear()
-	s.open.Count, s.open.Body, s.changes = to.mutations, s.open.Body[:to.bodySize], to.changes
-	if cap(s.open.Body) > 4*frameTarget {
-		s.open.Body = append([]byte(nil), s.open.Body...)
+	s.rollBack(to)
+	s.changes = to.changes
+}
+
+func (p *pen) rollBack(to Step) {
+	p.joint.Clear()
+	p.open.Count, p.open.Body = to.mutations, p.open.Body[:to.bodySize]
+	if cap(p.open.Body) > 4*frameTarget {
+		p.open.Body = append([]byte(nil), p.open.Body...)
 	}
 }
 

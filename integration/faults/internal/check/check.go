@@ -26,6 +26,11 @@ var (
 	Causal       = Checker{"causal", "a fresh start after a flush or a wipe", causal}
 	Transactions = Checker{"transactions", "nothing", transactions}
 	Expiry       = Checker{"expiry", "a flush; a wipe; a wrong clock; a removed node's extensions since the last sync", expiry}
+	Locks        = Checker{"locks", "a flush", linearizable(history.Acquire, history.Release)}
+	Queues       = Checker{"queues", "a flush; a job that was added by a plain write, and has yet to arrive", linearizable(history.Offer, history.Drop, history.Pop)}
+	Swaps        = Checker{"swaps", "a flush", linearizable(history.Swap)}
+	IDs          = Checker{"ids", "a flush", linearizable(history.NextID)}
+	Registers    = Checker{"registers", "a flush", linearizable(history.Put, history.Get)}
 	Copies       = Checker{"copies", "writes in a copy that a wipe has taken from the cluster", copies}
 	Identical    = Checker{"identical", "nothing", identical}
 	Epochs       = Checker{"epochs", "an old epoch on a node that no OK has spoken for", epochs}

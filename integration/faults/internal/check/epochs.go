@@ -123,26 +123,26 @@ func epochs(h *history.History, r *Result) {
 	switch verdict {
 	case porcupine.Ok:
 	case porcupine.Illegal:
-		s := firstLeftOut(steps, info.PartialLinearizations()[0])
+		s := firstLeftOut(ops, info).Input.(step)
 		r.violated(s.End, s.node, "no order of the flushes explains %s in epoch %d", s.what, s.epoch)
 	default:
 		r.violated(h.Loaded, 0, "porcupine reached no verdict in %v", searchTimeout)
 	}
 }
 
-// firstLeftOut returns the step at which the longest legal order is stuck.
-func firstLeftOut(steps []step, orders [][]int) (stuck step) {
+// firstLeftOut returns the operation at which the longest legal order is stuck.
+func firstLeftOut(ops []porcupine.Operation, info porcupine.LinearizationInfo) porcupine.Operation {
 	var longest []int
-	for _, order := range orders {
+	for _, order := range info.PartialLinearizations()[0] {
 		if len(order) > len(longest) {
 			longest = order
 		}
 	}
-	stuck.End = never
-	for i, s := range steps {
-		if s.End < stuck.End && !slices.Contains(longest, i) {
-			stuck = s
+	stuck := -1
+	for i, op := range ops {
+		if !slices.Contains(longest, i) && (stuck < 0 || op.Return < ops[stuck].Return) {
+			stuck = i
 		}
 	}
-	return stuck
+	return ops[stuck]
 }

@@ -20,6 +20,11 @@ var ErrUnreached = errors.New("no connection")
 // Client opens a client with one connection. It never retries, since a write
 // that is sent twice would be recorded once.
 func (c *Cluster) Client(n history.Node, timeout time.Duration) *redis.Client {
+	return c.ClientOf(n, 0, timeout)
+}
+
+// ClientOf is Client for one database.
+func (c *Cluster) ClientOf(n history.Node, db int, timeout time.Duration) *redis.Client {
 	return redis.NewClient(&redis.Options{
 		Addr: "127.0.0.1:0", // only a label: Dialer picks the address
 		Dialer: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -29,7 +34,7 @@ func (c *Cluster) Client(n history.Node, timeout time.Duration) *redis.Client {
 			}
 			return conn, nil
 		},
-		Password: c.password, Protocol: 2, DisableIdentity: true, PoolSize: 1, MaxRetries: -1,
+		DB: db, Password: c.password, Protocol: 2, DisableIdentity: true, PoolSize: 1, MaxRetries: -1,
 		DialerRetries: 1, DialerRetryTimeout: time.Millisecond, DialTimeout: timeout, ReadTimeout: timeout, WriteTimeout: timeout,
 	})
 }

@@ -155,6 +155,7 @@ type History struct {
 	Loaded     time.Duration `json:"loaded"`    // when the clients stopped
 
 	Ops         []Op         `json:"-"`
+	Calls       []Call       `json:"calls"`
 	Flushes     []Flush      `json:"flushes"`
 	Syncs       []Span       `json:"syncs"` // SYSTEM SYNC said OK, with all five as members
 	Comparisons []Comparison `json:"comparisons"`

@@ -31,6 +31,7 @@ func All() []Nemesis {
 		{Name: "loss", run: holding(loss)},
 		{Name: "kill", run: kill},
 		{Name: "pause", run: pause},
+		{Name: "decider", run: deciderLoss},
 		{Name: "wipe", run: wipe},
 		{Name: history.Skew, run: skew, Patched: true},
 		{Name: "power-loss", run: powerLoss, Patched: true},

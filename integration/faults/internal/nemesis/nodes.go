@@ -37,6 +37,24 @@ func pause(s *stage) {
 	}
 }
 
+// deciderLoss cuts the decider off with results in hand, pauses the next and kills the third. The others must go on deciding.
+func deciderLoss(s *stage) {
+	for _, fault := range []struct{ strike, mend func(history.Node) }{
+		{func(n history.Node) { s.isolate(n) }, func(history.Node) { s.heal() }},
+		{s.pause, func(n history.Node) { s.resume(n); s.bringBack(n) }},
+		{func(n history.Node) { s.kill(n) }, func(n history.Node) { s.restart(n) }},
+	} {
+		decider, others := s.roles()
+		fault.strike(decider)
+		s.await(others[0], "have a command decided without "+decider.String(), func() error {
+			_, err := s.Cluster.Call(s.ctx, others[0], "GETSET", "decided", "again")
+			return err
+		})
+		s.hold(s.length / 3)
+		fault.mend(decider)
+	}
+}
+
 // wipe first cuts its victim off from some peers or all, so that its last
 // writes are unsent, or survive only if another node relays them.
 func wipe(s *stage) {

@@ -18,6 +18,12 @@ func (s *stage) settle() {
 			return err
 		})
 	}
+	for _, n := range s.cast {
+		s.await(n, "have a command decided", func() error {
+			_, err := s.Cluster.Call(s.ctx, n, "SETNX", "decided", "yes")
+			return err
+		})
+	}
 	asked := s.cast[0]
 	s.await(asked, "sync", func() error {
 		start := s.Recorder.Now()

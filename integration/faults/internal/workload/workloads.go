@@ -35,6 +35,11 @@ func All() []Workload {
 		{"causal", check.Causal, 100 * time.Millisecond, causalStep},
 		{"transaction", check.Transactions, 100 * time.Millisecond, transactionStep},
 		{"expiry", check.Expiry, 100 * time.Millisecond, expiryStep},
+		{"lock", check.Locks, 100 * time.Millisecond, lockStep},
+		{"queue", check.Queues, 100 * time.Millisecond, queueStep},
+		{"compare-and-set", check.Swaps, 100 * time.Millisecond, swapStep},
+		{"unique-id", check.IDs, 100 * time.Millisecond, idStep},
+		{"register", check.Registers, 100 * time.Millisecond, registerStep},
 		{Name: Copies, Checker: check.Copies},
 	}
 }

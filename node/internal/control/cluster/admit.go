@@ -18,7 +18,7 @@ func (l *network) Identity() transport.Identity {
 	self := transport.Identity{
 		Member: now.Self, Instance: l.instance, Cluster: now.State.ClusterID,
 		Ancestors: now.State.Ancestors, Epoch: now.Epoch, Yields: l.neighbours.yields(),
-		Reads: raftfsm.TopLevel, Level: now.State.Level(),
+		Reads: raftfsm.TopLevel, Level: now.State.Level(), Site: l.atlas.now.Load().own,
 	}
 	if now.active() {
 		self.Size = len(now.State.Members)

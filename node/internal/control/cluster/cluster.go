@@ -33,6 +33,8 @@ type Config struct {
 	Rejoin       bool // join anew after a removal or another node's recovery
 	Version      string
 	Heartbeat    time.Duration
+	ElectionTime time.Duration // zero means the default
+	Site         string
 	Secrets      [][]byte // the first is presented, any is accepted
 	Blocked      []string // see Block
 	Log          *slog.Logger
@@ -135,11 +137,13 @@ func assemble(cfg Config, seeds []Address) *Cluster {
 	c.notices = &notices{log: c.log, open: map[string]notice{}}
 	c.ledger = newLedger(cfg.Dir, cfg.Data, c.log)
 	c.network = newNetwork(ctx, c.ledger, c.notices, c.raft)
+	c.network.atlas.now.Store(&Sites{own: cfg.Site, members: map[string]string{}, Changed: make(chan struct{})})
 	folder := &folder{ledger: c.ledger, notices: c.notices, raft: c.raft, log: c.log}
 	c.peers = newPeers(c.network, folder, c.wake, cfg.HoldLevel)
 	c.steward = newSteward(c.peers, c.log)
 	c.gate = newGate(cfg.HoldLevel, c.steward, c.log)
 	c.life = &lifecycle{network: c.network, steward: c.steward, gate: c.gate, folder: folder, log: c.log, wake: c.wake, seeds: newSeeds(seeds, c.network)}
+	c.life.electionTime = cfg.ElectionTime
 	c.life.rejoin.Store(cfg.Rejoin)
 	c.joiner = newJoiner(c.life, c.peers)
 

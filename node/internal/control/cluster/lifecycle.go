@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/internal/control/consensus"
@@ -27,6 +28,9 @@ type lifecycle struct {
 	folder  *folder
 	log     *slog.Logger
 	wake    concurrent.Signal
+
+	electionTime time.Duration
+	observer     consensus.Observer
 
 	rejoin atomic.Bool                        // --rejoin was given, and may still be needed
 	offer  atomic.Pointer[transport.Identity] // a node whose cluster this one should move to
@@ -190,6 +194,7 @@ func (l *lifecycle) startRaft(store *consensus.Store) error {
 	ledger := l.network.ledger
 	raft, err := consensus.Start(consensus.Config{
 		ID: l.now().Self.ID, Log: l.log, Dial: l.dialRaft, Applied: ledger.adopt,
+		ElectionTimeout: l.electionTime, Observer: l.observer,
 		Halted: func(err error) {
 			ledger.halt(health.CannotApply{Entry: err.Error()})
 		},

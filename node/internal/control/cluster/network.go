@@ -52,6 +52,7 @@ type network struct {
 	refresh    func(ctx context.Context, from raftfsm.Member) // fetches a peer's newer state
 
 	book   book
+	atlas  atlas
 	pool   rpc.Pool
 	calls  rpc.Server
 	guests rpc.Server
@@ -92,6 +93,7 @@ func (l *network) dial(ctx context.Context, to raftfsm.Member, kind string) (net
 		return nil, fmt.Errorf("reach %s: it is not a member of this node's cluster", to.Name)
 	}
 	l.book.saw(conn.Peer)
+	l.atlas.saw(conn.Peer)
 	l.notices.resolve(conn.Peer.Member.Addr)
 	return conn, nil
 }
@@ -163,6 +165,7 @@ func (l *network) prune() {
 	l.transport.CloseIf(l.outdated)
 	l.pool.Retain(state.Has)
 	l.book.retain(state.Has)
+	l.atlas.retain(state.Has)
 }
 
 // outdated reports whether the node's standing no longer allows conn. Calls

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -37,6 +39,22 @@ func (r roll) names(match func(Report) bool) []string {
 
 func (r roll) missing() []string {
 	return r.names(func(report Report) bool { return !report.Reachable })
+}
+
+// skippers names the members whose writes do not wait for one that serves data. It is never nil.
+func (r roll) skippers(of Report) []string {
+	return append([]string{}, r.names(func(report Report) bool {
+		return of.Reachable && !of.Fenced && !report.Fenced && slices.Contains(report.skips, of.Member.ID)
+	})...)
+}
+
+func (r roll) step() (step health.Step) {
+	for _, report := range r {
+		if report.Reachable && !report.Fenced {
+			step = append(step, admin.Member{Name: report.Member.Name, SkippedBy: r.skippers(report)})
+		}
+	}
+	return step
 }
 
 // epoch is the latest that any member's data is in. A flush to an earlier one would delete nothing there.

@@ -20,19 +20,28 @@ func (c *Cluster) Status(ctx context.Context) (admin.Status, health.Membership) 
 		ClusterID: now.State.ClusterID, Epoch: now.Epoch, Leader: leader.Name, Name: now.Self.Name,
 		Settled:  now.active() && reports.settled(now.State),
 		ReadOnly: now.readOnly() != nil,
-		Members:  []admin.Member{}, LevelHolds: reports.holds(now.State.Level()),
+		Members:  []admin.Member{}, Modes: []string{}, LevelHolds: reports.holds(now.State.Level()),
 	}
 	if now.joined() {
 		status.Level = int(now.State.Level())
+		for _, mode := range now.State.Modes() {
+			status.Modes = append(status.Modes, string(mode))
+		}
 	}
-	facts := health.Membership{Active: now.active(), Halted: now.halt != nil, Leader: led, Quorum: reports.quorum(now.State.Voters)}
+	if led && now.State.Level() >= raftfsm.Level2 {
+		status.Decider = leader.Name
+	}
+	facts := health.Membership{Active: now.active(), Halted: now.halt != nil, Leader: led, Quorum: reports.quorum(now.State.Voters), Step: reports.step()}
 	for _, report := range reports {
 		m := report.Member
 		status.Members = append(status.Members, admin.Member{
 			ID: m.ID, Name: m.Name, Addr: m.Addr, Version: m.Version, Voter: now.State.IsVoter(m.ID),
 			Reachable: report.Reachable, AllowFlush: m.AllowFlush, AllowFlushDB: m.AllowFlushDB,
-			Disk: m.Disk, Fenced: report.Fenced, Keys: report.Keys,
+			Disk: m.Disk, Fenced: report.Fenced, Keys: report.Keys, Site: report.site, SkippedBy: reports.skippers(report),
 		})
+		if !report.Reachable {
+			status.Members[len(status.Members)-1].Site = c.Sites().Of(m.ID)
+		}
 		facts.Members = append(facts.Members, memberFacts(report, now.State))
 	}
 	slices.SortStableFunc(status.Members, func(a, b admin.Member) int { return cmp.Compare(a.Name, b.Name) })
@@ -47,6 +56,14 @@ func memberFacts(report Report, state raftfsm.State) health.Member {
 		facts.RecordedAs = record.Name
 	}
 	return facts
+}
+
+// Step says which members keep in step with their site, as of the last survey. It asks nobody.
+func (c *Cluster) Step() health.Step {
+	if reports := c.peers.last.Load(); reports != nil {
+		return reports.step()
+	}
+	return nil
 }
 
 // Standing returns what this node's control plane knows of itself. It asks nobody.

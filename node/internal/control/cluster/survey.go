@@ -31,6 +31,8 @@ type Report struct {
 	abstains    bool
 	applied     uint64        // the last Raft entry it applied
 	reads, hold raftfsm.Level // as in a pong
+	site        string
+	skips       []string
 }
 
 // A ping and its pong stay small: the whole state travels only to a node whose
@@ -58,6 +60,9 @@ type pong struct {
 
 	Reads raftfsm.Level `json:"reads,omitempty"` // the highest level that its release can read; release 0.1 says none
 	Hold  raftfsm.Level `json:"hold,omitempty"`  // its --hold-level
+
+	Site  string   `json:"site,omitempty"`
+	Skips []string `json:"skips,omitempty"` // see Ordering.Skipped
 }
 
 // peers exchanges pings with the members. Committed facts spread with them, so
@@ -68,6 +73,8 @@ type peers struct {
 	folder  *folder
 	wake    concurrent.Signal
 	hold    raftfsm.Level // see Config.HoldLevel
+	skipped func() []string
+	last    atomic.Pointer[roll] // the latest survey that ran to its end
 
 	// retiring is the time until which this node, which has given up the lead in
 	// order to be removed, says that it is leaving.
@@ -75,7 +82,7 @@ type peers struct {
 }
 
 func newPeers(network *network, folder *folder, wake concurrent.Signal, hold raftfsm.Level) *peers {
-	p := &peers{network: network, ledger: network.ledger, folder: folder, wake: wake, hold: hold}
+	p := &peers{network: network, ledger: network.ledger, folder: folder, wake: wake, hold: hold, skipped: func() []string { return nil }}
 	rpc.Handle(&network.calls, methodPing, p.answer)
 	return p
 }
@@ -85,6 +92,14 @@ func newPeers(network *network, folder *folder, wake concurrent.Signal, hold raf
 func (c *Cluster) Survey(ctx context.Context) []Report { return c.peers.survey(ctx) }
 
 func (p *peers) survey(ctx context.Context) roll {
+	reports := p.pingAll(ctx)
+	if ctx.Err() == nil {
+		p.last.Store(&reports)
+	}
+	return reports
+}
+
+func (p *peers) pingAll(ctx context.Context) roll {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	pongs := map[string]*pong{}
@@ -115,7 +130,7 @@ func (p *peers) collate(members []raftfsm.Member, pongs map[string]*pong) roll {
 		reports = append(reports, Report{
 			Member: reply.Self, Reachable: true, Fenced: reply.Fenced, Keys: reply.Keys, Epoch: reply.DataEpoch,
 			leading: reply.Leading, leaving: reply.Leaving, abstains: reply.Abstains, applied: reply.Applied,
-			reads: max(reply.Reads, raftfsm.Level1), hold: reply.Hold,
+			reads: max(reply.Reads, raftfsm.Level1), hold: reply.Hold, site: reply.Site, skips: reply.Skips,
 		})
 		for id, addr := range reply.Moved {
 			if answer, asked := pongs[id]; asked && answer == nil {
@@ -173,11 +188,12 @@ func (p *peers) answer(_ context.Context, from transport.Identity, request ping)
 	now := p.ledger.now.Load()
 	if from.Member.ID != now.Self.ID && now.State.Has(from.Member.ID) {
 		p.network.book.saw(from)
+		p.network.atlas.saw(from)
 	}
 	reply := pong{
 		Self: now.Self, Epoch: now.Epoch, DataEpoch: p.ledger.data.Epoch(), Keys: p.ledger.data.Keys(),
 		Fenced: now.refusal() != nil, Leaving: p.leaving(), Abstains: true, Moved: map[string]string{},
-		Reads: raftfsm.TopLevel, Hold: p.hold,
+		Reads: raftfsm.TopLevel, Hold: p.hold, Site: p.network.atlas.now.Load().own, Skips: p.skipped(),
 	}
 	if from.Cluster == now.State.ClusterID {
 		reply.Successor = now.successor()

@@ -22,6 +22,7 @@ type View struct {
 	Peers     []raftfsm.Member // every other member, sorted by name
 	Joined    bool
 	Removed   bool
+	Modes     [raftfsm.Databases]raftfsm.Mode
 	// Refusal is nil if data commands may run. Otherwise it is LOADING or
 	// FENCED, with the cause and the way out.
 	Refusal *admin.Error
@@ -33,7 +34,7 @@ type View struct {
 
 func (v *View) same(w *View) bool {
 	return sameError(v.Refusal, w.Refusal) && sameError(v.ReadOnly, w.ReadOnly) && v.ClusterID == w.ClusterID && v.Epoch == w.Epoch && v.Self == w.Self &&
-		v.Removed == w.Removed && slices.Equal(v.Peers, w.Peers)
+		v.Removed == w.Removed && v.Modes == w.Modes && slices.Equal(v.Peers, w.Peers)
 }
 
 func sameError(a, b *admin.Error) bool { return a == b || a != nil && b != nil && *a == *b }
@@ -94,7 +95,7 @@ func (s *standing) readOnly() *admin.Error {
 func (s *standing) view() *View {
 	return &View{
 		ClusterID: s.State.ClusterID, Epoch: s.Epoch, Self: s.Self, Peers: s.State.Others(s.Self.ID),
-		Joined: s.joined(), Removed: s.removed(), Refusal: s.refusal(), ReadOnly: s.readOnly(),
+		Joined: s.joined(), Removed: s.removed(), Refusal: s.refusal(), ReadOnly: s.readOnly(), Modes: s.State.Modes(),
 	}
 }
 

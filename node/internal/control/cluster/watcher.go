@@ -32,7 +32,7 @@ func (w *watcher) note(reports roll) {
 	case ok:
 		w.log.Info("the cluster has a leader", "name", leader.Name)
 	default:
-		w.log.Warn("the cluster has no leader; reads and writes go on, flushes and membership changes wait")
+		w.log.Warn("the cluster has no leader; reads and plain writes go on; conditional writes, pops, flushes and membership changes wait")
 	}
 	w.leader = leader.ID
 }

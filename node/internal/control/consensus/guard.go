@@ -4,6 +4,8 @@ import (
 	"runtime"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sluicedb/sluice/raftfsm"
 )
 
 // guard stands between Raft and its store, and takes the server off the network
@@ -14,8 +16,11 @@ import (
 // save a term or read an entry, which would end the node's reads as well. In those
 // two places the guard ends the goroutine instead of returning the error.
 type guard struct {
-	store  *Store
-	hangUp func()
+	store    *Store
+	hangUp   func()
+	appended func()
+	// leadsOthers reports whether the server leads, and can commit nothing without another voter.
+	leadsOthers func() bool
 }
 
 var _ backend = guard{}
@@ -52,8 +57,29 @@ func (g guard) GetLog(index uint64, entry *raft.Log) error {
 func (g guard) StoreLog(entry *raft.Log) error { return g.StoreLogs([]*raft.Log{entry}) }
 
 func (g guard) StoreLogs(entries []*raft.Log) error {
+	defer g.appended()
+	if len(entries) == 1 && entries[0].Type == raft.LogCommand && raftfsm.IsBatch(entries[0].Data) && g.leadsOthers() {
+		return g.storeBehind(entries)
+	}
 	return g.do(func(b backend) error { return b.StoreLogs(entries) })
 }
+
+// storeBehind lets a leader write a batch of decisions while its followers do, where Raft would send it only afterwards.
+// Raft counts the leader's copy at once. But it needs a follower's too, and network.AppendEntries reports
+// that only after stored. Every later use of the store waits for the write, a change of term among them.
+func (g guard) storeBehind(entries []*raft.Log) error {
+	g.store.mu.Lock()
+	go func() {
+		defer g.store.mu.Unlock()
+		if g.store.useLocked(func() error { return g.store.backend.StoreLogs(entries) }) != nil {
+			g.hangUp()
+		}
+	}()
+	return g.store.failed()
+}
+
+// stored returns nil once all that StoreLogs has been given is on the disk.
+func (g guard) stored() error { return g.do(func(backend) error { return nil }) }
 
 func (g guard) DeleteRange(first, last uint64) error {
 	return g.do(func(b backend) error { return b.DeleteRange(first, last) })

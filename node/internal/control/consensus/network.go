@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"context"
+	"errors"
 	"net"
 	"slices"
 	"strconv"
@@ -10,11 +11,15 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/sluicedb/sluice/internal/dial"
 )
 
 const (
 	firstRetry = 5 * time.Millisecond
 	lastRetry  = 250 * time.Millisecond
+	// A follower that answers within this is worth waiting for, since Raft pauses for 10 ms after any failure.
+	nearby = 8 * time.Millisecond
 )
 
 // network is Raft's transport. Embedding the concrete type keeps pre-vote on.
@@ -23,6 +28,7 @@ type network struct {
 	streams *streams
 	calls   chan raft.RPC
 	node    atomic.Pointer[Node]
+	grown   atomic.Pointer[chan struct{}] // closed when the log next grows
 }
 
 var _ raft.WithPreVote = (*network)(nil)
@@ -30,10 +36,14 @@ var _ raft.WithPreVote = (*network)(nil)
 func newNetwork(cfg Config, logger hclog.Logger) *network {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &streams{cfg: cfg, ctx: ctx, cancel: cancel, inbound: make(chan net.Conn)}
-	return &network{streams: s, calls: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: s, Logger: logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: rpcTimeout, MsgpackUseNewTimeFormat: true,
+	n := &network{streams: s, calls: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: s, Logger: logger, MaxPool: 3, MaxRPCsInFlight: 1, Timeout: rpcTimeout, MsgpackUseNewTimeFormat: true,
 	})}
+	n.grown.Store(new(make(chan struct{})))
+	return n
 }
+
+func (n *network) noteAppend() { close(*n.grown.Swap(new(make(chan struct{})))) }
 
 // Consumer yields the inbound calls that relay passes on.
 func (n *network) Consumer() <-chan raft.RPC { return n.calls }
@@ -75,8 +85,11 @@ func (n *network) AppendEntries(id raft.ServerID, target raft.ServerAddress,
 	request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse,
 ) error {
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		err := n.NetworkTransport.AppendEntries(id, target, request, reply)
-		if err == nil || !n.leads(string(id), request.Term) {
+		err := n.appendOnce(id, target, request, reply)
+		if node := n.node.Load(); err == nil && len(request.Entries) > 0 && node != nil {
+			return node.guard.stored() // see storeBehind
+		}
+		if err == nil || errors.Is(err, errOvertaken) || !n.leads(string(id), request.Term) {
 			return err
 		}
 		select {
@@ -85,6 +98,41 @@ func (n *network) AppendEntries(id raft.ServerID, target raft.ServerAddress,
 		case <-time.After(pause):
 		}
 	}
+}
+
+var errOvertaken = errors.New("new entries have overtaken a call that had none")
+
+// appendOnce gives up on a call without entries when the log grows. Raft makes one call at a time to each follower,
+// and an idle leader is always telling them its commit index. Between sites, an entry would so often wait a whole round trip.
+func (n *network) appendOnce(id raft.ServerID, target raft.ServerAddress,
+	request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse,
+) error {
+	if heartbeat := request.PrevLogEntry == 0 && request.LeaderCommitIndex == 0; heartbeat || len(request.Entries) > 0 {
+		return n.NetworkTransport.AppendEntries(id, target, request, reply)
+	}
+	// Raft uses both of its arguments again as soon as this returns.
+	sent, answer, done, grown := *request, new(raft.AppendEntriesResponse), make(chan error, 1), *n.grown.Load()
+	go func() { done <- n.NetworkTransport.AppendEntries(id, target, &sent, answer) }()
+	for overdue := (<-chan time.Time)(nil); ; {
+		select {
+		case err := <-done:
+			*reply = *answer
+			return err
+		case <-grown:
+			grown, overdue = nil, time.After(nearby)
+		case <-overdue:
+			return errOvertaken
+		}
+	}
+}
+
+func (n *network) leadsOthers() bool {
+	node := n.node.Load()
+	if node == nil || !node.Leading() {
+		return false
+	}
+	voters, _ := node.Servers()
+	return len(voters) > 1
 }
 
 func (n *network) leads(id string, term uint64) bool {
@@ -111,7 +159,8 @@ func (s *streams) Dial(id raft.ServerAddress, timeout time.Duration) (net.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	bound, _ := s.bind(conn)
+	// A batch of decisions can be long, so it is progress that must not stop, rather than the call that must end.
+	bound, _ := s.bind(dial.WatchfulExchange(conn, rpcTimeout))
 	return bound, nil
 }
 

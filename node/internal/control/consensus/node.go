@@ -1,9 +1,10 @@
 // Package consensus runs raftfsm on hashicorp/raft, and owns Raft's files,
 // timeouts and connections. Servers are addressed by node id alone, so network
-// addresses may change freely. It may import raftfsm.
+// addresses may change freely. It may import raftfsm and the packages under internal.
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,8 +20,10 @@ import (
 )
 
 const (
-	// Long enough for a busy machine: no data command waits for an election.
-	electionTimeout = time.Second
+	// DefaultElectionTimeout replaces a dead leader within two seconds, and still allows for a round trip of 300 ms.
+	DefaultElectionTimeout = 500 * time.Millisecond
+
+	cachedEntries   = 8
 	rpcTimeout      = 5 * time.Second
 	snapshotEvery   = 1024 // entries
 	trailingEntries = 256
@@ -32,10 +35,13 @@ var ErrNotLeader = errors.New("this node is not the leader")
 
 // Config is what a Node needs. The callbacks run one at a time.
 type Config struct {
-	ID   string
-	Log  *slog.Logger
-	Dial func(ctx context.Context, id string) (net.Conn, error)
-	// Applied gets the state after each entry. A restart replays old ones.
+	ID              string
+	Log             *slog.Logger
+	Dial            func(ctx context.Context, id string) (net.Conn, error)
+	ElectionTimeout time.Duration // zero means the default
+	Observer        Observer      // may be nil
+
+	// Applied gets the state after each entry but a batch of decisions. A restart replays old ones.
 	Applied func(raftfsm.State)
 	// Halted reports a committed entry that this version cannot apply.
 	Halted func(error)
@@ -49,11 +55,16 @@ type Node struct {
 	guard   guard
 	machine *machine
 	network *network
+	closed  chan struct{}
+	closing sync.Once
 }
 
 // Start runs a server on store, and takes ownership of it.
 func Start(cfg Config, store *Store) (*Node, error) {
+	cfg.Observer = cmp.Or[Observer](cfg.Observer, unobserved{})
+	electionTimeout, elected := cmp.Or(cfg.ElectionTimeout, DefaultElectionTimeout), make(chan bool)
 	conf := raft.DefaultConfig()
+	conf.NotifyCh = elected
 	conf.LocalID = raft.ServerID(cfg.ID)
 	conf.Logger = newLogger(cfg.Log)
 	conf.HeartbeatTimeout = electionTimeout + 1 // see campaign
@@ -65,9 +76,12 @@ func Start(cfg Config, store *Store) (*Node, error) {
 	conf.ShutdownOnRemove = false
 	conf.NoLegacyTelemetry = true
 
-	n := &Node{id: cfg.ID, store: store, machine: newMachine(cfg), network: newNetwork(cfg, conf.Logger)}
-	n.guard = guard{store: store, hangUp: n.network.streams.cancel}
+	n := &Node{id: cfg.ID, store: store, machine: newMachine(cfg), network: newNetwork(cfg, conf.Logger), closed: make(chan struct{})}
+	n.guard = guard{store: store, hangUp: n.network.streams.cancel, appended: n.network.noteAppend, leadsOthers: n.network.leadsOthers}
+	cfg.Observer.Jump(raftfsm.Decisions{})
+	go n.announceElections(elected, cfg.Observer)
 	if err := n.startRaft(conf); err != nil {
+		close(n.closed)
 		return nil, errors.Join(fmt.Errorf("start Raft from %s: %w", store.name, err), n.network.Close(), store.Close())
 	}
 	n.network.node.Store(n)
@@ -77,14 +91,31 @@ func Start(cfg Config, store *Store) (*Node, error) {
 			return nil, errors.Join(err, n.Close())
 		}
 	}
+	go n.compactBySize(n.network.streams.ctx)
 	return n, nil
+}
+
+// announceElections runs until Close, which a failed server also needs: Raft waits for its news to be taken.
+func (n *Node) announceElections(elected <-chan bool, to Observer) {
+	for {
+		select {
+		case <-elected:
+			to.Elected()
+		case <-n.closed:
+			return
+		}
+	}
 }
 
 // startRaft has a goroutine of its own, since the guard ends one that meets a failed store.
 func (n *Node) startRaft(conf *raft.Config) (err error) {
+	logs, err := raft.NewLogCache(cachedEntries, n.guard)
+	if err != nil {
+		return err
+	}
 	var starting sync.WaitGroup
 	starting.Go(func() {
-		n.raft, err = raft.NewRaft(conf, n.machine, n.guard, n.guard, snapshots{n.guard}, n.network)
+		n.raft, err = raft.NewRaft(conf, n.machine, logs, n.guard, snapshots{n.guard}, n.network)
 	})
 	starting.Wait()
 	if n.raft == nil && err == nil {
@@ -97,13 +128,14 @@ func (n *Node) startRaft(conf *raft.Config) (err error) {
 // lowering the heartbeat timeout fires the follower's timer at once.
 func (n *Node) campaign() error {
 	conf := n.raft.ReloadableConfig()
-	conf.HeartbeatTimeout = electionTimeout
+	conf.HeartbeatTimeout--
 	return n.raft.ReloadConfig(conf)
 }
 
 // Close stops the server and closes its store.
 func (n *Node) Close() error {
 	stopped := n.raft.Shutdown()
+	n.closing.Do(func() { close(n.closed) })
 	// Raft waits for its calls before it closes the network, so end them first.
 	return errors.Join(n.network.Close(), stopped.Error(), n.store.Close())
 }
@@ -116,6 +148,9 @@ func (n *Node) Serve(conn net.Conn) { n.network.streams.serve(conn) }
 
 // State is the state after the last entry that this server applied.
 func (n *Node) State() raftfsm.State { return *n.machine.state.Load() }
+
+// SharedState is State without the copy. The caller does not change it.
+func (n *Node) SharedState() *raftfsm.State { return n.machine.state.Load() }
 
 // Leader is the id of the leader, or empty if none is known.
 func (n *Node) Leader() string {
@@ -146,6 +181,15 @@ func (n *Node) Propose(ctx context.Context, cmd raftfsm.Command) (raftfsm.Outcom
 	if err != nil {
 		return raftfsm.Outcome{}, err
 	}
+	return n.commit(ctx, data)
+}
+
+// Decide commits a batch of decisions and returns its outcome.
+func (n *Node) Decide(ctx context.Context, batch *raftfsm.Batch) (raftfsm.Outcome, error) {
+	return n.commit(ctx, batch.Encode())
+}
+
+func (n *Node) commit(ctx context.Context, data []byte) (raftfsm.Outcome, error) {
 	future := n.raft.Apply(data, rpcTimeout)
 	if err := n.await(ctx, future); err != nil {
 		return raftfsm.Outcome{}, err

@@ -106,9 +106,13 @@ func openBolt(path string) (*Store, error) {
 
 // use runs one call to the backend, unless the store has failed. Any error but
 // "not found" fails the store.
-func (s *Store) use(call func() error) (err error) {
+func (s *Store) use(call func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.useLocked(call)
+}
+
+func (s *Store) useLocked(call func() error) (err error) {
 	if err := s.failed(); err != nil {
 		return err
 	}
@@ -156,7 +160,11 @@ func (s *Store) check() error {
 	for index := max(first, 1); index <= last; index++ {
 		var entry raft.Log
 		err := s.backend.GetLog(index, &entry)
-		if err == nil && entry.Type == raft.LogCommand {
+		switch {
+		case err != nil || entry.Type != raft.LogCommand:
+		case raftfsm.IsBatch(entry.Data):
+			_, err = raftfsm.DecodeBatch(entry.Data)
+		default:
 			_, err = raftfsm.Decode[raftfsm.Command](entry.Data)
 		}
 		// Installing a snapshot leaves a gap behind the entries that were kept.

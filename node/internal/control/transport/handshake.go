@@ -32,6 +32,8 @@ type Identity struct {
 	// Release 0.1 sends neither of these. It reads level 1 only.
 	Reads raftfsm.Level `json:"reads,omitempty"` // the highest level that its release can read
 	Level raftfsm.Level `json:"level,omitempty"` // of its cluster
+
+	Site string `json:"site,omitempty"`
 }
 
 // Hello opens a connection.

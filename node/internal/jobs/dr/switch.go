@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
@@ -162,7 +163,11 @@ func (d *DR) reverse(ctx context.Context, by admin.Caller, req request) (reply, 
 	} else if tag.Run != req.Reverse.Run {
 		return reply{}, admin.Errorf(admin.Failed, "the switch was aborted there")
 	}
-	return reply{Cursor: members.sum().Cursor.Append(nil)}, nil
+	// A decision that Raft committed just before the lock may have yet to be applied by any member.
+	final := members.sum().Cursor
+	state, _ := d.Cluster.Control()
+	final.Join(decision.Frontier(state.Decisions.Last))
+	return reply{Cursor: final.Append(nil)}, nil
 }
 
 func (d *DR) lockSelf(ctx context.Context, by admin.Caller, req request) error {

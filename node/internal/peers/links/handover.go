@@ -26,7 +26,7 @@ func (l *Links) handOver(ctx context.Context) {
 		if err != nil {
 			continue
 		}
-		l.serve(ctx, m.Name, conn, func(view *cluster.View, sender *replication.Sender) bool {
+		l.serve(ctx, m, conn, func(view *cluster.View, sender *replication.Sender) bool {
 			if sender.Delivered() {
 				given = ours
 				l.replica.Log.Info("handed this removed node's writes to a member", "peer", m.Name)

@@ -45,6 +45,7 @@ type Links struct {
 	mu       sync.Mutex                          // never held while the Receiver is waited for
 	outboxes map[string]chan replication.Message // by peer, while connected
 	redial   map[string]concurrent.Signal        // by peer
+	asks     map[string]concurrent.Signal        // by peer; each wakes its Sender
 }
 
 // New registers replication with a cluster that has yet to start. connected is
@@ -53,7 +54,7 @@ func New(c *cluster.Cluster, replica *replication.Replica, connected func(raftfs
 	l := &Links{
 		cluster: c, replica: replica, connected: connected,
 		tick: concurrent.NewSignal(), merges: make(chan *storage.DB, 1),
-		outboxes: map[string]chan replication.Message{}, redial: map[string]concurrent.Signal{},
+		outboxes: map[string]chan replication.Message{}, redial: map[string]concurrent.Signal{}, asks: map[string]concurrent.Signal{},
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.receiver.receiver = replica.NewReceiver(l.send)
@@ -65,6 +66,7 @@ func New(c *cluster.Cluster, replica *replication.Replica, connected func(raftfs
 // Start begins to follow the cluster's members.
 func (l *Links) Start() {
 	l.running.Go(l.followMembers)
+	l.running.Go(l.followSite)
 	l.running.Go(l.keepTime)
 	l.running.Go(l.applyTransfers)
 }

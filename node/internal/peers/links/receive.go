@@ -17,6 +17,7 @@ import (
 const (
 	firstRedial = 10 * time.Millisecond
 	lastRedial  = 500 * time.Millisecond
+	outboxSize  = 256
 	dialTimeout = 3 * time.Second
 )
 
@@ -83,7 +84,7 @@ func (l *Links) dial(ctx context.Context, m raftfsm.Member, kind string) (net.Co
 func (l *Links) receive(ctx context.Context, id string, conn net.Conn, first func()) error {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	outbox := make(chan replication.Message, 16)
+	outbox := make(chan replication.Message, outboxSize)
 	var writer sync.WaitGroup
 	writer.Go(func() { defer cancel(); writeOutbox(ctx, conn, outbox) })
 	l.setOutbox(id, outbox)
@@ -131,15 +132,21 @@ func (l *Links) send(id string, m replication.Message) {
 // the last vector, which the protocol allows, so that the peer does not take this node for dead.
 func writeOutbox(ctx context.Context, conn net.Conn, outbox <-chan replication.Message) {
 	encoder := replication.NewEncoder(dial.Watchful(conn, silence))
-	for m := (replication.Message{}); ; {
+	heartbeat := time.NewTicker(MaxHeartbeat + pulseEvery)
+	defer heartbeat.Stop()
+	for last := (replication.Message{Kind: replication.Have}); ; {
+		m := last
 		select {
 		case m = <-outbox:
-		case <-time.After(MaxHeartbeat + pulseEvery):
-			m = replication.Message{Kind: replication.Have, Epoch: m.Epoch, Vector: m.Vector}
+		case <-heartbeat.C:
 		case <-ctx.Done():
 			return
 		}
-		if encoder.Encode(m) != nil || encoder.Flush() != nil {
+		if m.Kind != replication.Ack {
+			last.Epoch, last.Vector = m.Epoch, m.Vector
+			heartbeat.Reset(MaxHeartbeat + pulseEvery)
+		}
+		if encoder.Encode(m) != nil || len(outbox) == 0 && encoder.Flush() != nil {
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -17,21 +18,22 @@ func (l *Links) serveMember(from raftfsm.Member, conn net.Conn) {
 	l.mu.Lock()
 	l.redial[from.ID].Raise() // it is back, so there is no need to wait out a pause
 	l.mu.Unlock()
-	l.serve(l.ctx, from.Name, conn, func(view *cluster.View, _ *replication.Sender) bool { return view.Refusal == nil })
+	l.serve(l.ctx, from, conn, func(view *cluster.View, _ *replication.Sender) bool { return view.Refusal == nil })
 }
 
 // serve runs a Sender on conn for as long as more says, and closes conn.
-func (l *Links) serve(ctx context.Context, peer string, conn net.Conn, more func(*cluster.View, *replication.Sender) bool) {
+func (l *Links) serve(ctx context.Context, peer raftfsm.Member, conn net.Conn, more func(*cluster.View, *replication.Sender) bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	inbox := make(chan replication.Message, 16)
+	sender, asks := l.replica.NewSender(peer.ID, peer.Name), l.asksOf(peer.ID)
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
 		defer cancel()
-		l.noteUnreadable(peer, readInbox(ctx, conn, inbox))
+		l.noteUnreadable(peer.Name, readInbox(ctx, conn, inbox, func(m replication.Message) { l.hear(peer, m) }))
 	})
 	// A peer that is busy stops reading but goes on with its heartbeats, and readInbox hangs up on one that does not.
-	sender, encoder := l.replica.NewSender(peer), replication.NewEncoder(dial.Watchful(conn, pulseLimit))
+	encoder := replication.NewEncoder(dial.Watchful(conn, pulseLimit))
 	life := pulse{encoder: encoder}
 	helpers.Go(func() { life.run(ctx) })
 	defer func() { sender.Close(); cancel(); helpers.Wait() }()
@@ -60,7 +62,7 @@ func (l *Links) serve(ctx context.Context, peer string, conn net.Conn, more func
 			return
 		}
 		if !ok {
-			await(ctx, sender, idle, inbox, view)
+			await(ctx, sender, idle, inbox, asks, view)
 		}
 	}
 }
@@ -95,7 +97,7 @@ func (p *pulse) run(ctx context.Context) {
 	}
 }
 
-func await(ctx context.Context, sender *replication.Sender, idle replication.Idle, inbox <-chan replication.Message, view *cluster.View) {
+func await(ctx context.Context, sender *replication.Sender, idle replication.Idle, inbox <-chan replication.Message, asks concurrent.Signal, view *cluster.View) {
 	var paced <-chan time.Time
 	if !idle.Until.IsZero() {
 		paced = time.After(time.Until(idle.Until))
@@ -104,6 +106,7 @@ func await(ctx context.Context, sender *replication.Sender, idle replication.Idl
 	case m := <-inbox:
 		sender.Handle(m)
 	case <-idle.Write:
+	case <-asks:
 	case <-idle.Replaced:
 	case <-paced:
 	case <-view.Changed:
@@ -111,11 +114,16 @@ func await(ctx context.Context, sender *replication.Sender, idle replication.Idl
 	}
 }
 
-func readInbox(ctx context.Context, conn net.Conn, inbox chan<- replication.Message) error {
+// readInbox calls hear with each message at once, since writers wait for that and the Sender may be busy.
+func readInbox(ctx context.Context, conn net.Conn, inbox chan<- replication.Message, hear func(replication.Message)) error {
 	for decoder := replication.NewDecoder(dial.Watchful(conn, silence)); ; {
 		m, err := decoder.Decode()
 		if err != nil {
 			return err
+		}
+		hear(m)
+		if m.Kind == replication.Ack {
+			continue
 		}
 		m.Body = nil // it is the decoder's, and a Sender reads none
 		select {

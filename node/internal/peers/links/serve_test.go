@@ -8,6 +8,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/replication"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -35,7 +36,9 @@ func TestASenderAtSlowWorkShowsSignsOfLife(t *testing.T) {
 	if _, err := session.Read(crdt.KeyID{Space: crdt.NewSpace(0, crdt.MVReg)}); err != nil {
 		t.Fatal(err)
 	}
-	serving.Go(func() { l.serve(t.Context(), "b", far, func(*cluster.View, *replication.Sender) bool { return true }) })
+	serving.Go(func() {
+		l.serve(t.Context(), raftfsm.Member{ID: "b", Name: "b"}, far, func(*cluster.View, *replication.Sender) bool { return true })
+	})
 	if m, err := replication.NewDecoder(dial.Watchful(near, silence)).Decode(); err != nil || m.Kind != replication.Frames {
 		t.Errorf("the receiver got %+v, %v", m, err)
 	}

@@ -24,7 +24,7 @@ const (
 // Report is how far a member's data has come.
 type Report struct {
 	crdt.Frontier
-	Clock    crdt.Time       `json:"clock"`   // its wall clock, read before Vector
+	Clock    crdt.Time       `json:"clock"`   // its storage.DB.SettledTime, read before Vector
 	Members  []string        `json:"members"` // ids, as it knows them
 	Fill     FillStatus      `json:"fill,omitzero"`
 	Problems []admin.Problem `json:"problems,omitempty"`
@@ -46,8 +46,8 @@ type awaitRequest struct {
 type none struct{}
 
 func (r *Replicas) report(context.Context, raftfsm.Member, none) (Report, error) {
-	fill, now, db := r.fill.Status(), crdt.TimeOf(time.Now()), r.store.DB()
-	report := Report{Clock: now, Frontier: db.Frontier(), Problems: r.problems(), SweepBehind: r.behind.Load(), LostData: db.StreamsOutdated()}
+	fill, db := r.fill.Status(), r.store.DB()
+	report := Report{Clock: db.SettledTime(), Frontier: db.Frontier(), Problems: r.problems(), SweepBehind: r.behind.Load(), LostData: db.StreamsOutdated()}
 	// A fill can begin or end while the vector is read, and either way that vector is not to be relied on.
 	report.Fill = r.fill.Status()
 	if fill.Filling {
@@ -199,6 +199,12 @@ func (r *Replicas) Converge(ctx context.Context) (behind []string) {
 		present = append(present, a.Member)
 	}
 	return append(reports.Absent(), cluster.Poll[awaitRequest, none](ctx, r.cluster, present, maxAwait+reportTimeout, methodAwait, all).Absent()...)
+}
+
+// Secure returns once a member, which may be this node, has some writes safe from a power loss.
+func (r *Replicas) Secure(ctx context.Context, member raftfsm.Member, need crdt.Frontier) error {
+	_, err := cluster.Call[awaitRequest, none](ctx, r.cluster, member, methodAwait, awaitRequest{Frontier: need, Durable: true})
+	return err
 }
 
 // Wait returns how many peers have the marked writes, once want of them do or ctx ends.

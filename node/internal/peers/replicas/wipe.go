@@ -25,9 +25,12 @@ type holdRequest struct {
 }
 
 // hold has the clients' writes to a database wait, and then reports.
-func (r *Replicas) hold(_ context.Context, _ raftfsm.Member, req holdRequest) (crdt.Frontier, error) {
+func (r *Replicas) hold(ctx context.Context, _ raftfsm.Member, req holdRequest) (crdt.Frontier, error) {
 	db := r.store.DB()
 	db.Hold(req.ID, req.Database, holdLease)
+	if err := db.AwaitTrial(ctx); err != nil { // a decision that began before the hold
+		return crdt.Frontier{}, err
+	}
 	return db.Frontier(), r.refusal()
 }
 

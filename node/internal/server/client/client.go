@@ -36,7 +36,7 @@ type Client struct {
 	multi         *transaction // nil outside MULTI
 	frozenInfo    *Info        // see nodeInfo
 
-	acks []extent // the replies in this batch that acknowledge a write
+	acks []engine.Extent // the replies in this batch that acknowledge a write
 
 	// What publish will report.
 	input               int64
@@ -49,8 +49,6 @@ type Client struct {
 
 // labels is what a client has said of itself.
 type labels struct{ name, libName, libVersion string }
-
-type extent struct{ from, to int }
 
 // Attach gives the client its node, between two batches. Until then it can log in, set
 // up its connection and ask for INFO, as on a Redis that is loading. All else gets LOADING, PING too.
@@ -97,13 +95,22 @@ func (c *Client) Close() {
 	c.service.forget(c)
 }
 
-// Run executes at least one command of batch, starting at from, and returns the
-// index of the first that is left. Their writes are in the log when it returns.
-func (c *Client) Run(batch *resp.Batch, from int) (next int) {
+// Run executes commands of batch, starting at from, and returns the index of the first that is left. That is
+// at least one, unless replies are waiting to be sent. Their writes are in the log when it returns.
+//
+// more says that further commands have arrived. The replies may then be held, so that a long pipeline waits for its site once.
+func (c *Client) Run(batch *resp.Batch, from int, more bool) (next int, held bool) {
 	c.runner.Begin()
 	next = c.run(batch, from, false)
-	c.Commit()
-	return next
+	c.runner.Resolve(&c.out)
+	c.commit()
+	held = more && c.runner.Owes() && next == batch.Len() && c.out.Len() < batchOutput && !c.quitting
+	if held {
+		c.publish(nil, false)
+	} else {
+		c.Release()
+	}
+	return next, held
 }
 
 // RunQuick executes the commands at the start of batch that wait for nothing, perhaps
@@ -118,11 +125,23 @@ func (c *Client) RunQuick(batch *resp.Batch) (next int) {
 
 // Commit returns once the log holds all that the replies show, or they have been withdrawn.
 func (c *Client) Commit() {
+	c.commit()
+	c.Release()
+}
+
+func (c *Client) commit() {
 	if err := c.runner.Commit(); err != nil {
 		c.withdrawAcks(err)
 	}
-	c.service.meter.output.Add(int64(c.out.Len()))
 	c.acks = c.acks[:0]
+}
+
+// Release returns once the replies may be sent, which is when the site has applied the writes that they acknowledge.
+func (c *Client) Release() {
+	if amendments := c.runner.Settle(); amendments != nil {
+		c.replace(len(amendments), func(i int) engine.Extent { return amendments[i].Extent }, func(i int) { amendments[i].Write(&c.out) })
+	}
+	c.service.meter.output.Add(int64(c.out.Len()))
 	c.publish(nil, false)
 }
 
@@ -134,14 +153,15 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		cmd, args := finder.Find(words)
 		// A command that blocks runs alone, so that no other reply waits for it.
 		blocks := cmd != nil && cmd.Has(engine.Blocking)
-		if blocks && next > from || quickOnly && (cmd == nil || !cmd.Quick()) {
+		if blocks && (next > from || c.out.Len() > 0) || quickOnly && (cmd == nil || !cmd.Quick()) {
 			break
 		}
 		c.last = cmd
 		if cmd == nil {
+			c.runner.Resolve(&c.out)
 			table.ReplyError(&c.out, engine.UnknownCommand(words))
 			c.multi.spoil()
-		} else if !c.execute(cmd, args) {
+		} else if !c.execute(cmd, args, quickOnly) {
 			break
 		}
 		next++
@@ -156,12 +176,22 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 }
 
 // execute answers one command. It returns false if the command would have had to wait, and has done nothing.
-func (c *Client) execute(cmd *engine.Command, args [][]byte) bool {
+func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) bool {
 	queues := c.multi != nil && !cmd.Has(engine.Immediate)
 	if queues {
 		c.ctx.Session.Unlock()
 	}
 	call, err := c.runner.Admit(cmd, args)
+	if err == nil && !queues {
+		switch way := c.runner.Way(call); {
+		case way != engine.ByItself && quickOnly:
+			return false
+		case way == engine.ByDecider:
+			c.runner.Defer(call)
+			return true
+		}
+	}
+	c.runner.Resolve(&c.out)
 	if err == nil && queues {
 		err = c.multi.queue(call, args)
 	}
@@ -181,7 +211,7 @@ func (c *Client) execute(cmd *engine.Command, args [][]byte) bool {
 	start := c.out.Len()
 	err = c.runner.Run(call, &c.out)
 	if err == nil && cmd.Has(engine.Writes) {
-		c.acks = append(c.acks, extent{start, c.out.Len()})
+		c.acks = append(c.acks, engine.Extent{From: start, To: c.out.Len()})
 	}
 	return err == nil || !errors.Is(err, storage.ErrWouldWait)
 }
@@ -199,12 +229,18 @@ func (c *Client) refuse(cmd *engine.Command, err error) {
 // withdrawAcks replaces the replies to writes that did not reach the log.
 func (c *Client) withdrawAcks(cause error) {
 	c.service.log.Error("writes were not acknowledged, because the log could not be written", "error", cause)
-	replies, line, kept := bytes.Clone(c.out.Bytes()), engine.UnknownOutcome(cause), 0
+	line := engine.UnknownOutcome(cause)
+	c.replace(len(c.acks), func(i int) engine.Extent { return c.acks[i] }, func(int) { c.service.table.ReplyError(&c.out, line) })
+}
+
+// replace has write make new replies in the place of n old ones, whose extents are in order.
+func (c *Client) replace(n int, extent func(i int) engine.Extent, write func(i int)) {
+	replies, kept := bytes.Clone(c.out.Bytes()), 0
 	c.out.Truncate(0)
-	for _, ack := range c.acks {
-		c.out.Raw(replies[kept:ack.from])
-		c.service.table.ReplyError(&c.out, line)
-		kept = ack.to
+	for i := range n {
+		c.out.Raw(replies[kept:extent(i).From])
+		write(i)
+		kept = extent(i).To
 	}
 	c.out.Raw(replies[kept:])
 }

@@ -82,7 +82,7 @@ func do(t testing.TB, c *Client, lines ...string) string {
 	t.Helper()
 	var replies strings.Builder
 	for batch, next := parse(t, lines...), 0; next < batch.Len(); c.out.Reset() {
-		next = c.Run(batch, next)
+		next, _ = c.Run(batch, next, false)
 		replies.Write(c.out.Bytes())
 	}
 	return replies.String()
@@ -113,7 +113,7 @@ func TestFailedCommitWithdrawsOnlyAcknowledgements(t *testing.T) {
 
 func TestRepliesDoNotWaitForABlockingCommand(t *testing.T) {
 	c, _ := connect(t)
-	if next := c.Run(parse(t, "GCOUNT INC k 1", "WAIT 1 0"), 0); next != 1 {
+	if next, _ := c.Run(parse(t, "GCOUNT INC k 1", "WAIT 1 0"), 0, false); next != 1 {
 		t.Errorf("the batch ran up to command %d", next)
 	}
 }
@@ -128,3 +128,5 @@ func TestInfoCountsBlockedClients(t *testing.T) {
 		t.Errorf("got %q during the command and %q after it", during, after)
 	}
 }
+
+func (*dataNode) Peers() engine.Peers { return nil }

@@ -27,7 +27,7 @@ func BenchmarkCommands(b *testing.B) {
 						}
 					}
 				}
-				c.Run(batch, 0)
+				c.Run(batch, 0, false)
 				c.out.Reset()
 			}
 		})

@@ -20,12 +20,12 @@ func transactionGroup() engine.Group {
 	return engine.Group{Name: "transactions", Summary: "A transaction is one frame, so other nodes see all of it or none. Commands that can wait are refused inside one.", Route: engine.Here, Rows: []engine.Row{
 		{Name: "MULTI", Traits: engine.Immediate | engine.WhileLoading, Run: own(multi),
 			Summary: "Starts to queue commands."},
-		{Name: "EXEC", Traits: engine.Reads | engine.Immediate, Run: own(exec),
+		{Name: "EXEC", Traits: engine.Reads | engine.Immediate | engine.RunsOthers, Run: own(exec),
 			Summary: "Runs the queued commands as one step, unless a watched key has changed."},
 		{Name: "DISCARD", Traits: engine.Immediate | engine.WhileLoading, Run: own(discard),
 			Summary: "Drops the queued commands and the watches."},
 		{Name: "WATCH", Form: "key [key ...]", Keys: engine.AllKeys, Traits: engine.Reads | engine.Immediate, Run: own(watch),
-			Summary: "Makes the next EXEC fail if one of the keys changes on this node, by a client or by a peer's write."},
+			Summary: "Makes the next EXEC fail if one of the keys changes, through any node."},
 		{Name: "UNWATCH", Run: own(unwatch),
 			Summary: "Drops the watches."},
 	}}
@@ -118,7 +118,7 @@ func exec(c *Client, _ [][]byte) error {
 	start, before := c.out.Len(), c.labels
 	writes, err := c.runner.RunAll(t.calls, &c.out, func() { c.labels = before })
 	if err == nil && writes { // the reply stands or falls as a whole
-		c.acks = append(c.acks, extent{start, c.out.Len()})
+		c.acks = append(c.acks, engine.Extent{From: start, To: c.out.Len()})
 	}
 	return err
 }

@@ -1,0 +1,191 @@
+package ordering
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+// raft stands in for hashicorp/raft, and promises no more than that does: one order of committed entries, to
+// which only the leader of a majority can add. A node may go on believing that it leads, an entry may linger on
+// its way into the log, and one that was reported as failed may be committed all the same.
+type raft struct {
+	log       []entry
+	leader    *node // nil during an election
+	proposals []*proposal
+}
+
+// entry is a committed command or batch, and the state after it.
+type entry struct {
+	command *raftfsm.Command
+	batch   *raftfsm.Batch
+	after   raftfsm.State
+	outcome raftfsm.Outcome
+}
+
+// proposal is an entry on its way.
+type proposal struct {
+	entry
+	by       *process
+	from     *node
+	results  []result // of a batch
+	appendAt time.Duration
+	index    int  // once it is committed
+	told     bool // its Decider has heard of an outcome
+}
+
+func (l *raft) state() raftfsm.State { return l.log[len(l.log)-1].after }
+
+func (l *raft) commit(e entry) entry {
+	var before raftfsm.State
+	if len(l.log) > 0 {
+		before = l.state()
+	}
+	if index := uint64(len(l.log) + 1); e.batch != nil {
+		e.after, e.outcome = before.Decide(index, e.batch)
+	} else {
+		e.after, e.outcome = before.Apply(index, *e.command)
+	}
+	l.log = append(l.log, e)
+	return e
+}
+
+func (l *raft) flush(r *run) {
+	l.commit(entry{command: &raftfsm.Command{Flush: &raftfsm.Flush{}}})
+	r.history.flush()
+	r.tally["flushes"]++
+	r.logf("a flush is committed")
+}
+
+// majority returns the nodes that can reach each other, if they are most of them.
+func (r *run) majority() []*node {
+	able := slices.DeleteFunc(slices.Clone(r.nodes), func(n *node) bool { return !n.up() || n.cut() || n.paused() })
+	if len(able) <= len(r.nodes)/2 {
+		return nil
+	}
+	return able
+}
+
+func (l *raft) elect(r *run) {
+	l.leader = nil
+	if able := r.majority(); able != nil {
+		l.leader = oneOf(r, able...)
+		r.logf("%s is elected", l.leader.id)
+	}
+}
+
+func (l *raft) propose(n *node, e entry, results []result) {
+	p := &proposal{entry: e, by: n.process, from: n, results: results, appendAt: n.elapsed + n.duration(n.latency)}
+	if n.lossRate > 0 && n.chance(0.1) {
+		p.appendAt += n.duration(100 * n.pace)
+	}
+	l.proposals = append(l.proposals, p)
+}
+
+func (l *raft) turn(r *run) {
+	leads := slices.Contains(r.majority(), l.leader)
+	if !leads && r.chance(0.1) {
+		l.elect(r)
+	}
+	l.proposals = slices.DeleteFunc(l.proposals, func(p *proposal) bool {
+		alive, due := p.from.process == p.by, r.elapsed >= p.appendAt
+		// A follower that has the entry can commit it after its proposer has died or been deposed, but only before anything else.
+		inherited := !leads && l.leader == p.from && r.chance(0.3)
+		if p.index == 0 && due && (leads && alive && l.leader == p.from || inherited) {
+			l.accept(r, p)
+		}
+		lost := p.index == 0 && due && l.leader != p.from
+		switch {
+		case !alive:
+			return due
+		case p.from.paused() || p.told:
+		case p.index > 0 && p.from.applied >= p.index:
+			p.tell(p.outcome.Rejection == "")
+		case lost || p.from.believes != p.from.id || r.lossRate > 0 && r.chance(0.02):
+			p.tell(false)
+		}
+		return p.told && (p.index > 0 || lost)
+	})
+}
+
+func (p *proposal) tell(accepted bool) {
+	if !accepted && p.index > 0 && p.outcome.Rejection == "" {
+		p.from.tally["commits taken for failures"]++
+	}
+	p.told = true
+	p.by.decider.Proposed(accepted)
+}
+
+func (l *raft) accept(r *run, p *proposal) {
+	p.entry = l.commit(p.entry)
+	p.index = len(l.log)
+	r.logf("entry %d of %s is committed: batch=%t results=%v %s", p.index, p.from.id, p.batch != nil, p.results, p.outcome.Rejection)
+	switch {
+	case p.batch == nil && p.after.Decisions.AbandonedAt != 0:
+		r.fail("durability: %s gave decisions up, though no disk was lost", p.from.id)
+	case p.batch == nil:
+		r.tally["terms"]++
+	case p.outcome.Rejection != "":
+		r.tally["deposed batches"]++
+	default:
+		r.history.commit(r, p.results)
+	}
+}
+
+// follow has a node learn a little more of the log, and of who leads.
+func (n *node) follow() {
+	l := &n.raft
+	hears := l.leader != nil && l.leader.up() && !n.cut() && !l.leader.cut() && !l.leader.paused()
+	switch {
+	case !hears && n.chance(0.05):
+		n.believe("")
+	case hears && (n.believes != l.leader.id && n.chance(0.5)):
+		n.believe(l.leader.id)
+	}
+	if !hears {
+		return
+	}
+	if snapshot := l.leader.snapshot; n.applied < snapshot {
+		n.tally["jumps"]++
+		n.jump(snapshot)
+	}
+	for n.applied < len(l.log) && n.chance(0.7) {
+		e := l.log[n.applied]
+		n.applied, n.state = n.applied+1, &e.after
+		n.adopt(e.after.Epoch)
+		if e.outcome.Rejection == "" && (e.batch != nil || e.command.Takeover != nil) {
+			n.docket.Follow(n.now(), e.after.Decisions, e.batch)
+			n.caller.Follow(n.now(), e.after.Decisions, e.batch)
+		}
+	}
+	// As ordering's Secure does, a snapshot waits for the Docket and syncs the data.
+	if n.docket.Empty() && n.chance(0.02) {
+		n.check(n.db().Sync())
+		n.snapshot = n.applied
+	}
+}
+
+func (n *node) believe(leader string) {
+	if n.believes != leader {
+		n.believes = leader
+		n.history.changeLeaders()
+		n.caller.SetLeader(leader)
+		n.store.ReadIn(uint16(count(leader == n.id)))
+	}
+}
+
+func (n *node) jump(index int) {
+	n.applied, n.snapshot, n.state = index, index, &n.raft.log[index-1].after
+	n.adopt(n.state.Epoch)
+	n.caller.Skipped()
+	n.docket.Follow(n.now(), n.state.Decisions, nil)
+	n.caller.Follow(n.now(), n.state.Decisions, nil)
+}
+
+func count(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/sluicedb/sluice/decision"
+	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+var errUnreadableVerdict = admin.Errorf(admin.Unconfirmed, "the decider has run the command, but this node cannot read its reply; run the same release on every node")
+
+// Defer keeps a call whose Way is ByDecider, so that those which follow it in a pipeline can share its round.
+// Resolve must come before any other reply is written, and while the call's arguments last.
+func (r *Runner) Defer(call Call) { r.deferred = append(r.deferred, placed{call, r.ctx.DB}) }
+
+// Resolve has the deferred calls decided, and writes their replies.
+func (r *Runner) Resolve(out Reply) {
+	if len(r.deferred) == 0 {
+		return
+	}
+	for calls := r.deferred; len(calls) > 0; {
+		answered, err := r.resolveSome(calls, out)
+		calls = calls[answered:]
+		if err != nil {
+			for _, call := range calls {
+				r.countFailure(call.cmd, err, out)
+			}
+			break
+		}
+	}
+	clear(r.deferred)
+	r.deferred = r.deferred[:0]
+}
+
+// resolveSome answers the first of some calls, and perhaps more.
+func (r *Runner) resolveSome(calls []placed, out Reply) (answered int, err error) {
+	if out.Len() > MaxReply {
+		return 0, ErrLongReply
+	}
+	j := job{nests: out.NestsPairs(), calls: calls}
+	tape, err := r.decide(decision.Question{Have: r.ctx.Session.Seen()}, &j)
+	if err != nil {
+		return 0, err
+	}
+	if tape.Byte() != verdictRan || !tape.More() {
+		return 0, errUnreadableVerdict
+	}
+	for ; answered < len(calls) && tape.More(); answered++ {
+		if err := r.playReply(calls[answered].cmd, &tape, out); err != nil {
+			return answered, err
+		}
+	}
+	return answered, nil
+}
+
+// decide sends a job, or with nil waits until this node has applied every decision so far.
+func (r *Runner) decide(q decision.Question, j *job) (codec.Reader, error) {
+	r.ctx.Session.Unlock()
+	if r.undecided != nil { // a pipeline waits for an election once, not for each of its commands
+		return codec.Reader{}, r.undecided
+	}
+	ordered := false
+	if j != nil {
+		q.Body = j.encode()
+		for _, call := range j.calls {
+			q.Writes = q.Writes || call.cmd.Has(Writes)
+			ordered = ordered || r.modes[call.db] == raftfsm.Ordered || call.cmd.Plan != nil
+		}
+	}
+	result, err := r.peers.Decide(r.ctx.Lifetime, q)
+	if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Code == admin.Loading {
+		r.undecided = err
+	}
+	if result.Wrote {
+		r.ctx.Session.CountAsWritten(result.After)
+	}
+	if result.Wrote && ordered {
+		r.owed.peers = r.peers
+	}
+	return codec.NewReader(result.Reply), err
+}
+
+func (r *Runner) playReply(cmd *Command, tape *codec.Reader, out Reply) error {
+	start := out.Len()
+	failed := r.table.play(tape, out)
+	r.ctx.hits += int64(tape.Uvarint())
+	r.ctx.misses += int64(tape.Uvarint())
+	if tape.Err() != nil {
+		out.Truncate(start)
+		return errUnreadableVerdict
+	}
+	count := r.tally.of(cmd)
+	count.calls++
+	count.failed += int64(countTrue(failed))
+	return nil
+}
+
+// catchUp is for a call whose Way is AfterDecider.
+func (r *Runner) catchUp() error {
+	_, err := r.decide(decision.Question{}, nil)
+	return err
+}
+
+// wayOfAll returns the Way of a transaction, and its calls with their databases.
+func (r *Runner) wayOfAll(calls []Call) (way Way, all []placed, err error) {
+	plan := Plan{DB: r.ctx.DB}
+	for _, call := range calls {
+		all = append(all, placed{call, plan.DB})
+		way = max(way, r.wayOf(&plan, call))
+	}
+	for _, key := range r.ctx.Session.Watched() {
+		if r.modes[key.Space.DB()] != raftfsm.Local {
+			way = ByDecider
+		}
+	}
+	// The decider runs a transaction on copies of the keys that it names.
+	unnamed := slices.IndexFunc(calls, func(call Call) bool { return call.cmd.Has(Reads|Writes) && call.cmd.Route != ToKeys })
+	switch {
+	case way < AfterDecider || unnamed < 0:
+		return way, all, nil
+	case !plan.Writes:
+		return AfterDecider, all, nil
+	}
+	return way, nil, AbortedBy(admin.Errorf(admin.Failed,
+		"%s does not name its keys, so it cannot be part of a transaction that writes and is decided on one node; send it by itself", calls[unnamed].cmd.Name))
+}
+
+// decideAll is RunAll for a transaction whose Way is ByDecider. The commands that use no key are run here, once the others have been.
+func (r *Runner) decideAll(all []placed, out Reply) error {
+	j := job{nests: out.NestsPairs(), transaction: true}
+	j.calls = slices.DeleteFunc(slices.Clone(all), func(call placed) bool { return call.cmd.Route != ToKeys })
+	var q decision.Question
+	var changed bool
+	var err error
+	j.watched, q.Have, changed, err = r.ctx.Session.DescribeWatched()
+	if changed || err != nil {
+		out.NullArray()
+		return err
+	}
+	tape, err := r.decide(q, &j)
+	if err != nil {
+		return err
+	}
+	switch tape.Byte() {
+	case verdictRan:
+	case verdictChanged:
+		out.NullArray()
+		return nil
+	case verdictFailed:
+		return &admin.Error{Code: admin.Code(tape.Bytes()), Message: string(tape.Rest())}
+	default:
+		return errUnreadableVerdict
+	}
+	out.Array(len(all))
+	for _, call := range all {
+		if call.cmd.Route != ToKeys {
+			_ = r.Run(call.Call, out) // its error is its reply
+		} else if err := r.playReply(call.cmd, &tape, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+package ordering
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sluicedb/sluice/decision"
+	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const (
+	dialTimeout = 3 * time.Second
+	lastRedial  = 250 * time.Millisecond
+)
+
+// notDone is the refusal of a command that has had no effect. Its code is LOADING, because clients retry that or
+// raise it as a failure of the connection. Some take any other error as their cue to do the work with GET and SET.
+func notDone(cause string) *admin.Error {
+	return admin.Errorf(admin.Loading, "nothing was done, because this command must be decided on one node and %s; try again shortly, or see `sluice node status`", cause)
+}
+
+func unconfirmed(cause string) *admin.Error {
+	return admin.Errorf(admin.Unconfirmed, "%s; check before repeating it", cause)
+}
+
+// withCaller runs use with the Caller, which it has told who leads.
+func (o *Ordering) withCaller(use func(*decision.Caller)) {
+	leader := ""
+	if log, running := o.Cluster.Log(); running {
+		leader = log.Leader()
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.caller.SetLeader(leader)
+	use(o.caller)
+}
+
+// Decide implements engine.Peers.
+func (o *Ordering) Decide(ctx context.Context, q decision.Question) (decision.Result, error) {
+	o.calling.Add(1)
+	defer o.calling.Add(-1)
+	result, err := o.decide(ctx, q)
+	switch {
+	case err == nil:
+		o.counts.decided.Add(1)
+		return result, nil
+	case err.Code == admin.Unconfirmed:
+		o.counts.unconfirmed.Add(1)
+	default:
+		o.counts.refused.Add(1)
+	}
+	return result, err
+}
+
+func (o *Ordering) decide(ctx context.Context, q decision.Question) (decision.Result, *admin.Error) {
+	if err := o.prepare(ctx, &q); err != nil {
+		return decision.Result{}, err
+	}
+	result, err := o.ask(ctx, q)
+	if refusal, refused := errors.AsType[decision.Refused](err); refused {
+		return result, notDone(string(refusal))
+	} else if err != nil {
+		return result, unconfirmed(err.Error())
+	}
+	switch {
+	case result.Wrote:
+		if !o.cover(ctx, result.After, decision.LongestCall) {
+			return result, unconfirmed("the command has been decided, but this node has yet to get its result")
+		}
+	case len(q.Body) == 0:
+		if !o.cover(ctx, result.After, o.Patience) {
+			return result, notDone("this node has yet to apply the earlier decisions")
+		}
+	default: // the reply is right in any case, but the caller's next read should agree with it
+		o.cover(ctx, result.After, o.Rounds.Patience)
+	}
+	return result, nil
+}
+
+// prepare sees to it that the decider can get the caller's writes, and that this node could apply a result.
+func (o *Ordering) prepare(ctx context.Context, q *decision.Question) *admin.Error {
+	var now raftfsm.Decisions
+	o.withCaller(func(c *decision.Caller) { now = c.Decisions() })
+	if q.Writes && !o.cover(ctx, decision.Frontier(now.Last), o.Patience) {
+		return notDone("this node has yet to apply the earlier decisions")
+	}
+	db := o.Store.DB()
+	err := db.WriteLog()
+	if err == nil && !o.Cluster.Sites().Near(now.Decider) {
+		err, q.Synced = db.Sync(), true
+	}
+	if q.Writes && err == nil {
+		err = o.Stall()
+	}
+	if err != nil {
+		return notDone("this node's storage is failing: " + err.Error())
+	}
+	return nil
+}
+
+func (o *Ordering) ask(ctx context.Context, q decision.Question) (decision.Result, error) {
+	var call *decision.Call
+	o.withCaller(func(c *decision.Caller) { call = c.Ask(time.Now(), q) })
+	tick := time.NewTicker(decision.RetryEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-call.Done:
+			return call.Result, call.Err
+		case <-tick.C:
+			o.withCaller(func(c *decision.Caller) { c.Advance(time.Now(), call) })
+		case <-ctx.Done():
+			o.withCaller(func(c *decision.Caller) { c.GiveUp(call) })
+		}
+	}
+}
+
+// send is called by the Caller, under o.mu.
+func (o *Ordering) send(to string, r *decision.Request) bool {
+	if to == o.Cluster.View().Self.ID {
+		return o.seat.submit(to, *r)
+	}
+	return to == o.linkTo && o.link.send(r.Append)
+}
+
+func (o *Ordering) receive(a decision.Answer) {
+	o.withCaller(func(c *decision.Caller) { c.Receive(time.Now(), a) })
+}
+
+// decider returns the member that decides, unless there is none or it is this node.
+func (o *Ordering) decider() (raftfsm.Member, bool) {
+	var id string
+	o.withCaller(func(c *decision.Caller) { id = c.Decisions().Decider })
+	peers := o.Cluster.View().Peers
+	if i := slices.IndexFunc(peers, func(m raftfsm.Member) bool { return m.ID == id }); i >= 0 {
+		return peers[i], true
+	}
+	return raftfsm.Member{}, false
+}
+
+// keepLink keeps a connection to the decider, so that no command waits for a dial.
+func (o *Ordering) keepLink() {
+	for pause := time.Duration(0); ; {
+		changed, retry := o.Cluster.View().Changed, (<-chan time.Time)(nil)
+		if decider, remote := o.decider(); remote {
+			pause = min(max(2*pause, 5*time.Millisecond), lastRedial)
+			if o.useLink(decider) {
+				pause = 0
+			}
+			retry = time.After(pause)
+		}
+		select {
+		case <-retry:
+		case <-changed:
+		case <-o.termNews:
+		case <-o.ctx.Done():
+			return
+		}
+	}
+}
+
+// useLink returns when the connection has ended or the member no longer decides, and reports whether it was of use.
+func (o *Ordering) useLink(decider raftfsm.Member) (lasted bool) {
+	ctx, cancel := context.WithCancel(o.ctx)
+	watching := make(chan struct{})
+	defer func() { cancel(); <-watching }()
+	go func() {
+		defer close(watching)
+		defer cancel()
+		for now, remote := o.decider(); remote && now.ID == decider.ID && ctx.Err() == nil; now, remote = o.decider() {
+			select {
+			case <-o.termNews:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	dialling, stop := context.WithTimeout(ctx, dialTimeout)
+	conn, err := o.Cluster.DialStream(dialling, decider, streamKind)
+	stop()
+	if err != nil {
+		return ctx.Err() != nil
+	}
+	l, began := newLink(conn), time.Now()
+	o.withCaller(func(*decision.Caller) { o.link, o.linkTo = l, decider.ID })
+	l.run(ctx, func(message []byte) error {
+		answer, err := decision.ReadAnswer(message)
+		if err == nil {
+			o.receive(answer)
+		}
+		return err
+	})
+	o.withCaller(func(c *decision.Caller) {
+		o.link, o.linkTo = nil, ""
+		c.Disconnected(decider.ID)
+	})
+	return ctx.Err() != nil || time.Since(began) > lastRedial
+}

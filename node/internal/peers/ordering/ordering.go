@@ -1,0 +1,179 @@
+// Package ordering makes the members behave as one Redis. It runs package decision's state machines and
+// replication.Rounds on real goroutines, clocks and connections, and is the engine's Peers.
+// It may import cluster, replicas, engine, admin, decision, replication, raftfsm, storage, crdt and the packages under internal.
+package ordering
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/decision"
+	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/peers/replicas"
+	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/replication"
+	"github.com/sluicedb/sluice/storage"
+)
+
+// Config is what an Ordering is made from. Every field is required.
+type Config struct {
+	Cluster  *cluster.Cluster
+	Store    *storage.Store
+	Replicas *replicas.Replicas
+	Rounds   *replication.Rounds
+	Judge    engine.Judge
+	Log      *slog.Logger
+	// Patience is how long a command waits for there to be a decider.
+	Patience time.Duration
+	// Hurry makes replication look for missing frames now.
+	Hurry func()
+	// Refusal returns why the node answers no data commands now, and Stall why it cannot apply its peers' writes.
+	Refusal, Stall func() error
+}
+
+// Ordering is one node's part in that.
+type Ordering struct {
+	Config
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	docket  decision.Docket
+	seat    seat
+	counts  counts
+	calling atomic.Int64 // commands that wait for a decision
+
+	mu       sync.Mutex
+	caller   *decision.Caller
+	link     *link // to the decider, unless that is this node or out of reach
+	linkTo   string
+	termNews concurrent.Signal // for keepLink
+}
+
+// Counts is how a node's commands have fared since it started.
+type Counts struct {
+	Decided, Refused, Unconfirmed int64 // questions to the decider; a pipeline may share one
+	LateWaits                     int64 // waits for the site that ran out
+}
+
+type counts struct{ decided, refused, unconfirmed, lateWaits atomic.Int64 }
+
+// New registers an Ordering with a cluster that has yet to start.
+func New(config Config) *Ordering {
+	o := &Ordering{Config: config, termNews: concurrent.NewSignal()}
+	o.ctx, o.cancel = context.WithCancel(context.Background())
+	o.caller = decision.NewCaller(max(rand.Uint64(), 1), config.Patience, o.send)
+	o.seat.init(o)
+	o.Cluster.SetOrdering(observer{o})
+	o.Cluster.HandleStream(streamKind, o.seat.serve)
+	return o
+}
+
+// Start begins to apply decisions, and to make them while this node leads.
+func (o *Ordering) Start() {
+	o.running.Go(o.seat.run)
+	o.running.Go(o.keepLink)
+}
+
+// Close returns when the goroutines that Start began have gone.
+func (o *Ordering) Close() {
+	o.cancel()
+	o.running.Wait()
+}
+
+// Counts returns the figures so far.
+func (o *Ordering) Counts() Counts {
+	c := &o.counts
+	return Counts{c.decided.Load(), c.refused.Load(), c.unconfirmed.Load(), c.lateWaits.Load()}
+}
+
+// Peers returns nil if every command can run as on a lone node.
+func (o *Ordering) Peers() engine.Peers {
+	view := o.Cluster.View()
+	if !slices.ContainsFunc(view.Modes[:], func(m raftfsm.Mode) bool { return m != raftfsm.Local }) {
+		return nil
+	}
+	// A node whose last peer has just gone first lets the decisions under way end.
+	if len(view.Peers) == 0 && o.calling.Load() == 0 && o.docket.Empty() {
+		return nil
+	}
+	return o
+}
+
+// Modes implements engine.Peers.
+func (o *Ordering) Modes() *[crdt.Databases]raftfsm.Mode { return &o.Cluster.View().Modes }
+
+// cover returns true once this node has applied what a frontier covers, or false after a limit.
+func (o *Ordering) cover(ctx context.Context, need crdt.Frontier, limit time.Duration) bool {
+	var timer *time.Timer
+	for deadline, pause := time.Now().Add(limit), 5*time.Millisecond; ; {
+		db := o.Store.DB()
+		missing := db.Missing(need.Vector)
+		if db.Epoch() > need.Epoch || db.Epoch() == need.Epoch && missing == nil {
+			return true
+		}
+		if timer == nil {
+			timer = time.NewTimer(min(pause, limit))
+		}
+		select {
+		case <-missing:
+		case <-db.Replaced():
+			if o.Store.DB() == db {
+				return false
+			}
+		case <-ctx.Done():
+			return false
+		case <-timer.C:
+			if !time.Now().Before(deadline) {
+				return false
+			}
+			o.Hurry()
+			pause *= 4
+			timer.Reset(min(pause, time.Until(deadline)))
+		}
+	}
+}
+
+// observer is the Ordering as the control plane sees it.
+type observer struct{ o *Ordering }
+
+func (v observer) Elected() { v.o.seat.wake.Raise() }
+
+func (v observer) Skipped() []string { return v.o.Rounds.Skipped() }
+
+func (v observer) Follow(after raftfsm.Decisions, batch *raftfsm.Batch) {
+	o, now := v.o, time.Now()
+	o.docket.Follow(now, after, batch)
+	if batch == nil || len(batch.Frame) > 0 {
+		o.seat.wake.Raise()
+	}
+	o.withCaller(func(c *decision.Caller) { c.Follow(now, after, batch) })
+	if batch == nil {
+		o.termNews.Raise()
+	}
+}
+
+func (v observer) Jump(to raftfsm.Decisions) {
+	v.o.withCaller((*decision.Caller).Skipped)
+	v.Follow(to, nil)
+}
+
+// Secure lets the log go once the data has what the Docket was given, safe from a power loss.
+func (v observer) Secure(last raftfsm.Decided) error {
+	o := v.o
+	if last == (raftfsm.Decided{}) || last.Epoch < o.Store.DB().Epoch() {
+		return nil
+	}
+	if !o.docket.Empty() && !o.cover(o.ctx, decision.Frontier(last), time.Second) {
+		return errDocketWaits
+	}
+	return o.Store.DB().Sync()
+}

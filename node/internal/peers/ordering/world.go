@@ -1,0 +1,106 @@
+package ordering
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/decision"
+	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/raftfsm"
+)
+
+const (
+	gatherTimeout = 10 * time.Second
+	// retryPause follows a failure, so that one which comes at once is not repeated without rest.
+	retryPause = 20 * time.Millisecond
+	hurryEvery = 10 * time.Millisecond
+)
+
+// world implements decision.World. Its methods run on the seat's goroutine, and leave what waits to others.
+type world struct {
+	*seat
+	self     string
+	securing map[string]bool // the members that have been asked, and have yet to answer
+	hurried  time.Time
+}
+
+func (w *world) Parse(body []byte) (decision.Job, error) { return w.o.Judge.Parse(body) }
+
+func (w *world) Answer(to string, a *decision.Answer) {
+	if to == w.self {
+		w.o.receive(*a)
+		return
+	}
+	w.mu.Lock()
+	l := w.callers[to]
+	w.mu.Unlock()
+	if l != nil {
+		l.send(a.Append)
+	}
+}
+
+// inBackground runs work, and then gives the event that it returns to the Decider, unless that has been replaced.
+func (w *world) inBackground(limit time.Duration, work func(context.Context) (ok bool), then func(d *decision.Decider, ok bool)) {
+	w.o.running.Go(func() {
+		ctx, cancel := context.WithTimeout(w.o.ctx, limit)
+		defer cancel()
+		ok := work(ctx)
+		if !ok {
+			concurrent.Sleep(w.o.ctx, retryPause)
+		}
+		w.post(func(d *decision.Decider) {
+			if w.seat.world == w {
+				then(d, ok)
+			}
+		})
+	})
+}
+
+func (w *world) propose(commit func(context.Context, cluster.Log) bool) {
+	log, running := w.o.Cluster.Log()
+	w.inBackground(decision.LongestCall, func(ctx context.Context) bool { return running && commit(ctx, log) }, (*decision.Decider).Proposed)
+}
+
+func (w *world) TakeOver(takeover raftfsm.Takeover) {
+	if takeover.Abandon != (raftfsm.Decided{}) {
+		w.o.Log.Error("giving up decisions that depend on writes which every member has lost")
+	}
+	w.propose(func(ctx context.Context, log cluster.Log) bool { return log.TakeOver(ctx, takeover) })
+}
+
+func (w *world) Propose(batch *raftfsm.Batch) {
+	w.propose(func(ctx context.Context, log cluster.Log) bool { return log.Decide(ctx, batch) })
+}
+
+// Secure asks a member one thing at a time. It lets a call run on after a majority has answered, since to end it would cost the connection.
+func (w *world) Secure(id string, need crdt.Frontier) {
+	view := w.o.Cluster.View()
+	members := append([]raftfsm.Member{view.Self}, view.Peers...)
+	i := slices.IndexFunc(members, func(m raftfsm.Member) bool { return m.ID == id })
+	if w.securing[id] || i < 0 {
+		return
+	}
+	w.securing[id] = true
+	w.inBackground(w.o.Patience, func(ctx context.Context) bool { return w.o.Replicas.Secure(ctx, members[i], need) == nil }, func(d *decision.Decider, ok bool) {
+		delete(w.securing, id)
+		if ok {
+			d.Secured(id, need)
+		}
+	})
+}
+
+func (w *world) Gather() {
+	w.inBackground(gatherTimeout, func(ctx context.Context) bool { return w.o.Replicas.Sync(ctx) == nil }, func(d *decision.Decider, ok bool) {
+		d.Gathered(time.Now(), ok)
+	})
+}
+
+func (w *world) Hurry() {
+	if time.Since(w.hurried) > hurryEvery {
+		w.hurried = time.Now()
+		w.o.Hurry()
+	}
+}

@@ -1,0 +1,39 @@
+package redis
+
+import "github.com/sluicedb/sluice/node/internal/engine"
+
+// These say what the commands with options need of the other nodes. A call whose options are
+// wrong is plain, so that it gets its error at once, in any partition.
+
+func oneWinnerIf(conditional bool) engine.Agreement {
+	return either(conditional, engine.OneWinner, engine.Plain)
+}
+
+func setAgreement(args [][]byte) engine.Agreement {
+	if len(args) == 2 {
+		return engine.Plain
+	}
+	o, err := parseSetOptions(args[2:], false)
+	return oneWinnerIf(err == nil && (o.nx || o.xx || o.get))
+}
+
+func expireAgreement(args [][]byte) engine.Agreement {
+	o, err := parseExpireOptions(args[2:])
+	return oneWinnerIf(err == nil && o != conditions{})
+}
+
+// copyAgreement goes by REPLACE, without which a copy is made only if the destination is unset.
+func copyAgreement(args [][]byte) engine.Agreement {
+	_, replace, err := parseCopyOptions(0, args[2:])
+	return oneWinnerIf(err == nil && !replace)
+}
+
+func zaddAgreement(args [][]byte) engine.Agreement {
+	var z zaddition
+	z.takeOptions(args[1:])
+	if z.conditions == (conditions{}) {
+		return either(z.increment, engine.SumScore, engine.Plain)
+	}
+	_, err := z.parse(args[1:])
+	return oneWinnerIf(err == nil)
+}

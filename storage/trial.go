@@ -1,0 +1,179 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/sequence"
+)
+
+const (
+	// maxTrialStep bounds what one step of a Trial may write: the longest value, and room beside it.
+	maxTrialStep = 80 << 20
+	// maxBasisLog is the most log that Trial.Basis reads.
+	maxBasisLog = 16 << 20
+)
+
+// Trial runs steps on copies of some keys, and gathers their writes in a frame that it does not
+// apply. Nobody sees those writes unless that frame is later given to Apply, so they can still be
+// called off. It claims nothing: to other writers it is as concurrent as a peer. A DB has one at a time.
+type Trial struct {
+	session *Session
+	seen    crdt.Vector // the DB's, when the copies were taken
+	time    crdt.Time
+	ended   chan struct{}
+}
+
+// Try begins a Trial whose writes are the next of an origin that nothing else writes to. It fails
+// with ErrWouldWait while clients' writes to the keys are held back. Close the Trial.
+func (db *DB) Try(origin crdt.Origin, keys []crdt.KeyID) (*Trial, error) {
+	s := db.store.NewSession()
+	defer s.Unlock()
+	if err := s.reach(func() error { return s.prepare(&Intent{Keys: keys}) }, false, false); err != nil {
+		return nil, err
+	}
+	if s.db != db {
+		return nil, ErrEnded
+	}
+	if db.merge != nil || db.claims.held(keys...) != nil || db.store.resumed.Load() != nil {
+		return nil, ErrWouldWait
+	}
+	d, err := db.newDraft(keys)
+	if err != nil {
+		return nil, err
+	}
+	t := &Trial{session: s, time: db.seq.Tick(), ended: make(chan struct{})}
+	t.seen = db.seq.Vector().Clone()
+	s.drafting, s.trial = &drafting{draft: d, now: s.Now(), lane: sequence.NewLane(origin, t.seen.Get(origin))}, t
+	db.trial = t
+	db.tried.Store(uint64(origin))
+	return t, nil
+}
+
+// triedBy reports whether an origin's frames come from this DB's Trials.
+func (db *DB) triedBy(origin crdt.Origin) bool { return db.tried.Load() == uint64(origin) }
+
+// Session returns the Session on which the steps run. Each must be a call of Atomically that uses
+// only the Trial's keys. It is run once, and if it fails the Trial goes on without it.
+func (t *Trial) Session() *Session { return t.session }
+
+// Size is the length of the edits so far.
+func (t *Trial) Size() int { return t.session.drafting.lane.Size() }
+
+func (t *Trial) step(intent *Intent, run func() error) error {
+	s, step := t.session, t.session.drafting
+	var before []*crdt.Key
+	if intent.Writes {
+		for _, id := range intent.Keys {
+			before = append(before, step.key(id).key.Clone())
+		}
+	}
+	mark, size := step.lane.Mark(), t.Size()
+	s.inStep, s.step.failure, step.grows = true, nil, false
+	err := catching(run)
+	s.inStep = false
+	if intent.Writes {
+		err = cmp.Or(s.step.failure, err, s.store.guarded(), t.admit(t.Size()-size))
+	}
+	if err == nil {
+		return nil
+	}
+	step.lane.RollBack(mark)
+	for i, k := range before {
+		step.key(intent.Keys[i]).key = k
+	}
+	s.db.mu.Lock()
+	defer s.db.mu.Unlock()
+	return s.db.pageFailure(err)
+}
+
+// admit fails unless the node can take a step that has written so many bytes.
+func (t *Trial) admit(size int) error {
+	switch {
+	case size == 0:
+		return nil
+	case size > maxTrialStep:
+		return fmt.Errorf("%w: it needs %d MiB, and a command that is decided on one node may write %d MiB; do it in parts, or in a database whose mode is local",
+			ErrTooLarge, size>>20, maxTrialStep>>20)
+	}
+	return t.session.drafting.findRoom(t.Size())
+}
+
+// Seen returns all that the DB had applied when the Trial began.
+func (t *Trial) Seen() crdt.Vector { return t.seen }
+
+// Basis returns a part of Seen that covers base, and every write that has shaped the Trial's
+// keys. The steps would have done the same on a replica that had only that.
+func (t *Trial) Basis(base crdt.Vector) crdt.Vector {
+	db, basis := t.session.db, base.Meet(t.seen)
+	tail := db.Tail()
+	if basis.Covers(t.seen) || db.WriteLog() != nil || !tail.Rewind(basis) || tail.End()-tail.Position() > maxBasisLog {
+		return t.seen
+	}
+	for end := tail.End(); tail.Position() < end; {
+		encoded, last, err := tail.Next()
+		if err != nil {
+			return t.seen
+		}
+		if encoded != nil && t.seen.Has(last) && !basis.Has(last) && t.touchedBy(encoded) {
+			basis.Advance(last)
+		}
+	}
+	return basis
+}
+
+func (t *Trial) touchedBy(encoded []byte) bool {
+	f, err := crdt.PeekFrame(encoded)
+	for e := range f.Edits {
+		if e.IsWipe() || t.session.drafting.key(e.Key) != nil {
+			return true
+		}
+	}
+	return err != nil
+}
+
+// Frame returns the writes so far, without their dependencies. Its Count is zero if there are none.
+func (t *Trial) Frame() crdt.Frame {
+	f := t.session.drafting.lane.Frame()
+	f.Epoch, f.Time = t.session.db.epoch, t.time
+	return f
+}
+
+// Close ends the Trial, once its frame has been applied or called off.
+func (t *Trial) Close() {
+	db := t.session.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	t.session.drafting.close()
+	db.trial = nil
+	close(t.ended)
+}
+
+// AwaitTrial returns once the Trial that is under way, if one is, has ended.
+func (db *DB) AwaitTrial(ctx context.Context) error {
+	db.mu.Lock()
+	t := db.trial
+	db.mu.Unlock()
+	if t == nil {
+		return nil
+	}
+	select {
+	case <-t.ended:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// SettledTime returns the wall clock, or the start of the Trial that is under way. No write
+// that this node has yet to apply will take a key for alive that had expired by then.
+func (db *DB) SettledTime() crdt.Time {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.trial != nil {
+		return db.trial.session.drafting.now
+	}
+	return crdt.TimeOf(db.opts.World.Now())
+}
