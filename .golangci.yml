@@ -46,6 +46,11 @@ linters:
             - { pkg: github.com/sluicedb/sluice/node, desc: storage and replication lie below node }
             - { pkg: github.com/sluicedb/sluice/cli, desc: storage and replication lie below cli }
             - { pkg: github.com/sluicedb/sluice/raftfsm, desc: data never waits for the control plane }
+        decision:
+          files: ["**/decision/**"]
+          deny:
+            - { pkg: github.com/sluicedb/sluice/node, desc: the simulator runs decision without a node }
+            - { pkg: github.com/sluicedb/sluice/cli, desc: decision lies below cli }
         node:
           files: ["**/node/**"]
           deny:

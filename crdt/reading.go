@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/sluicedb/sluice/internal/codec"
 )
@@ -120,14 +121,34 @@ func ReadReadings(r *codec.Reader) (readings []Reading) {
 	return readings
 }
 
-// maxReadings bounds a Readings. It is far more than a node has on their way at one time.
-const maxReadings = 1 << 16
+const (
+	// ReadingLife is far longer than a writer needs to collect its readings.
+	ReadingLife = time.Second
+	// maxReadings bounds a Readings, whatever their age.
+	maxReadings = 1 << 20
+)
 
 // Readings keeps the latest readings. When it is full, the origin that has most loses its older half.
 // The zero value is empty and ready.
 type Readings struct {
 	byOrigin map[Origin][]Reading // in order
 	count    int
+	aged     Time   // when Age last dropped some
+	old      Vector // what it left then
+}
+
+// Age drops readings that have been kept for life at least. Called often, it keeps none for more than twice that.
+func (all *Readings) Age(now Time, life time.Duration) {
+	if passed := now.UnixMilli() - all.aged.UnixMilli(); 0 <= passed && passed < life.Milliseconds() {
+		return
+	}
+	for _, last := range all.old {
+		all.Take(last)
+	}
+	all.aged, all.old = now, nil
+	for _, kept := range all.byOrigin {
+		all.old.Advance(kept[len(kept)-1].Dot)
+	}
 }
 
 // Add takes readings that follow those which it has of their origins, and passes over any others.

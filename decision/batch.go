@@ -85,8 +85,15 @@ func (d *Decider) choose(now time.Time) (calls []*decided, keys []crdt.KeyID) {
 			d.refuse(q, "the decider cannot read the command: "+err.Error())
 			return true
 		}
-		calls, keys = append(calls, &decided{queued: q, job: job}), append(keys, job.Keys()...)
-		return false
+		if !d.term.db.Holds(job.Keys()) {
+			calls, keys = append(calls, &decided{queued: q, job: job}), append(keys, job.Keys()...)
+			return false
+		}
+		late := now.Sub(q.since) > d.patience
+		if late {
+			d.refuse(q, "its database is being flushed")
+		}
+		return late
 	})
 	if hurry {
 		d.world.Hurry()

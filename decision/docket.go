@@ -42,6 +42,17 @@ func (d *Docket) Follow(now time.Time, decisions raftfsm.Decisions, batch *raftf
 		d.frames = append(d.frames, &docketed{batch.Frame, now})
 		d.bytes.Add(int64(len(batch.Frame)))
 	}
+	d.trim(now)
+}
+
+// Trim drops the frames that have waited too long.
+func (d *Docket) Trim(now time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.trim(now)
+}
+
+func (d *Docket) trim(now time.Time) {
 	for len(d.frames) > 1 && d.bytes.Load() > maxDocket || len(d.frames) > 0 && now.Sub(d.frames[0].since) > maxDocketWait {
 		d.dropFirst()
 	}

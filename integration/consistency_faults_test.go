@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -272,6 +273,16 @@ func init() {
 // withDecisionOnLostWrites rolls every member's data back to before a pop and the write that it took, and leaves Raft's files alone.
 func withDecisionOnLostWrites(t *testing.T) harness.Cluster {
 	c := watchedCluster(t, 3, harness.Disk)
+	loseDataOf(t, c, func() {
+		c[0].Must("SADD", "jobs", "one")
+		c[0].Await("one", "SPOP", "jobs")
+	})
+	c.Start()
+	return c
+}
+
+// loseDataOf leaves every member stopped, with what some commands have put in Raft's files, and the data from before them.
+func loseDataOf(t *testing.T, c harness.Cluster, commands func()) {
 	c.Stop()
 	for _, n := range c {
 		if err := os.CopyFS(n.Dir+".old", os.DirFS(n.Dir)); err != nil {
@@ -279,8 +290,7 @@ func withDecisionOnLostWrites(t *testing.T) harness.Cluster {
 		}
 	}
 	c.Start()
-	c[0].Must("SADD", "jobs", "one")
-	c[0].Await("one", "SPOP", "jobs")
+	commands()
 	c.Stop()
 	for _, n := range c {
 		removeAll(t, n.Dir+".old/control")
@@ -288,6 +298,45 @@ func withDecisionOnLostWrites(t *testing.T) harness.Cluster {
 			t.Fatal(err)
 		}
 	}
-	c.Start()
-	return c
+}
+
+// startSlowly leaves the members some seconds between their start and the election that brings back Raft's log.
+func startSlowly(c harness.Cluster) {
+	for _, n := range c {
+		n.Env = append(n.Env, "SLUICE_ELECTION_TIME=3")
+		n.Start()
+	}
+}
+
+func TestTheSweepSparesAKeyThatOnlyRaftsLogProlongs(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, harness.Disk)
+	var deadline time.Time
+	for life, renewed := 8*time.Second, false; !renewed; life *= 2 { // a busy machine needs longer
+		c[0].Must("SET", "lock", "mine", "PX", life.Milliseconds())
+		deadline = time.Now().Add(life)
+		c.Sync()
+		loseDataOf(t, c, func() { renewed = c[0].Must("EXPIRE", "lock", 3600, "GT") == "1" })
+		if !renewed {
+			c.Start()
+		}
+	}
+	harness.Eventually(t, func() error {
+		return either(time.Now().After(deadline), nil, errors.New("the first deadline has yet to pass"))
+	})
+	startSlowly(c)
+	c.Settle()
+	c[1].Await("0", "SETNX", "lock", "theirs")
+	c.Expect("mine", "GET", "lock")
+}
+
+func TestFlushDBRemovesAKeyThatOnlyRaftsLogHolds(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, harness.Disk, "--allow-flush")
+	loseDataOf(t, c, func() { c[0].Expect("1", "SETNX", "old", "v") })
+	startSlowly(c)
+	c[0].Await("OK", "FLUSHDB")
+	c.Settle()
+	c[1].Await("1", "SETNX", "new", "v")
+	c.Expect("0", "EXISTS", "old")
 }

@@ -270,3 +270,56 @@ func TestModesAreListedSetAndKept(t *testing.T) {
 	wantExit(t, c[0].CLI(slices.Concat(modes, strings.Fields("--db 4 --mode strict --yes"))...), 1, "strict needs every member", "bring back or remove c")
 	wantExit(t, c[0].CLI(slices.Concat(modes, strings.Fields("--db 4 --mode local --yes"))...), 0, "it was ordered", "Not confirmed by c")
 }
+
+func TestAPipelineOfDecidedCommandsStreamsItsReplies(t *testing.T) {
+	t.Parallel()
+	c, value := harness.StartCluster(t, 2), strings.Repeat("v", 5<<20)
+	setMode(t, c[0], 0, admin.ModeStrict)
+	c[1].Must("SET", "long", value)
+	conn, turns := c[1].Dial(), 3
+	conn.Send(strings.Repeat("GET long\r\nINCR n\r\nINCR n\r\nGET long\r\nNOSUCH\r\nGET long\r\nPING\r\n", turns) + "GET long\r\nINCR n\r\n")
+	long := fmt.Sprintf("$%d\r\n%s\r\n", len(value), value)
+	var want []string
+	for turn := range turns {
+		want = append(want, long, fmt.Sprintf(":%d\r\n", 2*turn+1), fmt.Sprintf(":%d\r\n", 2*turn+2), long, "-ERR unknown", long, "+PONG")
+	}
+	for i, want := range append(want, long, fmt.Sprintf(":%d\r\n", 2*turns+1)) {
+		if got := conn.Reply(); !strings.HasPrefix(got, want) {
+			t.Fatalf("reply %d is %.40q, want %.40q", i, got, want)
+		}
+	}
+}
+
+func TestLongPipelinesOfClaimsCountEachMemberOnce(t *testing.T) {
+	t.Parallel()
+	const commands, members = 40, 2000
+	c := harness.StartCluster(t, 3, patient)
+	replies := race(t, c, 1, func(client *redis.Client) (counts []string, _ error) {
+		results, err := client.Pipelined(t.Context(), func(pipe redis.Pipeliner) error {
+			for i := range commands {
+				pipe.Do(t.Context(), commandWords(fmt.Sprint("SADD seen", i, " ", strings.Trim(fmt.Sprint(numbersTo(members)), "[]")))...)
+			}
+			return nil
+		})
+		for _, result := range results {
+			counts = append(counts, fmt.Sprint(result.(*redis.Cmd).Val()))
+		}
+		return counts, err
+	})
+	claimed := 0
+	for _, reply := range replies {
+		n, _ := strconv.Atoi(reply)
+		claimed += n
+	}
+	if claimed != commands*members {
+		t.Errorf("%d members were claimed %d times", commands*members, claimed)
+	}
+}
+
+func numbersTo(n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
+}

@@ -46,6 +46,8 @@ func TestLabObeysItsConsole(t *testing.T) {
 	last = dialURL(t, ready.URLs[2])
 	wantText(t, "after the restart", last.Do("SYSTEM", "SYNC", "0")+last.Do("GET", "k"), "+OK\r\n$2\r\n12\r\n")
 
+	say("mode 0 local", ok, `"modes":["local","ordered"`)
+	say("mode 0 eventual", refused, "ordered, strict or local")
 	say("stop 1 4", refused, "node1 to node3")
 	say("isolate 1 2 3", refused, "one at a time")
 	say("stop", refused, "name a node")

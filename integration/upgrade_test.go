@@ -116,8 +116,13 @@ func TestUpgradeWaitsForAMemberThatIsAbsent(t *testing.T) {
 	awaitLevel(c[0], 1, "c unreachable")
 	c[2].Start()
 	awaitLevel(c[0], 1, "c older_release")
+	wantText(t, "the modes beside the last release", c[0].CLI("node", "status").Stdout, "Consistency: local")
+	c[1].Expect("1", "SETNX", "lock", "before")
+	c.Sync()
 	swapBinary(c[2], "", false)
 	awaitLevel(c[0], topLevel)
+	wantText(t, "the modes once the level has risen", c[0].CLI("node", "status").Stdout, "Consistency: ordered")
+	c[2].Await("before", "GETDEL", "lock")
 	expectHistory(t, c[0], "raise-level")
 }
 

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
@@ -215,7 +216,8 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	}
 	n.replica.Rounds.Patience = c.SiteWait
 	n.links = links.New(n.cluster, n.replica, func(m raftfsm.Member) { n.announce("active cluster connection established to: %s:%s", m.Addr, m.Name) })
-	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, facts{n}.untypedProblems)
+	decided := func(ctx context.Context) (crdt.Frontier, error) { return n.ordering.CatchUp(ctx) }
+	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, facts{n}.untypedProblems, decided)
 	n.fill = n.replicas.NewFill(filled, n.log)
 	n.repair = n.replicas.NewRepair(n.log)
 	n.ordering = ordering.New(ordering.Config{

@@ -191,6 +191,11 @@ func (r *Rounds) Counted() crdt.Frontier {
 // Hear takes a message from a peer's Receiver, and reports whether the peer has caught up
 // with it. ours returns all that this node has.
 func (r *Rounds) Hear(now time.Time, id string, m Message, ours func() crdt.Vector) (caughtUp bool) {
+	var own crdt.Vector
+	judged := slices.Contains(r.Skipped(), id)
+	if judged {
+		own = ours() // which may wait for the DB, and so comes before the lock
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f := r.follower(id)
@@ -201,6 +206,7 @@ func (r *Rounds) Hear(now time.Time, id string, m Message, ours func() crdt.Vect
 	if m.Kind == Ack {
 		f.acked.Join(m.Vector)
 	}
+	r.readings.Age(crdt.TimeOf(now), max(2*r.Patience, crdt.ReadingLife))
 	if m.Kind == Ack && len(m.Body) > 0 {
 		body := codec.NewReader(m.Body)
 		if counted, readings := crdt.ReadVector(&body), crdt.ReadReadings(&body); body.Err() == nil {
@@ -208,22 +214,22 @@ func (r *Rounds) Hear(now time.Time, id string, m Message, ours func() crdt.Vect
 			r.readings.Add(readings)
 		}
 	}
-	if f.skipped {
-		caughtUp = r.judge(now, f, ours)
+	if judged && f.skipped {
+		caughtUp = r.judge(now, f, own)
 	}
 	r.review()
 	return caughtUp
 }
 
 // judge waits for a skipped peer again if it has caught up, and otherwise sets it a new goal once it has met the last.
-func (r *Rounds) judge(now time.Time, f *follower, ours func() crdt.Vector) (caughtUp bool) {
+func (r *Rounds) judge(now time.Time, f *follower, ours crdt.Vector) (caughtUp bool) {
 	met := !f.goalSet.IsZero() && f.has.Covers(f.goal)
 	inTime := now.Sub(f.goalSet) <= r.Patience/2
 	if !met && inTime {
 		return false
 	}
 	// A write that was wanted may since have been lost, and then no peer will ever have it.
-	f.goal, f.goalSet = r.wanted.Vector.Meet(ours()), now
+	f.goal, f.goalSet = r.wanted.Vector.Meet(ours), now
 	if met && inTime || f.has.Covers(f.goal) {
 		f.skipped = false
 		f.acked.Join(f.has) // in case an Ack was lost

@@ -130,3 +130,28 @@ func TestStopsInAPartitionNeverEndTheQuorumForGood(t *testing.T) {
 		check(t, db.Flush())
 	}
 }
+
+func TestModesSitesAndTheDecider(t *testing.T) {
+	t.Parallel()
+	db := sluicetest.Start(t, 3, sluicetest.WithSites(2))
+	if a, b, c := db.Site(0), db.Site(1), db.Site(2); a == "" || a == b && b == c {
+		t.Fatalf("the sites are %q, %q and %q", a, b, c)
+	}
+	if got := do(t, db, 1, "SET", "k", "first", "NX") + do(t, db, 2, "SET", "k", "second", "NX"); got != "OK"+unset {
+		t.Fatalf("two locks gave %q", got)
+	}
+	if db.Decider() < 0 {
+		t.Fatal("no node decides")
+	}
+	check(t, db.SetMode(0, sluicetest.Strict))
+	if modes := db.Modes(); modes[0] != sluicetest.Strict || modes[1] != sluicetest.Ordered {
+		t.Fatalf("the modes are %v", modes)
+	}
+	if err := db.SetMode(16, sluicetest.Local); err == nil || !strings.Contains(err.Error(), "0 to 15") {
+		t.Fatalf("a mode for database 16: %v", err)
+	}
+	db.Partition(2)
+	if got := do(t, db, 2, "GET", "k"); !strings.HasPrefix(got, "LOADING") {
+		t.Fatalf("a strict read in a minority gave %q", got)
+	}
+}

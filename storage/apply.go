@@ -264,7 +264,7 @@ func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
 		})
 	}
 	if len(db.lastRead) > 0 {
-		db.readings.Add(db.lastRead)
+		db.keepReadings(db.lastRead)
 	}
 	db.wipes.wrote(p.ID.Space, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1})
 	if db.store.watched.Load() > 0 && !e.Quiet {

@@ -151,7 +151,7 @@ func (d *draft) writeGuards() error {
 // install swaps the changed copies in.
 func (d *draft) install() {
 	db := d.db
-	db.readings.Add(d.readings)
+	db.keepReadings(d.readings)
 	for _, k := range d.ordered {
 		if !k.changed {
 			continue

@@ -172,7 +172,7 @@ func (s *Session) prepare(intent *Intent) error {
 		}
 		err := s.db.loader.loadAll(func() []crdt.KeyID { return intent.Keys })
 		if err == nil && intent.Writes {
-			err = cmp.Or(s.db.claimed(intent.Keys...), s.db.claims.held(intent.Keys...))
+			err = cmp.Or(s.db.claimed(intent.Keys...), s.held(intent.Keys...))
 		}
 		if err != nil || !s.anyBehind(intent) {
 			return err

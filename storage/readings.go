@@ -18,6 +18,14 @@ func (db *DB) applyEdit(readings []crdt.Reading, k *crdt.Key, e *crdt.Edit, jour
 	return k.ApplyAndRead(readings, *e, journal, crdt.TimeOf(db.opts.World.Now()))
 }
 
+// keepReadings has them wait for TakeReadings, which never comes for a peer at another site.
+func (db *DB) keepReadings(readings []crdt.Reading) {
+	if len(readings) > 0 {
+		db.readings.Age(crdt.TimeOf(db.opts.World.Now()), 2*crdt.ReadingLife)
+		db.readings.Add(readings)
+	}
+}
+
 // TakeReadings returns the readings of a peer's mutations that a vector covers, and forgets
 // them. writer is the peer's Origin.
 func (db *DB) TakeReadings(writer crdt.Origin, upTo crdt.Vector) (readings []crdt.Reading) {

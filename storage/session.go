@@ -19,6 +19,7 @@ type Session struct {
 	db      *DB
 	locked  bool
 	noWait  bool   // see SetNoWait
+	alone   bool   // see SetAlone
 	inStep  bool   // see Atomically
 	seen    uint64 // the DB's count of changes when the lock was last released
 	wrote   bool   // since the last Commit

@@ -166,7 +166,7 @@ func (s *Session) commitDraft(step *drafting, intent *Intent) error {
 	}
 	// The sweep may have been told that a deadline has passed, so the step must not prolong that key.
 	expired := step.expiry != 0 && s.Now().UnixMilli() > step.expiry
-	if expired || s.store.resumed.Load() != nil || db.claims.held(intent.Keys...) != nil {
+	if expired || s.store.resumed.Load() != nil || s.held(intent.Keys...) != nil {
 		return errOvertaken
 	}
 	if err := cmp.Or(s.store.guarded(), intent.check()); err != nil {

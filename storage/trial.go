@@ -2,7 +2,7 @@ package storage
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -18,7 +18,7 @@ const (
 
 // Trial runs steps on copies of some keys, and gathers their writes in a frame that it does not
 // apply. Nobody sees those writes unless that frame is later given to Apply, so they can still be
-// called off. It claims nothing: to other writers it is as concurrent as a peer. A DB has one at a time.
+// called off. To plain writers it is as concurrent as a peer. A DB has one at a time.
 type Trial struct {
 	session *Session
 	seen    crdt.Vector // the DB's, when the copies were taken
@@ -151,29 +151,35 @@ func (t *Trial) Close() {
 	close(t.ended)
 }
 
-// AwaitTrial returns once the Trial that is under way, if one is, has ended.
-func (db *DB) AwaitTrial(ctx context.Context) error {
-	db.mu.Lock()
-	t := db.trial
-	db.mu.Unlock()
-	if t == nil {
-		return nil
+// SetAlone says whether the Session judges conditions by itself, as on a lone node. Its writes then wait for a Trial
+// that has their keys. A node that gains its first peer, or loses its last, has both kinds of writer for a moment.
+func (s *Session) SetAlone(alone bool) { s.alone = alone }
+
+// held returns a blocked error if the Session may not write one of the keys now.
+func (s *Session) held(ids ...crdt.KeyID) error {
+	if t := s.db.trial; t != nil && s.alone {
+		for _, id := range ids {
+			if t.session.drafting.keys[watchKey(id)] != nil {
+				return blocked(t.ended)
+			}
+		}
 	}
-	select {
-	case <-t.ended:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return s.db.claims.held(ids...)
 }
 
-// SettledTime returns the wall clock, or the start of the Trial that is under way. No write
-// that this node has yet to apply will take a key for alive that had expired by then.
-func (db *DB) SettledTime() crdt.Time {
+// Holds reports whether clients' writes to one of the keys are held back; see Hold.
+func (db *DB) Holds(keys []crdt.KeyID) bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.trial != nil {
-		return db.trial.session.drafting.now
+	return db.claims.held(keys...) != nil
+}
+
+// TrialObstacle returns why no Trial can begin for what may be a long time, or nil.
+func (db *DB) TrialObstacle() error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.merge != nil {
+		return errors.New("it is applying a state transfer")
 	}
-	return crdt.TimeOf(db.opts.World.Now())
+	return nil
 }

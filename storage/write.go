@@ -41,7 +41,7 @@ func (s *Session) locateToWrite(p *cache.Place, id crdt.KeyID) error {
 	if err := s.db.claimed(id); err != nil || s.inStep { // a step has looked at the holds before it began
 		return err
 	}
-	return s.db.claims.held(id)
+	return s.held(id)
 }
 
 // writeCaught is writeAt for a caller that is not within Briefly or a step.

@@ -11,3 +11,10 @@ func TestSpansHaveAtMostTwoUnits(t *testing.T) {
 		}
 	}
 }
+
+func TestModesNamesOnlyTheExceptions(t *testing.T) {
+	modes := []string{"strict", "ordered", "local", "ordered", "local", "ordered"}
+	if got, want := Modes(modes), "ordered; local in databases 2, 4; strict in database 0"; got != want {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}

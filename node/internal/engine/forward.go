@@ -16,30 +16,31 @@ var errUnreadableVerdict = admin.Errorf(admin.Unconfirmed, "the decider has run 
 // Resolve must come before any other reply is written, and while the call's arguments last.
 func (r *Runner) Defer(call Call) { r.deferred = append(r.deferred, placed{call, r.ctx.DB}) }
 
-// Resolve has the deferred calls decided, and writes their replies.
-func (r *Runner) Resolve(out Reply) {
-	if len(r.deferred) == 0 {
-		return
-	}
-	for calls := r.deferred; len(calls) > 0; {
-		answered, err := r.resolveSome(calls, out)
-		calls = calls[answered:]
+// Resolve has the deferred calls decided, and writes their replies until out has enough bytes. It reports
+// whether it has answered them all. If not, the batch must end with Withdraw.
+func (r *Runner) Resolve(out Reply, enough int) bool {
+	for len(r.deferred) > 0 && out.Len() < enough {
+		answered, err := r.resolveSome(r.deferred, out)
 		if err != nil {
-			for _, call := range calls {
+			for _, call := range r.deferred[answered:] {
 				r.countFailure(call.cmd, err, out)
 			}
-			break
+			answered = len(r.deferred)
 		}
+		r.deferred = slices.Delete(r.deferred, 0, answered)
 	}
-	clear(r.deferred)
-	r.deferred = r.deferred[:0]
+	return len(r.deferred) == 0
+}
+
+// Withdraw forgets the calls that are still deferred, which have done nothing, and returns how many they were.
+func (r *Runner) Withdraw() int {
+	n := len(r.deferred)
+	r.deferred = slices.Delete(r.deferred, 0, n)
+	return n
 }
 
 // resolveSome answers the first of some calls, and perhaps more.
 func (r *Runner) resolveSome(calls []placed, out Reply) (answered int, err error) {
-	if out.Len() > MaxReply {
-		return 0, ErrLongReply
-	}
 	j := job{nests: out.NestsPairs(), calls: calls}
 	tape, err := r.decide(decision.Question{Have: r.ctx.Session.Seen()}, &j)
 	if err != nil {

@@ -102,6 +102,7 @@ func (r *Runner) BeginQuick() bool {
 
 func (r *Runner) findPeers() {
 	r.peers = r.node.Peers()
+	r.ctx.Session.SetAlone(r.peers == nil)
 	if r.peers != nil {
 		r.modes = r.peers.Modes()
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -40,8 +41,6 @@ func (o *Ordering) withCaller(use func(*decision.Caller)) {
 
 // Decide implements engine.Peers.
 func (o *Ordering) Decide(ctx context.Context, q decision.Question) (decision.Result, error) {
-	o.calling.Add(1)
-	defer o.calling.Add(-1)
 	result, err := o.decide(ctx, q)
 	switch {
 	case err == nil:
@@ -53,6 +52,19 @@ func (o *Ordering) Decide(ctx context.Context, q decision.Question) (decision.Re
 		o.counts.refused.Add(1)
 	}
 	return result, err
+}
+
+// CatchUp returns once this node has applied each decision that was begun before the call, or that one has been
+// called off for good. The Frontier covers them.
+func (o *Ordering) CatchUp(ctx context.Context) (crdt.Frontier, error) {
+	if o.Peers() == nil {
+		return crdt.Frontier{}, nil
+	}
+	result, err := o.decide(ctx, decision.Question{})
+	if err != nil {
+		return crdt.Frontier{}, err
+	}
+	return result.After, nil
 }
 
 func (o *Ordering) decide(ctx context.Context, q decision.Question) (decision.Result, *admin.Error) {

@@ -46,10 +46,9 @@ type Ordering struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	docket  decision.Docket
-	seat    seat
-	counts  counts
-	calling atomic.Int64 // commands that wait for a decision
+	docket decision.Docket
+	seat   seat
+	counts counts
 
 	mu       sync.Mutex
 	caller   *decision.Caller
@@ -101,8 +100,8 @@ func (o *Ordering) Peers() engine.Peers {
 	if !slices.ContainsFunc(view.Modes[:], func(m raftfsm.Mode) bool { return m != raftfsm.Local }) {
 		return nil
 	}
-	// A node whose last peer has just gone first lets the decisions under way end.
-	if len(view.Peers) == 0 && o.calling.Load() == 0 && o.docket.Empty() {
+	// A node whose last peer has just gone first applies the decisions that were made with it.
+	if len(view.Peers) == 0 && o.docket.Empty() {
 		return nil
 	}
 	return o

@@ -128,9 +128,10 @@ func (s *seat) step() (waiting bool) {
 		s.world = &world{seat: s, self: view.Self.ID, securing: map[string]bool{}}
 		s.decider = decision.NewDecider(view.Self.ID, o.Store, o.Patience/2, s.world)
 	}
+	o.docket.Trim(time.Now())
 	facts := decision.Facts{State: &raftfsm.State{}, Unfit: o.Refusal()}
 	if facts.Unfit == nil {
-		facts.Unfit = cmp.Or(o.docket.Drain(o.Store.DB()), o.Stall())
+		facts.Unfit = cmp.Or(o.docket.Drain(o.Store.DB()), o.Stall(), o.Store.DB().TrialObstacle())
 	}
 	if log, running := o.Cluster.Log(); running {
 		facts.State, facts.Leading = log.State(), log.Leading()

@@ -4,6 +4,9 @@
 package replicas
 
 import (
+	"context"
+
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -16,17 +19,22 @@ type Replicas struct {
 	store     *storage.Store
 	hurry     func()
 	problems  func() []admin.Problem
+	decided   Decided
 	fill      *Fill // nil unless NewFill was called
 	departure departure
 	sweeper
 	audits audits
 }
 
+// Decided returns what a node must have applied to have every decision that was begun before the call. Such a
+// write can be in Raft's log and in no member's data, so the members' reports do not show it.
+type Decided func(context.Context) (crdt.Frontier, error)
+
 // New registers the calls with a cluster that has yet to start. hurry makes
 // replication look for missing frames now, and problems lists what ails this
 // node's data.
-func New(c *cluster.Cluster, store *storage.Store, hurry func(), problems func() []admin.Problem) *Replicas {
-	r := &Replicas{cluster: c, store: store, hurry: hurry, problems: problems}
+func New(c *cluster.Cluster, store *storage.Store, hurry func(), problems func() []admin.Problem, decided Decided) *Replicas {
+	r := &Replicas{cluster: c, store: store, hurry: hurry, problems: problems, decided: decided}
 	r.demand = store.NewSweepDemand()
 	cluster.Handle(c, methodReport, r.report)
 	cluster.Handle(c, methodAwait, r.await)

@@ -38,7 +38,8 @@ func startPair(t *testing.T) (low, high *Replicas) {
 		c, err := cluster.Open(cluster.Config{Addr: "127.0.0.1:0", Seeds: seeds, Data: neverFlushed{}})
 		must(t, err)
 		t.Cleanup(func() { must(t, c.Close()); must(t, store.Close()) })
-		pair, seeds = append(pair, New(c, store, func() {}, func() []admin.Problem { return nil })), []string{c.Address().String()}
+		undecided := func(context.Context) (crdt.Frontier, error) { return crdt.Frontier{}, nil }
+		pair, seeds = append(pair, New(c, store, func() {}, func() []admin.Problem { return nil }, undecided)), []string{c.Address().String()}
 		must(t, c.Start())
 	}
 	for _, r := range pair {

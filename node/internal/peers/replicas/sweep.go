@@ -93,14 +93,20 @@ func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 	if view.Refusal != nil || view.ReadOnly != nil {
 		return h, false
 	}
-	reports := r.reportsForSweep(ctx, pressed)
+	asking := ctx
+	if pressed {
+		var cancel context.CancelFunc
+		asking, cancel = context.WithTimeout(ctx, pressedReportTimeout)
+		defer cancel()
+	}
+	reports := r.Reports(asking)
 	outranked := slices.ContainsFunc(view.Peers, func(m raftfsm.Member) bool { return m.ID < view.Self.ID })
 	helpWanted := slices.ContainsFunc(reports, func(a cluster.Answer[Report]) bool { return a.Reply.SweepBehind })
 	if reports[0].Err != nil || outranked && !helpWanted && !pressed {
 		return h, false
 	}
 	all := union(reports)
-	h = storage.Horizon{Epoch: all.Epoch, Stable: all.Vector, Known: all.Vector, Time: crdt.TimeOf(time.Now())}
+	h = storage.Horizon{Epoch: all.Epoch, Stable: all.Vector.Clone(), Time: crdt.TimeOf(time.Now())}
 	for _, a := range reports {
 		heard := a.Err == nil && a.Reply.Epoch == h.Epoch
 		if !pressed && (!heard || len(reports) != len(view.Peers)+1 || namesStranger(a.Reply, members(view))) {
@@ -110,17 +116,14 @@ func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 			h.Stable, h.Time = h.Stable.Meet(a.Reply.Vector), min(h.Time, a.Reply.Clock)
 		}
 	}
-	_, err := r.await(ctx, view.Self, all)
-	return h, err == nil
-}
-
-func (r *Replicas) reportsForSweep(ctx context.Context, pressed bool) cluster.Answers[Report] {
-	if pressed {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, pressedReportTimeout)
-		defer cancel()
+	decided, err := r.decided(asking) // one of them may have prolonged a key
+	if err != nil && !pressed {
+		return h, false
 	}
-	return r.Reports(ctx)
+	all.Join(decided)
+	h.Known = all.Vector
+	_, err = r.await(ctx, view.Self, all)
+	return h, err == nil && all.Epoch == h.Epoch
 }
 
 // sweep makes one pass, from a random place on, so that members that sweep at once seldom meet.

@@ -25,12 +25,9 @@ type holdRequest struct {
 }
 
 // hold has the clients' writes to a database wait, and then reports.
-func (r *Replicas) hold(ctx context.Context, _ raftfsm.Member, req holdRequest) (crdt.Frontier, error) {
+func (r *Replicas) hold(_ context.Context, _ raftfsm.Member, req holdRequest) (crdt.Frontier, error) {
 	db := r.store.DB()
 	db.Hold(req.ID, req.Database, holdLease)
-	if err := db.AwaitTrial(ctx); err != nil { // a decision that began before the hold
-		return crdt.Frontier{}, err
-	}
 	return db.Frontier(), r.refusal()
 }
 
@@ -57,6 +54,11 @@ func (r *Replicas) Wipe(ctx context.Context, database int) (keys int64, wiped bo
 	for _, a := range held.Answered() {
 		need.Join(a.Reply)
 	}
+	decided, err := r.decided(ctx)
+	if err != nil {
+		return 0, false, err
+	}
+	need.Join(decided)
 	if _, err := r.await(ctx, raftfsm.Member{}, need); err != nil {
 		return 0, false, err
 	}

@@ -102,7 +102,9 @@ func (c *Client) Close() {
 func (c *Client) Run(batch *resp.Batch, from int, more bool) (next int, held bool) {
 	c.runner.Begin()
 	next = c.run(batch, from, false)
-	c.runner.Resolve(&c.out)
+	if !c.resolve() {
+		next -= c.runner.Withdraw()
+	}
 	c.commit()
 	held = more && c.runner.Owes() && next == batch.Len() && c.out.Len() < batchOutput && !c.quitting
 	if held {
@@ -158,7 +160,9 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		}
 		c.last = cmd
 		if cmd == nil {
-			c.runner.Resolve(&c.out)
+			if !c.resolve() {
+				break
+			}
 			table.ReplyError(&c.out, engine.UnknownCommand(words))
 			c.multi.spoil()
 		} else if !c.execute(cmd, args, quickOnly) {
@@ -175,7 +179,10 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 	return next
 }
 
-// execute answers one command. It returns false if the command would have had to wait, and has done nothing.
+// resolve answers the commands that wait for the decider. It returns false if replies must be sent before the rest.
+func (c *Client) resolve() bool { return c.runner.Resolve(&c.out, batchOutput) }
+
+// execute answers one command. It returns false if the command has done nothing, and belongs in another batch.
 func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) bool {
 	queues := c.multi != nil && !cmd.Has(engine.Immediate)
 	if queues {
@@ -191,7 +198,9 @@ func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) boo
 			return true
 		}
 	}
-	c.runner.Resolve(&c.out)
+	if !c.resolve() {
+		return false
+	}
 	if err == nil && queues {
 		err = c.multi.queue(call, args)
 	}
