@@ -93,8 +93,14 @@ var mutants = []mutant{
 		edit{"storage/internal/rows/largewrite.go", "if kept.Has(dot) {", "if false {"}),
 	simulated("pages that a crash has left are counted twice",
 		edit{"storage/internal/rows/largewrite.go", " || p.dot.Origin == 0 && p.dot.Seq > uint64(w.stored)", ""}),
-	{"a move into pages leaves the old rows", unitTest{"./storage", "TestLargeKeysMoveIntoPagesThroughAKillAtAnyStep"}, []edit{
+	{"a move into pages leaves the old rows", goTest{"./storage", "TestLargeKeysMoveIntoPagesThroughAKillAtAnyStep"}, []edit{
 		{"storage/internal/rows/largewrite.go", "w.deleteRows(kept)", ""},
+	}},
+	{"the sweep overlooks Raft's log", goTest{"./integration", "TestTheSweepSparesAKeyThatOnlyRaftsLogProlongs"}, []edit{
+		{"node/internal/peers/replicas/sweep.go", "r.decided(asking)", "crdt.Frontier{}, error(nil)"},
+	}},
+	{"FLUSHDB overlooks Raft's log", goTest{"./integration", "TestFlushDBRemovesAKeyThatOnlyRaftsLogHolds"}, []edit{
+		{"node/internal/peers/replicas/wipe.go", "r.decided(ctx)", "crdt.Frontier{}, error(nil)"},
 	}},
 	simulated("a slow write does not depend on what it saw",
 		edit{"storage/internal/sequence/lane.go", "s.seal(&l.pen, true, parts)", "s.seal(&l.pen, false, parts)"}),

@@ -83,14 +83,14 @@ func (s simulator) run(ctx context.Context, w workshop, overlay, first string, s
 	return w.run(ctx, nil, binary, "-test.run=TestSeeds$", "-first="+first, fmt.Sprint("-seeds=", seeds))
 }
 
-// unitTest runs one test of one package, for a defect that no client can see.
-type unitTest struct{ pkg, name string }
+// goTest runs one test of one package, for a defect that the other rigs do not reach.
+type goTest struct{ pkg, name string }
 
-func (unitTest) String() string { return "unit test" }
+func (goTest) String() string { return "go test" }
 
 var testFailure = regexp.MustCompile(`(?m)^ *--- FAIL: .*\n\s*\S+_test.go:\d+: (.*)$`)
 
-func (u unitTest) hunt(ctx context.Context, w workshop, overlay string) (catch, error) {
+func (u goTest) hunt(ctx context.Context, w workshop, overlay string) (catch, error) {
 	out, err := u.run(ctx, w, overlay)
 	found := testFailure.FindStringSubmatch(out)
 	switch {
@@ -105,8 +105,9 @@ func (u unitTest) hunt(ctx context.Context, w workshop, overlay string) (catch, 
 	return catch{"-", found[1]}, nil
 }
 
-func (u unitTest) run(ctx context.Context, w workshop, overlay string) (string, error) {
-	return w.run(ctx, nil, "go", "test", "-vet=off", "-overlay="+overlay, "-run=^"+u.name+"$", u.pkg)
+func (u goTest) run(ctx context.Context, w workshop, overlay string) (string, error) {
+	flags := "GOFLAGS=" + os.Getenv("GOFLAGS") + " -overlay=" + overlay // so that it reaches the binary that a test builds, too
+	return w.run(ctx, []string{flags}, "go", "test", "-vet=off", "-count=1", "-run=^"+u.name+"$", u.pkg)
 }
 
 // faults runs the fault tests with one nemesis.
