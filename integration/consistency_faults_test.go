@@ -61,13 +61,13 @@ func TestAMinorityTakesPlainWritesAndRefusesDecisions(t *testing.T) {
 	n.AwaitStatus("no decider", func(s admin.Status) bool { return s.Decider == "" })
 
 	expectPlay(t, "OK 1 2 1 OK 3", "SET k v;INCR n;INCR n;DEL k;GCOUNT INC g 3;GCOUNT GET g", n)
-	wantText(t, "the refusal", n.Refuses(admin.Loading, "SET", "lock", "v", "NX"), "nothing was done", "majority")
+	wantText(t, "the refusal", n.Refuses(admin.Loading, "SET", "lock", "v", "NX"), "was not run", "majority")
 	conn := n.Dial()
 	lines := strings.Split("SPOP jobs;SET plain v;WATCH k;MULTI;SET k v;EXEC;EXISTS k lock jobs;SELECT 1;GET k;DBSIZE;GCOUNT GET g;SELECT 2;SETNX lock v", ";")
 	for _, line := range lines {
 		conn.Send(harness.Encode(strings.Fields(line)...))
 	}
-	for i, want := range strings.Fields("-LOADING +OK +OK +OK +QUEUED -LOADING :1 +OK -LOADING -LOADING :0 +OK :1") {
+	for i, want := range strings.Fields("-LOADING +OK +OK +OK +QUEUED -EXECABORT :1 +OK -LOADING -LOADING :0 +OK :1") {
 		if got := conn.Reply(); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %q, want %s", lines[i], got, want)
 		}

@@ -89,6 +89,13 @@ func TestASlowTransactionAnswersAndIsCountedOnce(t *testing.T) {
 	}
 	n.Expect("1", "GET", "n")
 	wantText(t, "the statistics", conn.Do("INFO", "commandstats"), "cmdstat_incr:calls=2,")
+
+	for _, line := range []string{"MULTI", "INCR n", "COPY a c", "DBSIZE", "SINTERCARD 2 a c"} { // DBSIZE keeps it under the lock
+		conn.Do(strings.Fields(line)...)
+	}
+	if got, want := conn.Do("EXEC"), fmt.Sprintf("*4\r\n:2\r\n:1\r\n:4\r\n:%d\r\n", largeKey); got != want {
+		t.Errorf("with a command that names no key: got %q, want %q", got, want)
+	}
 }
 
 func TestPartsOfALongStringAreLoggedAloneAndReachPeersAndBackups(t *testing.T) {

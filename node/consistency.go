@@ -69,7 +69,7 @@ func (n *Node) mayChangeMode(ctx context.Context, db int, mode raftfsm.Mode) err
 		return admin.Errorf(admin.Failed, "there is no database %d; they are numbered from 0 to %d", db, raftfsm.Databases-1)
 	case !mode.Known():
 		return admin.Errorf(admin.Failed, "there is no mode %.64q; choose ordered, strict or local", mode)
-	case mode != raftfsm.Strict:
+	case mode != raftfsm.Strict || n.cluster.View().Modes[db] == mode:
 		return nil
 	}
 	var absent []string

@@ -28,8 +28,10 @@ func together(ctx context.Context, n int, length time.Duration, client func(cont
 	for i := range n {
 		running.Go(func() {
 			call, err := client(ctx)
-			for commands := 0; err == nil && time.Since(began) < length; done.Add(int64(commands)) {
+			for err == nil && time.Since(began) < length {
+				var commands int
 				commands, err = call()
+				done.Add(int64(commands))
 			}
 			failures[i] = err
 		})

@@ -165,3 +165,12 @@ func (r *Runner) decideAll(all []placed, out Reply) error {
 	}
 	return nil
 }
+
+// asAbort words the refusal of a transaction as Redis does. Some clients take a bare LOADING
+// in answer to EXEC for a watched key that has changed, and try again for ever.
+func asAbort(err error) error {
+	if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Code == admin.Loading {
+		return AbortedBy(refusal)
+	}
+	return err
+}

@@ -179,7 +179,7 @@ func (r *Runner) Run(call Call, out Reply) error {
 	case err != nil:
 	case start.replied > MaxReply && !cmd.Has(Writes):
 		err = ErrLongReply
-	case c.Session.InStep() || !cmd.Has(Reads|Writes):
+	case c.Session.InStep() || !cmd.Has(Reads|Writes) || cmd.Has(RunsOthers): // EXEC must not be tried twice
 		err = cmd.Run(c, call.args)
 	default:
 		err = r.runOnKeys(call, &start)

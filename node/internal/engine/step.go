@@ -84,10 +84,10 @@ func (r *Runner) RunAll(calls []Call, out Reply, undo func()) (writes bool, err 
 	if r.peers != nil {
 		way, all, err := r.wayOfAll(calls)
 		if err == nil && way == ByDecider {
-			return false, r.decideAll(all, out)
+			return false, asAbort(r.decideAll(all, out))
 		}
 		if err == nil && way == AfterDecider {
-			err = r.catchUp()
+			err = asAbort(r.catchUp())
 		}
 		if err != nil {
 			return false, err

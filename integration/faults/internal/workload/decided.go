@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -31,7 +32,7 @@ func (w *worker) call(db int, prefix string, call history.Call, run func(context
 	call.Span = w.load.recorder.Since(start)
 	if err != nil && !errors.Is(err, redis.Nil) {
 		call.Outcome, call.Error = history.Unknown, err.Error()
-		if errors.Is(err, cluster.ErrUnreached) || redis.HasErrorPrefix(err, string(admin.Loading)) || redis.HasErrorPrefix(err, string(admin.Fenced)) {
+		if errors.Is(err, cluster.ErrUnreached) || slices.ContainsFunc(refusals, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) {
 			call.Outcome = history.Failed
 		}
 		w.close()
@@ -110,3 +111,6 @@ func registerStep(w *worker) {
 		return err
 	})
 }
+
+// refusals begin the errors of calls that have done nothing.
+var refusals = []string{string(admin.Loading), string(admin.Fenced), "EXECABORT Transaction discarded because of: LOADING"}

@@ -20,7 +20,7 @@ const (
 // notDone is the refusal of a command that has had no effect. Its code is LOADING, because clients retry that or
 // raise it as a failure of the connection. Some take any other error as their cue to do the work with GET and SET.
 func notDone(cause string) *admin.Error {
-	return admin.Errorf(admin.Loading, "nothing was done, because this command must be decided on one node and %s; try again shortly, or see `sluice node status`", cause)
+	return admin.Errorf(admin.Loading, "a command that must be decided on one node was not run, because %s; try again shortly, or see `sluice node status`", cause)
 }
 
 func unconfirmed(cause string) *admin.Error {

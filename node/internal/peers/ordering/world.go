@@ -52,7 +52,7 @@ func (w *world) inBackground(limit time.Duration, work func(context.Context) (ok
 			concurrent.Sleep(w.o.ctx, retryPause)
 		}
 		w.post(func(d *decision.Decider) {
-			if w.seat.world == w {
+			if w.world == w {
 				then(d, ok)
 			}
 		})
