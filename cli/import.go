@@ -50,7 +50,8 @@ func (p Process) runImport(c *cli.Context, member *client) error {
 	defer bar.clear()
 	job := importer.Import{
 		From: source.database, To: member.database, Match: c.String("match"), DryRun: c.Bool("dry-run"),
-		Progress: func(done, total int64) { bar.show("copying keys", done, total, false) },
+		Functions: only < 0 && c.String("match") == "",
+		Progress:  func(done, total int64) { bar.show("copying keys", done, total, false) },
 	}
 	from, err := source.info(c.Context)
 	if err != nil {
@@ -165,6 +166,11 @@ func describeImport(w io.Writer, r importer.Result) {
 		printf(w, "%s%d %s", either(i == 0, ": ", ", "), r.ByType[kind], kind)
 	}
 	printf(w, "%s.\n", either(r.Expiring > 0, fmt.Sprintf("; %d with an expiry", r.Expiring), ""))
+	if r.Libraries > 0 {
+		printf(w, "With them %s %d %s of functions.\n", either(r.DryRun, "would come", "came"), r.Libraries, either(r.Libraries == 1, "library", "libraries"))
+	} else if r.LibrariesHidden {
+		printf(w, "Functions were not copied, if there are any: the source does not let this user run FUNCTION LIST.\n")
+	}
 	if r.Vanished > 0 {
 		printf(w, "%s went from the source meanwhile.\n", words.Count(r.Vanished, "key"))
 	}

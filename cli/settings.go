@@ -31,6 +31,8 @@ func settingsOf(c *node.Config) []settingGroup {
 			{"max-clients", "", number(&c.MaxClients, 1, many), "most connections at once, `N`"},
 			{"max-client-output", "", size(&c.MaxClientOutput), "`SIZE` of unread replies held for one client"},
 			{"max-client-buffers", "", size(&c.MaxClientBuffers), "`SIZE` of all clients' input, MULTI queues and unread replies together (default: 2GiB, or less to fit the memory limit)"},
+			{"script-time", "", duration(&c.ScriptTime), "most `SECONDS` that a script may run"},
+			{"script-memory", "", size(&c.ScriptMemory), "`SIZE` that all running scripts together may hold (default: 512MiB, or less to fit the memory limit)"},
 		}},
 		{"Cluster", []setting{
 			{"addr", "a", text(&c.Addr), "cluster address that other nodes dial, `HOST:PORT[:NAME]`"},

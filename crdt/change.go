@@ -153,6 +153,15 @@ func (c *Change) removeSeen(k *Key, flags byte, member []byte) {
 	c.count++
 }
 
+// Empty reports whether c holds no mutation.
+func (c *Change) Empty() bool { return c.count == 0 }
+
+// Quiet reports whether clients will see no change.
+func (c *Change) Quiet() bool { return c.quiet || c.count == 0 }
+
+// Origin returns that of the mutations.
+func (c *Change) Origin() Origin { return c.first.Origin }
+
 // removeRange empties the cells with members in [from, to). More than a few take one short mutation.
 func (c *Change) removeRange(k *Key, from, to []byte) {
 	const few = 4

@@ -40,6 +40,10 @@ func (o *Object) collection() bool { return o.Kind > String }
 func (o *Object) Len() (n int) {
 	switch {
 	case !o.collection():
+	case o.Kind == List:
+		n = o.elements().n
+	case o.Kind == Stream:
+		n = o.Stream().Len()
 	case o.key.tree != nil:
 		n = o.key.index.slots[o.Kind]
 	default:

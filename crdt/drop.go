@@ -66,8 +66,11 @@ func (k *Key) dropSet(from, to []byte, doomed dotSet) {
 	case all && to == nil:
 		k.cutTo(nil)
 	case all && !indexed(from, to):
-		size := k.tree.size()
-		k.tree.deleteRanks(size-k.countFrom(from), size-k.countFrom(to))
+		k.tree.deleteRanks(k.rankOf(from), k.rankOf(to))
+	case all && kindOf(from).isSequence() && kindOf(from) == kindOf(to): // the index only counts these
+		first, end := k.rankOf(from), k.rankOf(to)
+		k.tree.deleteRanks(first, end)
+		k.index.cells[kindOf(from)] -= end - first
 	case to == nil:
 		k.dropRange(from, to, doomed.has)
 		k.index.dots = k.index.dots.beyond(seen)

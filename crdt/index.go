@@ -56,6 +56,9 @@ func (k *Key) replace(old, edited cell) {
 	switch {
 	case len(member) > 1 && member[0] == baselineTag && kindOf(member[1:]) != None:
 		k.replaceInSlot(member[1:], old, edited)
+	case kindOf(member).isSequence():
+		k.index.cells[kindOf(member)] += count(edited != nil) - count(old != nil)
+		k.put(old, edited)
 	case kindOf(member) != None:
 		k.replaceInSlot(member, old, edited)
 	case bytes.Equal(member, expiryMember):

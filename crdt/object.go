@@ -39,6 +39,14 @@ func (o *Object) Reset(k *Key, now Time) {
 	}
 }
 
+// Lapsed returns the deadline of a key that has expired and is not yet swept, and otherwise zero.
+func (o *Object) Lapsed() int64 {
+	if o.Kind != None {
+		return 0
+	}
+	return o.key.Standing().Deadline
+}
+
 // Size estimates the memory that the key takes.
 func (o *Object) Size() int { return o.key.Size() }
 

@@ -40,7 +40,8 @@ func (e *Edit) WorthReading() bool {
 		return false
 	}
 	for r := codec.NewReader(e.body); r.More(); {
-		if m := readMutation(&r); m.flags&adds == 0 || kindOf(m.member) == Set || isRun(m.member) {
+		m := readMutation(&r)
+		if m.flags&adds == 0 || kindOf(m.member) == Set || isRun(m.member) {
 			return true
 		}
 	}

@@ -9,17 +9,45 @@ import (
 
 var redisSpec = typeSpec{name: "REDIS", hasRuns: true, items: redisItems, valid: Item.isRedis}
 
+var librarySpec = typeSpec{name: "FUNCTION", items: redisItems, valid: Item.isRedis, put: putLibraries}
+
+// putLibraries replaces those with the same names, since a restore leaves the others.
+func putLibraries(k *Key, c *Change, items []Item) {
+	for _, item := range items {
+		c.set(k, item.Member, item.Payload)
+	}
+}
+
+// Libraries is the one key of the type Library. It has a field for each. Its name is empty, so that only a pattern for all keys matches it.
+var Libraries = KeyID{Space: NewSpace(0, Library), Name: []byte{}}
+
 // redisItems also yields a key that has expired. It goes with its deadline, and so stays hidden.
 func redisItems(k *Key) iter.Seq[Item] {
 	o := Open(k, 0)
 	return o.items(0)
 }
 
-// items yields each slot as one value, written no earlier than a time. The expiry
-// follows the first, so that no part of a key is ever left without it.
+// items yields the key's value, written no earlier than a time. The expiry
+// follows the first item, so that no part of a key is ever left without it.
 func (o *Object) items(at Time) iter.Seq[Item] {
+	all := o.slotItems(at)
+	if o.Kind.isSequence() {
+		all = o.sequenceItems
+	}
 	return func(yield func(Item) bool) {
 		expiry := o.Deadline != 0 && o.collection()
+		for item := range all {
+			if !yield(item) || expiry && !yield(Item{expiryMember, appendExpiry(nil, 0, o.Deadline)}) {
+				return
+			}
+			expiry = false
+		}
+	}
+}
+
+// slotItems yields each slot as one value.
+func (o *Object) slotItems(at Time) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
 		merged := kindSpecs[o.Kind].merged
 		o.slots([]byte{o.Kind.tag()}, func(s slot) bool {
 			item := Item{Member: s.member}
@@ -28,9 +56,7 @@ func (o *Object) items(at Time) iter.Seq[Item] {
 				v := merged(o, s, value{time: written, born: written})
 				item.Payload = append(v.appendHead(nil), v.text...)
 			}
-			going := yield(item) && (!expiry || yield(Item{expiryMember, appendExpiry(nil, 0, o.Deadline)}))
-			expiry = false
-			return going
+			return yield(item)
 		})
 	}
 }
@@ -44,6 +70,8 @@ func (item Item) isRedis() bool {
 	_, name, _ := splitSlot(item.Member)
 	spec := &kindSpecs[kind]
 	switch {
+	case kind.isSequence():
+		return spec.validItem(item)
 	case !bytes.Equal(item.Member, appendSlot(nil, kind, name)):
 		return false
 	case spec.merged == nil:

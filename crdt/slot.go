@@ -39,10 +39,13 @@ func appendSlot(dst []byte, kind Kind, name []byte) []byte {
 	return codec.AppendBytes(binary.BigEndian.AppendUint32(dst, crc32.Checksum(name, castagnoli)), name)
 }
 
-// splitSlot returns the slot that a member of its values or of a run belongs to.
+// splitSlot returns the slot that a member of its values or of a run belongs to. A sequence's member is its own slot.
 func splitSlot(member []byte) (slot, name []byte, order uint32) {
 	if member[0] == stringTag {
 		return member[:1], nil, 0
+	}
+	if kindOf(member).isSequence() {
+		return member, nil, 0
 	}
 	r := codec.NewReader(member[1:])
 	if sum := r.Take(4); sum != nil {

@@ -38,6 +38,11 @@ func (item Item) Check(t Type) error {
 	return nil
 }
 
+// NeedsLevel2 reports whether the item, of a key of type t, is one that cluster level 1 cannot hold.
+func (item Item) NeedsLevel2(t Type) bool {
+	return t == Library || t == Redis && kindOf(item.Member).isSequence()
+}
+
 // Transplant puts checked items into a key of type t. If first is set they replace
 // what this replica has seen of it, and otherwise they follow the items before them.
 func Transplant(k *Key, c *Change, t Type, items []Item, first bool) error {

@@ -19,20 +19,21 @@ type Type uint8
 
 // The data types.
 const (
-	Redis Type = iota // strings, hashes, sets and sorted sets, which share one keyspace
+	Redis Type = iota // strings, hashes, sets, sorted sets, lists and streams, which share one keyspace
 	GCount
 	PNCount
 	TReg
 	MVReg
 	TLog
 	UJSON
+	Library // the code of Redis's functions, as a hash. It lies in database 0, but is no part of that
 
 	typeLimit // one past the last type
 )
 
 var typeSpecs = [typeLimit]typeSpec{
 	Redis: redisSpec, GCount: gCountSpec, PNCount: pnCountSpec,
-	TReg: tRegSpec, MVReg: mvRegSpec, TLog: tLogSpec, UJSON: uJSONSpec,
+	TReg: tRegSpec, MVReg: mvRegSpec, TLog: tLogSpec, UJSON: uJSONSpec, Library: librarySpec,
 }
 
 // typeSpec is all that code which serves every type needs to know about one.
@@ -50,14 +51,19 @@ type typeSpec struct {
 	single bool
 }
 
-// Types lists every data type.
+// Types lists the data types that a database holds.
 func Types() []Type {
 	var types []Type
 	for t := range typeLimit {
-		types = append(types, t)
+		if t.InDatabase() {
+			types = append(types, t)
+		}
 	}
 	return types
 }
+
+// InDatabase reports whether the keys of a type count in their database, and go when that is wiped.
+func (t Type) InDatabase() bool { return t != Library }
 
 // String returns the type's command word.
 func (t Type) String() string {
@@ -87,12 +93,14 @@ const (
 	Hash
 	Set
 	ZSet
+	List
+	Stream
 
 	kindLimit // one past the last kind
 )
 
 var kindSpecs = [kindLimit]kindSpec{
-	None: {name: "none"}, String: stringSpec, Hash: hashSpec, Set: setSpec, ZSet: zSetSpec,
+	None: {name: "none"}, String: stringSpec, Hash: hashSpec, Set: setSpec, ZSet: zSetSpec, List: listSpec, Stream: streamSpec,
 }
 
 // kindSpec is all that code which serves every kind needs to know about one.
@@ -103,6 +111,8 @@ type kindSpec struct {
 	merged func(o *Object, s slot, v value) value
 	// validText reports whether text can be a slot's value. If it is nil, any text can.
 	validText func(text []byte) bool
+	// validItem takes the place of those two for a sequence, which has no slots.
+	validItem func(item Item) bool
 }
 
 // String returns the kind as TYPE names it.

@@ -11,7 +11,7 @@ func (k *Key) Warm(names [][]byte, scores []float64) (sum uint64) {
 	if k.tree != nil && k.Resident() {
 		kind = k.view().first
 	}
-	if kind <= String {
+	if kind <= String || kind.isSequence() {
 		return 0
 	}
 	var numbers [2 * WarmBatch]uint64

@@ -37,11 +37,11 @@ type decided struct {
 
 // beginBatch runs the requests whose callers' writes the node has applied.
 func (d *Decider) beginBatch(now time.Time, f Facts) {
-	calls, keys := d.choose(now)
+	calls, intent := d.choose(now)
 	if len(calls) == 0 {
 		return
 	}
-	trial, err := d.term.db.Try(d.term.origin, keys)
+	trial, err := d.term.db.Try(d.term.origin, intent)
 	if err != nil {
 		d.refuseQueued("the decider cannot use its data now: "+err.Error(), func(q *queued) bool {
 			return !errors.Is(err, storage.ErrWouldWait) || now.Sub(q.since) > d.patience
@@ -50,7 +50,7 @@ func (d *Decider) beginBatch(now time.Time, f Facts) {
 	}
 	b, replies, ran := &batch{trial: trial, began: now}, 0, map[*queued]bool{}
 	for _, call := range calls {
-		if trial.Size() > FullBatch || replies > FullBatch {
+		if trial.Size() > FullBatch || replies > FullBatch || trial.Long() {
 			break
 		}
 		size := trial.Size()
@@ -60,13 +60,16 @@ func (d *Decider) beginBatch(now time.Time, f Facts) {
 	}
 	d.take(func(q *queued) bool { return ran[q] })
 	b.seal(&d.term, f.State.Decisions.Last)
+	if trial.Long() { // now is long past, so the wait for a majority counts from the next Step
+		b.began = time.Time{}
+	}
 	d.batch = b
 }
 
 // choose returns the requests for the next batch, with their keys, and leaves them in the queue.
-func (d *Decider) choose(now time.Time) (calls []*decided, keys []crdt.KeyID) {
+func (d *Decider) choose(now time.Time) (calls []*decided, all storage.Intent) {
 	if len(d.queue) == 0 {
-		return nil, nil
+		return nil, all
 	}
 	ours, hurry := d.term.db.Frontier(), false
 	d.take(func(q *queued) bool {
@@ -85,8 +88,9 @@ func (d *Decider) choose(now time.Time) (calls []*decided, keys []crdt.KeyID) {
 			d.refuse(q, "the decider cannot read the command: "+err.Error())
 			return true
 		}
-		if !d.term.db.Holds(job.Keys()) {
-			calls, keys = append(calls, &decided{queued: q, job: job}), append(keys, job.Keys()...)
+		if intent := job.Intent(); !d.term.db.Holds(intent.Keys) {
+			calls = append(calls, &decided{queued: q, job: job})
+			all.Keys, all.OpenEnded = append(all.Keys, intent.Keys...), all.OpenEnded || intent.OpenEnded
 			return false
 		}
 		late := now.Sub(q.since) > d.patience
@@ -98,7 +102,7 @@ func (d *Decider) choose(now time.Time) (calls []*decided, keys []crdt.KeyID) {
 	if hurry {
 		d.world.Hurry()
 	}
-	return calls, keys
+	return calls, all
 }
 
 // seal makes the batch's entry. previous is the last decision before it.
@@ -143,7 +147,7 @@ func (d *Decider) advanceBatch(now time.Time, f Facts) {
 	case len(lacking) == 0:
 		d.proposing = true
 		d.world.Propose(&b.entry)
-	case now.Sub(b.began) > d.patience:
+	case !b.began.IsZero() && now.Sub(b.began) > d.patience:
 		b.callOff(d, "no majority of the voters has confirmed the writes that the command depends on", true)
 		d.batch = nil
 	default:

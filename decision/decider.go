@@ -30,7 +30,8 @@ type World interface {
 
 // Job is the commands of one Request.
 type Job interface {
-	Keys() []crdt.KeyID
+	// Intent says which keys the commands use.
+	Intent() storage.Intent
 	// Run returns the reply, which is never empty. have is that of the Request.
 	Run(trial *storage.Trial, have crdt.Vector) []byte
 }
@@ -189,6 +190,8 @@ func (d *Decider) Step(now time.Time, f Facts) (waiting bool) {
 			return !d.proposing
 		}
 		d.beginBatch(now, f)
+	} else if d.batch.began.IsZero() {
+		d.batch.began = now
 	}
 	if d.batch != nil {
 		d.advanceBatch(now, f)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,9 +23,33 @@ const topLevel = 2
 
 var fixturePath = flag.String("write-fixture", "", "keep the zip that TestTheCurrentFormatsOpen makes, under this name")
 
-// fixtureData is every type, small and large, as commands and as what they leave.
-// A line may be added, but none changed: the fixtures of earlier releases hold it.
-func fixtureData() (before, after []string, want map[string]string) {
+// fixtureData is every type of a level, small and large, as commands and as what they leave.
+// No line of a released level may change, since its fixture holds it.
+func fixtureData(level int) (before, after []string, want map[string]string) {
+	want = map[string]string{}
+	for _, added := range []func() (_, _ []string, _ map[string]string){level1Data, level2Data}[:level] {
+		early, later, replies := added()
+		before, after = append(before, early...), append(after, later...)
+		maps.Copy(want, replies)
+	}
+	return before, after, want
+}
+
+func level2Data() (before, after []string, want map[string]string) {
+	for i := 1; i <= 300; i++ {
+		before = append(before, fmt.Sprintf("RPUSH list element%d", i), fmt.Sprintf("XADD stream %d-1 field value%d", i, i))
+	}
+	before = append(before, "LPUSH short b a", "XGROUP CREATE stream group 0", "XREADGROUP GROUP group reader COUNT 3 STREAMS stream >",
+		"FUNCTION LOAD #!lua\tname=library\nredis.register_function('seven',function()return(7)end)")
+	after = []string{"LPOP list 9", "LINSERT list AFTER element10 between", "XACK stream group 2-1", "XDEL stream 300-1", "RPUSH short c"}
+	return before, after, map[string]string{
+		"LRANGE short 0 -1": "[a b c]", "LLEN list": "292", "LRANGE list 0 2": "[element10 between element11]",
+		"XLEN stream": "299", "XREVRANGE stream + - COUNT 1": "[[299-1 [field value299]]]", "XPENDING stream group": "[2 1-1 3-1 [[reader 2]]]",
+		"FCALL seven 0": "7",
+	}
+}
+
+func level1Data() (before, after []string, want map[string]string) {
 	long := strings.Repeat("n", 2000)
 	before = []string{
 		"GCOUNT INC k 5", "PNCOUNT DEC k 9", "GCOUNT INC gone 1", "TREG SET k value 18446744073709551615", "MVREG SET k value",
@@ -61,7 +86,7 @@ func runLines(n *harness.Node, lines []string) {
 func makeFixture(t *testing.T, path string) {
 	t.Helper()
 	dir, v := t.TempDir(), newVault(t)
-	before, after, _ := fixtureData()
+	before, after, _ := fixtureData(topLevel)
 	n := harness.Start(t, "--disk-dir", filepath.Join(dir, "node"), "--allow-flush", shortLog, v.flag())
 	n.Expect("OK", "FLUSHALL")
 	runLines(n, before)
@@ -105,7 +130,7 @@ func checkFixture(t *testing.T, path string, level int) {
 		t.Fatal(err)
 	}
 	holdsAll := func(n *harness.Node) {
-		_, _, want := fixtureData()
+		_, _, want := fixtureData(level)
 		for command, reply := range want {
 			n.Expect(reply, commandWords(command)...)
 		}

@@ -21,7 +21,7 @@ func clientOf(t *testing.T, n *harness.Node, db int) *redis.Client {
 	return n.NewClient(func(o *redis.Options) { o.DB = db })
 }
 
-// keyspace renders each key of a type that Sluice has, with its expiry in hours.
+// keyspace renders each key, with its expiry in hours.
 func keyspace(t *testing.T, c *redis.Client) map[string]string {
 	t.Helper()
 	ctx, all := t.Context(), map[string]string{}
@@ -35,12 +35,32 @@ func keyspace(t *testing.T, c *redis.Client) map[string]string {
 			all[key] = fmt.Sprint(slices.Sorted(slices.Values(c.SMembers(ctx, key).Val())))
 		case "zset":
 			all[key] = fmt.Sprint(c.ZRangeWithScores(ctx, key, 0, -1).Val())
+		case "list":
+			all[key] = fmt.Sprint(c.LRange(ctx, key, 0, -1).Val())
 		default:
-			continue
+			all[key] = describeStream(t, c, key)
 		}
 		all[key] += fmt.Sprint(" for ", c.PTTL(ctx, key).Val().Round(time.Hour))
 	}
 	return all
+}
+
+// describeStream renders all of one but its times.
+func describeStream(t *testing.T, c *redis.Client, key string) string {
+	t.Helper()
+	ctx := t.Context()
+	info, err := c.XInfoStream(ctx, key).Result()
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := fmt.Sprint(info.LastGeneratedID, info.MaxDeletedEntryID, info.EntriesAdded, c.Do(ctx, "XRANGE", key, "-", "+").Val())
+	for _, group := range c.XInfoGroups(ctx, key).Val() {
+		text += fmt.Sprint(group)
+		for _, p := range c.XPendingExt(ctx, &redis.XPendingExtArgs{Stream: key, Group: group.Name, Start: "-", End: "+", Count: 1e6}).Val() {
+			text += fmt.Sprint(p.ID, p.Consumer, p.RetryCount)
+		}
+	}
+	return text
 }
 
 func wantSameKeys(t *testing.T, got, want map[string]string) {
@@ -63,6 +83,8 @@ func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
 			p.HSet(ctx, "hash", i, -i)
 			p.SAdd(ctx, "set", fmt.Sprint("m", i))
 			p.ZAdd(ctx, "zset", redis.Z{Score: float64(i) / 7, Member: i})
+			p.RPush(ctx, "queue", i)
+			p.Do(ctx, "XADD", "events", "*", "z", i, "a", 1, "a", 2)
 			if i < 700 {
 				p.Set(ctx, fmt.Sprint("user:", i), i, time.Duration(i%3)*time.Hour)
 			}
@@ -71,22 +93,29 @@ func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
 		p.Set(ctx, "\x00\xff\r\n", "", 0)
 		p.Set(ctx, "large", strings.Repeat("\x00v", 5<<20), 0)
 		p.Expire(ctx, "hash", 5*time.Hour)
-		p.RPush(ctx, "queue\x1b[2J", "job")
-		return p.Do(ctx, "XADD", "events", "*", "a", "b").Err()
+		p.XGroupCreate(ctx, "events", "workers", "0")
+		p.XGroupCreateConsumer(ctx, "events", "workers", "idle")
+		p.Do(ctx, "XREADGROUP", "GROUP", "workers", "busy", "COUNT", 1200, "STREAMS", "events", ">")
+		p.Do(ctx, "XADD", "events", "9999999999999-1", "a", "b")
+		p.XDel(ctx, "events", "9999999999999-1")
+		p.XGroupCreateMkStream(ctx, "empty", "waiting", "$")
+		p.Expire(ctx, "empty", 3*time.Hour)
+		return p.FunctionLoad(ctx, "#!lua name=lib\nredis.register_function('one', function() return 1 end)").Err()
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	clientOf(t, source, 7).SAdd(ctx, "seven", 1, 2, 3)
-	clientOf(t, source, 19).Set(ctx, "far", 1, 0)
+	clientOf(t, source, 19).MSet(ctx, "far", 1, "far\x1b[2J", 2)
 	importing := func(flags ...string) harness.Result {
 		return c[0].CLI(append([]string{"import", "--from", source.URL()}, flags...)...)
 	}
 
-	wantExit(t, importing("--dry-run"), 1, "Would import 707 keys", "Skipped 3 keys", "--partial")
+	wantExit(t, importing("--dry-run"), 1, "Would import 710 keys", "Skipped 2 keys", "--partial")
 	c[0].Expect("0", "DBSIZE")
 	result := importing()
-	wantExit(t, result, 1, "3 keys cannot be copied", "Imported 707 keys: 1 hash, 2 set, 702 string, 2 zset; 467 with an expiry", `"list"`, `"stream"`, "events", "far", "0 to 15", `queue\x1b`)
+	wantExit(t, result, 1, "2 keys cannot be copied", "Imported 710 keys: 1 hash, 1 list, 2 set, 2 stream, 702 string, 2 zset; 468 with an expiry", "1 library", "0 to 15", `far\x1b`)
+	c[1].Expect("1", "FCALL", "one", 0)
 	if strings.Contains(result.Stdout, "\x1b") {
 		t.Error("a key's name reaches the terminal raw")
 	}
@@ -99,16 +128,15 @@ func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
 	c[0].Must("SET", "set", "a string", "EX", 100_000)
 	c[0].Must("SET", "ours", 1)
 	wantExit(t, importing(), 1, "already hold", "--yes")
-	wantExit(t, importing("--yes", "--json", "--partial"), 0, `"keys":707`, `"skipped":3`)
+	wantExit(t, importing("--yes", "--json", "--partial"), 0, `"keys":710`, `"skipped":2`)
 	c[0].Expect("1", "DEL", "ours")
 	wantSameKeys(t, keyspace(t, clientOf(t, c[0], 0)), keyspace(t, clientOf(t, source, 0)))
 
 	other := harness.Start(t)
 	wantExit(t, other.CLI("import", "--from", source.URL()+"/7"), 0, "Imported 1 key")
-	clientOf(t, source, 0).Del(ctx, "queue\x1b[2J", "events")
-	clientOf(t, source, 19).Del(ctx, "far")
+	clientOf(t, source, 19).FlushDB(ctx)
 	wantExit(t, harness.Runbook(t, "docs/import.md", "Import from Redis", nil,
-		"redis://old.example:6379", source.URL(), "redis://127.0.0.1:6379", harness.Start(t).URL()), 0, "Imported 707 keys")
+		"redis://old.example:6379", source.URL(), "redis://127.0.0.1:6379", harness.Start(t).URL()), 0, "Imported 710 keys")
 	wantExit(t, other.CLI("import", "--from", source.URL(), "--match", "user:1?", "--yes"), 0, "Imported 10 keys")
 }
 
@@ -131,7 +159,7 @@ func TestImportRefusals(t *testing.T) {
 	wantExit(t, importing("redis://:hunter2@"+source.ClientAddr()+"/99"), 1, "out of range", "the number at the end")
 	n.Expect("0", "DBSIZE")
 	wantExit(t, importing(source.URL(), "--from-password-file", harness.File(t, "hunter2\r\n")), 0, "Imported 1 key")
-	wantExit(t, importing("redis://reader@"+source.ClientAddr(), "--from-password-file", harness.File(t, "letmein")), 0, "Imported 1 key")
+	wantExit(t, importing("redis://reader@"+source.ClientAddr(), "--from-password-file", harness.File(t, "letmein")), 0, "Imported 1 key", "Functions were not copied")
 }
 
 func TestImportOfMoreThanOneCommandCanCarry(t *testing.T) {

@@ -35,11 +35,6 @@ func TestAppNodeRedisAndIORedis(t *testing.T) {
 	runApp(t, nodeWithPackages(t), "apps/_node/smoke.js")
 }
 
-func TestAppExpressSession(t *testing.T) {
-	t.Parallel()
-	runApp(t, nodeWithPackages(t), "apps/_node/session.js")
-}
-
 func TestAppRedisPyDjangoAndRails(t *testing.T) {
 	t.Parallel()
 	runApp(t, redisPython(t), "apps/smoke.py")

@@ -26,10 +26,10 @@ func TestRedisTypesAreBackedUpWithTheirExpiry(t *testing.T) {
 		expectPlay(t, eachTypeRead, strings.ReplaceAll(readEachType, "$k", key), dst...)
 	}
 	dst.Expect("0", "EXISTS", "lapsed")
-	dst.Await("11", "DBSIZE")
+	dst.Await("15", "DBSIZE")
 
 	// --match puts back keys that have since changed in value, type or expiry, and no others.
-	play(t, dst[1], "INCR log:count;PERSIST log:hash;DEL log:set log:zset;SET log:set text;APPEND log:text more;INCR snapshot:count", "")
+	play(t, dst[1], "INCR log:count;PERSIST log:hash;DEL log:set log:zset;SET log:set text;APPEND log:text more;LPUSH log:list z;XACK log:stream g 1-1;XADD log:stream * f w;INCR snapshot:count", "")
 	dst.Sync()
 	exits(t, v.restore(dst[0], "--match", "log:*", "--yes"), 0)
 	dst.Sync()
@@ -44,10 +44,10 @@ func TestRedisTypesReachADRDestination(t *testing.T) {
 	play(t, src, writeEachType+";SET swept v PX 1", "k")
 	drFollows(t, src, dst...)
 	expectPlay(t, eachTypeRead+" "+eachTypeRead, readEachType+";"+strings.ReplaceAll(readEachType, "$k", "copied"), dst...)
-	dst.Await("10", "DBSIZE") // the source's sweep comes through too
+	dst.Await("14", "DBSIZE") // the source's sweep comes through too
 
 	for _, n := range dst {
-		for write := range strings.SplitSeq(writeEachType+";DEL a;PERSIST a;GETDEL a;GETEX a EX 1;SPOP a;RENAME a b;MSET a 1", ";") {
+		for write := range strings.SplitSeq(writeEachType+";DEL a;PERSIST a;GETDEL a;GETEX a EX 1;SPOP a;RENAME a b;MSET a 1;BLPOP a 0;LMOVE a b LEFT LEFT;XACK a g 1", ";") {
 			n.Refuses(admin.ReadOnly, commandWords(write)...)
 		}
 		conn := n.Dial()
@@ -76,4 +76,20 @@ func TestRedisDRAbortLeavesNoHalfTransaction(t *testing.T) {
 	if first, second := wholeTransactions(t, dst[0]), wholeTransactions(t, dst[1]); first != second {
 		t.Errorf("the destination's nodes hold %d and %d transactions", first, second)
 	}
+}
+
+func TestLevel1RefusesTheNewTypesBeforeAnythingChanges(t *testing.T) {
+	t.Parallel()
+	v := newVault(t)
+	src, held := harness.Start(t, v.flag()), harness.Start(t, "--hold-level=1", "--allow-flush")
+	play(t, src, "SET text v;RPUSH list v", "")
+	v.start(src, "--wait")
+	held.Must("SET", "kept", "v")
+	for line := range strings.SplitSeq("RPUSH k v;XADD k * f v;BLPOP k 0;EVAL return 0;FUNCTION FLUSH;PUBLISH c m;SUBSCRIBE c", ";") {
+		wantText(t, line, held.Dial().Do(strings.Fields(line)...), "needs cluster level 2")
+	}
+	exits(t, v.restore(held, "--flush", "--yes"), 1, "needs cluster level 2")
+	held.Expect("[kept]", "KEYS", "*")
+	exits(t, v.restore(held, "--match", "text", "--yes"), 0)
+	held.Expect("v", "GET", "text")
 }

@@ -17,11 +17,15 @@ import (
 // One key of each Redis type, how to read them, and what that gives.
 const (
 	writeEachType = "SET $k:text v EXAT " + soon + ";INCRBY $k:count 7;HSET $k:hash f v;HINCRBY $k:hash n 2;SADD $k:set m;ZADD $k:zset 1 m;ZINCRBY $k:zset 0.5 m;" +
-		"EXPIREAT $k:count " + soon + ";EXPIREAT $k:hash " + late + ";EXPIREAT $k:set " + soon + ";EXPIREAT $k:zset " + late
+		"EXPIREAT $k:count " + soon + ";EXPIREAT $k:hash " + late + ";EXPIREAT $k:set " + soon + ";EXPIREAT $k:zset " + late +
+		";RPUSH $k:list a b c;LPOP $k:list;XADD $k:stream 1-1 f v;XGROUP CREATE $k:stream g 0;XREADGROUP GROUP g c STREAMS $k:stream >;" +
+		"EXPIREAT $k:list " + soon + ";EXPIREAT $k:stream " + late
 	readEachType = "MGET $k:text $k:count;HMGET $k:hash f n;SMEMBERS $k:set;ZSCORE $k:zset m;" +
-		"EXPIRETIME $k:text;EXPIRETIME $k:count;EXPIRETIME $k:hash;EXPIRETIME $k:set;EXPIRETIME $k:zset"
-	eachTypeRead = "[v 7] [v 2] [m] 1.5 " + soon + " " + soon + " " + late + " " + soon + " " + late
-	eachTypeKeys = "$k:text $k:count $k:hash $k:set $k:zset"
+		"EXPIRETIME $k:text;EXPIRETIME $k:count;EXPIRETIME $k:hash;EXPIRETIME $k:set;EXPIRETIME $k:zset;" +
+		"LRANGE $k:list 0 -1;XRANGE $k:stream - +;XPENDING $k:stream g;EXPIRETIME $k:list;EXPIRETIME $k:stream"
+	eachTypeRead = "[v 7] [v 2] [m] 1.5 " + soon + " " + soon + " " + late + " " + soon + " " + late +
+		" [b c] [[1-1 [f v]]] [1 1-1 1-1 [[c 1]]] " + soon + " " + late
+	eachTypeKeys = "$k:text $k:count $k:hash $k:set $k:zset $k:list $k:stream"
 )
 
 // repeatUntilStopped calls step on a goroutine for each node.
@@ -158,7 +162,7 @@ func TestRedisKeysThroughRestartsAndResets(t *testing.T) {
 	c.Sync()
 	c.Stop()
 	c.Start()
-	expectPlay(t, eachTypeRead+" 5", readEachType+";DBSIZE", c...)
+	expectPlay(t, eachTypeRead+" 7", readEachType+";DBSIZE", c...)
 }
 
 func TestRedisCounterOfAForgottenNodeGoesOn(t *testing.T) {
@@ -276,11 +280,11 @@ func TestRedisTransactionIsRefusedWholeWithoutRoom(t *testing.T) {
 			if _, err := transact(t, n, "DEL k:text;INCR k:count;SET new "+strings.Repeat("x", 30_000)); err == nil || !strings.HasPrefix(err.Error(), string(code)) {
 				t.Fatalf("the transaction ended with %v", err)
 			}
-			expectPlay(t, eachTypeRead+" 5", readEachType+";DBSIZE", n)
+			expectPlay(t, eachTypeRead+" 7", readEachType+";DBSIZE", n)
 			if _, err := transact(t, n, "DEL k:text;SREM k:set m;GET k:count"); err != nil {
 				t.Fatal(err)
 			}
-			expectPlay(t, "3 0", "DEL "+eachTypeKeys+";DBSIZE", n)
+			expectPlay(t, "5 0", "DEL "+eachTypeKeys+";DBSIZE", n)
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluicedb/sluice/integration/internal/harness"
+	"github.com/sluicedb/sluice/node/admin"
 )
 
 // redisMerge is one row of the merge table in docs/reference/redis.md. Scripts are split on
@@ -50,6 +51,7 @@ func redisMerges() []redisMerge {
 		{"SET $k 1", "", "INCRBYFLOAT $k 0.5", "INCRBYFLOAT $k 0.25", text, "1.75"},
 		{"", "", "INCRBY $k 9223372036854775807", "INCR $k", text, "9223372036854775808"},
 	}
+	either = append(either, sequenceMerges()...)
 	for _, v := range []struct{ set, add, del, get string }{
 		{"SET $k %s", "INCRBY $k %s", "DEL $k", "GET $k"},
 		{"HSET $k f %s", "HINCRBY $k f %s", "HDEL $k f", "HGET $k f"},
@@ -76,6 +78,28 @@ func redisMerges() []redisMerge {
 		rows = append(rows, m, redisMerge{m.startA, m.startB, m.onB, m.onA, m.read, m.want})
 	}
 	return rows
+}
+
+// sequenceMerges is the rows of lists and streams.
+func sequenceMerges() []redisMerge {
+	const all, ids = "LRANGE $k 0 -1", "XRANGE $k - +"
+	const delivered = "XADD $k 1-1 f a;XADD $k 1-2 f b;XGROUP CREATE $k g 0;XREADGROUP GROUP g c COUNT 1 STREAMS $k >"
+	return []redisMerge{
+		{"RPUSH $k x", "", "RPUSH $k a", "RPUSH $k a", all, "[x a a]"},
+		{"RPUSH $k x", "", "RPUSH $k a b", "RPUSH $k a b", all, "[x a b a b]"},
+		{"RPUSH $k x", "", "LPUSH $k a", "RPUSH $k b", all, "[a x b]"},
+		{"RPUSH $k x", "", "DEL $k", "RPUSH $k a", all, "[a]"},
+		{"RPUSH $k x", "", "LPOP $k", "LPUSH $k a", all, "[a]"},
+		{"RPUSH $k x y", "", "LPOP $k", "LPOP $k", all, "[y]"},
+		{"RPUSH $k x y z", "", "LTRIM $k 0 0", "RPUSH $k a", all, "[x a]"},
+		{"RPUSH $k x", "", "LSET $k 0 a", "LSET $k 0 b", all, "[b]"},
+		{"", "", "RPUSH $k a", "ZADD $k 1 m", "TYPE $k", "zset"},
+		{"", "", "RPUSH $k a", "XADD $k * f v", "TYPE $k", "list"},
+		{"", "", "XADD $k 9-* f a", "XADD $k 9-* f b", "XLEN $k", "2"},
+		{"", "", "XADD $k 1-1 f a", "XADD $k 1-1 f b", ids, "[[1-1 [f b]]]"},
+		{"XADD $k 1-1 f a", "", "DEL $k", "XADD $k 1-2 f b", ids, "[[1-2 [f b]]]"},
+		{delivered, "", "XACK $k g 1-1", "XREADGROUP GROUP g d STREAMS $k >", "XPENDING $k g", "[1 1-2 1-2 [[d 1]]]"},
+	}
 }
 
 // play runs a script with $k replaced, and returns the replies.
@@ -120,6 +144,7 @@ func TestRedisMergeTable(t *testing.T) {
 			t.Parallel()
 			c := harness.StartCluster(t, 2, harness.Disk, map[string]string{"log": "--log-retention=64MiB", "state transfer": shortLog}[by])
 			a, b := c[0], c[1]
+			setMode(t, a, 0, admin.ModeLocal) // or a node that is alone would refuse pops
 			each := func(n *harness.Node, script func(redisMerge) string) {
 				for i, m := range rows {
 					play(t, n, script(m), i)

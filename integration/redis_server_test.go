@@ -105,13 +105,17 @@ func TestResetLogsOutAndOnlyAdminSeesOtherClients(t *testing.T) {
 	n := startGuarded(t)
 	user, boss := n.Dial(), n.Dial()
 	user.Do("AUTH", userPassword)
-	wantText(t, "LIST", user.Do("CLIENT", "LIST"), "-NOPERM ")
+	wantText(t, "UNBLOCK", user.Do("CLIENT", "UNBLOCK", "1"), "-NOPERM ")
 	wantText(t, "KILL", user.Do("CLIENT", "KILL", "USER", "admin"), "-NOPERM ")
 	wantText(t, "INFO", user.Do("CLIENT", "INFO"), " user=default ")
 	boss.Do("AUTH", "admin", adminPassword)
+	wantText(t, "the admin's LIST", boss.Do("CLIENT", "LIST"), " user=default ", " user=admin ")
+	if list := user.Do("CLIENT", "LIST"); !strings.Contains(list, " user=default ") || strings.Contains(list, " user=admin ") {
+		t.Errorf("a user's LIST must show that user's connections alone: %s", list)
+	}
 	wantText(t, "a kill by user", boss.Do("CLIENT", "KILL", "USER", "default", "ADDR", user.LocalAddr().String()), ":1\r\n")
 	user.Rest()
-	wantText(t, "after RESET", boss.Do("RESET")+boss.Do("GET", "k")+boss.Do("AUTH", userPassword)+boss.Do("CLIENT", "LIST"),
+	wantText(t, "after RESET", boss.Do("RESET")+boss.Do("GET", "k")+boss.Do("AUTH", userPassword)+boss.Do("CLIENT", "KILL", "ID", "999"),
 		"+RESET\r\n-NOAUTH ", "+OK\r\n-NOPERM ")
 }
 
@@ -153,7 +157,7 @@ func TestMissingFeaturesSaySo(t *testing.T) {
 	t.Parallel()
 	n := harness.Start(t)
 	for line, what := range map[string]string{
-		"LPUSH k v": "lists", "blpop k 0": "lists", "SUBSCRIBE c": "pub/sub", "PUBLISH c m": "pub/sub", "EVAL return 0": "scripting", "SCRIPT LOAD x": "scripting",
+		"SETBIT k 0 1": "bit operations", "pfadd k v": "HyperLogLog", "GEOADD k 0 0 m": "geospatial indexes", "ZUNION 1 k": "unions",
 	} {
 		wantText(t, line, n.Refuses(admin.Failed, commandWords(line)...), "ERR unknown command", "Sluice does not support "+what)
 	}

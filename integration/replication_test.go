@@ -11,7 +11,7 @@ import (
 )
 
 func commandWords(line string) (args []any) {
-	for word := range strings.FieldsSeq(line) {
+	for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ' ' }) {
 		args = append(args, word)
 	}
 	return args

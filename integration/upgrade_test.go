@@ -49,7 +49,7 @@ func TestUpgradeRollsUnderLoadAndRollsBack(t *testing.T) {
 	t.Parallel()
 	v, old := newVault(t), harness.Released(t)
 	c, standby := releasedCluster(t, 3, v.flag()), releasedCluster(t, 1)[0]
-	before, after, want := fixtureData()
+	before, after, want := fixtureData(1)
 	delete(want, "GCOUNT SCAN 0") // the load adds counters
 	runLines(c[0], slices.Concat(before, after))
 	exits(t, runReleased(t, "backup", "start", "--continuous", "--wait", "--dest", v.url(), "--url", c[0].URL()), 0)

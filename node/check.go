@@ -56,6 +56,8 @@ func (c *Config) check() (slog.Level, error) {
 		{c.TransferRate > 0, "--transfer-rate must be more than 0"},
 		{c.MaxClients > 0, "--max-clients must be at least 1"},
 		{c.MaxClientBuffers == 0 || c.MaxClientBuffers >= 1<<20, "--max-client-buffers must be at least 1MiB"},
+		{c.ScriptTime >= 10*time.Millisecond && c.ScriptTime <= 20*time.Second, "--script-time must be from 0.01 to 20 seconds"},
+		{c.ScriptMemory == 0 || c.ScriptMemory >= 4<<20, "--script-memory must be at least 4MiB"},
 		{c.MaxClientOutput > 0, "--max-client-output must be more than 0"},
 		{(c.TLSCertFile == "") == (c.TLSKeyFile == ""), "--tls-cert-file and --tls-key-file go together"},
 		{c.HTTPAddr != "" || !c.HTTPPprof, "--http-pprof needs --http-addr"},

@@ -13,7 +13,7 @@ import (
 // only once those exist, since the engine admits none of them before.
 func newTable(n *Node) *engine.Table {
 	return engine.NewTable(slices.Concat(
-		redis.Groups(), client.Groups(), redis.PlainGroups(), []engine.Group{system{n}.serverGroup()},
+		redis.Groups(), client.Groups(), []engine.Group{n.scripts.Group()}, redis.PlainGroups(), []engine.Group{system{n}.serverGroup()},
 		redis.JylisGroups(), []engine.Group{system{n}.systemGroup()},
 	)...)
 }
@@ -24,6 +24,8 @@ func (s system) serverGroup() engine.Group {
 			Summary: "Deletes all data on all nodes. OK means that every member has switched. Needs --allow-flush on every member."},
 		{Name: "FLUSHDB", Form: "[SYNC|ASYNC]", Traits: engine.AdminOnly, Run: s.flushDB,
 			Summary: "Does the same for the selected database alone. Needs --allow-flushdb or --allow-flush on every member."},
+		{Name: "CONFIG SET", Form: "parameter value", Level: raftfsm.Level2, Traits: engine.AnyArgs, Run: s.configSet,
+			Summary: "Sets notify-keyspace-events for the whole cluster, which needs a quorum. No other setting can change while a node runs."},
 		{Name: "WAIT", Form: "numreplicas ms", Run: s.wait,
 			Summary: "Waits until that many peers have this connection's writes, and returns how many do. With ms = 0 there is no limit."},
 	}}

@@ -70,6 +70,11 @@ func TestOnlyListedCommandsAreOpenToDefault(t *testing.T) {
 		"CLIENT ID", "CLIENT SETNAME", "CLIENT GETNAME", "CLIENT SETINFO", "CLIENT INFO", "RESET", "TIME",
 		"COMMAND", "COMMAND COUNT", "COMMAND INFO", "COMMAND DOCS", "COMMAND LIST", "COMMAND GETKEYS",
 		"SYSTEM SYNC", "SYSTEM GETLOG", "SYSTEM STATUS",
+		"PUBLISH", "SUBSCRIBE", "PSUBSCRIBE", "UNSUBSCRIBE", "PUNSUBSCRIBE", "SPUBLISH", "SSUBSCRIBE", "SUNSUBSCRIBE",
+		"PUBSUB CHANNELS", "PUBSUB NUMSUB", "PUBSUB NUMPAT", "PUBSUB SHARDCHANNELS", "PUBSUB SHARDNUMSUB",
+		"SCRIPT LOAD", "SCRIPT EXISTS", "SCRIPT FLUSH", "SCRIPT KILL", "FUNCTION KILL",
+		"CLIENT LIST", // it shows that user's connections alone
+		"CONFIG SET",  // it sets only the notifications, which applications do as they start
 	}
 	table, service := serve(t, credentials.Files{AdminPassword: passwordFile(t)})
 	c := service.Connect(t.Context(), near)
@@ -100,7 +105,7 @@ func TestOnlyLoginIsOpenToStrangers(t *testing.T) {
 
 // The list is of what is allowed, so that a new command fails here until someone decides.
 func TestTheApplicationsPasswordCannotGovernFromAfar(t *testing.T) {
-	allowed := []string{"FLUSHALL", "FLUSHDB", "CLIENT LIST", "CLIENT KILL", "SYSTEM FLUSH", "SYSTEM FORGETALL", "SYSTEM VERIFY", "SYSTEM HISTORY"}
+	allowed := []string{"FLUSHALL", "FLUSHDB", "CLIENT KILL", "CLIENT UNBLOCK", "SYSTEM FLUSH", "SYSTEM FORGETALL", "SYSTEM VERIFY", "SYSTEM HISTORY"}
 	table, service := serve(t, credentials.Files{Password: passwordFile(t)})
 	near, far := service.Connect(t.Context(), near), service.Connect(t.Context(), far)
 	for _, c := range []*client.Client{near, far} {
@@ -135,6 +140,12 @@ func keysShownBy(form string) engine.Keys {
 	switch {
 	case words[0] == "numkeys":
 		return engine.CountedKeys
+	case words[1] == "numkeys" && !isKey(words[0]):
+		return engine.LaterCountedKeys
+	case strings.Contains(form, "STREAMS key"):
+		return engine.StreamKeys
+	case strings.HasSuffix(form, "[key ...] timeout"):
+		return engine.AllButLast
 	case !isKey(words[0]):
 		return engine.Keys{}
 	case strings.Contains(form, "[key value ...]"):
@@ -150,12 +161,14 @@ func keysShownBy(form string) engine.Keys {
 func TestEveryRowAgreesWithItself(t *testing.T) {
 	for _, cmd := range newTable(new(Node)).Commands() {
 		namesKeys := cmd.Keys != engine.Keys{}
+		// The libraries are one key, and a message follows the writes before it.
+		impliesKeys := strings.HasPrefix(cmd.Name, "FUNCTION ") && cmd.Has(engine.Reads|engine.Writes) || cmd.Has(engine.Publishes)
 		switch {
 		case cmd.Keys != keysShownBy(cmd.Form):
 			t.Errorf("%s declares other keys than its form shows", cmd.Name)
 		case cmd.Route == 0:
 			t.Errorf("%s has no route", cmd.Name)
-		case (cmd.Route == engine.ToKeys) != (namesKeys && !cmd.Has(engine.Immediate)):
+		case (cmd.Route == engine.ToKeys) != (namesKeys && !cmd.Has(engine.Immediate) || impliesKeys):
 			t.Errorf("%s must be routed to its keys if, and only if, it works on keys that it names", cmd.Name)
 		case cmd.Has(engine.WhileLoading) && (cmd.Has(engine.Reads|engine.Writes) || cmd.Level > raftfsm.Level1):
 			t.Errorf("%s needs the node, and so cannot run while that is loading", cmd.Name)

@@ -47,6 +47,9 @@ type Config struct {
 	MaxClientOutput   int64 // unread reply bytes held for one client
 	MaxClientBuffers  int64 // bytes held for all clients together; 0 sizes it by MemoryLimit
 
+	ScriptTime   time.Duration // the longest that one may run
+	ScriptMemory int64         // bytes that all which run at once may hold; 0 sizes it by MemoryLimit
+
 	HTTPAddr  string // host:port of the status page, metrics and probes; empty means none
 	HTTPPprof bool   // serve profiles there too
 
@@ -72,6 +75,7 @@ func DefaultConfig() Config {
 		MaxTransfers:    2,
 		TransferRate:    128 << 20,
 		MaxClients:      10000,
+		ScriptTime:      5 * time.Second,
 		MaxClientOutput: 256 << 20,
 		LogLevel:        "info",
 		SystemLogTrim:   200,

@@ -14,6 +14,8 @@ func (d dataPlane) Epoch() uint64 { return d.n.store.DB().Epoch() }
 
 func (d dataPlane) Keys() int64 { return d.n.store.DB().Keys() }
 
+func (d dataPlane) ClientKeys() int64 { return d.n.store.DB().ClientKeys() }
+
 func (d dataPlane) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
 	from := d.Epoch()
 	dropped, ok, err := d.n.store.Advance(epoch, onlyIfEmpty)

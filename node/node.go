@@ -25,9 +25,11 @@ import (
 	"github.com/sluicedb/sluice/node/internal/jobs/feed"
 	"github.com/sluicedb/sluice/node/internal/jobs/restore"
 	"github.com/sluicedb/sluice/node/internal/jobs/tags"
+	"github.com/sluicedb/sluice/node/internal/peers/bus"
 	"github.com/sluicedb/sluice/node/internal/peers/links"
 	"github.com/sluicedb/sluice/node/internal/peers/ordering"
 	"github.com/sluicedb/sluice/node/internal/peers/replicas"
+	"github.com/sluicedb/sluice/node/internal/scripting"
 	"github.com/sluicedb/sluice/node/internal/server"
 	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/node/internal/syslog"
@@ -57,6 +59,8 @@ type Node struct {
 	links       *links.Links
 	replicas    *replicas.Replicas
 	ordering    *ordering.Ordering
+	bus         *bus.Bus
+	scripts     *scripting.Scripts
 	fill        *replicas.Fill
 	repair      *replicas.Repair
 	tags        *tags.Tags
@@ -101,6 +105,7 @@ func Start(config Config) (*Node, error) {
 	}
 	n.links.KnowSite()
 	n.ordering.Start()
+	n.bus.Start()
 	n.service = n.server.Serve(served{n})
 	if n.web != nil {
 		n.web.Serve(observed{n})
@@ -109,7 +114,7 @@ func Start(config Config) (*Node, error) {
 	n.announce("server listener ready on port %d", n.Port())
 	n.announce("cluster listener ready with address %s", n.Addr())
 	n.links.Start()
-	n.replicas.Start()
+	n.replicas.Start(n.commands.Hub)
 	n.repair.Start()
 	n.streams.Start()
 	n.tags.Run()
@@ -160,6 +165,7 @@ func (n *Node) listen() (err error) {
 	}
 	n.warnOfPasswords()
 	shares := c.fitDescriptors(n.log)
+	n.scripts = scripting.New(scripting.Limits{Time: c.ScriptTime, Memory: c.ScriptMemory}, syslog.LimitRepeats(n.log), n.tellScripts)
 	n.commands = newTable(n)
 	n.server, err = server.Listen(server.Config{
 		Bind: c.Bind, Port: c.Port, Credentials: n.credentials,
@@ -221,14 +227,19 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	n.fill = n.replicas.NewFill(filled, n.log)
 	n.repair = n.replicas.NewRepair(n.log)
 	n.ordering = ordering.New(ordering.Config{
-		Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Rounds: &n.replica.Rounds, Judge: n.commands.NewJudge(), Log: n.log,
+		Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Rounds: &n.replica.Rounds, Commands: n.commands, Node: served{n}, Log: n.log,
 		Patience: electionsPerCall * c.ElectionTime, Hurry: n.links.Hurry, Refusal: n.refusesData, Stall: n.links.Stall,
+	})
+	n.bus = bus.New(bus.Config{
+		Cluster: n.cluster, Hub: n.commands.Hub, Lines: n.commands.Lines, Log: syslog.LimitRepeats(n.log), Patience: c.SiteWait,
+		Applied: func() crdt.Frontier { return n.store.DB().Frontier() }, Cover: n.ordering.Cover,
 	})
 	n.tags = tags.New(n.cluster, n.log)
 	n.streams = feed.New(n.cluster, n.store, n.log)
 	parts := feed.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Log: n.log}
 	n.dr = dr.Register(parts, dr.Host{Bind: c.Bind, Port: n.server.Port(), Hurry: n.links.Hurry, Stall: n.links.Stall, Limiter: limiter})
 	cluster.Handle(n.cluster, methodLog, n.recentLog)
+	cluster.Handle(n.cluster, methodScripts, n.obeyScripts)
 	cluster.Handle(n.cluster, methodLag, n.lags)
 	cluster.Handle(n.cluster, methodProblems, facts{n}.answer)
 	n.operations = operations{
@@ -290,7 +301,14 @@ func (n *Node) Flush(ctx context.Context) error {
 
 func (n *Node) flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
 	_ = n.ready(ctx) // give a node that is joining the time to; Flush words the refusal
+	libraries, err := n.saveLibraries()
+	if err != nil {
+		return admin.Flush{}, n.resets.count(resetFlush, n.refused("flush", by, err))
+	}
 	result, err := n.cluster.Flush(ctx, by, force)
+	if lost := n.carryLibraries(ctx, libraries); err == nil {
+		err = lost
+	}
 	return result, n.resets.count(resetFlush, err)
 }
 
@@ -345,6 +363,7 @@ func (n *Node) Close() error {
 			n.closeErr = errors.Join(n.closeErr, n.cluster.Close())
 		}
 		if n.links != nil {
+			n.bus.Close()
 			n.ordering.Close()
 			n.repair.Close()
 			n.fill.Close()

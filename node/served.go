@@ -10,6 +10,7 @@ import (
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/health"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
@@ -74,6 +75,15 @@ func (s served) ReadyNow() bool {
 
 func (s served) Peers() engine.Peers { return s.n.ordering.Peers() }
 
+func (s served) Facts() engine.Facts {
+	view := s.n.cluster.View()
+	facts := engine.Facts{HasPeers: len(view.Peers) > 0, ReadOnly: view.ReadOnly, Events: pubsub.Events(view.Events)}
+	if view.Refusal == nil {
+		facts.Level = s.n.cluster.Level()
+	}
+	return facts
+}
+
 func (s served) TokenDigests(stream string) [][sha256.Size]byte { return s.n.dr.TokenDigests(stream) }
 
 // Require gives a node that is joining the time to learn its cluster's level.
@@ -93,11 +103,13 @@ func (s served) Info() client.Info {
 		Name:    s.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
 		Peers: s.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading || view.Refusal == nil && !s.n.fill.Serves(view),
 		Stats: s.n.store.DB().Stats(), Expired: s.n.store.Expired(), Traffic: s.n.traffic(), Health: verdict,
+		Dropped: s.n.bus.Dropped(), Scripts: s.n.scripts.Cached(),
 		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],
 			"cache-size": strconv.FormatInt(c.CacheSize, 10), "log-retention": strconv.FormatInt(c.LogRetention, 10),
 			"site": c.Site, "site-wait": strconv.FormatFloat(c.SiteWait.Seconds(), 'g', -1, 64),
+			eventsSetting: pubsub.Events(view.Events).String(), "lua-time-limit": strconv.FormatInt(c.ScriptTime.Milliseconds(), 10),
 			"heartbeat-time": strconv.FormatFloat(c.Heartbeat.Seconds(), 'g', -1, 64),
 		},
 	}

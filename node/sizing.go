@@ -16,6 +16,7 @@ const (
 	// The defaults where memory is no concern.
 	defaultCacheSize     = 1024 * mib
 	defaultClientBuffers = 2048 * mib
+	defaultScriptMemory  = 512 * mib
 
 	leastMemory = 64 * mib  // the program itself, with badger's buffers
 	restAdvised = 512 * mib // what the manual advises beside 1.5 times the cache
@@ -37,6 +38,7 @@ func (c *Config) fitMemory() error {
 	if limit == 0 {
 		c.CacheSize = cmp.Or(c.CacheSize, defaultCacheSize)
 		c.MaxClientBuffers = cmp.Or(c.MaxClientBuffers, defaultClientBuffers)
+		c.ScriptMemory = cmp.Or(c.ScriptMemory, defaultScriptMemory)
 		return nil
 	}
 	// A full cache takes a quarter more than its size, as room for Go's collector.
@@ -58,6 +60,7 @@ func (c *Config) fitMemory() error {
 	}
 	c.CacheSize = cmp.Or(c.CacheSize, fitting)
 	c.MaxClientBuffers = cmp.Or(c.MaxClientBuffers, min((limit-c.CacheSize)/4, defaultClientBuffers))
+	c.ScriptMemory = cmp.Or(c.ScriptMemory, min((limit-c.CacheSize)/8, defaultScriptMemory))
 	return nil
 }
 

@@ -57,6 +57,9 @@ func (s *State) run(cmd Command) Outcome {
 		return Outcome{Rejection: s.dismiss(*cmd.Dismiss, cmd.By)}
 	case cmd.SetMode != nil:
 		return Outcome{Rejection: s.setMode(*cmd.SetMode, cmd.By)}
+	case cmd.SetEvents != nil:
+		s.Events, s.Revision = cmd.SetEvents.Events, s.Index
+		return Outcome{}
 	case cmd.Takeover != nil:
 		return Outcome{Rejection: s.takeOver(*cmd.Takeover, cmd.By)}
 	case cmd.Note != nil:

@@ -19,8 +19,9 @@ type Command struct {
 
 	Dismiss *Dismiss `json:"dismiss,omitempty" level:"2"`
 
-	SetMode  *SetMode  `json:"set_mode,omitempty" level:"2"`
-	Takeover *Takeover `json:"takeover,omitempty" level:"2"`
+	SetMode   *SetMode   `json:"set_mode,omitempty" level:"2"`
+	SetEvents *SetEvents `json:"set_events,omitempty" level:"2"`
+	Takeover  *Takeover  `json:"takeover,omitempty" level:"2"`
 
 	OpenStream     *Stream         `json:"open_stream,omitempty"`
 	ClaimStream    *ClaimStream    `json:"claim_stream,omitempty"`
@@ -61,6 +62,11 @@ type Flush struct {
 	After   uint64   `json:"after,omitempty"`
 	Live    []Member `json:"live,omitempty"`    // stale records, updated before the opt-in is judged
 	Without []string `json:"without,omitempty"` // names of the unreachable members that force passed over
+}
+
+// SetEvents changes which keyspace notifications every member sends.
+type SetEvents struct {
+	Events uint16 `json:"events"`
 }
 
 // Note adds to the history and changes nothing else.

@@ -40,7 +40,8 @@ type State struct {
 
 	Dismissed []string `json:"dismissed,omitempty" level:"2"` // ids of problems, oldest first
 
-	ChosenModes []Mode    `json:"modes,omitempty" level:"2"` // by database; use Modes to read it
+	ChosenModes []Mode    `json:"modes,omitempty" level:"2"`  // by database; use Modes to read it
+	Events      uint16    `json:"events,omitempty" level:"2"` // the keyspace notifications that are wanted, as bits
 	Decisions   Decisions `json:"decisions,omitzero" level:"2"`
 
 	History  []Event   `json:"history,omitempty"`  // oldest first
@@ -56,12 +57,12 @@ func Founded(clusterID string, founder Member, epoch uint64) State {
 }
 
 // Recovered returns the founding state of a cluster that survivor starts alone
-// from s. It keeps the level, history, modes, streams, tags and dismissals, and its epoch is never below that of the data.
+// from s. It keeps the level, history, modes, notifications, streams, tags and dismissals, and its epoch is never below that of the data.
 func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by Actor) State {
 	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch)).AtLevel(s.Level())
 	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
 	next.History, next.Streams, next.Endings, next.Tags = s.History, s.Streams, s.Endings, s.Tags
-	next.Dismissed, next.Grants, next.ChosenModes = s.Dismissed, s.Grants, s.ChosenModes
+	next.Dismissed, next.Grants, next.ChosenModes, next.Events = s.Dismissed, s.Grants, s.ChosenModes, s.Events
 	if dataEpoch > s.Epoch {
 		// The data hears of a flush a moment before the state does.
 		next.record(Actor{UnixMs: by.UnixMs}, ActionFlush,

@@ -254,6 +254,7 @@ func (db *DB) applyEdits(edits []crdt.Edit) {
 
 // edit applies e to k, which the cache has just returned for p. If k's Pager abandons it, nothing has changed.
 func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
+	db.preserve(p, k)
 	if k.Large() && !k.EditsInPlace(e) {
 		next := k.Expand()
 		db.lastRead = db.applyEdit(db.lastRead[:0], next, e, nil)

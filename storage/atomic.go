@@ -14,8 +14,11 @@ type Intent struct {
 	// AnyKey says that it may use other keys too, or list them, or do something that must not be repeated.
 	// It then runs once, and other clients wait for all of it. It does not begin during a state transfer.
 	AnyKey bool
-	Writes bool
-	Growth int // about the bytes that it adds, or zero if it only takes data away
+	// OpenEnded says that it may use other keys too, or list them, but can be repeated; see openended.go.
+	// It does not begin during a state transfer either.
+	OpenEnded bool
+	Writes    bool
+	Growth    int // about the bytes that it adds, or zero if it only takes data away
 	// Check may be nil. It is called under the database's lock, at the last moment before the
 	// step's writes can be seen. If it fails, so does the step.
 	Check func() error
@@ -69,6 +72,7 @@ func (s *Session) runStep(intent *Intent, run func() error) error {
 		return err
 	}
 	s.step.begin(s)
+	s.step.openEnded = intent.OpenEnded
 	err := s.db.pageFailure(catching(run))
 	if intent.Writes {
 		err = cmp.Or(s.step.failure, err)
@@ -92,10 +96,11 @@ func (s *Session) admitStep(intent *Intent) error {
 
 // step is what a rollback must put back, beside the keys, which the cache remembers itself.
 type step struct {
-	failure error // the first that storage met
-	began   sequence.Step
-	wrote   bool
-	written crdt.Frontier
+	failure   error // the first that storage met
+	openEnded bool
+	began     sequence.Step
+	wrote     bool
+	written   crdt.Frontier
 }
 
 func (t *step) begin(s *Session) {

@@ -161,7 +161,7 @@ func (db *DB) Stats() Stats {
 		unswept += count.Littered
 	}
 	stats := Stats{
-		Epoch: db.epoch, Keys: db.Keys(), ByDB: counts, Unswept: unswept,
+		Epoch: db.epoch, Keys: db.ClientKeys(), ByDB: counts, Unswept: unswept,
 		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
 		ColdReads: db.loader.coldReads, Checkpoints: db.checkpoints.finished,
 		Storing: db.checkpoints.busy(), Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.writer.storageFailure(),
@@ -176,6 +176,9 @@ func (db *DB) Stats() Stats {
 // Keys is the number of keys. It takes no lock, so a long command cannot hold up
 // the control plane's pings.
 func (db *DB) Keys() int64 { return db.cache.Keys() }
+
+// ClientKeys is Keys without the one that holds the functions, which clients do not see as a key.
+func (db *DB) ClientKeys() int64 { return db.cache.ClientKeys() }
 
 func (db *DB) logSize() int64 { start := db.log.Start(); return int64(db.log.Written() - start) }
 

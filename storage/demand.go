@@ -25,14 +25,11 @@ func (s *Store) NewSweepDemand() *SweepDemand {
 	return s.demand
 }
 
-// Hold makes writes that add data wait, until Swept.
-func (d *SweepDemand) Hold() { d.holding.Store(true) }
+// Hold makes each write that adds data wait for the next Swept, or ends that.
+func (d *SweepDemand) Hold(hold bool) { d.holding.Store(hold) }
 
 // Swept has the waiting writers look for room again.
-func (d *SweepDemand) Swept() {
-	d.holding.Store(false)
-	close(*d.swept.Swap(new(make(chan struct{}))))
-}
+func (d *SweepDemand) Swept() { close(*d.swept.Swap(new(make(chan struct{})))) }
 
 // awaitSweep returns, locked, once the sweep has made what room it can.
 func (s *Session) awaitSweep() error {

@@ -21,7 +21,8 @@ type draft struct {
 	db        *DB
 	keys      map[string]*draftKey // by watchKey
 	ordered   []*draftKey
-	view      *rows.View // nil if the keys are all in memory
+	views     []*rows.View // none if the keys are all in memory
+	viewIsOld bool         // DB.mu has been let go since, so the last may lack the pages of a further key
 	readings  []crdt.Reading
 	upheavals uint64 // the DB's, at the start
 
@@ -36,44 +37,64 @@ type draftKey struct {
 	changed bool
 	visibly bool         // so watchers are told
 	guards  []crdt.Guard // that the change calls for
+	before  *crdt.Key    // the running step of a Trial changed it; otherwise nil
 }
 
 // newDraft is called under DB.mu, with keys that loader.loadAll has made ready. Close it.
 func (db *DB) newDraft(ids []crdt.KeyID) (*draft, error) {
 	d := &draft{db: db, keys: make(map[string]*draftKey, len(ids)), upheavals: db.upheavals}
 	for _, id := range ids {
-		name := watchKey(id)
-		if d.keys[name] != nil {
+		if d.key(id) != nil {
 			continue
 		}
-		p := db.cache.Find(id)
-		k := db.cache.Key(&p).Clone()
-		if !k.Resident() && d.view == nil {
-			var err error
-			d.view, err = db.rows.Load().View()
-			if err != nil {
-				return nil, db.noteDamage("rows", err)
-			}
+		if err := d.add(id); err != nil {
+			return nil, err
 		}
-		if !k.Resident() {
-			k.SetPager(d.view.Pager(id, p.Hash))
-		} else if k.Large() {
-			k.SetPager(nil)
-		}
-		d.keys[name] = &draftKey{id: id, key: k}
-		d.ordered = append(d.ordered, d.keys[name])
 	}
+	d.viewIsOld = true
 	return d, nil
 }
 
+// add copies one more key, which is ready. It needs DB.mu.
+func (d *draft) add(id crdt.KeyID) error {
+	p := d.db.cache.Find(id)
+	k, err := d.copyOf(&p, d.db.cache.Key(&p))
+	if err == nil {
+		d.include(k)
+	}
+	return err
+}
+
+func (d *draft) include(k *draftKey) { d.keys[watchKey(k.id)], d.ordered = k, append(d.ordered, k) }
+
+// copyOf returns a copy of a cached key, which can read its pages without DB.mu.
+func (d *draft) copyOf(p *cache.Place, cached *crdt.Key) (*draftKey, error) {
+	k := cached.Clone()
+	if !k.Resident() && (d.views == nil || d.viewIsOld) {
+		view, err := d.db.rows.Load().View()
+		if err != nil {
+			return nil, d.db.noteDamage("rows", err)
+		}
+		d.views = append(d.views, view)
+	}
+	if !k.Resident() {
+		k.SetPager(d.views[len(d.views)-1].Pager(p.ID, p.Hash))
+	} else if k.Large() {
+		k.SetPager(nil)
+	}
+	return &draftKey{id: p.ID, key: k}, nil
+}
+
 // claim keeps others from changing or evicting some keys, which nobody has claimed. A draft
-// claims once, and never waits for a claim afterwards, so two cannot wait for each other.
+// that has a claim never waits for another, so two cannot wait for each other.
 func (d *draft) claim(ids []crdt.KeyID) {
 	db := d.db
 	if db.claims.keys == nil {
 		db.claims.keys = map[keyHash]chan struct{}{}
 	}
-	d.ended = make(chan struct{})
+	if d.ended == nil {
+		d.ended = make(chan struct{})
+	}
 	for _, id := range ids {
 		key := db.hashOf(id)
 		db.claims.keys[key], d.claimed = d.ended, append(d.claimed, key)
@@ -81,8 +102,19 @@ func (d *draft) claim(ids []crdt.KeyID) {
 	}
 }
 
+// ids lists the draft's keys.
+func (d *draft) ids() (ids []crdt.KeyID) {
+	for _, k := range d.ordered {
+		ids = append(ids, k.id)
+	}
+	return ids
+}
+
 // key returns one of the draft's keys, or nil.
-func (d *draft) key(id crdt.KeyID) *draftKey { return d.keys[watchKey(id)] }
+func (d *draft) key(id crdt.KeyID) *draftKey {
+	var room [shortName]byte
+	return d.keys[string(appendWatchKey(room[:0], id))]
+}
 
 // apply edits one of the copies.
 func (d *draft) apply(k *draftKey, e *crdt.Edit) {
@@ -157,6 +189,7 @@ func (d *draft) install() {
 			continue
 		}
 		p := db.cache.Find(k.id)
+		db.preserve(&p, db.cache.Key(&p))
 		db.cache.Replace(&p, k.key)
 		if k.visibly && db.store.watched.Load() > 0 {
 			db.touch(k.id, k.key)
@@ -174,8 +207,8 @@ func (d *draft) close() {
 	if d.ended != nil {
 		close(d.ended)
 	}
-	if d.view != nil {
-		d.view.Close()
+	for _, view := range d.views {
+		view.Close()
 	}
 	if d.logging {
 		db.tidyMu.Unlock()

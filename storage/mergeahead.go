@@ -157,7 +157,7 @@ func (s *Session) awaitMerge() error {
 // anyBehind reports whether a transfer stands between a step and the keys that it has just loaded.
 func (s *Session) anyBehind(intent *Intent) bool {
 	db := s.db
-	return db.merge != nil && (intent.AnyKey || slices.ContainsFunc(intent.Keys, func(id crdt.KeyID) bool {
+	return db.merge != nil && (intent.AnyKey || intent.OpenEnded || slices.ContainsFunc(intent.Keys, func(id crdt.KeyID) bool {
 		p := db.cache.Find(id)
 		return db.merge.behind(&p)
 	}))
@@ -177,7 +177,7 @@ func (s *Session) prepare(intent *Intent) error {
 		if err != nil || !s.anyBehind(intent) {
 			return err
 		}
-		if intent.AnyKey {
+		if intent.AnyKey || intent.OpenEnded {
 			err = s.awaitMerge()
 		}
 		for i := 0; i < len(intent.Keys) && err == nil; i++ {

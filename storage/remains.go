@@ -130,7 +130,7 @@ func (r *remains) deleted(id crdt.KeyID, e crdt.Entry) bool {
 			return true
 		}
 	}
-	return r.removed.Has(e.Dot) || r.wiped[id.Space.DB()].Has(e.Dot) ||
+	return r.removed.Has(e.Dot) || r.wiped.In(id.Space).Has(e.Dot) ||
 		slices.ContainsFunc(r.cleared[string(id.Append(nil))], func(c crdt.Clearing) bool { return c.Takes(e) })
 }
 

@@ -34,7 +34,7 @@ func (s *Snapshot) ReadAt(target crdt.Vector, visit func(crdt.KeyID, *crdt.Key) 
 		for _, e := range edits {
 			k.Apply(e, nil)
 		}
-		if seen := wiped[id.Space.DB()]; seen != nil { // it covers no later entry, so it may come last
+		if seen := wiped.In(id.Space); seen != nil { // it covers no later entry, so it may come last
 			k.DropCovered(seen)
 		}
 		if k.Empty() {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
 // maxScanCount bounds the work of one Scan, whatever the client asks for.
@@ -24,6 +25,12 @@ func (s *Session) List(space crdt.Space, cursor uint64, count int) (listed []Lis
 	if cursor >= ScanEnd {
 		return nil, 0, nil
 	}
+	count = min(max(count, 1), maxScanCount)
+	if s.trial != nil {
+		listed, next, err = s.trial.list(space, cursor, count)
+		return listed, next, s.fail(err)
+	}
+	s.needLock(count)
 	for {
 		s.lock()
 		err = s.awaitMerge()
@@ -31,7 +38,7 @@ func (s *Session) List(space crdt.Space, cursor uint64, count int) (listed []Lis
 			return nil, 0, nil
 		}
 		if err == nil {
-			listed, next, err = s.db.loader.list(space, cursor, ScanEnd, min(max(count, 1), maxScanCount))
+			listed, next, err = s.db.loader.list(space, cursor, ScanEnd, count)
 		}
 		if err == nil {
 			return listed, next % ScanEnd, nil
@@ -56,6 +63,11 @@ func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]by
 
 // Count returns the number of keys in a space, with those that have expired and are not yet swept.
 func (s *Session) Count(space crdt.Space) (int64, error) {
+	if s.trial != nil {
+		keys, err := s.trial.count(space)
+		return keys, s.fail(err)
+	}
+	s.needLock(1)
 	for {
 		s.lock()
 		err := s.awaitCount(space.DB())
@@ -68,6 +80,16 @@ func (s *Session) Count(space crdt.Space) (int64, error) {
 		if err := s.retry(err); err != nil {
 			return 0, err
 		}
+	}
+}
+
+// needLock comes before a look at keys that have no names yet. A step that is on a draft starts again under the lock.
+func (s *Session) needLock(work int) {
+	if s.drafting != nil {
+		rows.Abandon(errUnannounced)
+	}
+	if s.inStep {
+		s.Spend(work)
 	}
 }
 

@@ -38,6 +38,9 @@ type Session struct {
 	trial     *Trial    // nil unless the Session is that of a Trial
 
 	watching map[string]*watch
+
+	// OnSwept, unless it is nil, hears of each expired key that Sweep removes.
+	OnSwept func(id crdt.KeyID, deadline int64)
 }
 
 // NewSession returns a Session. It needs no closing, but see Unwatch.
@@ -212,7 +215,10 @@ func (s *Session) WarmElements(id crdt.KeyID, names [][]byte, scores []float64) 
 // it asks a large key only what needs no page, such as its standing.
 func (s *Session) Read(id crdt.KeyID) (*crdt.Key, error) {
 	if s.drafting != nil {
-		return s.drafting.use(id).key, nil
+		return s.drafted(id).key, nil
+	}
+	if s.inStep && s.step.openEnded {
+		_ = s.meet(id, false) // only a write can fail there
 	}
 	for {
 		s.lock()

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
@@ -68,18 +69,34 @@ func (s *Session) withinBudget(run func() error) (err error) {
 }
 
 // Spend counts work that the keys do not, in cells. It does not return if that makes the command slow.
-func (s *Session) Spend(work int) { s.budget.Spend(work) }
+func (s *Session) Spend(work int) {
+	s.budget.Spend(work)
+	if s.trial != nil {
+		s.trial.work += work
+	}
+}
 
 // Slowly is Atomically for a step that is known to be slow.
 func (s *Session) Slowly(intent Intent, run func() error) error {
 	err := errOvertaken
 	for tries := 0; tries < maxDrafts && errors.Is(err, errOvertaken); tries++ {
 		err = s.runDraft(&intent, run)
+		if taken, ok := errors.AsType[keyTaken](err); ok {
+			intent.Keys, err = append(slices.Clip(intent.Keys), taken.id), errOvertaken
+		}
 	}
-	if errors.Is(err, errOvertaken) || errors.Is(err, errUnannounced) {
-		return s.runStep(&intent, run)
+	if !errors.Is(err, errOvertaken) && !errors.Is(err, errUnannounced) {
+		return err
 	}
-	return err
+	for tries := 0; ; tries++ {
+		err = s.runStep(&intent, run)
+		if !intent.OpenEnded || !errors.As(err, new(blocked)) || tries == maxDrafts {
+			return err
+		}
+		if err := s.retry(err); err != nil {
+			return err
+		}
+	}
 }
 
 // drafting is a Session's step that runs on a draft.
@@ -90,14 +107,20 @@ type drafting struct {
 	grows   bool
 	roomFor int // the bytes for which findRoom was last asked
 	parts   wal.Long
-	expiry  int64 // see nextDeadline
+	expiry  int64 // the earliest deadline of its keys that are live, or zero
+	copied  int   // see countCopy
 }
 
 func (s *Session) runDraft(intent *Intent, run func() error) error {
+	// A step that only reads needs claims too, if it does not copy all its keys at one instant.
+	claims := intent.Writes || intent.OpenEnded
 	err := s.reach(func() error {
 		err := s.prepare(intent)
+		if err == nil && claims {
+			err = cmp.Or(s.db.claimed(intent.Keys...), s.db.wantedByFrame(intent.Keys))
+		}
 		if err == nil && intent.Writes {
-			err = cmp.Or(s.db.wantedByFrame(intent.Keys), s.db.awaitingLane())
+			err = s.db.awaitingLane()
 		}
 		return err
 	}, intent.Writes, intent.Growth > 0)
@@ -114,16 +137,24 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 	}
 	defer d.close()
 	step := &drafting{draft: d, now: s.Now()}
-	if intent.Writes {
+	if claims {
 		d.claim(intent.Keys)
-		step.lane, step.expiry = db.seq.TakeLane(), d.nextDeadline(step.now)
-		defer db.freeLane(step.lane)
 	}
+	if intent.Writes {
+		step.lane = db.seq.TakeLane()
+		defer db.freeLane(step.lane)
+		for _, k := range d.ordered {
+			step.noteDeadline(k)
+		}
+	}
+	s.step.openEnded = intent.OpenEnded
 	s.drafting, s.inStep, s.step.failure = step, true, nil
 	err = d.work(func() error { return s.draftStep(intent, run) })
 	s.drafting, s.inStep = nil, false
 	if err == nil && intent.Writes {
 		err = s.commitDraft(step, intent)
+	} else if err == nil && claims {
+		err = step.check(nil)
 	}
 	if errors.Is(err, ErrEnded) { // the next try waits for the DB that follows
 		return errOvertaken
@@ -131,14 +162,10 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 	return err
 }
 
-// nextDeadline returns the earliest deadline of the keys that are live at a time, or zero.
-func (d *draft) nextDeadline(now crdt.Time) (earliest int64) {
-	for _, k := range d.ordered {
-		if st := k.key.Standing(); st.Deadline != 0 && st.Live(now) && (earliest == 0 || st.Deadline < earliest) {
-			earliest = st.Deadline
-		}
+func (step *drafting) noteDeadline(k *draftKey) {
+	if st := k.key.Standing(); st.Deadline != 0 && st.Live(step.now) && (step.expiry == 0 || st.Deadline < step.expiry) {
+		step.expiry = st.Deadline
 	}
-	return earliest
 }
 
 func (s *Session) draftStep(intent *Intent, run func() error) (err error) {
@@ -160,13 +187,13 @@ func (s *Session) draftStep(intent *Intent, run func() error) (err error) {
 
 // commitDraft makes the step's writes one frame, if all that let it begin still holds.
 func (s *Session) commitDraft(step *drafting, intent *Intent) error {
-	db := s.db
-	if err := step.check(intent.Keys); err != nil {
+	db, ids := s.db, step.ids()
+	if err := step.check(ids); err != nil {
 		return err
 	}
 	// The sweep may have been told that a deadline has passed, so the step must not prolong that key.
 	expired := step.expiry != 0 && s.Now().UnixMilli() > step.expiry
-	if expired || s.store.resumed.Load() != nil || s.held(intent.Keys...) != nil {
+	if expired || s.store.resumed.Load() != nil || s.held(ids...) != nil {
 		return errOvertaken
 	}
 	if err := cmp.Or(s.store.guarded(), intent.check()); err != nil {
@@ -196,17 +223,9 @@ func (step *drafting) findRoom(size int) error {
 	return db.room.check(size, step.grows)
 }
 
-func (step *drafting) use(id crdt.KeyID) *draftKey {
-	k := step.key(id)
-	if k == nil {
-		rows.Abandon(errUnannounced)
-	}
-	return k
-}
-
 func (s *Session) writeDraft(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) error, grows bool) error {
 	step := s.drafting
-	k := step.use(id)
+	k := s.drafted(id)
 	if step.lane == nil {
 		rows.Abandon(errUnannounced)
 	}
@@ -224,6 +243,9 @@ func (s *Session) writeDraft(id crdt.KeyID, describe func(*crdt.Key, *crdt.Chang
 		if err := step.findRoom(size); err != nil {
 			return s.fail(err)
 		}
+	}
+	if s.trial != nil {
+		s.trial.beforeWrite(k)
 	}
 	step.apply(k, &e)
 	step.lane.Add(&e)

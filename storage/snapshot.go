@@ -137,7 +137,7 @@ func (s *Snapshot) next() (crdt.KeyID, *crdt.Key, error) {
 		if record.Large != nil {
 			k = record.Large.Key
 		}
-		if wiped := s.wiped[record.ID.Space.DB()]; wiped != nil && k.MayHold(wiped) {
+		if wiped := s.wiped.In(record.ID.Space); wiped != nil && k.MayHold(wiped) {
 			k.DropCovered(wiped)
 		}
 		if !k.Empty() {

@@ -120,7 +120,7 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 			return err
 		}
 		full, next := s.retire(old), newDB(s, epoch)
-		dropped, ok = old.Keys(), true
+		dropped, ok = old.ClientKeys(), true
 		_, ended := old.Stamp()
 		next.seq.ComeAfter(ended) // a backup orders the epochs by time
 		s.install(old, next)

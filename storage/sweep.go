@@ -96,12 +96,19 @@ func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error 
 			}
 			due = k.Standing().Due()
 			if key.Exists && !key.Live(h.Time) && !k.Standing().Exists {
-				s.store.expired.Add(1)
+				s.noteSwept(crdt.KeyID{Space: space, Name: key.Name}, key.Deadline)
 			}
 		}
 		s.db.cache.Schedule(space, key.Position, due)
 	}
 	return nil
+}
+
+func (s *Session) noteSwept(id crdt.KeyID, deadline int64) {
+	s.store.expired.Add(1)
+	if s.OnSwept != nil {
+		s.OnSwept(id, deadline)
+	}
 }
 
 // errUnreached calls off the sweep of a key.

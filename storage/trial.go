@@ -14,6 +14,8 @@ const (
 	maxTrialStep = 80 << 20
 	// maxBasisLog is the most log that Trial.Basis reads.
 	maxBasisLog = 16 << 20
+	// longTrial is how many budgets of work make a Trial long.
+	longTrial = 16
 )
 
 // Trial runs steps on copies of some keys, and gathers their writes in a frame that it does not
@@ -24,12 +26,20 @@ type Trial struct {
 	seen    crdt.Vector // the DB's, when the copies were taken
 	time    crdt.Time
 	ended   chan struct{}
+	written []*draftKey // by the running step
+	work    int         // see Session.Spend
+
+	// See trialpast.go.
+	openEnded bool
+	past      map[string]*draftKey // by watchKey; nil once it is not kept
+	pastBytes int
+	sawAll    bool // a step has listed or counted keys
 }
 
 // Try begins a Trial whose writes are the next of an origin that nothing else writes to. It fails
 // with ErrWouldWait while clients' writes to the keys are held back. Close the Trial.
-func (db *DB) Try(origin crdt.Origin, keys []crdt.KeyID) (*Trial, error) {
-	s := db.store.NewSession()
+func (db *DB) Try(origin crdt.Origin, intent Intent) (*Trial, error) {
+	s, keys := db.store.NewSession(), intent.Keys
 	defer s.Unlock()
 	if err := s.reach(func() error { return s.prepare(&Intent{Keys: keys}) }, false, false); err != nil {
 		return nil, err
@@ -46,6 +56,9 @@ func (db *DB) Try(origin crdt.Origin, keys []crdt.KeyID) (*Trial, error) {
 	}
 	t := &Trial{session: s, time: db.seq.Tick(), ended: make(chan struct{})}
 	t.seen = db.seq.Vector().Clone()
+	if intent.OpenEnded {
+		t.openEnded, t.past = true, map[string]*draftKey{}
+	}
 	s.drafting, s.trial = &drafting{draft: d, now: s.Now(), lane: sequence.NewLane(origin, t.seen.Get(origin))}, t
 	db.trial = t
 	db.tried.Store(uint64(origin))
@@ -56,7 +69,7 @@ func (db *DB) Try(origin crdt.Origin, keys []crdt.KeyID) (*Trial, error) {
 func (db *DB) triedBy(origin crdt.Origin) bool { return db.tried.Load() == uint64(origin) }
 
 // Session returns the Session on which the steps run. Each must be a call of Atomically that uses
-// only the Trial's keys. It is run once, and if it fails the Trial goes on without it.
+// only the Trial's keys, unless both are open-ended. It is run once, and if it fails the Trial goes on without it.
 func (t *Trial) Session() *Session { return t.session }
 
 // Size is the length of the edits so far.
@@ -64,30 +77,39 @@ func (t *Trial) Size() int { return t.session.drafting.lane.Size() }
 
 func (t *Trial) step(intent *Intent, run func() error) error {
 	s, step := t.session, t.session.drafting
-	var before []*crdt.Key
-	if intent.Writes {
-		for _, id := range intent.Keys {
-			before = append(before, step.key(id).key.Clone())
-		}
-	}
 	mark, size := step.lane.Mark(), t.Size()
 	s.inStep, s.step.failure, step.grows = true, nil, false
+	s.step.openEnded = intent.OpenEnded
 	err := catching(run)
 	s.inStep = false
 	if intent.Writes {
 		err = cmp.Or(s.step.failure, err, s.store.guarded(), t.admit(t.Size()-size))
 	}
+	for _, k := range t.written {
+		if err != nil {
+			k.key = k.before
+		}
+		k.before = nil
+	}
+	t.written = t.written[:0]
 	if err == nil {
 		return nil
 	}
 	step.lane.RollBack(mark)
-	for i, k := range before {
-		step.key(intent.Keys[i]).key = k
-	}
 	s.db.mu.Lock()
 	defer s.db.mu.Unlock()
 	return s.db.pageFailure(err)
 }
+
+// beforeWrite keeps a key as it was before the running step.
+func (t *Trial) beforeWrite(k *draftKey) {
+	if k.before == nil {
+		k.before, t.written = k.key.Clone(), append(t.written, k)
+	}
+}
+
+// Long reports whether the steps so far have done so much that their callers should not wait for more.
+func (t *Trial) Long() bool { return t.work > longTrial*t.session.db.opts.World.Work }
 
 // admit fails unless the node can take a step that has written so many bytes.
 func (t *Trial) admit(size int) error {
@@ -109,7 +131,7 @@ func (t *Trial) Seen() crdt.Vector { return t.seen }
 func (t *Trial) Basis(base crdt.Vector) crdt.Vector {
 	db, basis := t.session.db, base.Meet(t.seen)
 	tail := db.Tail()
-	if basis.Covers(t.seen) || db.WriteLog() != nil || !tail.Rewind(basis) || tail.End()-tail.Position() > maxBasisLog {
+	if t.sawAll || basis.Covers(t.seen) || db.WriteLog() != nil || !tail.Rewind(basis) || tail.End()-tail.Position() > maxBasisLog {
 		return t.seen
 	}
 	for end := tail.End(); tail.Position() < end; {
@@ -134,8 +156,11 @@ func (t *Trial) touchedBy(encoded []byte) bool {
 	return err != nil
 }
 
-// Frame returns the writes so far, without their dependencies. Its Count is zero if there are none.
+// Frame follows the last step, and returns the writes without their dependencies. Its Count is zero if there are none.
 func (t *Trial) Frame() crdt.Frame {
+	t.session.db.mu.Lock()
+	t.past, t.openEnded = nil, false
+	t.session.db.mu.Unlock()
 	f := t.session.drafting.lane.Frame()
 	f.Epoch, f.Time = t.session.db.epoch, t.time
 	return f
@@ -159,7 +184,7 @@ func (s *Session) SetAlone(alone bool) { s.alone = alone }
 func (s *Session) held(ids ...crdt.KeyID) error {
 	if t := s.db.trial; t != nil && s.alone {
 		for _, id := range ids {
-			if t.session.drafting.keys[watchKey(id)] != nil {
+			if t.openEnded || t.session.drafting.key(id) != nil {
 				return blocked(t.ended)
 			}
 		}

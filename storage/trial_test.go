@@ -11,7 +11,7 @@ import (
 func (f *fixture) tryToSet(name, value string) *Trial {
 	f.t.Helper()
 	id := key(crdt.MVReg, name)
-	trial, err := f.DB().Try(7, []crdt.KeyID{id})
+	trial, err := f.DB().Try(7, Intent{Keys: []crdt.KeyID{id}})
 	f.check(err)
 	f.check(runCommand(trial.Session(), id, func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, []byte(value)) }))
 	return trial

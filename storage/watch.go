@@ -20,6 +20,7 @@ type watch struct {
 	origin  crdt.Origin // of the DB in which it began
 	live    bool        // the key was, then
 	changed atomic.Bool
+	notify  func() // nil unless it is from Notify
 }
 
 // watches belongs to the Store, so that an idle client keeps no flushed DB alive.
@@ -44,7 +45,45 @@ func (all *watches) endStep(kept bool) {
 	all.touched = nil
 }
 
-func watchKey(id crdt.KeyID) string { return string(append([]byte{byte(id.Space)}, id.Name...)) }
+// shortName is the length up to which a key is looked up without an allocation.
+const shortName = 128
+
+func appendWatchKey(dst []byte, id crdt.KeyID) []byte {
+	return append(append(dst, byte(id.Space)), id.Name...)
+}
+
+func watchKey(id crdt.KeyID) string { return string(appendWatchKey(nil, id)) }
+
+func (all *watches) add(key string, w *watch) {
+	all.watchMu.Lock()
+	defer all.watchMu.Unlock()
+	if all.byKey == nil {
+		all.byKey = map[string][]*watch{}
+	}
+	all.byKey[key] = append(all.byKey[key], w)
+	all.watched.Add(1)
+}
+
+func (all *watches) remove(key string, w *watch) {
+	all.watchMu.Lock()
+	defer all.watchMu.Unlock()
+	all.byKey[key] = slices.DeleteFunc(all.byKey[key], func(other *watch) bool { return other == w })
+	if len(all.byKey[key]) == 0 {
+		delete(all.byKey, key)
+	}
+	all.watched.Add(-1)
+}
+
+// Notify calls changed whenever a key may have changed, until stop. That happens under the
+// database's lock, so it must not wait. See also Replaced.
+func (s *Session) Notify(id crdt.KeyID, changed func()) (stop func()) {
+	all, key, w := &s.store.watches, watchKey(id), &watch{notify: changed}
+	all.add(key, w)
+	return func() { all.remove(key, w) }
+}
+
+// Replaced is closed when the DB that Sessions use now has been replaced, as by a flush.
+func (s *Session) Replaced() <-chan struct{} { return s.store.served.Load().replaced }
 
 // Watch makes Changed report on a key, until Unwatch.
 func (s *Session) Watch(id crdt.KeyID) error {
@@ -63,14 +102,7 @@ func (s *Session) Watch(id crdt.KeyID) error {
 		s.watching = map[string]*watch{}
 	}
 	s.watching[key] = w
-	all := &s.store.watches
-	all.watchMu.Lock()
-	defer all.watchMu.Unlock()
-	if all.byKey == nil {
-		all.byKey = map[string][]*watch{}
-	}
-	all.byKey[key] = append(all.byKey[key], w)
-	all.watched.Add(1)
+	s.store.watches.add(key, w)
 	return nil
 }
 
@@ -142,19 +174,9 @@ func (s *Session) ChangedSince(keys []WatchedKey, seen crdt.Vector) (bool, error
 
 // Unwatch ends the Session's watches. One that has any must call it before it is dropped.
 func (s *Session) Unwatch() {
-	if len(s.watching) == 0 {
-		return
-	}
-	all := &s.store.watches
-	all.watchMu.Lock()
-	defer all.watchMu.Unlock()
 	for key, w := range s.watching {
-		all.byKey[key] = slices.DeleteFunc(all.byKey[key], func(other *watch) bool { return other == w })
-		if len(all.byKey[key]) == 0 {
-			delete(all.byKey, key)
-		}
+		s.store.watches.remove(key, w)
 	}
-	all.watched.Add(-int64(len(s.watching)))
 	s.watching = nil
 }
 
@@ -168,8 +190,11 @@ func (db *DB) tellWatchers(id crdt.KeyID, k *crdt.Key, atOnce bool) {
 	all := &db.store.watches
 	all.watchMu.Lock()
 	defer all.watchMu.Unlock()
-	for _, w := range all.byKey[watchKey(id)] {
+	var room [shortName]byte
+	for _, w := range all.byKey[string(appendWatchKey(room[:0], id))] {
 		switch {
+		case w.notify != nil:
+			w.notify()
 		case !w.live && !k.Standing().Live(crdt.TimeOf(db.opts.World.Now())): // sweeping what nobody saw is no change
 		case atOnce:
 			w.changed.Store(true)

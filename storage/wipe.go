@@ -89,7 +89,7 @@ func (db *DB) beginWipe(e *crdt.Edit) {
 // unpurged reports whether a wipe has yet to be applied to a key that is not cold.
 func (db *DB) unpurged(p *cache.Place) bool {
 	w := db.wipes.pending[p.ID.Space.DB()]
-	return w != nil && db.cache.Key(p).MayHold(w.seen)
+	return w != nil && p.ID.Space.Type().InDatabase() && db.cache.Key(p).MayHold(w.seen)
 }
 
 // purge applies the wipe to a key, or gets nearer to that. It may let go of DB.mu.

@@ -35,6 +35,11 @@ func (s *Session) write(id crdt.KeyID, describe func(*crdt.Key, *crdt.Change) er
 }
 
 func (s *Session) locateToWrite(p *cache.Place, id crdt.KeyID) error {
+	if s.inStep && s.step.openEnded {
+		if err := s.meet(id, true); err != nil {
+			return err
+		}
+	}
 	if err := s.locate(p, id); err != nil {
 		return err
 	}

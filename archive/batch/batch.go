@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
@@ -29,6 +30,11 @@ type Piece struct {
 	Key   crdt.KeyID
 	First bool
 	Items []crdt.Item
+}
+
+// NeedsLevel2 reports whether a cluster of level 1 cannot hold p.
+func (p Piece) NeedsLevel2() bool {
+	return slices.ContainsFunc(p.Items, func(item crdt.Item) bool { return item.NeedsLevel2(p.Key.Space.Type()) })
 }
 
 // Append adds p to a batch.

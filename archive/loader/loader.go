@@ -51,7 +51,10 @@ func Restore(ctx context.Context, cluster Cluster, point *archive.Point, options
 		return result, failure(ctx, err, unchanged)
 	}
 	defer func() { err = errors.Join(err, r.data.Close()) }()
-	result.Keys, err = r.eachPiece(ctx, "checking keys", 0, batch.Piece.Check)
+	result.Keys, err = r.eachPiece(ctx, "checking keys", 0, func(p batch.Piece) error {
+		r.Request.NeedsLevel2 = r.Request.NeedsLevel2 || p.NeedsLevel2()
+		return p.Check()
+	})
 	if err == nil && r.DryRun {
 		result.Removed, err = r.prune(ctx)
 	}
@@ -117,7 +120,9 @@ func (r *restoration) eachPiece(ctx context.Context, stage string, total int64, 
 				return err
 			}
 		}
-		keys++
+		if id.Space.Type().InDatabase() { // functions are no key to a user
+			keys++
+		}
 		if keys%showEvery == 1 {
 			r.Progress(stage, keys, total)
 		}

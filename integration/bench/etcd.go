@@ -16,18 +16,30 @@ func field(message []byte, number byte, content []byte) []byte {
 	return append(append(message, number<<3|2, byte(len(content))), content...)
 }
 
-// etcdLocker creates a key if it has never been created. It speaks gRPC, over one connection as etcd's own client does,
-// since the HTTP gateway would add a hop that etcd's users do not pay for.
-func etcdLocker() locker {
+// gRPC is how etcd's own client speaks, over one connection. The HTTP gateway would add a hop that etcd's users do not pay for.
+func gRPC() *http.Transport {
 	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetUnencryptedHTTP2(true)
+	return transport
+}
+
+func putOf(key []byte) []byte { return field(nil, 2, field(field(nil, 1, key), 2, []byte("v"))) }
+
+// etcdPutter returns a put, as a transaction with no condition.
+func etcdPutter(ctx context.Context, s *server) func() error {
+	transport := gRPC()
+	return func() error { return transact(ctx, transport, s, field(nil, 2, putOf([]byte("k")))) }
+}
+
+// etcdLocker creates a key if it has never been created.
+func etcdLocker() locker {
+	transport := gRPC()
 	return func(ctx context.Context, s *server) (func() (int, error), error) {
 		return func() (int, error) {
 			key := fmt.Appendf(nil, "lock:%x", rand.Uint64())
 			const target, create, createRevision = 2 << 3, 1, 5 << 3
 			compare := append(field([]byte{target, create}, 3, key), createRevision, 0)
-			put := field(nil, 2, field(field(nil, 1, key), 2, []byte("v")))
-			return 1, transact(ctx, transport, s, field(field(nil, 1, compare), 2, put))
+			return 1, transact(ctx, transport, s, field(field(nil, 1, compare), 2, putOf(key)))
 		}, nil
 	}
 }

@@ -41,6 +41,7 @@ func together(ctx context.Context, n int, length time.Duration, client func(cont
 }
 
 // exchanger returns a function that sends commands on a connection of its own, and fails unless their replies are these lines.
+// An empty one stands for any but an error.
 func (s *server) exchanger(ctx context.Context) (func(commands []byte, replies ...string) error, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.Options().Addr)
 	if err != nil {
@@ -53,7 +54,7 @@ func (s *server) exchanger(ctx context.Context) (func(commands []byte, replies .
 		for i := 0; i < len(replies) && err == nil; i++ {
 			var line []byte
 			line, err = reader.ReadSlice('\n')
-			if err == nil && string(line[:len(line)-2]) != replies[i] {
+			if err == nil && string(line[:len(line)-2]) != replies[i] && (replies[i] != "" || line[0] == '-') {
 				err = fmt.Errorf("got %q, not %q", line, replies[i])
 			}
 		}

@@ -49,8 +49,7 @@ func (b *bench) counters(ctx context.Context) error {
 // collections each grow to b.keys elements in one key.
 func (b *bench) collections(ctx context.Context) (err error) {
 	for _, command := range []string{"HSET", "SADD", "ZADD"} {
-		run := stints(ctx, b.writes(command, "-t "+command))
-		err = errors.Join(err, b.contest(ctx, command, contestant{"Sluice", b.sluiceOf(1, onDisk...), run}, contestant{"Valkey", valkeyOf(1), run}))
+		err = errors.Join(err, b.againstValkey(ctx, command, stints(ctx, b.writes(command, "-t "+command))))
 	}
 	return err
 }

@@ -17,19 +17,28 @@ var allowed = map[string]struct {
 	script        string // commands, between semicolons
 	sluice, redis string // how the last reply starts; Redis is not asked if that would be costly
 }{
-	"missingCommands": {"lists, pub/sub", "LPUSH k a", "-ERR unknown command 'LPUSH': Sluice does not support lists", ":1"},
-	"longString":      {"a string", "SETRANGE k 67108864 a", "-ERR string exceeds", ":67108865"},
-	"flushInMulti":    {"inside `MULTI`", "MULTI; FLUSHDB", "-ERR Command not allowed inside a transaction", "+QUEUED"},
-	"manyDraws":       {"a pattern", "SADD k a; SRANDMEMBER k -16777217", "-ERR at most 16777216", ""},
-	"longPattern":     {"a pattern", "KEYS " + strings.Repeat("a", 4097), "-ERR", "*0"},
-	"negativeZero":    {"a score of `-0`", "ZADD k 1 " + strings.Repeat("a", 65) + "; ZADD k -0 b; ZSCORE k b", `"0"`, `"-0"`},
-	"bornExpired":     {"`SET` with a deadline", "WATCH k; SET k a PXAT 1; MULTI; EXEC", "*0", "*-1"},
-	"controlInError":  {"a control character", "EXPIRE k 1 a\x1bb", "-ERR Unsupported option a b", "-ERR Unsupported option a\x1bb"},
-	"longInError":     {"an unknown option", "EXPIRE k 1 " + strings.Repeat("a", 128) + "b", unsupportedOption + strings.Repeat("a", 128), unsupportedOption + strings.Repeat("a", 128) + "b"},
-	"bareGetKeys":     {"`COMMAND GETKEYS`", "COMMAND GETKEYS GET", "-ERR Invalid number of arguments", "-ERR wrong number of arguments"},
+	"missingCommands":  {"bit operations", "PFADD k a", "-ERR unknown command 'PFADD': Sluice does not support HyperLogLog", ":1"},
+	"longString":       {"a string", "SETRANGE k 67108864 a", "-ERR string exceeds", ":67108865"},
+	"flushInMulti":     {"inside `MULTI`", "MULTI; FLUSHDB", "-ERR Command not allowed inside a transaction", "+QUEUED"},
+	"manyDraws":        {"a pattern", "SADD k a; SRANDMEMBER k -16777217", "-ERR at most 16777216", ""},
+	"longPattern":      {"a pattern", "KEYS " + strings.Repeat("a", 4097), "-ERR", "*0"},
+	"negativeZero":     {"a score of `-0`", "ZADD k 1 " + strings.Repeat("a", 65) + "; ZADD k -0 b; ZSCORE k b", `"0"`, `"-0"`},
+	"bornExpired":      {"`SET` with a deadline", "WATCH k; SET k a PXAT 1; MULTI; EXEC", "*0", "*-1"},
+	"controlInError":   {"a control character", "EXPIRE k 1 a\x1bb", "-ERR Unsupported option a b", "-ERR Unsupported option a\x1bb"},
+	"longInError":      {"an unknown option", "EXPIRE k 1 " + strings.Repeat("a", 128) + "b", unsupportedOption + strings.Repeat("a", 128), unsupportedOption + strings.Repeat("a", 128) + "b"},
+	"luaSyntax":        {"the words of a syntax error", "EVAL + 0", "-ERR Error compiling script (new function): user_script:1: syntax error", "-ERR Error compiling script (new function): user_script:1: unexpected"},
+	"subcommandCase":   {"a subcommand that an error quotes", "XGROUP create k g 0 x", "-ERR unknown subcommand or wrong number of arguments for 'CREATE'", "-ERR unknown subcommand or wrong number of arguments for 'create'"},
+	"streamShape":      {"the blocks of a stream", "XADD k * f " + strings.Repeat("v", 5000) + "; XADD k * f v; XTRIM k MAXLEN ~ 1", ":0", ":1"},
+	"hugeTimeout":      {"a timeout", "BLPOP k 1e21", "-ERR timeout is out of range", "-ERR timeout is negative"},
+	"watchedGroup":     {"`WATCH`", "XGROUP CREATE k g 0 MKSTREAM; WATCH k; XGROUP CREATECONSUMER k g c; MULTI; EXEC", "*-1", "*0"},
+	"watchedTrim":      {"`WATCH`", "RPUSH k a; WATCH k; LTRIM k 0 5; MULTI; EXEC", "*0", "*-1"},
+	"subscribeInMulti": {"inside `MULTI`", "MULTI; SUBSCRIBE c", "-ERR Command not allowed inside a transaction", "+QUEUED"},
+	"laterAnswers":     {"`XREAD` with", "XADD k 1 f v; XREAD STREAMS k +", "*1", "-ERR Invalid stream ID"},
+	"oddKeyCount":      {"`COMMAND GETKEYS`", "COMMAND GETKEYS LMPOP 1.0 k LEFT", "-ERR Invalid arguments", "*1"},
+	"bareGetKeys":      {"`COMMAND GETKEYS`", "COMMAND GETKEYS GET", "-ERR Invalid number of arguments", "-ERR wrong number of arguments"},
 }
 
-// overlook takes controlInError, longInError and negativeZero out of a reply.
+// overlook takes controlInError, longInError, hugeTimeout, luaSyntax, subcommandCase, streamShape and negativeZero out of a reply.
 func overlook(c command, r reply) reply {
 	switch {
 	case r.failed():
@@ -37,7 +46,18 @@ func overlook(c command, r reply) reply {
 		if option, quoted := strings.CutPrefix(r.head, unsupportedOption); quoted {
 			r.head = unsupportedOption + option[:min(len(option), 128)]
 		}
-	case c.name()[0] != 'Z' || c.is("ZADD", "ZINCRBY"):
+		if before, _, found := strings.Cut(r.head, "(new function): user_script:1:"); found {
+			r.head = before
+		}
+		if c.blocks() && strings.HasPrefix(r.head, "-ERR timeout is ") {
+			r.head = "-ERR timeout"
+		}
+		if c.is("XGROUP", "XINFO") {
+			r.head = strings.ToLower(r.head)
+		}
+	case c.is("XINFO", "XPENDING"):
+		return timeless(r)
+	case c.name()[0] != 'Z' && !strings.HasPrefix(c.name(), "BZ") || c.is("ZADD", "ZINCRBY"):
 	case r.head == ",-0":
 		r.head = ",0"
 	case r.text == "-0":

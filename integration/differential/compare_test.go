@@ -14,6 +14,26 @@ func (c command) draws() bool {
 	return c.is("SPOP", "SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER", "RANDOMKEY")
 }
 
+func (c command) blocks() bool {
+	return c.is("BLPOP", "BRPOP", "BLMOVE", "BRPOPLPUSH", "BLMPOP", "BZPOPMIN", "BZPOPMAX", "BZMPOP")
+}
+
+// timeless blanks what depends on the clock, or on how a stream is held, in a reply of XINFO or XPENDING.
+func timeless(r reply) reply {
+	isNumber := func(r reply) bool { return r.head[0] == ':' }
+	n := len(r.items)
+	if n >= 3 && n <= 4 && strings.Contains(r.items[0].text, "-") && isNumber(r.items[n-1]) && isNumber(r.items[n-2]) { // a pending entry
+		r.items[n-2].head = ":0"
+	}
+	for i, item := range r.items {
+		r.items[i] = timeless(item)
+		if i > 0 && isNumber(item) && slices.Contains([]string{"idle", "seen-time", "radix-tree-keys", "radix-tree-nodes"}, r.items[i-1].text) {
+			r.items[i].head = ":0"
+		}
+	}
+	return r
+}
+
 func (c command) scans() bool { return c.is("SCAN", "HSCAN", "SSCAN", "ZSCAN") }
 
 func (c command) lexical() bool {

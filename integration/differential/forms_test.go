@@ -45,6 +45,31 @@ var forms = []string{
 	"ZREMRANGEBYRANK zset index index", "ZREMRANGEBYSCORE zset score score", "ZREMRANGEBYLEX level name name",
 	"ZPOPMIN zset [count]", "ZPOPMAX zset [count]", "ZSCAN zset cursor {MATCH pattern|COUNT count}",
 	"ZRANDMEMBER zset", "ZRANDMEMBER zset index [WITHSCORES]",
+	"ZMPOP 2 zset zset extreme [COUNT count]", "ZMPOP count (zset) extreme {COUNT count}", "BZMPOP timeout 2 zset zset extreme [COUNT count]",
+	"BZPOPMIN (zset) timeout", "BZPOPMAX (zset) timeout",
+
+	"LPUSH list (member)", "RPUSH list (member)", "LPUSH list (value)", "RPUSH list (member)", "LPUSHX list (member)", "RPUSHX list (member)",
+	"LPOP list [count]", "RPOP list [count]", "LMPOP 2 list list side [COUNT count]", "LMPOP count (list) side {COUNT count}",
+	"LMOVE list list side side", "RPOPLPUSH list list", "LLEN list", "LRANGE list index index", "LINDEX list index",
+	"LPOS list member {RANK index|COUNT count|MAXLEN count}", "LSET list index value", "LREM list index member", "LTRIM list index index",
+	"LINSERT list BEFORE member member", "LINSERT list AFTER member member", "LINSERT list AFTER member member",
+	"BLPOP (list) timeout", "BRPOP (list) timeout", "BLMOVE list list side side timeout", "BRPOPLPUSH list list timeout",
+	"BLMPOP timeout 2 list list side [COUNT count]",
+
+	"XADD stream newid (member value)", "XADD stream newid (member value)", "XADD stream newid member member", "XADD stream newid member member",
+	"XADD stream {NOMKSTREAM|MAXLEN count|MAXLEN = count|MINID id|LIMIT count} newid (member value)",
+	"XTRIM stream {MAXLEN count|MINID id|MINID = id|LIMIT count}", "XDEL stream (id)", "XLEN stream",
+	"XSETID stream newid {ENTRIESADDED count|MAXDELETEDID id}", "XRANGE stream bound bound {COUNT count}", "XREVRANGE stream bound bound {COUNT count}",
+	"XREAD {COUNT count} STREAMS stream id", "XREAD {COUNT count|NOACK} STREAMS stream stream start start",
+	"XGROUP CREATE stream group start {MKSTREAM|ENTRIESREAD index}", "XGROUP CREATE stream group 0", "XGROUP SETID stream group start [ENTRIESREAD index]",
+	"XGROUP DESTROY stream group", "XGROUP CREATECONSUMER stream group consumer", "XGROUP DELCONSUMER stream group consumer",
+	"XREADGROUP GROUP group consumer {COUNT count|NOACK} STREAMS stream >", "XREADGROUP GROUP group consumer [COUNT 2] STREAMS stream >",
+	"XREADGROUP GROUP group consumer {COUNT count} STREAMS stream stream start start", "XREADGROUP GROUP group consumer STREAMS stream 0",
+	"XACK stream group (id)", "XPENDING stream group", "XPENDING stream group [IDLE idle] bound bound count [consumer]",
+	"XCLAIM stream group consumer idle (id) {FORCE|JUSTID|RETRYCOUNT index|LASTID id}", "XAUTOCLAIM stream group consumer idle bound {COUNT count|JUSTID}",
+	"XINFO STREAM stream", "XINFO STREAM stream FULL [COUNT count]", "XINFO GROUPS stream", "XINFO CONSUMERS stream group",
+
+	"EVAL script 1 key value", "EVAL_RO script 1 key value", "EVAL script index key value",
 }
 
 // strays are sent now and then, in or out of a transaction.
@@ -59,4 +84,16 @@ var flushes = []string{"FLUSHDB {SYNC|ASYNC}", "FLUSHALL {SYNC|ASYNC}"}
 var bulkForms = []string{
 	"HSET hash (numbered index)", "SADD set (numbered)", "ZADD zset (index numbered)", "ZADD level (0 numbered)",
 	"HDEL hash (numbered)", "SREM set (numbered)", "ZREM zset (numbered)", "ZREM level (numbered)",
+	"LPUSH list (numbered)", "RPUSH list (numbered)",
+}
+
+// scripts use KEYS[1] and ARGV[1].
+var scripts = []string{
+	"return redis.call('GET', KEYS[1])", "return {redis.pcall('INCR', KEYS[1]), redis.call('TYPE', KEYS[1])}",
+	"redis.call('RPUSH', 'q1', ARGV[1]); return redis.call('LRANGE', KEYS[1], 0, 3)",
+	"redis.call('SET', 's1', ARGV[1]); redis.call('HINCRBY', KEYS[1], 'a', ARGV[1])",
+	"redis.setresp(3); return {redis.call('ZSCORE', KEYS[1], 'a'), redis.call('ZRANGE', 'l1', 0, 1, 'WITHSCORES')}",
+	"redis.call('SELECT', 1); return redis.call('APPEND', KEYS[1], tostring(tonumber(ARGV[1]) or #ARGV[1]))",
+	"local n = 0; for _, k in ipairs(redis.call('KEYS', 'n*')) do n = n + redis.call('EXISTS', k) end; return {n, redis.call('DBSIZE')}",
+	"for i = 1, 40000 do local _ = i end; return redis.call('LMOVE', 'q2', KEYS[1], 'LEFT', 'RIGHT')",
 }

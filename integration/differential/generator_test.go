@@ -13,6 +13,7 @@ import (
 type generator struct {
 	*rand.Rand
 	lives int64 // handed out so far
+	clock int   // of the ids in streams
 }
 
 // step is a command, and which of the two clients sends it.
@@ -76,6 +77,9 @@ func (g *generator) command(from []string) command {
 			c[at] = word
 		}
 	}
+	if c.is("XGROUP") { // Redis counts the words only after it has looked at the key
+		c = c[:min(len(c), 7)]
+	}
 	g.defuse(c)
 	return c
 }
@@ -114,6 +118,21 @@ func plainNumber(word string) bool {
 
 // defuse replaces the numbers that would make a reply depend on timing, or make it huge.
 func (g *generator) defuse(c command) {
+	for i, word := range c { // see laterAnswers
+		switch {
+		case c.is("LPOS") && word == "-9223372036854775808", c.is("XREAD") && word == "+":
+			c[i] = "-1"
+		case c.is("XSETID") && i == 2:
+			c[i] = strconv.Itoa(g.clock) + "-9999"
+		}
+	}
+	if c.is("XADD", "XSETID") { // an id from the future would end the stream's use
+		for i := 2; i < len(c); i++ {
+			if n, err := strconv.ParseUint(strings.TrimLeft(c[i], " +"), 10, 64); err == nil && n > uint64(g.clock)+1000 {
+				c[i] = "1"
+			}
+		}
+	}
 	for i := 2; i < len(c); i++ {
 		if !plainNumber(c[i]) {
 			continue
@@ -125,6 +144,8 @@ func (g *generator) defuse(c command) {
 			c[i] = g.life(1)
 		case n > 0 && n < math.MaxInt64-1 && (follows("PX") || i == 2 && c.is("PEXPIRE", "PSETEX")):
 			c[i] = g.life(1000)
+		case n > 0 && (i == 4 && c.is("XCLAIM", "XAUTOCLAIM") || strings.EqualFold(c[i-1], "IDLE")):
+			c[i] = longIdle
 		case i == 2 && c.is("SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER") && n != math.MinInt64:
 			c[i] = strconv.FormatInt(max(n, -1000), 10) // see manyDraws
 		case i == 2 && c.is("SETRANGE") && n > 10_000 && n < 1<<30:

@@ -41,7 +41,7 @@ func parse(raw string) (r reply, rest string) {
 	case r.head[0] == '%':
 		n *= 2
 		fallthrough
-	case r.head[0] == '*' || r.head[0] == '~':
+	case r.head[0] == '*' || r.head[0] == '>' || r.head[0] == '~':
 		r.items = make([]reply, n)
 		for i := range r.items {
 			r.items[i], rest = parse(rest)

@@ -18,9 +18,9 @@ const (
 
 // client is one connection to each server.
 type client struct {
-	sluice, redis *harness.Conn
-	multi         bool
-	queued        []command
+	sluice, redis  *harness.Conn
+	multi, watches bool
+	queued         []command
 }
 
 // run is one Sluice and one Redis, which should be in the same state.
@@ -108,6 +108,25 @@ func (r *run) do(s step) {
 			return
 		}
 	}
+	if c.is("XGROUP", "XREADGROUP", "XACK", "XCLAIM", "XAUTOCLAIM", "XSETID", "LTRIM") {
+		r.flush()
+		if r.clients[0].watches || r.clients[1].watches { // see watchedGroup and watchedTrim
+			return
+		}
+	}
+	if c.is("WATCH") { // those commands may be queued already
+		r.flush()
+		if other := r.clients[1-s.client]; other.multi {
+			return
+		}
+	}
+	if c.blocks() {
+		r.flush()
+		if !conn.multi { // there it does not wait
+			r.pending = append(r.pending, command{"MULTI"}, c, command{"EXEC"})
+			return
+		}
+	}
 	if witness := c.witness(); witness != nil {
 		r.pending = append(r.pending, witness)
 	}
@@ -172,7 +191,9 @@ func (r *run) flush() {
 		case c.is("MULTI") && !want.failed():
 			conn.multi = true
 		case c.is("EXEC") || c.is("DISCARD") && !want.failed():
-			conn.multi, conn.queued = false, nil
+			conn.multi, conn.watches, conn.queued = false, conn.watches && !conn.multi, nil
+		case c.is("WATCH"):
+			conn.watches = true
 		}
 	}
 	r.pending = r.pending[:0]
@@ -211,7 +232,8 @@ func (r *run) dump() {
 		r.pending = append(r.pending, command{"SELECT", strconv.Itoa(db)}, command{"DBSIZE"})
 		for _, key := range slices.Sorted(slices.Values(r.now(command{"KEYS", "*"}).texts())) {
 			r.pending = append(r.pending, command{"TYPE", key}, command{"PEXPIRETIME", key},
-				command{"GET", key}, command{"HGETALL", key}, command{"SMEMBERS", key}, command{"ZRANGE", key, "0", "-1", "WITHSCORES"})
+				command{"GET", key}, command{"HGETALL", key}, command{"SMEMBERS", key}, command{"ZRANGE", key, "0", "-1", "WITHSCORES"},
+				command{"LRANGE", key, "0", "-1"}, command{"XINFO", "STREAM", key, "FULL", "COUNT", "0"})
 		}
 	}
 	r.flush()

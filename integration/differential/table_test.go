@@ -13,7 +13,7 @@ const enoughToCover = 10_000
 
 // dataCommands asks Sluice's command table for Redis's data commands.
 func dataCommands(t *testing.T, conn *harness.Conn) (names []string) {
-	groups := []string{"string", "generic", "expiry", "hash", "set", "sorted-set", "transactions"}
+	groups := []string{"string", "generic", "expiry", "hash", "set", "sorted-set", "list", "stream", "transactions"}
 	for entry := range slices.Chunk(ask(conn, "COMMAND", "DOCS").items, 2) {
 		for field := range slices.Chunk(entry[1].items, 2) {
 			if field[0].text == "group" && slices.Contains(groups, field[1].text) {
@@ -50,6 +50,10 @@ func TestArityAndKeyPositions(t *testing.T) {
 	for range 3000 {
 		c := g.command(slices.Concat(forms, strays))
 		if len(c) == 1 { // see bareGetKeys
+			continue
+		}
+		if slices.ContainsFunc(c[1:min(3, len(c))], func(word string) bool { return !plainNumber(word) && strings.ContainsAny(word, "123456789") }) &&
+			(strings.Contains(c.name(), "MPOP") || strings.Contains(c.name(), "EVAL") || c.is("SINTERCARD")) { // see oddKeyCount
 			continue
 		}
 		question := slices.Concat(command{"COMMAND", "GETKEYS"}, c)

@@ -17,10 +17,12 @@ var keys = map[string][]string{
 	"hash":    {"h1", "h2", "h \x00"},
 	"set":     {"e1", "e2", "e3", "e*["},
 	"zset":    {"z1", "z2", "z\xfe"},
+	"list":    {"q1", "q2", "q\x00"},
+	"stream":  {"x1", "x2"},
 	"level":   {"l1", "l2"}, // sorted sets whose scores are mostly equal
 }
 
-var allKeys = slices.Concat(keys["string"], keys["counter"], keys["hash"], keys["set"], keys["zset"], keys["level"])
+var allKeys = slices.Concat(keys["string"], keys["counter"], keys["hash"], keys["set"], keys["zset"], keys["level"], keys["list"], keys["stream"][:1])
 
 var (
 	edgeIntegers = []string{
@@ -102,11 +104,42 @@ func (g *generator) word(pool string) string {
 	case "pattern":
 		return g.pick(patterns...)
 	case "type":
-		return g.pick("string", "hash", "set", "zset", "ZSet", "list", "none", "")
+		return g.pick("string", "hash", "set", "zset", "ZSet", "list", "stream", "none", "")
+	case "side":
+		return g.anyCase(g.pick("LEFT", "RIGHT"))
+	case "extreme":
+		return g.anyCase(g.pick("MIN", "MAX"))
+	case "timeout":
+		return g.pick("0", "1", "0.5", "1", "1", "-1", "x", "")
+	case "script":
+		return g.pick(scripts...)
+	case "group":
+		return g.pick("g", "g", "g", "g\x00", "")
+	case "consumer":
+		return g.pick("c", "c1", "c\x00", "")
+	case "idle":
+		return g.pick("0", "0", "0", "-1", longIdle, "x")
+	case "newid":
+		g.clock += g.IntN(2)
+		return g.pick(g.id(0), g.id(0), strconv.Itoa(g.clock)+"-*", strconv.Itoa(g.clock)+"-*", strconv.Itoa(g.clock)+"-*", g.word("id"))
+	case "id":
+		return g.pick(g.id(8), g.id(8), g.id(30), g.id(30), g.pick("0", "0-0", "0-1", "1-", "-1", "x", "1-1-1", "18446744073709551616"))
+	case "bound":
+		return g.pick("-", "+", "-", "+", g.word("id"), "("+g.word("id"))
+	case "start":
+		return g.pick("$", ">", "0", "0", g.word("id"))
 	case "option":
 		return g.pick(options...)
 	}
 	return g.anyCase(pool)
+}
+
+// longIdle is more milliseconds than a run takes.
+const longIdle = "100000000"
+
+// id returns that of a stream's entry, from so far back.
+func (g *generator) id(back int) string {
+	return g.between(max(g.clock-back, 0), g.clock) + g.pick("", "-0", "-0", "-1", "-2")
 }
 
 func (g *generator) anyCase(word string) string {

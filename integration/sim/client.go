@@ -116,6 +116,9 @@ func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Objec
 			err = perform(key.Type, command, k, change)
 		} else {
 			command.Clock, command.Writer, command.Level2 = clockAt(n.session.Now()), uint64(origin), change.Level2
+			if command.Kind == oracle.Listed {
+				command.Elements = n.chooseElements(command, crdt.Open(k, n.session.Now()))
+			}
 			err = errUndecidable
 			if !n.history.Ties(key, command, seen) {
 				err = performOnObject(command, k, change, source)
@@ -203,6 +206,7 @@ func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) 
 	want := n.history.Value(key, view)
 	switch {
 	case got.Equal(want) && key.Type == oracle.Redis:
+		n.seeOrder(elementNames(crdt.Open(k, 0)))
 		now := n.session.Now()
 		if shown := crdt.Open(k, now).Kind != crdt.None; shown != want.Live(clockAt(now)) {
 			n.fail(Value, "%s holds %v as %v, and showing it at %d is %t", n.name, key, want, now.UnixMilli(), shown)

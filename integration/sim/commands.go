@@ -18,7 +18,7 @@ func keyID(key oracle.Key) crdt.KeyID {
 }
 
 func removes(v oracle.Verb) bool {
-	return v != oracle.Inc && v != oracle.Dec && v != oracle.Set && v != oracle.Ins && v != oracle.Append && v != oracle.SetRange && v != oracle.Copy && v != oracle.Expire
+	return v != oracle.Inc && v != oracle.Dec && v != oracle.Set && v != oracle.Ins && v != oracle.Append && v != oracle.SetRange && v != oracle.Copy && v != oracle.Expire && v != oracle.Deliver
 }
 
 // perform turns one of the oracle's commands into a call of crdt.

@@ -13,6 +13,7 @@ import (
 
 var kinds = [...]crdt.Kind{
 	oracle.NoKind: crdt.None, oracle.String: crdt.String, oracle.Hash: crdt.Hash, oracle.Members: crdt.Set, oracle.Ranked: crdt.ZSet,
+	oracle.Listed: crdt.List, oracle.Entries: crdt.Stream,
 }
 
 func clockAt(t crdt.Time) oracle.Clock {
@@ -39,6 +40,10 @@ func performOnObject(c oracle.Command, k *crdt.Key, change *crdt.Change, source 
 	case c.Verb == oracle.Expire && o.Kind != crdt.None:
 		o.Expire(change, c.Deadline)
 	case o.Kind != crdt.None && o.Kind != kind:
+	case kind == crdt.List:
+		performOnList(c, &o, change)
+	case kind == crdt.Stream:
+		performOnStream(c, o.Stream(), change)
 	case c.Verb == oracle.Append:
 		o.WriteAt(change, o.TextLen(), []byte(c.Value))
 	case c.Verb == oracle.SetRange:
@@ -93,6 +98,12 @@ func objectValue(k *crdt.Key) oracle.Value {
 		text := string(o.Text())
 		v.Items = []oracle.Item{{Value: text}}
 		expect(o.TextLen() == len(text) && string(o.TextRange(len(text)/3, len(text)/2)) == text[len(text)/3:len(text)/2], "a part")
+		return v
+	}
+	if o.Kind == crdt.List || o.Kind == crdt.Stream {
+		items := sequenceItems(&o, expect)
+		v.Items = append(v.Items, items...)
+		slices.SortFunc(v.Items, func(a, b oracle.Item) int { return cmp.Compare(a.Field, b.Field) })
 		return v
 	}
 	var ranked []crdt.Scored

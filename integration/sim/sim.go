@@ -49,11 +49,13 @@ func (v *Violation) Error() string { return string(v.Check) + ": " + v.Detail }
 
 // run is one simulated cluster.
 type run struct {
-	random *rand.Rand
-	plan   plan
-	trace  io.Writer // may be nil
-	tally  Tally
-	failed *Violation
+	order    oracle.Order
+	elements int // of lists, so far
+	random   *rand.Rand
+	plan     plan
+	trace    io.Writer // may be nil
+	tally    Tally
+	failed   *Violation
 
 	elapsed   time.Duration
 	nodes     []*node

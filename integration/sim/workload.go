@@ -19,7 +19,7 @@ func (n *node) newCommand(key oracle.Key) oracle.Command {
 }
 
 func (r *run) newKind() oracle.Kind {
-	return oneOf(r, oracle.String, oracle.String, oracle.Hash, oracle.Hash, oracle.Members, oracle.Ranked)
+	return oneOf(r, oracle.String, oracle.String, oracle.Hash, oracle.Hash, oracle.Members, oracle.Ranked, oracle.Listed, oracle.Entries)
 }
 
 // newRedisCommand counts in quarters, which the oracle adds up exactly.
@@ -36,12 +36,14 @@ func (n *node) newRedisCommand(key oracle.Key) oracle.Command {
 		r.tally[partialWrites]++
 		part := strings.Repeat(string(rune('o'+len(r.writes)%12)), oneOf(r, 1, 700, 1500, 4500))
 		return oracle.Command{Verb: oneOf(r, oracle.Append, oracle.Append, oracle.SetRange), Kind: c.Kind, Value: part, Number: oneOf[uint64](r, 0, 1000, 3072, 9000)}
-	case c.Kind != oracle.Members && r.chance(p.countRate):
+	case c.Kind != oracle.Members && c.Kind < oracle.Listed && r.chance(p.countRate):
 		c.Verb, field = oracle.Inc, "a"
 	case r.chance(0.1):
 		return oracle.Command{Verb: oracle.Del}
 	case r.chance(p.expiryRate):
 		return oracle.Command{Verb: oracle.Expire, Deadline: oneOf(r, 0, deadline, deadline, deadline)}
+	case c.Kind >= oracle.Listed:
+		return r.newSequenceCommand(c.Kind)
 	case c.Kind == oracle.String:
 		c.Verb = oneOf(r, oracle.Set, oracle.Set, oracle.Inc, oracle.Inc, oracle.Inc, oracle.Append)
 		if r.chance(2 * p.expiryRate) {

@@ -8,6 +8,8 @@ type RestoreRequest struct {
 	Flush   bool   `json:"flush"`
 	Match   bool   `json:"match"`
 	Moment  Moment `json:"moment,omitzero"` // needed to begin
+	// NeedsLevel2 says that the keys include a list, a stream or a function.
+	NeedsLevel2 bool `json:"needs_level_2,omitempty"`
 }
 
 // Moment is a point in one cluster's history.

@@ -29,6 +29,8 @@ var kinds = map[string]struct {
 	"hash":   {"HLEN", "HSCAN", "HSET", 2},
 	"set":    {"SCARD", "SSCAN", "SADD", 1},
 	"zset":   {"ZCARD", "ZSCAN", "ZADD", 2},
+	"list":   {"LLEN", "", "RPUSH", 1},
+	"stream": {length: "XLEN"}, // see stream.go
 }
 
 // database copies one numbered database.
@@ -77,6 +79,17 @@ func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err 
 	if err != nil {
 		return nil, SourceError{err}
 	}
+	for _, k := range keys {
+		if k.kind != "stream" {
+			continue
+		}
+		if err := d.copyStream(ctx, k); changedType(err) {
+			again = d.retry(again, k)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	keys = slices.DeleteFunc(keys, func(k *key) bool { return k.kind == "stream" })
 	for len(keys) > 0 {
 		n, cost := 1, keys[0].cost
 		for ; n < len(keys) && cost+keys[n].cost <= roundBytes; n++ {
@@ -98,18 +111,22 @@ func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err 
 			}
 		}
 		for _, k := range changed {
-			k.tries++
-			if k.tries < maxTries {
-				again = append(again, &key{name: k.name, tries: k.tries})
-			} else {
-				d.skip(k, "its type keeps changing")
-			}
+			again = d.retry(again, k)
 		}
 		clear(keys[:n]) // lets go of the pages
 		keys = append(unfinished, keys[n:]...)
 		d.advance(0)
 	}
 	return again, nil
+}
+
+// retry adds a key that has changed its type, unless it has done that too often.
+func (d database) retry(again []*key, k *key) []*key {
+	if k.tries+1 == maxTries {
+		d.skip(k, "its type keeps changing")
+		return again
+	}
+	return append(again, &key{name: k.name, tries: k.tries + 1})
 }
 
 func (d database) refusal(k *key) string {

@@ -26,11 +26,12 @@ const (
 
 // Import is one copy.
 type Import struct {
-	From, To func(db int) *redis.Client // each result is closed after use
-	DBs      map[int]int64              // the databases to copy, with about how many keys each holds
-	Match    string                     // empty means all keys
-	DryRun   bool
-	Progress func(done, total int64)
+	From, To  func(db int) *redis.Client // each result is closed after use
+	DBs       map[int]int64              // the databases to copy, with about how many keys each holds
+	Match     string                     // empty means all keys
+	Functions bool                       // copy those too
+	DryRun    bool
+	Progress  func(done, total int64)
 
 	result Result
 	seen   int64
@@ -38,11 +39,13 @@ type Import struct {
 
 // Result is what an import did.
 type Result struct {
-	DryRun   bool             `json:"dry_run"`
-	Keys     int64            `json:"keys"`
-	ByType   map[string]int64 `json:"keys_by_type"`
-	Expiring int64            `json:"expiring"`
-	Vanished int64            `json:"vanished"` // deleted or expired on the source before they were read
+	DryRun          bool             `json:"dry_run"`
+	Keys            int64            `json:"keys"`
+	ByType          map[string]int64 `json:"keys_by_type"`
+	Expiring        int64            `json:"expiring"`
+	Libraries       int              `json:"libraries"`        // of functions
+	LibrariesHidden bool             `json:"libraries_hidden"` // the source has refused to list them
+	Vanished        int64            `json:"vanished"`         // deleted or expired on the source before they were read
 
 	Skipped         int64            `json:"skipped"`
 	SkippedByReason map[string]int64 `json:"skipped_by_reason"`
@@ -83,7 +86,28 @@ func (im *Import) Run(ctx context.Context) (Result, error) {
 			return im.result, err
 		}
 	}
-	return im.result, nil
+	if !im.Functions {
+		return im.result, nil
+	}
+	d := database{Import: im, from: im.From(0), to: im.To(0)}
+	err := errors.Join(d.copyLibraries(ctx), d.from.Close(), d.to.Close())
+	return im.result, err
+}
+
+func (d database) copyLibraries(ctx context.Context) error {
+	libraries, err := d.from.FunctionList(ctx, redis.FunctionListQuery{WithCode: true}).Result()
+	d.result.LibrariesHidden = redis.HasErrorPrefix(err, "NOPERM")
+	if d.result.LibrariesHidden || redis.HasErrorPrefix(err, "unknown command") { // before Redis 7 there are none
+		return nil
+	} else if err != nil {
+		return SourceError{err}
+	}
+	pipe := d.to.Pipeline()
+	for _, library := range libraries {
+		pipe.FunctionLoadReplace(ctx, library.Code)
+	}
+	d.result.Libraries = len(libraries)
+	return d.commit(ctx, pipe)
 }
 
 func (im *Import) advance(keys int) {

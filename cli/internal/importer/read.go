@@ -61,8 +61,12 @@ func (d database) read(ctx context.Context, keys []*key) (read, changed, gone []
 	pipe, asked := d.from.Pipeline(), time.Now().UnixMilli()
 	pages, lives := make([]redis.Cmder, len(keys)), make([]*redis.Cmd, len(keys))
 	for i, k := range keys {
-		pages[i] = redis.NewStringCmd(ctx, "GET", k.name)
-		if k.kind != "string" {
+		switch k.kind {
+		case "string":
+			pages[i] = redis.NewStringCmd(ctx, "GET", k.name)
+		case "list":
+			pages[i] = redis.NewStringSliceCmd(ctx, "LRANGE", k.name, k.cursor, k.cursor+pageSize-1)
+		default:
 			pages[i] = redis.NewScanCmd(ctx, nil, kinds[k.kind].scan, k.name, k.cursor, "COUNT", pageSize)
 		}
 		_ = pipe.Process(ctx, pages[i])         // it only queues
@@ -100,6 +104,11 @@ func (k *key) take(reply redis.Cmder) {
 	switch reply := reply.(type) {
 	case *redis.ScanCmd:
 		k.page, k.cursor = reply.Val()
+	case *redis.StringSliceCmd:
+		k.page, k.cursor = reply.Val(), k.cursor+pageSize
+		if len(k.page) < pageSize {
+			k.cursor = 0
+		}
 	case *redis.StringCmd:
 		if reply.Err() == nil {
 			k.page = []string{reply.Val()}

@@ -26,9 +26,7 @@ async function start(url) {
   async function visit(path, cookie = "") {
     const response = await fetch(`http://127.0.0.1:${server.address().port}${path}`, { headers: { cookie } });
     assert.equal(response.status, 200);
-    const page = { text: await response.text(), cookie: response.headers.get("set-cookie")?.split(";")[0] };
-    await client.sendCommand(["SYSTEM", "SYNC", "0"]);
-    return page;
+    return { text: await response.text(), cookie: response.headers.get("set-cookie")?.split(";")[0] };
   }
   return { client, store, server, visit };
 }

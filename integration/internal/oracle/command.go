@@ -42,6 +42,8 @@ const (
 	Append   Verb = "APPEND"
 	SetRange Verb = "SETRANGE" // at the offset Number
 	Expire   Verb = "EXPIRE"   // PERSIST, with no deadline
+	Deliver  Verb = "DELIVER"  // to a stream's group; see sequence.go
+	Ack      Verb = "XACK"
 	Copy     Verb = "COPY"
 	Sweep    Verb = "SWEEP"   // of any type
 	Wipe     Verb = "FLUSHDB" // of no key; see RecordWipe
@@ -74,6 +76,7 @@ type Command struct {
 	Clock    Clock
 	Level2   bool    // so long strings are written in pieces
 	Writer   uint64  // one for each life of a node
+	Elements []Item  // of a list: those that it adds, sets or removes, by their names
 	Source   *Value  // of a Copy
 	Stable   *Writes // of a Sweep: what every member has
 }
@@ -85,6 +88,9 @@ func (c Command) String() string {
 	}
 	if c.Path != "" {
 		text += " at " + Abridge(c.Path)
+	}
+	for _, element := range c.Elements {
+		text += " " + element.Field
 	}
 	for _, leaf := range c.Leaves {
 		text += fmt.Sprintf(" %s=%s", leaf.Path, Abridge(leaf.JSON))

@@ -50,6 +50,10 @@ func effectOf(c Command, seen []*fact) effect {
 	case c.Verb == Expire && live:
 		return effect{undoes: func(f *fact) bool { return hidden(f) || f.verb == Expire }, states: []fact{{verb: Expire, life: old.life, deadline: c.Deadline}}}
 	case live && o.kind != c.Kind:
+	case c.Kind == Listed:
+		return listEffect(c, v, hidden)
+	case c.Kind == Entries:
+		return streamEffect(c, v, hidden)
 	case c.Verb == Set:
 		return effect{undoes: replaced, states: []fact{written}}
 	case c.Verb == Append || c.Verb == SetRange:
@@ -121,7 +125,7 @@ func (h *History) Ties(key Key, c Command, seen Writes) bool {
 		return slices.ContainsFunc(e.patched.patches, func(p *patch) bool { return p.time == e.patch.time })
 	}
 	return slices.ContainsFunc(e.states, func(f fact) bool {
-		return f.verb == Set && f.kind != Members && slices.ContainsFunc(h.facts[key], func(o *fact) bool {
+		return f.verb == Set && f.kind != Members && f.kind < Listed && slices.ContainsFunc(h.facts[key], func(o *fact) bool {
 			return o.verb == Set && o.kind == f.kind && o.path == f.path && o.number == f.number
 		})
 	})

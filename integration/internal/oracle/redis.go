@@ -17,9 +17,13 @@ const (
 	Hash
 	Members
 	Ranked
+	Listed
+	Entries // a stream
 )
 
-func (k Kind) String() string { return [...]string{"none", "string", "hash", "set", "zset"}[k] }
+func (k Kind) String() string {
+	return [...]string{"none", "string", "hash", "set", "zset", "list", "stream"}[k]
+}
 
 // Clock is a node's time of day.
 type Clock struct {
@@ -47,14 +51,14 @@ func newObject(facts []*fact) object {
 	return o
 }
 
-// slot returns the latest value of a field, or the zero fact, and its increments.
+// slot returns the latest value of a field (in a list or a stream, the greatest), or the zero fact, and its increments.
 func (o object) slot(field string) (latest fact, steps []*fact) {
 	for _, f := range o.facts {
 		switch {
 		case f.verb == Expire || f.kind != o.kind || f.path != field:
 		case f.verb == Inc:
 			steps = append(steps, f)
-		case f.number > latest.number:
+		case o.kind >= Listed && f.value >= latest.value, o.kind < Listed && f.number > latest.number:
 			latest = *f
 		}
 	}
@@ -115,6 +119,9 @@ func (o object) value() Value {
 		if f.verb != Expire && f.kind == o.kind && v.find(f.path) == nil {
 			v.Items = append(v.Items, Item{Field: f.path, Value: o.text(f.path)})
 		}
+	}
+	if o.kind == Entries {
+		v.addLastID()
 	}
 	slices.SortFunc(v.Items, func(a, b Item) int { return cmp.Compare(a.Field, b.Field) })
 	return v

@@ -58,14 +58,14 @@ func (w world) Parse(body []byte) (decision.Job, error) {
 	return j, json.Unmarshal(body, &j.command)
 }
 
-func (j *job) Keys() []crdt.KeyID { return []crdt.KeyID{turnKey, jobsKey} }
+func (j *job) Intent() storage.Intent { return storage.Intent{Keys: []crdt.KeyID{turnKey, jobsKey}} }
 
 func (j *job) Run(trial *storage.Trial, have crdt.Vector) []byte {
 	n, s, r := j.on, trial.Session(), result{Call: j.Call, Saw: j.Saw}
 	if n.trial != trial {
 		n.trial, n.results = trial, nil
 	}
-	n.check(s.Atomically(storage.Intent{Keys: j.Keys(), Writes: j.Verb != read}, func() error {
+	n.check(s.Atomically(storage.Intent{Keys: j.Intent().Keys, Writes: j.Verb != read}, func() error {
 		r.Turn = n.readTurn(s)
 		changed, err := s.ChangedSince(j.Watched, have)
 		n.tally["lost watches"] += count(changed)

@@ -7,6 +7,9 @@ import (
 	"strconv"
 )
 
+// MaxArgument is the longest that a command can have.
+const MaxArgument = 64 << 20
+
 // Is reports whether arg is the given word, in any case.
 func Is(arg []byte, word string) bool {
 	return len(arg) == len(word) && bytes.EqualFold(arg, []byte(word))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -27,15 +28,18 @@ type Caller interface {
 
 // Context is what a handler works with.
 type Context struct {
-	Out     Reply
-	Session *storage.Session
-	DB      int // the selected database
-	Caller  Caller
+	Out        Reply
+	Session    *storage.Session
+	DB         int // the selected database
+	Caller     Caller
+	Subscribed bool // to some channel or pattern
 	// Lifetime ends when the node stops. It is for work that runs to its end whether or not the caller stays.
 	Lifetime context.Context
 	// Scratch is room in which a handler can build a short value without allocating.
 	Scratch [256]byte
 
+	announcer
+	runner       *Runner
 	object       crdt.Object // kept here so that passing it on allocates nothing
 	hits, misses int64       // until the Runner publishes them
 }
@@ -78,7 +82,12 @@ func (c *Context) view(k *crdt.Key, kind crdt.Kind) (*crdt.Object, error) {
 
 // Open returns a Redis key that is unset or of the given kind. It lasts until the next key is used.
 func (c *Context) Open(name []byte, kind crdt.Kind) (*crdt.Object, error) {
-	k, err := c.Session.Read(c.Key(crdt.Redis, name))
+	return c.OpenAt(c.Key(crdt.Redis, name), kind)
+}
+
+// OpenAt is Open for a key of any database.
+func (c *Context) OpenAt(id crdt.KeyID, kind crdt.Kind) (*crdt.Object, error) {
+	k, err := c.Session.Read(id)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +99,7 @@ func (c *Context) Lookup(name []byte, kind crdt.Kind) (*crdt.Object, error) {
 	o, err := c.Open(name, kind)
 	if err == nil && o.Kind == crdt.None {
 		c.misses++
+		c.Announce(missed, name)
 	} else {
 		c.hits++
 	}
@@ -106,20 +116,49 @@ func (c *Context) Change(name []byte, kind crdt.Kind, describe Edit) error {
 
 // ChangeAt is Change for a key of any database.
 func (c *Context) ChangeAt(id crdt.KeyID, kind crdt.Kind, describe Edit) error {
-	return c.Session.Write(id, func(k *crdt.Key, change *crdt.Change) error { return c.describeOn(k, change, kind, describe) })
+	err := c.Session.Write(id, func(k *crdt.Key, change *crdt.Change) error { return c.describeOn(k, change, kind, describe) })
+	if c.wanted != 0 && err == nil {
+		c.announceWrite(id, true)
+	}
+	return err
 }
 
 // Shrink makes a write that is accepted when memory or disk is short.
 func (c *Context) Shrink(name []byte, kind crdt.Kind, describe Edit) error {
-	return c.Session.Shrink(c.Key(crdt.Redis, name), func(k *crdt.Key, change *crdt.Change) error {
-		return c.describeOn(k, change, kind, describe)
-	})
+	return c.ShrinkAt(c.Key(crdt.Redis, name), kind, describe)
+}
+
+// ShrinkAt is Shrink for a key of any database.
+func (c *Context) ShrinkAt(id crdt.KeyID, kind crdt.Kind, describe Edit) error {
+	err := c.Session.Shrink(id, func(k *crdt.Key, change *crdt.Change) error { return c.describeOn(k, change, kind, describe) })
+	if c.wanted != 0 && err == nil {
+		c.announceWrite(id, false)
+	}
+	return err
 }
 
 func (c *Context) describeOn(k *crdt.Key, change *crdt.Change, kind crdt.Kind, describe Edit) error {
 	o, err := c.view(k, kind)
-	if err != nil {
+	if err == nil {
+		err = describe(o, change)
+	}
+	if c.wanted != 0 && err == nil {
+		c.noteWrite(o, change)
+	}
+	return err
+}
+
+// invoke runs a call's handler, once.
+func (c *Context) invoke(call Call) error {
+	if err := c.runner.refusesWrite(call.cmd); err != nil {
 		return err
 	}
-	return describe(o, change)
+	c.As(call.cmd.event)
+	return call.cmd.Run(c, call.args)
+}
+
+// Rivalled reports whether another node may be judging the same condition at this moment, as in a local database.
+func (c *Context) Rivalled() bool {
+	r := c.runner
+	return !r.judges && r.facts.HasPeers && (r.peers == nil || r.modes[c.DB] == raftfsm.Local)
 }

@@ -63,7 +63,7 @@ func unknownSubcommand(parent *Command, args [][]byte) error {
 	case parent.Has(Jylis):
 		return BadArgument(fmt.Sprintf("unknown operation '%s'", Excerpt(args[0])))
 	}
-	return Failf("unknown subcommand '%s'. Try %s HELP.", Excerpt(args[0]), parent.Name)
+	return Failf("unknown subcommand '%s'. Try %s HELP.", Excerpt(CString(args[0])), parent.Name)
 }
 
 // UnknownOutcome is the error line for a write whose batch could not be committed.

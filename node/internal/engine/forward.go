@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 
@@ -75,6 +76,10 @@ func (r *Runner) decide(q decision.Question, j *job) (codec.Reader, error) {
 	if refusal, ok := errors.AsType[*admin.Error](err); ok && refusal.Code == admin.Loading {
 		r.undecided = err
 	}
+	if j != nil && !j.spelled && bytes.Equal(result.Reply, []byte{verdictLacks}) {
+		j.spell(r.table)
+		return r.decide(q, j)
+	}
 	if result.Wrote {
 		r.ctx.Session.CountAsWritten(result.After)
 	}
@@ -89,6 +94,7 @@ func (r *Runner) playReply(cmd *Command, tape *codec.Reader, out Reply) error {
 	failed := r.table.play(tape, out)
 	r.ctx.hits += int64(tape.Uvarint())
 	r.ctx.misses += int64(tape.Uvarint())
+	r.ctx.outgoing = append(r.ctx.outgoing, tape.Bytes()...)
 	if tape.Err() != nil {
 		out.Truncate(start)
 		return errUnreadableVerdict

@@ -111,7 +111,8 @@ func wordIf(condition bool, word string) string {
 func (cmd *Command) flags() []string {
 	return []string{
 		wordIf(cmd.Has(Writes), "write"), wordIf(cmd.Has(Reads) && !cmd.Has(Immediate), "readonly"), wordIf(cmd.Has(Grows), "denyoom"),
-		wordIf(cmd.Has(AdminOnly), "admin"), wordIf(cmd.Has(BeforeAuth), "no_auth"), wordIf(cmd.Keys.counted, "movablekeys"),
+		wordIf(cmd.Has(AdminOnly), "admin"), wordIf(cmd.Has(BeforeAuth), "no_auth"), wordIf(cmd.Keys.movable(), "movablekeys"),
+		wordIf(cmd.Wait != nil, "blocking"), wordIf(cmd.Run != nil && !cmd.FitsScript(), "noscript"), wordIf(cmd.group == "pubsub", "pubsub"),
 	}
 }
 
@@ -119,6 +120,7 @@ func (cmd *Command) categories() []string {
 	return []string{
 		wordIf(cmd.Has(Writes), "@write"), wordIf(cmd.Has(Reads), "@read"), wordIf(cmd.Has(AdminOnly), "@admin"),
 		wordIf(cmd.Has(AdminOnly), "@dangerous"), wordIf(cmd.Has(Blocking), "@slow"), wordIf(cmd.group == "connection", "@connection"),
+		wordIf(cmd.Wait != nil, "@blocking"), wordIf(cmd.group == "pubsub", "@pubsub"), wordIf(cmd.group == "scripting", "@scripting"),
 	}
 }
 
@@ -159,21 +161,25 @@ func (t *Table) commandGetKeys(c *Context, words [][]byte) error {
 		return Failf("The command has no key arguments")
 	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
 		return Failf("Invalid number of arguments specified for command")
-	case cmd.Keys.counted && !countsKeys(args):
-		return Failf("Invalid arguments specified for command")
-	default:
-		Bulks(c.Out, slices.Collect(cmd.Keys.among(args)))
-		return nil
 	}
+	switch first, last, valid := cmd.Keys.span(args); {
+	case valid && first <= last:
+		Bulks(c.Out, slices.Collect(cmd.Keys.among(args)))
+	case cmd.Has(RunsScript): // it may have none
+		c.Out.Array(0)
+	default:
+		return Failf("Invalid arguments specified for command")
+	}
+	return nil
 }
 
 // positions returns the first key among all of a command's words, the last and the step, as COMMAND INFO gives them.
 func (cmd *Command) positions() (first, last, step int64) {
 	r, skip := cmd.Keys, cmd.nameWords()
-	if r.step == 0 || r.counted {
+	if r.step == 0 || r.movable() {
 		return 0, 0, 0
 	}
-	last = -1
+	last = int64(r.last)
 	if r.last >= 0 {
 		last = int64(skip + r.last)
 	}
@@ -193,10 +199,7 @@ func keySpec(c *Context, cmd *Command) {
 	statusSet(c, flags)
 	c.Out.BulkString("begin_search")
 	c.Out.Map(2)
-	TextField(c.Out, "type", "index")
-	c.Out.BulkString("spec")
-	c.Out.Map(1)
-	IntField(c.Out, "index", int64(cmd.nameWords()))
+	beginSearch(c, cmd)
 	c.Out.BulkString("find_keys")
 	c.Out.Map(2)
 	TextField(c.Out, "type", search)
@@ -210,5 +213,20 @@ func keySpec(c *Context, cmd *Command) {
 	}
 	IntField(c.Out, "lastkey", int64(r.last))
 	IntField(c.Out, "keystep", int64(r.step))
-	IntField(c.Out, "limit", 0)
+	IntField(c.Out, "limit", int64(2*countTrue(r.streams)))
+}
+
+func beginSearch(c *Context, cmd *Command) {
+	if cmd.Keys.streams {
+		TextField(c.Out, "type", "keyword")
+		c.Out.BulkString("spec")
+		c.Out.Map(2)
+		TextField(c.Out, "keyword", "STREAMS")
+		IntField(c.Out, "startfrom", int64(cmd.minArgs-2))
+		return
+	}
+	TextField(c.Out, "type", "index")
+	c.Out.BulkString("spec")
+	c.Out.Map(1)
+	IntField(c.Out, "index", int64(cmd.nameWords()+cmd.Keys.first-countTrue(cmd.Keys.counted)))
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/decision"
@@ -23,6 +24,7 @@ type job struct {
 	runner      *Runner
 	nests       bool // see Reply.NestsPairs
 	transaction bool
+	spelled     bool // the caller has done what it can about a verdictLacks
 	watched     []storage.WatchedKey
 	calls       []placed
 	plan        Plan // of all of them
@@ -38,10 +40,12 @@ type placed struct {
 const (
 	jobNests       = 1
 	jobTransaction = 2
+	jobSpelled     = 4
 
 	verdictRan     = 1
 	verdictChanged = 2 // a watched key has
 	verdictFailed  = 3 // the transaction as a whole, with the code and the message that follow
+	verdictLacks   = 4 // something that a call refers to, so nothing has been run; see Referrer
 )
 
 func (j *job) encode() []byte {
@@ -51,6 +55,9 @@ func (j *job) encode() []byte {
 	}
 	if j.transaction {
 		flags |= jobTransaction
+	}
+	if j.spelled {
+		flags |= jobSpelled
 	}
 	body := binary.AppendUvarint([]byte{flags}, uint64(len(j.watched)))
 	for _, w := range j.watched {
@@ -70,9 +77,9 @@ func (j *job) encode() []byte {
 type Judge struct{ runner *Runner }
 
 // NewJudge returns a Judge whose commands are counted where they were called, and not in this Table.
-func (t *Table) NewJudge() Judge {
-	r := t.NewRunner(context.Background(), nil)
-	r.uncounted = true
+func (t *Table) NewJudge(lifetime context.Context, node Node) Judge {
+	r := t.NewRunner(lifetime, nil)
+	r.node, r.judges = node, true
 	return Judge{r}
 }
 
@@ -84,7 +91,7 @@ func (judge Judge) Parse(body []byte) (decision.Job, error) {
 	}
 	r := codec.NewReader(body)
 	flags := r.Byte()
-	j.nests, j.transaction = flags&jobNests != 0, flags&jobTransaction != 0
+	j.nests, j.transaction, j.spelled = flags&jobNests != 0, flags&jobTransaction != 0, flags&jobSpelled != 0
 	for range r.Count(4) {
 		w := storage.WatchedKey{ID: crdt.ReadKeyID(&r), Live: r.Byte() != 0, Cells: int(r.Uvarint())}
 		j.watched, j.plan.Keys = append(j.watched, w), append(j.plan.Keys, w.ID)
@@ -105,27 +112,47 @@ func (judge Judge) Parse(body []byte) (decision.Job, error) {
 	return j, r.Err()
 }
 
-// Keys implements decision.Job.
-func (j *job) Keys() []crdt.KeyID { return j.plan.Keys }
+// Intent implements decision.Job.
+func (j *job) Intent() storage.Intent { return j.plan.Intent }
+
+// spell follows a verdictLacks.
+func (j *job) spell(table *Table) {
+	j.spelled, j.calls = true, slices.Clone(j.calls)
+	for i, call := range j.calls {
+		if call.cmd.Refers == nil {
+			continue
+		}
+		if words := call.cmd.Refers.Spell(call.args); words != nil {
+			j.calls[i].cmd, j.calls[i].args = table.Find(words)
+		}
+	}
+}
+
+func (call placed) lacks() bool { return call.cmd.Refers != nil && call.cmd.Refers.Lacks(call.args) }
 
 // Run implements decision.Job.
 func (j *job) Run(trial *storage.Trial, have crdt.Vector) []byte {
+	if !j.spelled && slices.ContainsFunc(j.calls, placed.lacks) {
+		return []byte{verdictLacks}
+	}
 	r, out := j.runner, &tape{nests: j.nests}
+	r.findFacts()
 	r.ctx.Session = trial.Session()
-	defer func() { r.ctx, r.tally.counts = Context{Lifetime: r.ctx.Lifetime}, r.tally.counts[:0] }()
+	defer func() { r.ctx, r.tally.counts = Context{Lifetime: r.ctx.Lifetime, runner: r}, r.tally.counts[:0] }()
 	if j.transaction {
 		j.runTogether(out, have)
 		return out.bytes
 	}
 	out.tag(verdictRan)
 	for i, call := range j.calls {
-		if i > 0 && max(trial.Size(), out.Len()) > decision.FullBatch {
+		if i > 0 && (max(trial.Size(), out.Len()) > decision.FullBatch || trial.Long()) {
 			break
 		}
 		start, plan := out.Len(), Plan{DB: call.db}
 		plan.add(call.Call)
 		if err := trial.Session().Atomically(plan.Intent, func() error { return j.runOne(call, out) }); err != nil {
 			out.Truncate(start)
+			r.ctx.outgoing = nil
 			out.Error(call.cmd.Explain(err).Error())
 			j.endReply(out)
 		}
@@ -135,16 +162,17 @@ func (j *job) Run(trial *storage.Trial, have crdt.Vector) []byte {
 
 func (j *job) runOne(call placed, out *tape) error {
 	j.runner.ctx.DB = call.db
-	defer j.endReply(out)
-	return j.runner.Run(call.Call, out)
+	err := j.runner.Run(call.Call, out)
+	j.endReply(out)
+	return err
 }
 
-// endReply closes a reply with the keys that its command has found and missed.
+// endReply closes a reply with the keys that its command has found and missed, and the messages that it has published.
 func (j *job) endReply(out *tape) {
 	c := &j.runner.ctx
 	out.number(tagEnd, uint64(c.hits))
-	out.bytes = binary.AppendUvarint(out.bytes, uint64(c.misses))
-	c.hits, c.misses = 0, 0
+	out.bytes = codec.AppendLongBytes(binary.AppendUvarint(out.bytes, uint64(c.misses)), c.outgoing)
+	c.hits, c.misses, c.outgoing = 0, 0, c.outgoing[:0]
 }
 
 var errChanged = errors.New("a watched key has changed")

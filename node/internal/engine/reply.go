@@ -4,7 +4,7 @@ package engine
 // map follow the call that opens it. No method keeps a slice that it is given.
 type Reply interface {
 	OK()
-	// Status is a short word or line, which must not come from a client.
+	// Status is a short word or line, which holds no line end.
 	Status(text string)
 	// Error is a line whose first word is its code.
 	Error(line string)
@@ -17,6 +17,10 @@ type Reply interface {
 	BulkString(text string)
 	// Verbatim is text for people, which tools print without quoting.
 	Verbatim(text string)
+	// Formatted, Bool and BigNumber are the types of RESP3 that only a script gives. format has three letters.
+	Formatted(format, text string)
+	Bool(b bool)
+	BigNumber(digits string)
 	Null()
 	NullArray()
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -29,6 +30,12 @@ type Row struct {
 	Options   func(args [][]byte) Agreement
 	// Plan corrects what an atomic step expects of the command, if Keys cannot say it all.
 	Plan func(step *Plan, args [][]byte)
+	// Event is the keyspace notification of its writes. Empty means its own name.
+	Event string
+	// Wait returns what a call waits for, or nil if it does not, or if its arguments are wrong.
+	Wait func(args [][]byte) *Wait
+	// Refers is nil for most commands.
+	Refers Referrer
 	// Element returns the element and the score that the words after the key name. It is
 	// only for speed, and only for a command whose first such word is not the element.
 	Element func(args [][]byte) (name []byte, score float64, ok bool)
@@ -38,9 +45,11 @@ type Row struct {
 type Group struct {
 	Name    string
 	Summary string
-	Route   Route     // of the rows that have none
-	Traits  Trait     // added to every row's
-	KeyType crdt.Type // of the keys that the rows name
+	Route   Route         // of the rows that have none
+	Traits  Trait         // added to every row's
+	KeyType crdt.Type     // of the keys that the rows name
+	Events  pubsub.Events // the class of the rows' keyspace notifications
+	Level   raftfsm.Level // of the rows that have none
 	Rows    []Row
 }
 
@@ -62,21 +71,25 @@ type Trait uint
 
 // The traits.
 const (
-	Reads          Trait = 1 << iota // it reads keys through the session
-	Writes                           // it changes keys through the session
-	Grows                            // it is refused when memory or disk is short
-	Compound                         // it makes several calls of the session, which must be one step
-	Blocking                         // it may wait for other nodes or for a timer
-	AdminOnly                        // it needs the user admin
-	Governs                          // it changes members, streams, backups or DR
-	TakesOperation                   // its first argument chooses one of its Operations
-	BeforeAuth                       // it needs no password
-	WhileLoading                     // it is answered while the node reads its data at a start
-	AnyArgs                          // it takes more words than its form shows
-	Immediate                        // MULTI does not queue it
-	RunsOthers                       // it is EXEC, whose Way is that of the commands that it runs
-	AsksNode                         // it reports the node's figures, which cannot be had during an atomic step
-	Jylis                            // bad arguments get BADCOMMAND, with the right form
+	Reads           Trait = 1 << iota // it reads keys through the session
+	Writes                            // it changes keys through the session
+	Grows                             // it is refused when memory or disk is short
+	Compound                          // it makes several calls of the session, which must be one step
+	Blocking                          // it may wait for other nodes or for a timer
+	AdminOnly                         // it needs the user admin
+	Governs                           // it changes members, streams, backups or DR
+	TakesOperation                    // its first argument chooses one of its Operations
+	BeforeAuth                        // it needs no password
+	WhileLoading                      // it is answered while the node reads its data at a start
+	AnyArgs                           // it takes more words than its form shows
+	Immediate                         // MULTI does not queue it
+	RunsOthers                        // it is EXEC, whose Way is that of the commands that it runs
+	AsksNode                          // it reports the node's figures, which cannot be had during an atomic step
+	RunsScript                        // it is about scripts, and so is not for them. If it is Compound, it may use any key
+	Harmless                          // a script may call it, although it uses no key
+	Publishes                         // it sends a message
+	WhileSubscribed                   // a subscriber may call it in RESP2
+	Jylis                             // bad arguments get BADCOMMAND, with the right form
 )
 
 // Has reports whether the command has any of the traits.

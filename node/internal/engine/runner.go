@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -25,6 +26,16 @@ type Node interface {
 	Peers() Peers
 	// Require fails unless the cluster has reached the level that a feature needs.
 	Require(ctx context.Context, level raftfsm.Level, feature string) error
+	// Facts is asked once in each batch.
+	Facts() Facts
+}
+
+// Facts is how the cluster stands.
+type Facts struct {
+	Level    raftfsm.Level // zero until the node has joined
+	HasPeers bool
+	ReadOnly *admin.Error  // why it takes no write, if it is a DR destination
+	Events   pubsub.Events // the keyspace notifications that are wanted
 }
 
 // Call is a command that has been admitted, with its arguments.
@@ -50,21 +61,23 @@ func (call Call) Kept() Call {
 // A batch is Begin or BeginQuick, then Admit and Run or Defer for each command, then Resolve and Commit. The commands
 // share one hold of the database's lock. No reply may be shown to anyone before Commit, nor before Settle if the Runner Owes.
 type Runner struct {
-	ctx   Context
-	table *Table
-	node  Node // nil until Attach
-	tally tally
+	ctx    Context
+	table  *Table
+	node   Node // nil until Attach
+	tally  tally
+	nested tally // the calls of the running script
 
 	asked    bool  // in this batch, whether the node is ready
 	notReady error // the answer
-	plan     Plan  // of the last atomic step, for its memory
+	facts    Facts
+	plan     Plan // of the last atomic step, for its memory
 
 	peers     Peers // for this batch; nil if no command needs them
 	modes     *[crdt.Databases]raftfsm.Mode
 	deferred  []placed
 	undecided error // why the decider has refused in this batch, if it has
 	owed      owed
-	uncounted bool // its error replies are counted on another node
+	judges    bool // it runs other nodes' calls, which count there
 }
 
 // NewRunner returns a Runner whose commands are cut short when lifetime ends. Until Attach,
@@ -72,7 +85,9 @@ type Runner struct {
 func (t *Table) NewRunner(lifetime context.Context, caller Caller) *Runner {
 	// Nothing is ever read or written on this session, which has no store.
 	ctx := Context{Caller: caller, Lifetime: lifetime, Session: new(storage.Session)}
-	return &Runner{ctx: ctx, table: t, tally: tally{stats: &t.stats}}
+	r := &Runner{ctx: ctx, table: t, tally: tally{stats: &t.stats}}
+	r.ctx.runner = r
+	return r
 }
 
 // Attach gives the Runner its node, between two batches.
@@ -85,6 +100,14 @@ func (r *Runner) Context() *Context { return &r.ctx }
 func (r *Runner) Begin() {
 	r.asked, r.notReady, r.peers, r.undecided = false, nil, nil, nil
 	r.tally.begin()
+	r.findFacts()
+}
+
+func (r *Runner) findFacts() {
+	if r.node != nil {
+		r.facts = r.node.Facts()
+		r.ctx.wanted = r.facts.Events
+	}
 }
 
 // BeginQuick starts a batch in which nothing waits, and only Quick commands may run, if their Way is ByItself.
@@ -96,6 +119,7 @@ func (r *Runner) BeginQuick() bool {
 	if r.node == nil || !r.node.ReadyNow() {
 		return false
 	}
+	r.findFacts()
 	r.findPeers()
 	return true
 }
@@ -119,12 +143,15 @@ func (r *Runner) Commit() error {
 	if err != nil { // the replies are about to be withdrawn
 		r.owed.forgetRecountsFrom(0)
 	}
+	if len(r.ctx.outgoing) > 0 {
+		r.ctx.sendOutgoing(err == nil)
+	}
 	r.ctx.Session.SetNoWait(false)
 	r.ctx.object = crdt.Object{} // an idle caller must not keep a flushed database in memory
 	return err
 }
 
-// Admit makes the checks that the table asks for. If it fails, pass the error to Refuse.
+// Admit makes the checks that the table asks for. If it fails, pass the error to Refuse, unless it is as for Run.
 func (r *Runner) Admit(cmd *Command, args [][]byte) (Call, error) {
 	usesData := cmd.Has(Reads | Writes)
 	if !usesData {
@@ -141,20 +168,30 @@ func (r *Runner) Admit(cmd *Command, args [][]byte) (Call, error) {
 	case r.node == nil && !cmd.Has(WhileLoading):
 		return Call{}, errStarting
 	}
-	if cmd.Level > raftfsm.Level1 {
+	if cmd.Level > max(r.facts.Level, raftfsm.Level1) {
 		r.ctx.Session.Unlock()
 		if err := r.node.Require(r.ctx.Lifetime, cmd.Level, cmd.Name); err != nil {
 			return Call{}, err
 		}
 	}
-	if !usesData {
-		return Call{cmd, args}, nil
+	var err error
+	if usesData {
+		err = r.askReady()
 	}
-	if !r.asked { // so this is the batch's first data command, and the session is unlocked
+	if cmd.Refers != nil && err == nil {
+		err = cmd.Refers.Prepare(&r.ctx, args)
+	}
+	return Call{cmd, args}, err
+}
+
+// askReady comes before each data command. At the first of a batch the session is unlocked.
+func (r *Runner) askReady() error {
+	if !r.asked {
 		r.asked, r.notReady = true, r.node.Ready(r.ctx.Lifetime)
+		r.findFacts()
 		r.findPeers()
 	}
-	return Call{cmd, args}, r.notReady
+	return r.notReady
 }
 
 // Refuse answers a command that was not admitted.
@@ -180,7 +217,7 @@ func (r *Runner) Run(call Call, out Reply) error {
 	case start.replied > MaxReply && !cmd.Has(Writes):
 		err = ErrLongReply
 	case c.Session.InStep() || !cmd.Has(Reads|Writes) || cmd.Has(RunsOthers): // EXEC must not be tried twice
-		err = cmd.Run(c, call.args)
+		err = c.invoke(call)
 	default:
 		err = r.runOnKeys(call, &start)
 	}
@@ -193,6 +230,7 @@ func (r *Runner) Run(call Call, out Reply) error {
 	}
 	out.Truncate(start.replied) // the handler may have written part of a reply
 	r.owed.forgetRecountsFrom(start.replied)
+	c.outgoing = c.outgoing[:start.published]
 	if errors.Is(err, storage.ErrWouldWait) {
 		r.rewind(&start)
 		return storage.ErrWouldWait
@@ -206,7 +244,11 @@ func (r *Runner) countFailure(cmd *Command, err error, out Reply) {
 	count := r.tally.of(cmd)
 	count.calls++
 	count.failed++
-	if line := cmd.Explain(err).Error(); r.uncounted {
+	r.replyError(out, cmd.Explain(err).Error())
+}
+
+func (r *Runner) replyError(out Reply, line string) {
+	if r.judges {
 		out.Error(line)
 	} else {
 		r.table.ReplyError(out, line)
@@ -215,18 +257,26 @@ func (r *Runner) countFailure(cmd *Command, err error, out Reply) {
 
 // mark is how a Context stood before a call. Storage may abandon a call and run it again.
 type mark struct {
-	replied      int
-	hits, misses int64
-	made         uint64 // the Session's mutations
+	replied, published int
+	hits, misses       int64
+	made               uint64 // the Session's mutations
 }
 
 func (r *Runner) mark() mark {
-	return mark{r.ctx.Out.Len(), r.ctx.hits, r.ctx.misses, r.ctx.Session.Made().Count}
+	return mark{r.ctx.Out.Len(), len(r.ctx.outgoing), r.ctx.hits, r.ctx.misses, r.ctx.Session.Made().Count}
 }
 
 func (r *Runner) rewind(to *mark) {
 	r.ctx.Out.Truncate(to.replied)
-	r.ctx.hits, r.ctx.misses = to.hits, to.misses
+	r.ctx.hits, r.ctx.misses, r.ctx.outgoing = to.hits, to.misses, r.ctx.outgoing[:to.published]
 	r.owed.forgetRecountsFrom(to.replied)
 	to.made = r.ctx.Session.Made().Count
+}
+
+// refusesWrite speaks also for a write that would find nothing to do, and so never reach storage. A script is judged by its commands.
+func (r *Runner) refusesWrite(cmd *Command) error {
+	if r.facts.ReadOnly == nil || !cmd.Has(Writes) || cmd.Has(RunsScript) {
+		return nil
+	}
+	return r.facts.ReadOnly
 }

@@ -46,6 +46,7 @@ func (*program) Permit(*engine.Command, [][]byte) error { return nil }
 func (*program) Ready(context.Context) error            { return nil }
 func (*program) Peers() engine.Peers                    { return nil }
 func (*program) ReadyNow() bool                         { return true }
+func (p *program) Facts() engine.Facts                  { return engine.Facts{Level: p.level} }
 
 func (p *program) Require(_ context.Context, level raftfsm.Level, feature string) error {
 	if p.level < level {

@@ -7,6 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
+
+	"github.com/sluicedb/sluice/node/admin"
 )
 
 // LatencyBounds are the upper ends of Usage.Latencies. One more bucket takes the rest.
@@ -47,7 +50,7 @@ type stats struct {
 	latencyMicros atomic.Int64
 
 	mu     sync.Mutex
-	errors map[string]int64 // by code; those are constants, so there are few
+	errors map[string]int64 // by code
 }
 
 func newStats() stats { return stats{started: time.Now(), errors: map[string]int64{}} }
@@ -61,7 +64,22 @@ func (t *Table) ReplyError(out Reply, line string) {
 	code, _, _ := strings.Cut(line, " ")
 	t.stats.mu.Lock()
 	defer t.stats.mu.Unlock()
-	t.stats.errors[code]++
+	if _, known := t.stats.errors[code]; !known && (len(t.stats.errors) >= maxCodes || len(code) > maxCodeLength || !isCode(code)) {
+		code = string(admin.Failed)
+	}
+	t.stats.errors[strings.Clone(code)]++
+}
+
+// A script can make up any code. Those that do not fit in INFO count as ERR.
+const (
+	maxCodes      = 128
+	maxCodeLength = 32
+)
+
+func isCode(code string) bool {
+	return code != "" && !strings.ContainsFunc(code, func(r rune) bool {
+		return r != '_' && (r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r))
+	})
 }
 
 // Calls returns the number of commands that have run.

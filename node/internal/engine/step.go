@@ -29,6 +29,9 @@ func (p *Plan) add(call Call) {
 		cmd.Plan(p, call.args)
 	}
 	p.AnyKey = p.AnyKey || cmd.Has(Reads|Writes) && cmd.Route != ToKeys || cmd.Has(AdminOnly)
+	if cmd.Has(RunsScript) && cmd.Has(Compound) {
+		p.OpenEnded = true
+	}
 	p.Writes = p.Writes || cmd.Has(Writes)
 	if cmd.Has(Grows) {
 		for _, arg := range call.args {
@@ -45,7 +48,7 @@ func (r *Runner) runOnKeys(call Call, start *mark) error {
 			r.rewind(start)
 		}
 		tried = true
-		return call.cmd.Run(c, call.args)
+		return c.invoke(call)
 	}
 	compound := call.cmd.Has(Compound)
 	if !compound {
@@ -56,6 +59,9 @@ func (r *Runner) runOnKeys(call Call, start *mark) error {
 	plan := &r.plan
 	*plan = Plan{Intent: storage.Intent{Keys: plan.Keys[:0]}, DB: c.DB}
 	plan.add(call)
+	if plan.OpenEnded && r.facts.ReadOnly != nil { // as on a replica, a script runs until it tries to write
+		plan.Writes = false
+	}
 	var err error
 	if compound {
 		err = c.Session.Atomically(plan.Intent, run)

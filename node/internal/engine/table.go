@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
+	"github.com/sluicedb/sluice/node/internal/waiting"
 )
 
 // Command is a row, with all that follows from it.
@@ -14,6 +16,7 @@ type Command struct {
 	Row
 	group            string
 	keyType          crdt.Type
+	event            pubsub.Event
 	args             []argument
 	minArgs, maxArgs int
 	subcommands      names // Run is nil if one of these is required
@@ -75,6 +78,10 @@ func (n *names) lookup(word []byte) *Command {
 
 // Table is the commands of one node, and what they have done there.
 type Table struct {
+	// Hub and Lines are where the callers of those commands meet.
+	Hub   *pubsub.Hub
+	Lines *waiting.Lines
+
 	names
 	groups []Group
 	flat   []*Command
@@ -83,7 +90,7 @@ type Table struct {
 
 // NewTable returns the commands of some groups, with COMMAND and each HELP added.
 func NewTable(groups ...Group) *Table {
-	t := &Table{stats: newStats()}
+	t := &Table{Hub: pubsub.NewHub(), Lines: waiting.New(), stats: newStats()}
 	for _, g := range append(slices.Clone(groups), t.describingGroup()) {
 		t.addGroup(g)
 	}
@@ -106,7 +113,7 @@ func (t *Table) addGroup(g Group) {
 	}
 	for _, row := range g.Rows {
 		row.Traits |= g.Traits
-		row.Route = cmp.Or(row.Route, g.Route)
+		row.Route, row.Level = cmp.Or(row.Route, g.Route), cmp.Or(row.Level, g.Level)
 		if row.Route == ToMembers {
 			row.Traits |= Blocking
 		}
@@ -117,6 +124,7 @@ func (t *Table) addGroup(g Group) {
 
 func (t *Table) insert(g Group, row Row) {
 	cmd := &Command{Row: row, group: g.Name, keyType: g.KeyType, args: parseForm(row.Form)}
+	cmd.event = pubsub.Event{Class: g.Events, Name: cmp.Or(row.Event, strings.ReplaceAll(row.ID(), "|", "-"))}
 	cmd.minArgs, cmd.maxArgs = countWords(cmd.args)
 	if cmd.Has(AnyArgs) || cmd.minArgs != cmd.maxArgs && !cmd.Has(Jylis) {
 		cmd.maxArgs = unlimited // Redis has another error for each command's surplus

@@ -30,6 +30,9 @@ const (
 	tagArray
 	tagSet
 	tagMap
+	tagFormatted
+	tagBool
+	tagBigNumber
 	tagEnd // of one command's reply
 )
 
@@ -42,24 +45,27 @@ func (t *tape) text(tag byte, text string) {
 	t.bytes = append(t.bytes, text...)
 }
 
-func (t *tape) OK()                    { t.tag(tagOK) }
-func (t *tape) Status(text string)     { t.text(tagStatus, text) }
-func (t *tape) Error(line string)      { t.text(tagError, line) }
-func (t *tape) Int(n int64)            { t.number(tagInt, uint64(n)) }
-func (t *tape) Uint(n uint64)          { t.number(tagUint, n) }
-func (t *tape) Double(f float64)       { t.number(tagDouble, math.Float64bits(f)) }
-func (t *tape) DoubleAsBulk(f float64) { t.number(tagDoubleAsBulk, math.Float64bits(f)) }
-func (t *tape) Bulk(text []byte)       { t.bytes = codec.AppendLongBytes(append(t.bytes, tagBulk), text) }
-func (t *tape) BulkString(text string) { t.text(tagBulk, text) }
-func (t *tape) Verbatim(text string)   { t.text(tagVerbatim, text) }
-func (t *tape) Null()                  { t.tag(tagNull) }
-func (t *tape) NullArray()             { t.tag(tagNullArray) }
-func (t *tape) Array(n int)            { t.number(tagArray, uint64(n)) }
-func (t *tape) Set(n int)              { t.number(tagSet, uint64(n)) }
-func (t *tape) Map(pairs int)          { t.number(tagMap, uint64(pairs)) }
-func (t *tape) NestsPairs() bool       { return t.nests }
-func (t *tape) Len() int               { return len(t.bytes) }
-func (t *tape) Truncate(n int)         { t.bytes = t.bytes[:n] }
+func (t *tape) OK()                           { t.tag(tagOK) }
+func (t *tape) Status(text string)            { t.text(tagStatus, text) }
+func (t *tape) Error(line string)             { t.text(tagError, line) }
+func (t *tape) Int(n int64)                   { t.number(tagInt, uint64(n)) }
+func (t *tape) Uint(n uint64)                 { t.number(tagUint, n) }
+func (t *tape) Double(f float64)              { t.number(tagDouble, math.Float64bits(f)) }
+func (t *tape) DoubleAsBulk(f float64)        { t.number(tagDoubleAsBulk, math.Float64bits(f)) }
+func (t *tape) Bulk(text []byte)              { t.bytes = codec.AppendLongBytes(append(t.bytes, tagBulk), text) }
+func (t *tape) BulkString(text string)        { t.text(tagBulk, text) }
+func (t *tape) Verbatim(text string)          { t.text(tagVerbatim, text) }
+func (t *tape) Formatted(format, text string) { t.text(tagFormatted, format+text) }
+func (t *tape) Bool(b bool)                   { t.number(tagBool, uint64(countTrue(b))) }
+func (t *tape) BigNumber(digits string)       { t.text(tagBigNumber, digits) }
+func (t *tape) Null()                         { t.tag(tagNull) }
+func (t *tape) NullArray()                    { t.tag(tagNullArray) }
+func (t *tape) Array(n int)                   { t.number(tagArray, uint64(n)) }
+func (t *tape) Set(n int)                     { t.number(tagSet, uint64(n)) }
+func (t *tape) Map(pairs int)                 { t.number(tagMap, uint64(pairs)) }
+func (t *tape) NestsPairs() bool              { return t.nests }
+func (t *tape) Len() int                      { return len(t.bytes) }
+func (t *tape) Truncate(n int)                { t.bytes = t.bytes[:n] }
 
 // play writes one command's reply from a tape, and reports whether it is an error.
 func (t *Table) play(r *codec.Reader, out Reply) (failed bool) {
@@ -84,6 +90,13 @@ func (t *Table) play(r *codec.Reader, out Reply) (failed bool) {
 			out.Bulk(r.Bytes())
 		case tagVerbatim:
 			out.Verbatim(string(r.Bytes()))
+		case tagFormatted:
+			both := codec.NewReader(r.Bytes())
+			out.Formatted(string(both.Take(3)), string(both.Rest()))
+		case tagBool:
+			out.Bool(r.Uvarint() != 0)
+		case tagBigNumber:
+			out.BigNumber(string(r.Bytes()))
 		case tagNull:
 			out.Null()
 		case tagNullArray:

@@ -8,15 +8,10 @@ import (
 
 // unsupported lists the parts of Redis that Sluice lacks, so that their commands are not taken for typing errors.
 var unsupported = []struct{ what, commands string }{
-	{"lists", "LPUSH RPUSH LPUSHX RPUSHX LPOP RPOP LLEN LRANGE LINDEX LINSERT LSET LREM LTRIM LPOS LMOVE LMPOP RPOPLPUSH BLPOP BRPOP BLMOVE BLMPOP BRPOPLPUSH"},
-	{"pub/sub", "PUBLISH SUBSCRIBE UNSUBSCRIBE PSUBSCRIBE PUNSUBSCRIBE PUBSUB SPUBLISH SSUBSCRIBE SUNSUBSCRIBE"},
-	{"scripting", "EVAL EVALSHA EVAL_RO EVALSHA_RO SCRIPT FUNCTION FCALL FCALL_RO"},
-	{"Redis's streams", "XADD XREAD XREADGROUP XRANGE XREVRANGE XLEN XDEL XTRIM XACK XGROUP XINFO XPENDING XCLAIM XAUTOCLAIM XSETID"},
 	{"bit operations", "SETBIT GETBIT BITCOUNT BITPOS BITOP BITFIELD BITFIELD_RO"},
 	{"HyperLogLog", "PFADD PFCOUNT PFMERGE"},
 	{"geospatial indexes", "GEOADD GEODIST GEOHASH GEOPOS GEOSEARCH GEOSEARCHSTORE GEORADIUS GEORADIUSBYMEMBER"},
 	{"unions, intersections and differences of sorted sets", "ZUNION ZUNIONSTORE ZINTER ZINTERSTORE ZINTERCARD ZDIFF ZDIFFSTORE"},
-	{"pops that block or span keys", "BZPOPMIN BZPOPMAX BZMPOP ZMPOP"},
 }
 
 // lacking returns why a word is no command here, if it is one in Redis. Clients

@@ -17,7 +17,7 @@ type Pipeline interface {
 // of the commands from next on into the processor's cache, for as long as they start with the same
 // word, and returns the index of the first that it left. It changes nothing but speed.
 func (r *Runner) Warm(cmd *Command, pipeline Pipeline, next int) int {
-	if cmd.Keys == (Keys{}) || next >= pipeline.Len() {
+	if cmd.Keys == (Keys{}) || cmd.Keys.movable() || next >= pipeline.Len() {
 		return next
 	}
 	word, keyAt := pipeline.Command(next - 1)[0], cmd.nameWords()

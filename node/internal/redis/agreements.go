@@ -28,6 +28,13 @@ func copyAgreement(args [][]byte) engine.Agreement {
 	return oneWinnerIf(err == nil && !replace)
 }
 
+// trimAgreement tells a cap on a list's length, which does no harm if it is done twice, from a pop of many elements.
+func trimAgreement(args [][]byte) engine.Agreement {
+	start, stop, err := integerPair(args[1], args[2])
+	caps := start == 0 && stop >= 0 || start < 0 && stop == -1
+	return oneWinnerIf(err == nil && !caps)
+}
+
 func zaddAgreement(args [][]byte) engine.Agreement {
 	var z zaddition
 	z.takeOptions(args[1:])

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 )
 
 // timeUnit is one of the four ways to give an expiry.
@@ -19,9 +20,11 @@ var (
 	atSeconds, atMilliseconds = timeUnit{1000, true}, timeUnit{1, true}
 )
 
+var gotExpiry = pubsub.Event{Class: pubsub.Generic, Name: "expire"}
+
 func expiryGroup() engine.Group {
 	const conditions = " [NX|XX|GT|LT]"
-	return engine.Group{Name: "expiry", Summary: "Each node hides a key once its own clock passes the deadline. Of concurrent changes, the longest life wins.", Route: engine.ToKeys, Rows: []engine.Row{
+	return engine.Group{Name: "expiry", Summary: "Each node hides a key once its own clock passes the deadline. Of concurrent changes, the longest life wins.", Route: engine.ToKeys, Events: pubsub.Generic, Rows: []engine.Row{
 		{Name: "EXPIRE", Form: "key seconds" + conditions, Keys: engine.OneKey, Traits: writes, Agreement: engine.OneWinner, Options: expireAgreement, Run: expire("expire", inSeconds),
 			Summary: "Sets the time that the key has left."},
 		{Name: "PEXPIRE", Form: "key milliseconds" + conditions, Keys: engine.OneKey, Traits: writes, Agreement: engine.OneWinner, Options: expireAgreement, Run: expire("pexpire", inMilliseconds),
@@ -71,8 +74,10 @@ func errExpireTime(command string) error {
 // expireAt deletes a key whose new deadline has passed.
 func expireAt(c *engine.Context, o *crdt.Object, change *crdt.Change, deadline int64) {
 	if deadline <= c.NowMs() {
+		c.As(engine.Deleted)
 		o.Delete(change)
 	} else {
+		c.As(gotExpiry)
 		o.Expire(change, deadline)
 	}
 }

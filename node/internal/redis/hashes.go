@@ -5,16 +5,17 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 )
 
 func hashGroup() engine.Group {
 	const h = crdt.Hash
-	return engine.Group{Name: "hash", Summary: "Each field merges by itself, as a string does.", Route: engine.ToKeys, Rows: []engine.Row{
+	return engine.Group{Name: "hash", Summary: "Each field merges by itself, as a string does.", Route: engine.ToKeys, Events: pubsub.Hashes, Rows: []engine.Row{
 		{Name: "HSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | compound, Run: hset,
 			Summary: "Stores fields, and returns how many were new."},
-		{Name: "HMSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | compound, Run: hmset,
+		{Name: "HMSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | compound, Event: "hset", Run: hmset,
 			Summary: "Is HSET, and answers OK."},
-		{Name: "HSETNX", Form: "key field value", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Run: hsetNX,
+		{Name: "HSETNX", Form: "key field value", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Event: "hset", Run: hsetNX,
 			Summary: "Stores a field that is unset."},
 		{Name: "HGET", Form: "key field", Keys: engine.OneKey, Traits: reads, Run: one(h, replyField),
 			Summary: "Returns a field's value, or null."},

@@ -8,6 +8,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/glob"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -16,22 +17,22 @@ const listBatch = 1024
 
 func keyspaceGroup() engine.Group {
 	const moves = adds | compound
-	return engine.Group{Name: "generic", Summary: "Keys of Redis's types. These commands do not see the keys of Jylis's types.", Route: engine.ToKeys, Rows: []engine.Row{
+	return engine.Group{Name: "generic", Summary: "Keys of Redis's types. These commands do not see the keys of Jylis's types.", Route: engine.ToKeys, Events: pubsub.Generic, Rows: []engine.Row{
 		{Name: "DEL", Form: "key [key ...]", Keys: engine.AllKeys, Traits: writes | compound, Agreement: engine.CountDeleted, Run: del,
 			Summary: "Removes what this node has seen of the keys, and returns how many there were."},
-		{Name: "UNLINK", Form: "key [key ...]", Keys: engine.AllKeys, Traits: writes | compound, Agreement: engine.CountDeleted, Run: del,
+		{Name: "UNLINK", Form: "key [key ...]", Keys: engine.AllKeys, Traits: writes | compound, Agreement: engine.CountDeleted, Event: "del", Run: del,
 			Summary: "Is DEL."},
 		{Name: "EXISTS", Form: "key [key ...]", Keys: engine.AllKeys, Traits: reads | compound, Run: exists,
 			Summary: "Returns how many of the keys are set."},
 		{Name: "TOUCH", Form: "key [key ...]", Keys: engine.AllKeys, Traits: reads | compound, Run: exists,
 			Summary: "Is EXISTS."},
 		{Name: "TYPE", Form: "key", Keys: engine.OneKey, Traits: reads, Run: typeOf,
-			Summary: "Returns string, hash, set, zset or none."},
-		{Name: "RENAME", Form: "key newkey", Keys: engine.TwoKeys, Traits: moves, Run: rename,
+			Summary: "Returns string, hash, set, zset, list, stream or none."},
+		{Name: "RENAME", Form: "key newkey", Keys: engine.TwoKeys, Traits: moves, Event: engine.NoEvent, Run: rename,
 			Summary: "Copies the key with its expiry and deletes it, as one write. It takes time in proportion to the key."},
-		{Name: "RENAMENX", Form: "key newkey", Keys: engine.TwoKeys, Traits: moves, Agreement: engine.OneWinner, Run: renameNX,
+		{Name: "RENAMENX", Form: "key newkey", Keys: engine.TwoKeys, Traits: moves, Agreement: engine.OneWinner, Event: engine.NoEvent, Run: renameNX,
 			Summary: "Is RENAME if the new key is unset."},
-		{Name: "COPY", Form: "source destination [DB index] [REPLACE]", Keys: engine.TwoKeys, Traits: moves, Agreement: engine.OneWinner, Options: copyAgreement, Run: copyKey, Plan: planCopy,
+		{Name: "COPY", Form: "source destination [DB index] [REPLACE]", Keys: engine.TwoKeys, Traits: moves, Agreement: engine.OneWinner, Options: copyAgreement, Event: "copy_to", Run: copyKey, Plan: planCopy,
 			Summary: "Copies a key with its expiry."},
 		{Name: "KEYS", Form: "pattern", Route: engine.Here, Traits: reads, Run: keys,
 			Summary: "Returns the keys that match. Other clients go on meanwhile, as during a SCAN."},
@@ -99,9 +100,11 @@ func copyTo(c *engine.Context, from []byte, to crdt.KeyID, replace bool) (found,
 func moveKey(c *engine.Context, from, to []byte, replace bool) (moved bool, err error) {
 	found, moved, err := copyTo(c, from, c.Key(crdt.Redis, to), replace)
 	if err == nil && !found {
-		err = engine.Failf("no such key")
+		err = errNoKey
 	} else if err == nil && moved {
 		_, err = deleteObject(c, from)
+		c.Announce(pubsub.Event{Class: pubsub.Generic, Name: "rename_from"}, from)
+		c.Announce(pubsub.Event{Class: pubsub.Generic, Name: "rename_to"}, to)
 	}
 	return moved, err
 }

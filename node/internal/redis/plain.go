@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"bytes"
 	"strconv"
 	"time"
 
@@ -10,14 +11,17 @@ import (
 // These commands touch no key.
 
 func ping(c *engine.Context, args [][]byte) error {
-	switch len(args) {
-	case 0:
+	switch {
+	case len(args) > 1:
+		return engine.ErrArity
+	case c.Subscribed && !c.Out.NestsPairs(): // RESP2 has no other way to tell a reply from a message
+		engine.Bulks(c.Out, [][]byte{[]byte("pong"), bytes.Join(args, nil)})
+	case len(args) == 0:
 		c.Out.Status("PONG")
-		return nil
-	case 1:
-		return echo(c, args)
+	default:
+		c.Out.Bulk(args[0])
 	}
-	return engine.ErrArity
+	return nil
 }
 
 func echo(c *engine.Context, args [][]byte) error {
@@ -53,12 +57,12 @@ func planSelect(step *engine.Plan, args [][]byte) {
 func PlainGroups() []engine.Group {
 	return []engine.Group{
 		{Name: "connection", Route: engine.Here, Rows: []engine.Row{
-			{Name: "PING", Form: "[message]", Run: ping, Summary: "Returns PONG, or the message."},
-			{Name: "ECHO", Form: "message", Run: echo, Summary: "Returns the message."},
-			{Name: "SELECT", Form: "index", Traits: engine.WhileLoading, Run: selectDB, Plan: planSelect, Summary: "Chooses a database, from 0 to 15."},
+			{Name: "PING", Form: "[message]", Traits: engine.Harmless | engine.WhileSubscribed, Run: ping, Summary: "Returns PONG, or the message."},
+			{Name: "ECHO", Form: "message", Traits: engine.Harmless, Run: echo, Summary: "Returns the message."},
+			{Name: "SELECT", Form: "index", Traits: engine.WhileLoading | engine.Harmless, Run: selectDB, Plan: planSelect, Summary: "Chooses a database, from 0 to 15."},
 		}},
 		{Name: "server", Route: engine.Here, Rows: []engine.Row{
-			{Name: "TIME", Run: serverTime, Summary: "Returns this node's clock, as Unix seconds and microseconds."},
+			{Name: "TIME", Traits: engine.Harmless, Run: serverTime, Summary: "Returns this node's clock, as Unix seconds and microseconds."},
 		}},
 	}
 }

@@ -15,7 +15,7 @@ const (
 
 // Groups returns the commands of Redis's own types.
 func Groups() []engine.Group {
-	return []engine.Group{stringGroup(), keyspaceGroup(), expiryGroup(), hashGroup(), setGroup(), zsetGroup()}
+	return []engine.Group{stringGroup(), keyspaceGroup(), expiryGroup(), hashGroup(), setGroup(), zsetGroup(), listGroup(), streamGroup(), publishGroup()}
 }
 
 func either[T any](condition bool, yes, no T) T {

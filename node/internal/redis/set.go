@@ -3,6 +3,7 @@ package redis
 import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 )
 
 // setOptions is the options of SET and GETEX.
@@ -73,6 +74,9 @@ func storeString(c *engine.Context, name, text []byte, options setOptions, comma
 		}
 		return nil
 	})
+	if stored && deadline != 0 && deadline >= c.NowMs() {
+		c.Announce(gotExpiry, name)
+	}
 	return stored, err
 }
 
@@ -116,6 +120,7 @@ func storeAll(c *engine.Context, pairs [][]byte) (err error) {
 		return engine.ErrArity
 	}
 	for ; len(pairs) > 0 && err == nil; pairs = pairs[2:] {
+		c.AsOwn("set") // also for a key that comes twice
 		_, err = storeString(c, pairs[0], pairs[1], setOptions{}, "")
 	}
 	return err
@@ -144,6 +149,7 @@ func getEx(c *engine.Context, args [][]byte) error {
 		if deadline != 0 {
 			expireAt(c, o, change, deadline)
 		} else if options.keep && o.Deadline != 0 {
+			c.As(pubsub.Event{Class: pubsub.Generic, Name: "persist"})
 			o.Expire(change, 0)
 		}
 		return err

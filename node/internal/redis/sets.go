@@ -5,12 +5,13 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 )
 
 func setGroup() engine.Group {
 	const adds, s = adds | compound, crdt.Set
 	const many, stored = "key [key ...]", "destination key [key ...]"
-	return engine.Group{Name: "set", Summary: "An addition wins over a concurrent removal.", Route: engine.ToKeys, Rows: []engine.Row{
+	return engine.Group{Name: "set", Summary: "An addition wins over a concurrent removal.", Route: engine.ToKeys, Events: pubsub.Sets, Rows: []engine.Row{
 		{Name: "SADD", Form: "key member [member ...]", Keys: engine.OneKey, Traits: adds, Agreement: engine.CountAdded, Run: sadd,
 			Summary: "Adds members, and returns how many were new."},
 		{Name: "SREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: writes | compound, Agreement: engine.CountRemoved, Run: removeNamed(s),
@@ -131,9 +132,11 @@ func smove(c *engine.Context, args [][]byte) error {
 	if _, err := c.Open(args[1], crdt.Set); err != nil || !present || bytes.Equal(args[0], args[1]) {
 		return replyCount(c, btoi(present), err)
 	}
-	if _, err := addMembers(c, args[1], args[2:]); err != nil {
+	c.AsOwn("srem")
+	if _, err := removeElements(c, args[0], crdt.Set, args[2:]); err != nil {
 		return err
 	}
-	n, err := removeElements(c, args[0], crdt.Set, args[2:])
-	return replyCount(c, n, err)
+	c.AsOwn("sadd")
+	_, err = addMembers(c, args[1], args[2:])
+	return replyCount(c, 1, err)
 }

@@ -5,10 +5,11 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 )
 
 // maxString is what one argument may hold, so that a value that was read can be written back.
-const maxString = 64 << 20
+const maxString = engine.MaxArgument
 
 // redisMaxString is Redis's own limit.
 const redisMaxString = 512 << 20
@@ -20,18 +21,18 @@ var (
 )
 
 func stringGroup() engine.Group {
-	return engine.Group{Name: "string", Summary: "Strings and counters. The latest of concurrent writes wins, and concurrent increments add up.", Route: engine.ToKeys, Rows: []engine.Row{
+	return engine.Group{Name: "string", Summary: "Strings and counters. The latest of concurrent writes wins, and concurrent increments add up.", Route: engine.ToKeys, Events: pubsub.Strings, Rows: []engine.Row{
 		{Name: "GET", Form: "key", Keys: engine.OneKey, Traits: reads, Run: get,
 			Summary: "Returns the value, or null."},
 		{Name: "SET", Form: "key value [NX|XX] [GET] [EX seconds] [PX milliseconds] [EXAT unix-time-seconds] [PXAT unix-time-milliseconds] [KEEPTTL]", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Options: setAgreement, Run: set,
 			Summary: "Stores the value, whatever the key held."},
-		{Name: "SETNX", Form: "key value", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Run: setNX,
+		{Name: "SETNX", Form: "key value", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Event: "set", Run: setNX,
 			Summary: "Stores the value if the key is unset."},
-		{Name: "SETEX", Form: "key seconds value", Keys: engine.OneKey, Traits: adds, Run: setExpiring("setex", inSeconds),
+		{Name: "SETEX", Form: "key seconds value", Keys: engine.OneKey, Traits: adds, Event: "set", Run: setExpiring("setex", inSeconds),
 			Summary: "Stores the value with an expiry."},
-		{Name: "PSETEX", Form: "key milliseconds value", Keys: engine.OneKey, Traits: adds, Run: setExpiring("psetex", inMilliseconds),
+		{Name: "PSETEX", Form: "key milliseconds value", Keys: engine.OneKey, Traits: adds, Event: "set", Run: setExpiring("psetex", inMilliseconds),
 			Summary: "Stores the value with an expiry."},
-		{Name: "GETSET", Form: "key value", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Run: getSet,
+		{Name: "GETSET", Form: "key value", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Event: "set", Run: getSet,
 			Summary: "Stores the value, and returns the old one."},
 		{Name: "GETDEL", Form: "key", Keys: engine.OneKey, Traits: writes, Agreement: engine.OneWinner, Run: getDel,
 			Summary: "Returns the value, and deletes the key."},
@@ -51,13 +52,13 @@ func stringGroup() engine.Group {
 			Summary: "Returns part of the value."},
 		{Name: "SETRANGE", Form: "key offset value", Keys: engine.OneKey, Traits: adds, Run: setRange,
 			Summary: "Overwrites part of the value, and returns its length."},
-		{Name: "INCR", Form: "key", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumInt, Run: stepBy(1),
+		{Name: "INCR", Form: "key", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumInt, Event: "incrby", Run: stepBy(1),
 			Summary: "Adds 1, and returns the result."},
-		{Name: "DECR", Form: "key", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumInt, Run: stepBy(-1),
+		{Name: "DECR", Form: "key", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumInt, Event: "incrby", Run: stepBy(-1),
 			Summary: "Subtracts 1."},
 		{Name: "INCRBY", Form: "key increment", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumInt, Run: incrBy,
 			Summary: "Adds an integer."},
-		{Name: "DECRBY", Form: "key decrement", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumInt, Run: decrBy,
+		{Name: "DECRBY", Form: "key decrement", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumInt, Event: "incrby", Run: decrBy,
 			Summary: "Subtracts an integer."},
 		{Name: "INCRBYFLOAT", Form: "key increment", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumText, Run: incrByFloat,
 			Summary: "Adds a floating-point number."},
@@ -92,6 +93,7 @@ func mget(c *engine.Context, names [][]byte) error {
 }
 
 func getDel(c *engine.Context, args [][]byte) error {
+	c.As(engine.Deleted)
 	return c.Shrink(args[0], crdt.String, func(o *crdt.Object, change *crdt.Change) error {
 		replyText(c, o)
 		if o.Kind != crdt.None {

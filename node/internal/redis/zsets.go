@@ -1,20 +1,22 @@
 package redis
 
 import (
-	"bytes"
 	"math"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
+	"github.com/sluicedb/sluice/raftfsm"
 )
 
 func zsetGroup() engine.Group {
 	const adds, removes, z = adds | compound, writes | compound, crdt.ZSet
 	const limit, anyRange = " [LIMIT offset count]", " [BYSCORE|BYLEX] [REV] [LIMIT offset count]"
-	return engine.Group{Name: "sorted-set", Summary: "Each score merges by itself: the latest of concurrent writes wins, and concurrent increments add up.", Route: engine.ToKeys, Rows: []engine.Row{
+	const several = "numkeys key [key ...] MIN|MAX [COUNT count]"
+	return engine.Group{Name: "sorted-set", Summary: "Each score merges by itself: the latest of concurrent writes wins, and concurrent increments add up.", Route: engine.ToKeys, Events: pubsub.SortedSets, Rows: []engine.Row{
 		{Name: "ZADD", Form: "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Options: zaddAgreement, Run: zadd(false), Element: zaddElement,
 			Summary: "Adds members or changes their scores, and returns how many were new."},
-		{Name: "ZINCRBY", Form: "key increment member", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumScore, Run: zadd(true),
+		{Name: "ZINCRBY", Form: "key increment member", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumScore, Event: "zincr", Run: zadd(true),
 			Summary: "Adds to a score, and returns the result."},
 		{Name: "ZREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: removes, Agreement: engine.CountRemoved, Run: removeNamed(z),
 			Summary: "Removes members, and returns how many there were."},
@@ -52,10 +54,18 @@ func zsetGroup() engine.Group {
 			Summary: "Removes the members within two scores."},
 		{Name: "ZREMRANGEBYLEX", Form: "key min max", Keys: engine.OneKey, Traits: removes, Run: zremRange(byName),
 			Summary: "Removes the members within two names."},
-		{Name: "ZPOPMIN", Form: "key [count]", Keys: engine.OneKey, Traits: removes, Agreement: engine.OneWinner, Run: zpop(false),
+		{Name: "ZPOPMIN", Form: "key [count]", Keys: engine.OneKey, Traits: removes, Agreement: engine.OneWinner, Run: zpop(crdt.Left),
 			Summary: "Removes and returns the lowest members."},
-		{Name: "ZPOPMAX", Form: "key [count]", Keys: engine.OneKey, Traits: removes, Agreement: engine.OneWinner, Run: zpop(true),
+		{Name: "ZPOPMAX", Form: "key [count]", Keys: engine.OneKey, Traits: removes, Agreement: engine.OneWinner, Run: zpop(crdt.Right),
 			Summary: "Removes and returns the highest members."},
+		{Name: "ZMPOP", Form: several, Keys: engine.CountedKeys, Level: raftfsm.Level2, Traits: removes, Agreement: engine.OneWinner, Run: fromZSets.popSeveral,
+			Summary: "Pops from the first of the sets that exists."},
+		{Name: "BZPOPMIN", Form: "key [key ...] timeout", Keys: engine.AllButLast, Level: raftfsm.Level2, Traits: removes, Agreement: engine.OneWinner, Run: fromZSets.popFirst(crdt.Left), Wait: fromZSets.awaitFirst,
+			Summary: "Is ZPOPMIN from the first of the sets that exists, and waits for one."},
+		{Name: "BZPOPMAX", Form: "key [key ...] timeout", Keys: engine.AllButLast, Level: raftfsm.Level2, Traits: removes, Agreement: engine.OneWinner, Run: fromZSets.popFirst(crdt.Right), Wait: fromZSets.awaitFirst,
+			Summary: "Is ZPOPMAX from the first of the sets that exists, and waits for one."},
+		{Name: "BZMPOP", Form: "timeout " + several, Keys: engine.LaterCountedKeys, Level: raftfsm.Level2, Traits: removes, Agreement: engine.OneWinner, Run: fromZSets.popSeveralTimed, Wait: fromZSets.awaitSeveral,
+			Summary: "Is ZMPOP, and waits for a member."},
 		{Name: "ZSCAN", Form: "key cursor [MATCH pattern] [COUNT count]", Keys: engine.OneKey, Traits: reads, Run: scanElements(z),
 			Summary: "Returns some members and scores, and the next cursor."},
 		{Name: "ZRANDMEMBER", Form: "key [count [WITHSCORES]]", Keys: engine.OneKey, Traits: reads, Run: random(z, "WITHSCORES"),
@@ -170,6 +180,9 @@ func zadd(increment bool) engine.Handler {
 	return func(c *engine.Context, args [][]byte) error {
 		z := zaddition{increment: increment}
 		pairs, err := z.parse(args[1:])
+		if z.increment {
+			c.AsOwn("zincr")
+		}
 		for ; len(pairs) > 0 && err == nil; pairs = pairs[2:] {
 			score, _ := double(pairs[0])
 			err = c.Change(args[0], crdt.ZSet, func(o *crdt.Object, change *crdt.Change) error { return z.add(o, change, pairs[1], score) })
@@ -182,7 +195,7 @@ func zadd(increment bool) engine.Handler {
 	}
 }
 
-func zpop(highest bool) engine.Handler {
+func zpop(end crdt.End) engine.Handler {
 	return func(c *engine.Context, args [][]byte) error {
 		n, err := popCount(args)
 		if err != nil {
@@ -192,19 +205,9 @@ func zpop(highest bool) engine.Handler {
 		if err != nil {
 			return err
 		}
-		ranking, nested := o.Ranking(), len(args) == 2 && c.Out.NestsPairs()
-		n = min(n, ranking.Len())
-		from := either(highest, ranking.Len()-n, 0)
+		nested := len(args) == 2 && c.Out.NestsPairs()
+		n = min(n, o.Len())
 		c.Out.Array(either(nested, n, 2*n))
-		names := listOf[[]byte](c, n)
-		for s := range ranking.Range(from, from+n, highest) {
-			names = append(names, bytes.Clone(s.Name))
-			if nested {
-				c.Out.Array(2)
-			}
-			c.Out.Bulk(s.Name)
-			c.Out.Double(s.Score)
-		}
-		return discardElements(c, args[0], names, ranking.Len())
+		return fromZSets.take(c, args[0], end, n, nested)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/node/internal/server/client"
@@ -32,6 +33,8 @@ type conn struct {
 	out           *outbox
 	stream        net.Conn // out, or TLS over it
 	early         []byte   // input that arrived while a command was blocked
+
+	cutOff atomic.Bool
 
 	parser      *resp.Parser
 	batch       resp.Batch

@@ -18,7 +18,7 @@ const (
 // visitLoop lends a busy connection to a loop until that gives it back, and reports whether it did.
 func (c *conn) visitLoop() bool {
 	c.reads++
-	if c.reads < max(c.stay, firstStay) || !c.trusted || !c.attached || c.server.tls != nil || len(c.early) > 0 {
+	if c.reads < max(c.stay, firstStay) || !c.trusted || !c.attached || c.server.tls != nil || len(c.early) > 0 || c.client.Subscriber() {
 		return false
 	}
 	l, batches := c.server.loops.next(), 0

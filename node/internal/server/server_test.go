@@ -33,7 +33,8 @@ type peerless struct {
 func (n peerless) NewSession() *storage.Session { return n.store.NewSession() }
 func (peerless) Ready(context.Context) error    { return nil }
 
-func (peerless) ReadyNow() bool { return true }
+func (peerless) ReadyNow() bool      { return true }
+func (peerless) Facts() engine.Facts { return engine.Facts{} }
 
 func (peerless) Peers() engine.Peers { return nil }
 

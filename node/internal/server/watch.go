@@ -7,24 +7,22 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sluicedb/sluice/internal/concurrent"
 )
 
-// halfCloseGrace is how long a blocked command goes on after the end of input.
-// That may be a client that has gone, or `echo ... | nc` awaiting its reply.
-const halfCloseGrace = 2 * time.Second
-
-// Watch returns a context that ends when the client goes or the server closes.
+// Watch returns a context that ends when the client goes or the server closes. The end of its input counts after a grace.
 // Only a read can tell that a client has gone, so until stop returns, another
 // goroutine reads and sets the input aside.
-func (c *conn) Watch() (ctx context.Context, stop func()) {
+func (c *conn) Watch(grace time.Duration) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(c.server.ctx)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		defer cancel()
 		if errors.Is(c.readAhead(), io.EOF) {
-			concurrent.Sleep(ctx, halfCloseGrace)
+			concurrent.Sleep(ctx, grace)
 		}
 	}()
 	return ctx, func() {
@@ -34,6 +32,15 @@ func (c *conn) Watch() (ctx context.Context, stop func()) {
 		<-done
 		_ = c.out.SetReadDeadline(time.Time{})
 	}
+}
+
+// Gone reports whether the client's input has ended, with nothing before that left to read.
+func (c *conn) Gone() (gone bool) {
+	err := c.out.raw.Control(func(fd uintptr) {
+		n, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
+		gone = n == 0 || errors.Is(err, unix.ECONNRESET)
+	})
+	return gone || err != nil
 }
 
 func (c *conn) readAhead() error {

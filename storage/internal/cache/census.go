@@ -15,8 +15,9 @@ type Count struct {
 
 // census counts the database's keys.
 type census struct {
-	total  atomic.Int64
-	counts [spaces]Count
+	total   atomic.Int64
+	outside atomic.Int64 // those of the total that are in no database
+	counts  [spaces]Count
 	agenda
 }
 
@@ -28,6 +29,9 @@ func (c *census) recount(space crdt.Space, hash uint64, was, is crdt.Standing) {
 	if grew := difference(is.Exists, was.Exists); grew != 0 {
 		count.Keys += grew
 		c.total.Add(grew)
+		if !space.Type().InDatabase() {
+			c.outside.Add(grew)
+		}
 	}
 	count.Expiring += difference(is.Deadline != 0, was.Deadline != 0)
 	count.Littered += difference(is.Litter, was.Litter)
@@ -56,12 +60,18 @@ func (c *census) Dismiss(db int) {
 // Keys is the number of keys that exist. Unlike the rest, it may be called at any time.
 func (c *census) Keys() int64 { return c.total.Load() }
 
+// ClientKeys is Keys without the one that holds the functions.
+func (c *census) ClientKeys() int64 { return max(c.total.Load()-c.outside.Load(), 0) }
+
 // Count returns the figures of one space.
 func (c *census) Count(space crdt.Space) Count { return c.counts[space] }
 
 // CountByDB sums the figures of each database.
 func (c *census) CountByDB() (sums [crdt.Databases]Count) {
 	for space, count := range &c.counts {
+		if !crdt.Space(space).Type().InDatabase() {
+			continue
+		}
 		sum := &sums[crdt.Space(space).DB()]
 		sum.Keys, sum.Expiring, sum.Littered = sum.Keys+count.Keys, sum.Expiring+count.Expiring, sum.Littered+count.Littered
 	}

@@ -90,6 +90,14 @@ type State struct {
 // Wiped holds, for each database, the entries that a wipe has removed and that some keys may still hold.
 type Wiped [crdt.Databases]crdt.Vector
 
+// In returns what has been wiped from a keyspace.
+func (w *Wiped) In(space crdt.Space) crdt.Vector {
+	if !space.Type().InDatabase() {
+		return nil
+	}
+	return w[space.DB()]
+}
+
 func (s State) append(dst []byte, sum uint32) []byte {
 	written := byte(1)
 	if slices.ContainsFunc(s.Wiped[:], func(v crdt.Vector) bool { return v != nil }) {

@@ -23,6 +23,12 @@ var readers = map[string]func(context.Context, redis.Pipeliner, string) func() s
 	"zset": func(ctx context.Context, batch redis.Pipeliner, name string) func() string {
 		return printed(batch.ZRangeWithScores(ctx, name, 0, -1).Val)
 	},
+	"list": func(ctx context.Context, batch redis.Pipeliner, name string) func() string {
+		return printed(batch.LRange(ctx, name, 0, -1).Val)
+	},
+	"stream": func(ctx context.Context, batch redis.Pipeliner, name string) func() string {
+		return printed(batch.XRange(ctx, name, "-", "+").Val)
+	},
 }
 
 func printed[T any](reply func() T) func() string {

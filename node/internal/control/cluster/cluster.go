@@ -49,6 +49,8 @@ type Config struct {
 type Data interface {
 	Epoch() uint64
 	Keys() int64
+	// ClientKeys leaves out the key that holds the functions.
+	ClientKeys() int64
 	// Advance durably swaps in an empty database of that epoch, unless it is
 	// there already. With onlyIfEmpty it returns false if the node holds keys.
 	Advance(epoch uint64, onlyIfEmpty bool) (bool, error)

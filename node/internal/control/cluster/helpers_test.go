@@ -43,6 +43,8 @@ func (d *fakeData) Epoch() (epoch uint64) {
 	return epoch
 }
 
+func (d *fakeData) ClientKeys() int64 { return d.Keys() }
+
 func (d *fakeData) Keys() (keys int64) {
 	d.with(func(d *fakeData) { keys = d.keys })
 	return keys

@@ -191,7 +191,7 @@ func (p *peers) answer(_ context.Context, from transport.Identity, request ping)
 		p.network.atlas.saw(from)
 	}
 	reply := pong{
-		Self: now.Self, Epoch: now.Epoch, DataEpoch: p.ledger.data.Epoch(), Keys: p.ledger.data.Keys(),
+		Self: now.Self, Epoch: now.Epoch, DataEpoch: p.ledger.data.Epoch(), Keys: p.ledger.data.ClientKeys(),
 		Fenced: now.refusal() != nil, Leaving: p.leaving(), Abstains: true, Moved: map[string]string{},
 		Reads: raftfsm.TopLevel, Hold: p.hold, Site: p.network.atlas.now.Load().own, Skips: p.skipped(),
 	}

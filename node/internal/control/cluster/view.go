@@ -23,6 +23,7 @@ type View struct {
 	Joined    bool
 	Removed   bool
 	Modes     [raftfsm.Databases]raftfsm.Mode
+	Events    uint16 // as in raftfsm.State
 	// Refusal is nil if data commands may run. Otherwise it is LOADING or
 	// FENCED, with the cause and the way out.
 	Refusal *admin.Error
@@ -34,7 +35,7 @@ type View struct {
 
 func (v *View) same(w *View) bool {
 	return sameError(v.Refusal, w.Refusal) && sameError(v.ReadOnly, w.ReadOnly) && v.ClusterID == w.ClusterID && v.Epoch == w.Epoch && v.Self == w.Self &&
-		v.Removed == w.Removed && v.Modes == w.Modes && slices.Equal(v.Peers, w.Peers)
+		v.Removed == w.Removed && v.Modes == w.Modes && v.Events == w.Events && slices.Equal(v.Peers, w.Peers)
 }
 
 func sameError(a, b *admin.Error) bool { return a == b || a != nil && b != nil && *a == *b }
@@ -95,7 +96,7 @@ func (s *standing) readOnly() *admin.Error {
 func (s *standing) view() *View {
 	return &View{
 		ClusterID: s.State.ClusterID, Epoch: s.Epoch, Self: s.Self, Peers: s.State.Others(s.Self.ID),
-		Joined: s.joined(), Removed: s.removed(), Refusal: s.refusal(), ReadOnly: s.readOnly(), Modes: s.State.Modes(),
+		Joined: s.joined(), Removed: s.removed(), Refusal: s.refusal(), ReadOnly: s.readOnly(), Modes: s.State.Modes(), Events: s.State.Events,
 	}
 }
 

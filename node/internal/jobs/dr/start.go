@@ -128,7 +128,7 @@ func (d *DR) mayBegin(ctx context.Context, tag raftfsm.Tag, members reports) err
 	case keys == 0:
 		return nil
 	case !tag.DR.MayFlush:
-		return admin.Errorf(admin.Failed, "the destination is not empty (keys: %d); pass --flush to delete its data, or use an empty cluster", keys)
+		return admin.Errorf(admin.Failed, "the destination is not empty (keys: %d, if its functions count as one); pass --flush to delete its data, or use an empty cluster", keys)
 	}
 	var live []raftfsm.Member
 	for _, report := range d.Cluster.Survey(ctx) {

@@ -24,6 +24,9 @@ func (r *restorer) plan(ctx context.Context, req admin.RestoreRequest) (plan adm
 	if err := checkWritable(state); err != nil {
 		return plan, state, err
 	}
+	if err := r.checkLevel(req.NeedsLevel2); err != nil {
+		return plan, state, err
+	}
 	job, interrupted := unfinished(state)
 	if at, err := time.Parse(time.RFC3339, job.Time); err == nil && interrupted && job.Command == req.Command {
 		plan.Resumes = &admin.Moment{ClusterID: job.ClusterID, Time: at}
@@ -62,6 +65,13 @@ func (r *restorer) plan(ctx context.Context, req admin.RestoreRequest) (plan adm
 		err = admin.Errorf(admin.Failed, "the cluster is not empty (keys: %d); pass --flush to delete all its data first, or --match PATTERN to replace only some keys", plan.Keys)
 	}
 	return plan, state, err
+}
+
+func (r *restorer) checkLevel(needsLevel2 bool) error {
+	if !needsLevel2 {
+		return nil
+	}
+	return r.Cluster.Require(raftfsm.Level2, "a restore of lists, streams or functions")
 }
 
 // earlierWriters returns the members that may alone hold writes of a restore that did not complete.

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -104,7 +105,7 @@ func (r *restorer) write(_ context.Context, _ admin.Caller, body []byte) ([]byte
 	}
 	whole, err := a.join(f)
 	if err == nil {
-		err = batch.Read(whole, batch.Piece.Check)
+		err = batch.Read(whole, func(p batch.Piece) error { return cmp.Or(p.Check(), r.checkLevel(p.NeedsLevel2())) })
 	}
 	if err != nil {
 		return nil, badBatch(err)
@@ -132,7 +133,9 @@ func writePiece(session *storage.Session, p batch.Piece, check func() error) err
 	}
 	return session.Atomically(intent, func() error {
 		return write(p.Key, func(k *crdt.Key, c *crdt.Change) error {
-			return crdt.Transplant(k, c, p.Key.Space.Type(), p.Items, p.First)
+			// A backup's libraries join those that are there, which even a flush has kept.
+			t := p.Key.Space.Type()
+			return crdt.Transplant(k, c, t, p.Items, p.First && t != crdt.Library)
 		})
 	})
 }
@@ -155,7 +158,9 @@ func (r *restorer) scan(_ context.Context, _ admin.Caller, req admin.RestoreScan
 		}
 		session.Unlock()
 	}
-	keys.Names = slices.DeleteFunc(keys.Names, func(name []byte) bool { return !glob.Match(req.Pattern, name) })
+	keys.Names = slices.DeleteFunc(keys.Names, func(name []byte) bool {
+		return !glob.Match(req.Pattern, name) || crdt.Space(keys.Space) == crdt.Libraries.Space // a restore removes no function
+	})
 	if req.Space <= math.MaxUint8 {
 		keys.Next = &req
 	}

@@ -9,10 +9,17 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/peers/pipe"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
 const (
+	streamKind = "decide"
+	// maxMessage is the longest reply, and room for what is around it. What waits to
+	// be sent is bounded by the callers, each of which has one call under way.
+	maxMessage = engine.MaxReply + 128<<20
+
 	dialTimeout = 3 * time.Second
 	lastRedial  = 250 * time.Millisecond
 )
@@ -79,15 +86,15 @@ func (o *Ordering) decide(ctx context.Context, q decision.Question) (decision.Re
 	}
 	switch {
 	case result.Wrote:
-		if !o.cover(ctx, result.After, decision.LongestCall) {
+		if !o.Cover(ctx, result.After, decision.LongestCall) {
 			return result, unconfirmed("the command has been decided, but this node has yet to get its result")
 		}
 	case len(q.Body) == 0:
-		if !o.cover(ctx, result.After, o.Patience) {
+		if !o.Cover(ctx, result.After, o.Patience) {
 			return result, notDone("this node has yet to apply the earlier decisions")
 		}
 	default: // the reply is right in any case, but the caller's next read should agree with it
-		o.cover(ctx, result.After, o.Rounds.Patience)
+		o.Cover(ctx, result.After, o.Rounds.Patience)
 	}
 	return result, nil
 }
@@ -96,7 +103,7 @@ func (o *Ordering) decide(ctx context.Context, q decision.Question) (decision.Re
 func (o *Ordering) prepare(ctx context.Context, q *decision.Question) *admin.Error {
 	var now raftfsm.Decisions
 	o.withCaller(func(c *decision.Caller) { now = c.Decisions() })
-	if q.Writes && !o.cover(ctx, decision.Frontier(now.Last), o.Patience) {
+	if q.Writes && !o.Cover(ctx, decision.Frontier(now.Last), o.Patience) {
 		return notDone("this node has yet to apply the earlier decisions")
 	}
 	db := o.Store.DB()
@@ -135,7 +142,7 @@ func (o *Ordering) send(to string, r *decision.Request) bool {
 	if to == o.Cluster.View().Self.ID {
 		return o.seat.submit(to, *r)
 	}
-	return to == o.linkTo && o.link.send(r.Append)
+	return to == o.linkTo && o.link.Send(r.Append)
 }
 
 func (o *Ordering) receive(a decision.Answer) {
@@ -195,9 +202,9 @@ func (o *Ordering) useLink(decider raftfsm.Member) (lasted bool) {
 	if err != nil {
 		return ctx.Err() != nil
 	}
-	l, began := newLink(conn), time.Now()
+	l, began := pipe.New(conn), time.Now()
 	o.withCaller(func(*decision.Caller) { o.link, o.linkTo = l, decider.ID })
-	l.run(ctx, func(message []byte) error {
+	l.Run(ctx, maxMessage, func(message []byte) error {
 		answer, err := decision.ReadAnswer(message)
 		if err == nil {
 			o.receive(answer)

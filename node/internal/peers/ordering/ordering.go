@@ -17,6 +17,7 @@ import (
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/peers/pipe"
 	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/replication"
@@ -29,7 +30,8 @@ type Config struct {
 	Store    *storage.Store
 	Replicas *replicas.Replicas
 	Rounds   *replication.Rounds
-	Judge    engine.Judge
+	Commands *engine.Table
+	Node     engine.Node
 	Log      *slog.Logger
 	// Patience is how long a command waits for there to be a decider.
 	Patience time.Duration
@@ -46,13 +48,14 @@ type Ordering struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
+	judge  engine.Judge
 	docket decision.Docket
 	seat   seat
 	counts counts
 
 	mu       sync.Mutex
 	caller   *decision.Caller
-	link     *link // to the decider, unless that is this node or out of reach
+	link     *pipe.Pipe // to the decider, unless that is this node or out of reach
 	linkTo   string
 	termNews concurrent.Signal // for keepLink
 }
@@ -70,6 +73,7 @@ func New(config Config) *Ordering {
 	o := &Ordering{Config: config, termNews: concurrent.NewSignal()}
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	o.caller = decision.NewCaller(max(rand.Uint64(), 1), config.Patience, o.send)
+	o.judge = config.Commands.NewJudge(o.ctx, config.Node)
 	o.seat.init(o)
 	o.Cluster.SetOrdering(observer{o})
 	o.Cluster.HandleStream(streamKind, o.seat.serve)
@@ -110,8 +114,8 @@ func (o *Ordering) Peers() engine.Peers {
 // Modes implements engine.Peers.
 func (o *Ordering) Modes() *[crdt.Databases]raftfsm.Mode { return &o.Cluster.View().Modes }
 
-// cover returns true once this node has applied what a frontier covers, or false after a limit.
-func (o *Ordering) cover(ctx context.Context, need crdt.Frontier, limit time.Duration) bool {
+// Cover returns true once this node has applied what a frontier covers, or false after a limit.
+func (o *Ordering) Cover(ctx context.Context, need crdt.Frontier, limit time.Duration) bool {
 	var timer *time.Timer
 	for deadline, pause := time.Now().Add(limit), 5*time.Millisecond; ; {
 		db := o.Store.DB()
@@ -171,7 +175,7 @@ func (v observer) Secure(last raftfsm.Decided) error {
 	if last == (raftfsm.Decided{}) || last.Epoch < o.Store.DB().Epoch() {
 		return nil
 	}
-	if !o.docket.Empty() && !o.cover(o.ctx, decision.Frontier(last), time.Second) {
+	if !o.docket.Empty() && !o.Cover(o.ctx, decision.Frontier(last), time.Second) {
 		return errDocketWaits
 	}
 	return o.Store.DB().Sync()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/internal/concurrent"
+	"github.com/sluicedb/sluice/node/internal/peers/pipe"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -34,12 +35,12 @@ type seat struct {
 	unfit   time.Time // since when the node has led and been unable to decide
 
 	mu      sync.Mutex
-	callers map[string]*link // by member
+	callers map[string]*pipe.Pipe // by member
 }
 
 func (s *seat) init(o *Ordering) {
 	s.o, s.events, s.wake = o, make(chan func(*decision.Decider), maxEvents), concurrent.NewSignal()
-	s.callers = map[string]*link{}
+	s.callers = map[string]*pipe.Pipe{}
 }
 
 func (s *seat) request(from string, r decision.Request) func(*decision.Decider) {
@@ -68,11 +69,11 @@ func (s *seat) post(event func(*decision.Decider)) {
 
 // serve takes the requests of another member.
 func (s *seat) serve(from raftfsm.Member, conn net.Conn) {
-	l := newLink(conn)
+	l := pipe.New(conn)
 	s.mu.Lock()
 	s.callers[from.ID] = l
 	s.mu.Unlock()
-	l.run(s.o.ctx, func(message []byte) error {
+	l.Run(s.o.ctx, maxMessage, func(message []byte) error {
 		r, err := decision.ReadRequest(message)
 		if err == nil {
 			s.post(s.request(from.ID, r))

@@ -36,7 +36,7 @@ func (o *Ordering) Await(ctx context.Context, written crdt.Frontier, recount boo
 		o.awaitRound(ctx, round, deadline)
 	}
 	if recount { // so that the caller's next read is not less than the number that it is given
-		o.cover(ctx, o.Rounds.Counted(), time.Until(deadline))
+		o.Cover(ctx, o.Rounds.Counted(), time.Until(deadline))
 	}
 }
 

@@ -27,7 +27,7 @@ type world struct {
 	hurried  time.Time
 }
 
-func (w *world) Parse(body []byte) (decision.Job, error) { return w.o.Judge.Parse(body) }
+func (w *world) Parse(body []byte) (decision.Job, error) { return w.o.judge.Parse(body) }
 
 func (w *world) Answer(to string, a *decision.Answer) {
 	if to == w.self {
@@ -38,7 +38,7 @@ func (w *world) Answer(to string, a *decision.Answer) {
 	l := w.callers[to]
 	w.mu.Unlock()
 	if l != nil {
-		l.send(a.Append)
+		l.Send(a.Append)
 	}
 }
 

@@ -154,7 +154,7 @@ func (d *digester) add(id crdt.KeyID, k *crdt.Key) {
 		d.scratch = e.Append(binary.BigEndian.AppendUint64(d.scratch[:0], digest))
 		digest = xxh3.Hash(d.scratch)
 	}
-	if k.Exists() {
+	if k.Exists() && id.Space.Type().InDatabase() {
 		d.reply.Keys++
 	}
 	bucket := int(name % buckets)

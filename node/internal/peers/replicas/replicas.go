@@ -1,6 +1,6 @@
 // Package replicas is the questions about data that need every member: has each
 // got these writes, do they all hold the same, and what can be swept? None of them goes through Raft.
-// It may import cluster, admin, raftfsm, storage, crdt and the packages under internal.
+// It may import cluster, pubsub, admin, raftfsm, storage, crdt and the packages under internal.
 package replicas
 
 import (

@@ -12,6 +12,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -39,13 +40,17 @@ const (
 type sweeper struct {
 	demand     *storage.SweepDemand
 	stopSweeps func()
+	hub        *pubsub.Hub
 	dueSince   atomic.Pointer[time.Time] // nil while there is nothing to sweep
 	behind     atomic.Bool               // the other members should sweep too
 	ceiling    int64                     // the perishable keys when it fell behind, or zero; only its goroutine uses this
 }
 
-// Start begins to sweep in the background.
-func (r *Replicas) Start() { r.stopSweeps = concurrent.Start(r.keepSweeping) }
+// Start begins to sweep in the background. The keyspace notifications of expired keys go to a Hub.
+func (r *Replicas) Start(hub *pubsub.Hub) {
+	r.hub = hub
+	r.stopSweeps = concurrent.Start(r.keepSweeping)
+}
 
 func (r *Replicas) keepSweeping(ctx context.Context) {
 	for pause := sweepEvery; ctx.Err() == nil; r.demand.Swept() {
@@ -129,6 +134,12 @@ func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 // sweep makes one pass, from a random place on, so that members that sweep at once seldom meet.
 func (r *Replicas) sweep(ctx context.Context, h storage.Horizon) error {
 	pass := sweepPass{r: r, session: r.store.NewSession(), horizon: h, began: time.Now()}
+	if events := pubsub.Events(r.cluster.View().Events); events&pubsub.Expired != 0 {
+		pass.session.OnSwept = func(id crdt.KeyID, deadline int64) {
+			pass.expired = events.Notify(pass.expired, pubsub.Expiry, id.Space.DB(), id.Name, uint64(deadline))
+		}
+	}
+	defer r.demand.Hold(false)
 	start := r.store.DB().SweepStart()
 	if err := pass.run(ctx, start, math.MaxUint64); err != nil {
 		return err
@@ -142,20 +153,22 @@ type sweepPass struct {
 	session *storage.Session
 	horizon storage.Horizon
 	began   time.Time
+	expired pubsub.Batch // notifications, until the next commit
 }
 
 func (p *sweepPass) run(ctx context.Context, cursor, end uint64) error {
 	for done := cursor >= end; !done; {
 		outrun, began := p.outrun(), time.Now()
-		if outrun {
-			p.r.demand.Hold()
-		}
+		p.r.demand.Hold(outrun)
 		var err error
 		for err == nil && !done && (time.Since(began) < sweepSlice || outrun && time.Since(began) < maxWriterHold && p.outrun()) {
 			cursor, err = p.session.Sweep(cursor, p.horizon)
 			err = errors.Join(err, p.session.Commit(), ctx.Err())
+			p.announce()
 			done = cursor == 0 || cursor >= end
 		}
+		// The hold outlasts the rest, which on a busy machine is long enough for writers to win back their lead.
+		p.r.demand.Hold(outrun && p.outrun())
 		p.r.demand.Swept()
 		if err != nil {
 			return err
@@ -165,6 +178,13 @@ func (p *sweepPass) run(ctx context.Context, cursor, end uint64) error {
 		}
 	}
 	return nil
+}
+
+func (p *sweepPass) announce() {
+	if len(p.expired) > 0 {
+		p.r.hub.Publish(p.expired, p.session.Written)
+		p.expired = p.expired[:0]
+	}
 }
 
 // outrun reports whether the sweep is behind, and writers have added more than it has removed since.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -36,6 +37,9 @@ type Client struct {
 	multi         *transaction // nil outside MULTI
 	frozenInfo    *Info        // see nodeInfo
 
+	subscribed subscriptions
+	unblock    atomic.Pointer[context.CancelCauseFunc] // nil unless it waits for a key; other clients take it
+
 	acks []engine.Extent // the replies in this batch that acknowledge a write
 
 	// What publish will report.
@@ -43,7 +47,7 @@ type Client struct {
 	lastRead, readSpace int
 	last                *engine.Command
 
-	profileMu sync.Mutex // the one field that other clients read and this one changes
+	profileMu sync.Mutex // other clients read the profile
 	profile   profile
 }
 
@@ -71,15 +75,20 @@ func (c *Client) Identity() admin.Caller {
 	return admin.Caller{User: c.user.Name, Client: c.conn.Addr().String(), Stream: c.user.Stream}
 }
 
-// Watch implements engine.Caller.
-func (c *Client) Watch() (context.Context, func()) { return c.conn.Watch() }
+// halfCloseGrace is how long a command that takes nothing goes on after the end of input.
+// That may be a client that has gone, or `echo ... | nc` awaiting its reply.
+const halfCloseGrace = 2 * time.Second
 
-// Held returns the bytes of memory that the client's replies and its MULTI queue take.
+// Watch implements engine.Caller.
+func (c *Client) Watch() (context.Context, func()) { return c.conn.Watch(halfCloseGrace) }
+
+// Held returns the bytes of memory that the client's replies, its subscriptions and its MULTI queue take.
 func (c *Client) Held() int {
+	held := c.out.Held() + c.subscribed.bytes
 	if c.multi == nil || c.multi.spoilt {
-		return c.out.Held()
+		return held
 	}
-	return c.out.Held() + c.multi.bytes
+	return held + c.multi.bytes
 }
 
 // Received records a read of n bytes into a buffer with room for space.
@@ -91,6 +100,7 @@ func (c *Client) Received(n, space int) {
 // Close records that the connection has ended.
 func (c *Client) Close() {
 	endTransaction(c)
+	c.endSubscriptions()
 	c.publishCounts()
 	c.service.forget(c)
 }
@@ -154,8 +164,12 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		words := batch.Command(next)
 		cmd, args := finder.Find(words)
 		// A command that blocks runs alone, so that no other reply waits for it.
-		blocks := cmd != nil && cmd.Has(engine.Blocking)
-		if blocks && (next > from || c.out.Len() > 0) || quickOnly && (cmd == nil || !cmd.Quick()) {
+		var wait *engine.Wait
+		if cmd != nil && cmd.Wait != nil && c.multi == nil {
+			wait = cmd.Waits(args)
+		}
+		blocks := wait != nil || cmd != nil && cmd.Has(engine.Blocking)
+		if blocks && (next > from || c.out.Len() > 0 || quickOnly) || quickOnly && (cmd == nil || !cmd.Quick()) {
 			break
 		}
 		c.last = cmd
@@ -165,6 +179,8 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 			}
 			table.ReplyError(&c.out, engine.UnknownCommand(words))
 			c.multi.spoil()
+		} else if wait != nil {
+			c.await(cmd, args, wait)
 		} else if !c.execute(cmd, args, quickOnly) {
 			break
 		}
@@ -189,6 +205,9 @@ func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) boo
 		c.ctx.Session.Unlock()
 	}
 	call, err := c.runner.Admit(cmd, args)
+	if err != nil && errors.Is(err, storage.ErrWouldWait) {
+		return false
+	}
 	if err == nil && !queues {
 		switch way := c.runner.Way(call); {
 		case way != engine.ByItself && quickOnly:
@@ -223,6 +242,17 @@ func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) boo
 		c.acks = append(c.acks, engine.Extent{From: start, To: c.out.Len()})
 	}
 	return err == nil || !errors.Is(err, storage.ErrWouldWait)
+}
+
+// await is execute for a command that may wait for a key.
+func (c *Client) await(cmd *engine.Command, args [][]byte, wait *engine.Wait) {
+	call, err := c.runner.Admit(cmd, args)
+	if err != nil {
+		c.refuse(cmd, err)
+		return
+	}
+	c.runner.RunWaiting(call, wait, &c.out, sleeper{c, args})
+	c.acks = append(c.acks, engine.Extent{To: c.out.Len()})
 }
 
 // refuse answers a command that was not admitted. As in Redis, that dooms a transaction, and ends it if the command is EXEC.

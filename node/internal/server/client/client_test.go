@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/redis"
 	"github.com/sluicedb/sluice/node/internal/server/resp"
+	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -28,15 +30,21 @@ type dataNode struct {
 
 func (n *dataNode) NewSession() *storage.Session { return n.store.NewSession() }
 func (n *dataNode) Ready(context.Context) error  { return n.notReady }
+func (n *dataNode) Facts() engine.Facts          { return engine.Facts{Level: raftfsm.Level2} }
 func (n *dataNode) Info() Info                   { return Info{Stats: n.store.DB().Stats()} }
 
 type stillConn struct{}
 
-func (stillConn) Addr() netip.AddrPort             { return netip.MustParseAddrPort("127.0.0.1:1") }
-func (c stillConn) LocalAddress() netip.AddrPort   { return c.Addr() }
-func (stillConn) Backlog() (int, int64)            { return 0, 0 }
-func (stillConn) HangUp()                          {}
-func (stillConn) Watch() (context.Context, func()) { return context.WithCancel(context.Background()) }
+func (stillConn) Addr() netip.AddrPort           { return netip.MustParseAddrPort("127.0.0.1:1") }
+func (c stillConn) LocalAddress() netip.AddrPort { return c.Addr() }
+func (stillConn) Backlog() (int, int64)          { return 0, 0 }
+func (stillConn) HangUp()                        {}
+func (stillConn) Push([]byte)                    {}
+func (stillConn) CutOff()                        {}
+func (stillConn) Gone() bool                     { return false }
+func (stillConn) Watch(time.Duration) (context.Context, func()) {
+	return context.WithCancel(context.Background())
+}
 
 func connect(t testing.TB) (*Client, *dataNode) {
 	t.Helper()

@@ -9,6 +9,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 )
 
 // profile is what other clients may see of one.
@@ -17,6 +18,7 @@ type profile struct {
 	user                string
 	db                  int
 	resp3, blocked      bool
+	subscriptions       [pubsub.Kinds]int
 	last                *engine.Command
 	active              time.Duration // the node's uptime at its last command
 	queued, queuedBytes int           // queued is -1 outside MULTI
@@ -31,7 +33,7 @@ func (c *Client) publish(args [][]byte, blocked bool) {
 	now := c.publishCounts()
 	p := profile{
 		labels: c.labels, user: c.user.Name, db: c.ctx.DB,
-		resp3: c.out.RESP3, blocked: blocked, last: c.last, active: now, queued: -1,
+		resp3: c.out.RESP3, blocked: blocked, last: c.last, active: now, queued: -1, subscriptions: c.subscribed.counts(),
 		read: c.lastRead, readSpace: c.readSpace, replySpace: cap(c.out.Bytes()),
 	}
 	if !c.authenticated {
@@ -74,14 +76,17 @@ func (c *Client) listLine() string {
 		flags = "b"
 	} else if p.queued >= 0 {
 		flags = "x"
+	} else if p.kind() == pubSubType {
+		flags = "P"
 	}
 	if p.last != nil {
 		last = p.last.ID()
 	}
 	chunks, backlog := c.conn.Backlog()
-	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=0 psub=0 ssub=0 multi=%d "+
+	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d "+
 		"qbuf=%d qbuf-free=%d argv-mem=%d multi-mem=%d obl=%d oll=%d omem=%d tot-mem=%d cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.conn.Addr(), c.conn.LocalAddress(), p.name, (now-c.born)/time.Second, (now-p.active)/time.Second, flags, p.db, p.queued,
+		c.id, c.conn.Addr(), c.conn.LocalAddress(), p.name, (now-c.born)/time.Second, (now-p.active)/time.Second, flags, p.db,
+		p.subscriptions[pubsub.Channel], p.subscriptions[pubsub.Pattern], p.subscriptions[pubsub.Shard], p.queued,
 		p.read, p.readSpace-p.read, p.argBytes, p.queuedBytes, p.replies, chunks, backlog, int64(p.readSpace+p.queuedBytes+p.replySpace)+backlog,
 		last, p.user, protocol(p.resp3), p.libName, p.libVersion)
 }
@@ -98,11 +103,11 @@ func clientList(c *Client, args [][]byte) error {
 	case len(args) == 0:
 		listed = c.service.connected()
 	case len(args) == 2 && engine.Is(args[0], "TYPE"):
-		if normal, err := isNormalType(args[1]); err != nil {
+		kind, err := parseType(args[1])
+		if err != nil {
 			return err
-		} else if normal {
-			listed = c.service.connected()
 		}
+		listed = slices.DeleteFunc(c.service.connected(), func(other *Client) bool { return other.seen().kind() != kind })
 	case len(args) >= 2 && engine.Is(args[0], "ID"):
 		for _, arg := range args[1:] {
 			id, ok := crdt.ParseInt(arg)
@@ -119,6 +124,9 @@ func clientList(c *Client, args [][]byte) error {
 	c.publish(args, false)
 	var lines strings.Builder
 	for _, other := range listed {
+		if !c.user.Admin && other.seen().user != c.user.Name { // job queues look for their workers here
+			continue
+		}
 		lines.WriteString(other.listLine())
 		if lines.Len() > engine.MaxReply {
 			return engine.ErrLongReply
@@ -128,19 +136,31 @@ func clientList(c *Client, args [][]byte) error {
 	return nil
 }
 
-// isNormalType reports whether a type is that of every client here.
-func isNormalType(word []byte) (bool, error) {
-	if engine.Is(word, "NORMAL") || engine.Is(word, "MASTER") || engine.Is(word, "REPLICA") || engine.Is(word, "SLAVE") || engine.Is(word, "PUBSUB") {
-		return engine.Is(word, "NORMAL"), nil
+// The types that a client here can have.
+const (
+	normalType = "normal"
+	pubSubType = "pubsub"
+)
+
+func (p profile) kind() string {
+	return choose(p.subscriptions == [pubsub.Kinds]int{}, normalType, pubSubType)
+}
+
+func parseType(word []byte) (string, error) {
+	for _, kind := range []string{normalType, pubSubType, "master", "replica", "slave"} {
+		if engine.Is(word, kind) {
+			return kind, nil
+		}
 	}
-	return false, engine.Failf("Unknown client type '%s'", engine.Excerpt(word))
+	return "", engine.Failf("Unknown client type '%s'", engine.Excerpt(word))
 }
 
 // killFilter chooses clients. A nil or zero field matches all.
 type killFilter struct {
 	id                int64
 	addr, laddr, user []byte
-	otherType, spare  bool // spare is SKIPME
+	kind              string
+	spare             bool // SKIPME
 }
 
 func parseKillFilter(args [][]byte) (killFilter, error) {
@@ -158,8 +178,8 @@ func parseKillFilter(args [][]byte) (killFilter, error) {
 				return f, engine.Failf("client-id should be greater than 0")
 			}
 		case engine.Is(word, "TYPE"):
-			normal, err := isNormalType(value)
-			f.otherType = !normal
+			var err error
+			f.kind, err = parseType(value)
 			if err != nil {
 				return f, err
 			}
@@ -183,7 +203,7 @@ func parseKillFilter(args [][]byte) (killFilter, error) {
 
 func (f killFilter) matches(c *Client) bool {
 	fits := func(want []byte, have string) bool { return want == nil || string(want) == have }
-	return !f.otherType && (f.id == 0 || f.id == c.id) &&
+	return (f.kind == "" || f.kind == c.seen().kind()) && (f.id == 0 || f.id == c.id) &&
 		fits(f.addr, c.conn.Addr().String()) && fits(f.laddr, c.conn.LocalAddress().String()) && fits(f.user, c.seen().user)
 }
 

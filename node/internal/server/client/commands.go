@@ -20,16 +20,16 @@ func own(run func(c *Client, args [][]byte) error) engine.Handler {
 // Groups returns the commands of this package.
 func Groups() []engine.Group {
 	return []engine.Group{
-		transactionGroup(),
+		subscribeGroup(), transactionGroup(),
 		{Name: "connection", Summary: "The state of this connection.", Route: engine.Here, Traits: engine.WhileLoading, Rows: []engine.Row{
 			{Name: "HELLO", Form: "[protover [AUTH username password] [SETNAME clientname]]", Traits: engine.BeforeAuth | engine.Blocking, Run: own(hello),
 				Summary: "Chooses RESP2 or RESP3, and describes the server."},
 			{Name: "AUTH", Form: "[username] password", Traits: engine.BeforeAuth | engine.Blocking, Run: own(auth),
 				Summary: "Logs in as default or admin."},
-			{Name: "QUIT", Traits: engine.BeforeAuth | engine.AnyArgs | engine.Immediate, Run: own(quit),
+			{Name: "QUIT", Traits: engine.BeforeAuth | engine.AnyArgs | engine.Immediate | engine.WhileSubscribed, Run: own(quit),
 				Summary: "Closes the connection."},
-			{Name: "RESET", Traits: engine.BeforeAuth | engine.Immediate, Run: own(reset),
-				Summary: "Ends a transaction and its watches, and drops the connection's name, database, protocol and login."},
+			{Name: "RESET", Traits: engine.BeforeAuth | engine.Immediate | engine.WhileSubscribed, Run: own(reset),
+				Summary: "Ends a transaction, watches and subscriptions, and drops the connection's name, database, protocol and login."},
 			{Name: "CLIENT ID", Run: own(clientID),
 				Summary: "Returns the connection's number."},
 			{Name: "CLIENT SETNAME", Form: "name", Run: own(clientSetName),
@@ -40,8 +40,10 @@ func Groups() []engine.Group {
 				Summary: "Records the name or version of the client's library."},
 			{Name: "CLIENT INFO", Run: own(clientInfo),
 				Summary: "Describes this connection."},
-			{Name: "CLIENT LIST", Form: "[TYPE type] [ID id ...]", Traits: engine.AdminOnly, Run: own(clientList),
-				Summary: "Describes this node's connections, one a line. All are of the type normal."},
+			{Name: "CLIENT LIST", Form: "[TYPE type] [ID id ...]", Run: own(clientList),
+				Summary: "Describes this node's connections, one a line; to anyone but the admin, only those of the same user. They are of the types normal and pubsub."},
+			{Name: "CLIENT UNBLOCK", Form: "id [TIMEOUT|ERROR]", Traits: engine.AdminOnly, Run: own(clientUnblock),
+				Summary: "Ends the wait of a connection to this node for a key."},
 			{Name: "CLIENT KILL", Form: "filter [value ...]", Traits: engine.AdminOnly, Run: own(clientKill),
 				Summary: "Closes connections to this node: the one from ip:port, or all that match pairs of ID, ADDR, LADDR, USER, TYPE or SKIPME and a value."},
 		}},

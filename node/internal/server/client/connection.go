@@ -45,6 +45,7 @@ func hello(c *Client, args [][]byte) error {
 		return err
 	}
 	c.out.RESP3 = version == 3
+	c.subscribed.mailbox.setProtocol(c.out.RESP3)
 	c.out.Map(7)
 	engine.TextField(&c.out, "server", "redis")
 	engine.TextField(&c.out, "version", redisVersion)
@@ -139,6 +140,7 @@ func quit(c *Client, _ [][]byte) error {
 // reset makes the connection as it was when it opened. The library behind it is still the same.
 func reset(c *Client, _ [][]byte) error {
 	endTransaction(c)
+	c.endSubscriptions()
 	c.name, c.ctx.DB, c.out.RESP3 = "", 0, false
 	c.user, c.authenticated = c.service.credentials.Anonymous()
 	c.out.Status("RESET")

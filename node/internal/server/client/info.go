@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/pubsub"
 )
 
 // infoSections are in Redis's order. A field that would mean nothing here is left out.
@@ -103,7 +104,7 @@ func memorySection(s *Service, n Info) []string {
 		lines = append(lines, fmt.Sprintf("mem_fragmentation_ratio:%.2f", float64(resident)/float64(heap)))
 	}
 	return slices.Concat(lines, sizeLines("used_memory_peak", s.meter.notePeak(heap)), []string{line("used_memory_dataset", n.Stats.CacheBytes)},
-		sizeLines("maxmemory", uint64(maxMemory(n))), []string{"maxmemory_policy:noeviction"})
+		sizeLines("maxmemory", uint64(maxMemory(n))), []string{"maxmemory_policy:noeviction", line("number_of_cached_scripts", n.Scripts)})
 }
 
 func persistenceSection(_ *Service, n Info) []string {
@@ -129,6 +130,8 @@ func statsSection(s *Service, n Info) []string {
 		line("rejected_connections", s.rejected.Load()), line("expired_keys", n.Expired),
 		"evicted_keys:0", // a key that leaves the cache is still there
 		line("keyspace_hits", usage.Hits), line("keyspace_misses", usage.Misses), line("total_error_replies", errors),
+		line("pubsub_channels", s.table.Hub.Count(pubsub.Channel)), line("pubsub_patterns", s.table.Hub.Count(pubsub.Pattern)),
+		line("pubsubshard_channels", s.table.Hub.Count(pubsub.Shard)),
 	}
 }
 
@@ -170,6 +173,7 @@ func sluiceSection(_ *Service, n Info) []string {
 		line("unswept_keys", n.Stats.Unswept), line("checkpoints", n.Stats.Checkpoints), line("cache_misses", n.Stats.ColdReads),
 		line("cluster_sent_bytes", n.Traffic.Sent), line("cluster_received_bytes", n.Traffic.Received),
 		line("transfer_sent_bytes", n.Traffic.TransferSent), line("transfer_received_bytes", n.Traffic.TransferReceived),
+		line("pubsub_dropped_messages", n.Dropped),
 		line("storing", bit(n.Stats.Storing)), line("applying_transfer", bit(n.Stats.Merging)), line("goroutines", runtime.NumGoroutine()),
 	}
 }

@@ -28,6 +28,8 @@ type Info struct {
 	Loading   bool       // data commands would wait, then get LOADING
 	Follows   *Following // nil unless the cluster is a DR destination
 	Expired   int64      // keys that this node has swept
+	Dropped   int64      // published messages that it could not pass on or deliver
+	Scripts   int        // that it knows
 	Health    health.Summary
 	Stats     storage.Stats
 	Traffic   Traffic

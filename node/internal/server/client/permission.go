@@ -25,6 +25,8 @@ func (c *Client) Permit(cmd *engine.Command, args [][]byte) error {
 		return errNoAuth
 	case (cmd.Has(engine.AdminOnly) || c.user.Stream != "") && !permits(c.user, cmd, args):
 		return noPermission(c, cmd)
+	case c.ctx.Subscribed && !c.out.RESP3 && !cmd.Has(engine.WhileSubscribed):
+		return engine.Failf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", cmd.ID())
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluicedb/sluice/node/internal/credentials"
 	"github.com/sluicedb/sluice/node/internal/engine"
@@ -34,15 +35,20 @@ type Service struct {
 	clients   map[int64]*Client
 }
 
-// Conn is what a command may ask of its client's connection. Any goroutine may call all but Watch.
+// Conn is what a command may ask of its client's connection. Any goroutine may call all but Watch and Gone.
 type Conn interface {
 	Addr() netip.AddrPort
 	LocalAddress() netip.AddrPort
 	// Backlog returns the replies that the socket has yet to take.
 	Backlog() (chunks int, bytes int64)
 	HangUp()
-	// Watch returns a context that ends if the client goes. Call stop before replying.
-	Watch() (ctx context.Context, stop func())
+	// Push sends what is no reply, and never waits. CutOff is HangUp for a client that does not read that.
+	Push(messages []byte)
+	CutOff()
+	// Watch returns a context that ends if the client goes. The end of its input counts after a grace. Call stop before replying.
+	Watch(grace time.Duration) (ctx context.Context, stop func())
+	// Gone looks whether the input has ended.
+	Gone() bool
 }
 
 // NewService returns the shared state of the clients on a port. starting is what INFO says until they have a node.

@@ -52,7 +52,7 @@ func (w *Writer) Raw(encoded []byte) { w.buf = append(w.buf, encoded...) }
 // OK writes the status OK.
 func (w *Writer) OK() { w.buf = append(w.buf, "+OK\r\n"...) }
 
-// Status writes a simple string, which must not come from a client.
+// Status writes a simple string, which holds no line end.
 func (w *Writer) Status(s string) { w.buf = append(append(append(w.buf, '+'), s...), crlf...) }
 
 // Error writes an error whose first word is its code. Whatever line holds, the
@@ -81,10 +81,13 @@ func (w *Writer) Uint(n uint64) {
 		w.Int(int64(n))
 		return
 	}
-	var scratch [20]byte
-	digits := strconv.AppendUint(scratch[:0], n, 10)
+	w.BigNumber(strconv.FormatUint(n, 10))
+}
+
+// BigNumber writes digits, which hold no line end.
+func (w *Writer) BigNumber(digits string) {
 	if !w.RESP3 {
-		w.Bulk(digits)
+		w.BulkString(digits)
 		return
 	}
 	w.buf = append(append(append(w.buf, '('), digits...), crlf...)
@@ -105,14 +108,16 @@ func (w *Writer) BulkString(s string) {
 }
 
 // Verbatim writes text that redis-cli prints without quoting.
-func (w *Writer) Verbatim(text string) {
+func (w *Writer) Verbatim(text string) { w.Formatted("txt", text) }
+
+// Formatted is Verbatim in a format of three letters.
+func (w *Writer) Formatted(format, text string) {
 	if !w.RESP3 {
 		w.BulkString(text)
 		return
 	}
-	const format = "txt:"
-	w.header('=', int64(len(format)+len(text)))
-	w.buf = append(append(append(w.buf, format...), text...), crlf...)
+	w.header('=', int64(len(format)+1+len(text)))
+	w.buf = append(append(append(append(w.buf, format...), ':'), text...), crlf...)
 }
 
 // Null writes the absence of a value.
@@ -133,7 +138,7 @@ func (w *Writer) NullArray() {
 	}
 }
 
-// Double writes a number that is not NaN, with Redis 7.0's 17 digits.
+// Double writes a number, with Redis 7.0's 17 digits.
 func (w *Writer) Double(f float64) {
 	if w.RESP3 {
 		w.buf = append(appendDouble(append(w.buf, ','), f), crlf...)
@@ -154,12 +159,37 @@ func appendDouble(dst []byte, f float64) []byte {
 		return append(dst, "inf"...)
 	case math.IsInf(f, -1):
 		return append(dst, "-inf"...)
+	case math.IsNaN(f):
+		return append(dst, "nan"...)
 	}
 	return strconv.AppendFloat(dst, f, 'g', 17, 64)
 }
 
 // Array opens a list of n replies.
 func (w *Writer) Array(n int) { w.header('*', int64(n)) }
+
+// Push opens a list of n values that is no reply to the last command.
+func (w *Writer) Push(n int) {
+	if w.RESP3 {
+		w.header('>', int64(n))
+	} else {
+		w.Array(n)
+	}
+}
+
+// Bool writes a truth, or in RESP2 a 1 or a 0.
+func (w *Writer) Bool(b bool) {
+	switch {
+	case w.RESP3 && b:
+		w.buf = append(w.buf, "#t\r\n"...)
+	case w.RESP3:
+		w.buf = append(w.buf, "#f\r\n"...)
+	case b:
+		w.Int(1)
+	default:
+		w.Int(0)
+	}
+}
 
 // Set opens an unordered list of n replies.
 func (w *Writer) Set(n int) {

@@ -1,0 +1,59 @@
+package engine
+
+import "errors"
+
+// Referrer is for a command that refers to something which each node keeps for itself, as EVALSHA does to a script.
+type Referrer interface {
+	// Prepare gets it if it can, when the call is admitted. It may wait, after Session.Yield.
+	Prepare(c *Context, args [][]byte) error
+	// Lacks reports whether this node lacks it.
+	Lacks(args [][]byte) bool
+	// Spell returns the words of a call that does the same and refers to nothing, or nil.
+	Spell(args [][]byte) [][]byte
+}
+
+// Find is Table.Find, for a script.
+func (c *Context) Find(words [][]byte) (*Command, [][]byte) { return c.runner.table.Find(words) }
+
+// Takes reports whether the command can have so many words after its name.
+func (cmd *Command) Takes(args [][]byte) bool {
+	return cmd.Run != nil && cmd.minArgs <= len(args) && len(args) <= cmd.maxArgs
+}
+
+// FitsScript reports whether a script may call the command: it needs no connection, no admin and no other node.
+func (cmd *Command) FitsScript() bool {
+	return !cmd.Has(AdminOnly|Blocking|Immediate|RunsScript) && (cmd.Route == ToKeys || cmd.Has(Reads|Harmless))
+}
+
+// Nest runs a script, which is the running command. The script may change the Context's database, and call RunNested.
+func (c *Context) Nest(script func() error) error {
+	r, db, out := c.runner, c.DB, c.Out
+	defer func() { c.DB, c.Out = db, out }() // also if storage abandons the step
+	r.nested.counts = r.nested.counts[:0]
+	err := script()
+	for _, count := range r.nested.counts {
+		total := r.tally.of(count.cmd)
+		total.calls, total.failed = total.calls+count.calls, total.failed+count.failed
+	}
+	return err
+}
+
+// RunNested runs one command of a script. If it fails, what it has written to out means
+// nothing, and fatal says whether the script must end with it, and be rolled back.
+func (c *Context) RunNested(cmd *Command, args [][]byte, out Reply) (fatal bool, err error) {
+	outer, published := c.Out, len(c.outgoing)
+	c.Out = out
+	err = c.invoke(Call{cmd, args})
+	c.Out = outer
+	count := c.runner.nested.of(cmd)
+	count.calls++
+	if err == nil {
+		return false, nil
+	}
+	count.failed++
+	c.outgoing = c.outgoing[:published]
+	return c.Session.StepFailed() || errors.As(err, new(limitError)), cmd.Explain(err)
+}
+
+// ReplyError answers with an error, and keeps what the command has written. That is how a script fails in Redis.
+func (c *Context) ReplyError(line string) { c.runner.replyError(c.Out, line) }
