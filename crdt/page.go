@@ -151,6 +151,17 @@ func (p *page) slice(from, to int) page {
 	return out
 }
 
+// roomyPage returns a page of one cell, with room for a whole leaf of such cells.
+func roomyPage(number uint64, c cell) page {
+	cells := min(maxLeafBytes/len(c)+1, fanout)
+	p := page{numbers: make([]uint64, 0, cells), places: make([]place, 0, cells)}
+	if len(c) <= longCell {
+		p.arena = slices.Grow(p.arena, cells*len(c))
+	}
+	p.numbers, p.places = append(p.numbers, number), append(p.places, p.share(c))
+	return p
+}
+
 // extend adds the cells of a page that follows p.
 func (p *page) extend(next *page) {
 	p.repack(next.arenaBytes(0, next.len()))

@@ -22,6 +22,8 @@ type tree struct {
 	// its cell up to describe itself, again to apply that, and then replaces it.
 	finger link
 	place  int
+
+	streak streak
 }
 
 // link leads to a node.
@@ -139,10 +141,7 @@ func (t *tree) walkBelow(l *link, rank, step int, visit func(uint64, cell) bool)
 	if n.links == nil {
 		return t.walkLeaf(n, rank, step, visit)
 	}
-	i := 0
-	for ; i < len(n.links) && rank >= n.links[i].size; i++ {
-		rank -= n.links[i].size
-	}
+	i, rank := n.childAt(rank, l.size)
 	for first := true; i >= 0 && i < len(n.links); i, first = i+step, false {
 		if !first {
 			rank = count(step < 0) * (n.links[i].size - 1)
@@ -152,6 +151,20 @@ func (t *tree) walkBelow(l *link, rank, step int, visit func(uint64, cell) bool)
 		}
 	}
 	return true
+}
+
+// childAt returns the child that has the cell with a rank, and its rank there. It counts from the nearer end of n's cells.
+func (n *node) childAt(rank, cells int) (i, within int) {
+	if rank > cells/2 && rank < cells {
+		for i, rank = len(n.links), rank-cells; rank < 0; rank += n.links[i].size {
+			i--
+		}
+		return i, rank
+	}
+	for ; i < len(n.links) && rank >= n.links[i].size; i++ {
+		rank -= n.links[i].size
+	}
+	return i, rank
 }
 
 func (t *tree) walkLeaf(n *node, i, step int, visit func(uint64, cell) bool) bool {

@@ -84,3 +84,34 @@ func TestATreeMatchesASortedSliceAndItsCopiesStandStill(t *testing.T) {
 		t.Error("an empty tree is more than a leaf")
 	}
 }
+
+func TestAStreakFillsItsLeaves(t *testing.T) {
+	const cells = 20_000
+	for _, step := range []int{1, -1} {
+		rng, k := rand.New(rand.NewPCG(2, 2)), new(Key).Expand()
+		var names []string
+		for i := range cells {
+			name := strconv.Itoa(150_000 + step*i)
+			k.tree.set(uint64(name[0]), paddedCell(name, 0))
+			names = append(names, name)
+			if i%1000 == 0 { // a copy breaks the streak, and so does a cell that outgrows its leaf
+				k.Expand()
+			} else if i%1000 == 500 {
+				k.tree.set(uint64(name[0]), paddedCell(name, maxLeafBytes))
+			}
+		}
+		slices.Sort(names)
+		checkTree(t, rng, k.tree, names)
+		checkAccounts(t, k)
+		if leaves := countLeaves(k.tree.root); leaves > cells/(fanout*3/4) {
+			t.Errorf("%d cells take %d leaves", cells, leaves)
+		}
+	}
+}
+
+func countLeaves(l link) (leaves int) {
+	for _, child := range l.node.links {
+		leaves += countLeaves(child)
+	}
+	return max(leaves, 1)
+}

@@ -54,6 +54,7 @@ func (t *tree) insert(l *link, number uint64, c cell) (added bool) {
 	} else {
 		n.insert(i, number, c)
 		l.size++
+		t.streak.note(l.id, i)
 	}
 	t.grew(n.footprint() - before)
 	return !found
@@ -63,6 +64,9 @@ func (t *tree) insert(l *link, number uint64, c cell) (added bool) {
 func (t *tree) split(parent *node, i int) {
 	n := parent.links[i].node
 	if !n.full() {
+		return
+	}
+	if t.splitAtEdge(parent, i) {
 		return
 	}
 	before, middle := parent.footprint()+n.footprint(), n.middle()
@@ -189,7 +193,8 @@ func (t *tree) mend(parent *node, i int) {
 		return
 	}
 	i = min(i, len(parent.links)-2)
-	if lower, upper := parent.links[i].node, parent.links[i+1].node; lower != nil && upper != nil && lower.bytes+upper.bytes < 2*maxLeafBytes {
+	if lower, upper := parent.links[i].node, parent.links[i+1].node; lower != nil && upper != nil &&
+		lower.len()+upper.len() < fanout && lower.bytes+upper.bytes <= maxLeafBytes {
 		t.join(parent, i)
 	}
 }
@@ -211,7 +216,7 @@ func (t *tree) dropLink(parent *node, i int) {
 	t.grew(parent.footprint() - before)
 }
 
-// join makes one child of two, and splits that again if it is too large.
+// join makes one child of two, which fit in one.
 func (t *tree) join(parent *node, i int) {
 	n, upper := t.own(&parent.links[i]), parent.links[i+1]
 	seam, before := n.len(), n.footprint()
@@ -225,5 +230,4 @@ func (t *tree) join(parent *node, i int) {
 	t.count(upper.id, -upper.node.footprint())
 	parent.links[i].size += upper.size
 	t.dropLink(parent, i+1)
-	t.split(parent, i)
 }
