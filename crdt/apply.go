@@ -12,7 +12,24 @@ func (k *Key) Apply(e Edit, journal Journal) {
 
 // EditsInPlace reports whether applying e to a large key is sure to need no page from
 // the Pager, and to read no more than the cells that it names.
-func (k *Key) EditsInPlace(e *Edit) bool { return k.Resident() && !e.Searches() }
+func (k *Key) EditsInPlace(e *Edit) bool {
+	return !e.Searches() && (k.Resident() || k.touchesOneLoadedLeaf(e))
+}
+
+// touchesOneLoadedLeaf is for the ends of a queue whose middle is on disk. The cells of a sequence stand by themselves,
+// so a change of one reads no other page. Nor does undoing it, as long as its leaf stays.
+func (k *Key) touchesOneLoadedLeaf(e *Edit) bool {
+	if e.Count != 1 {
+		return false
+	}
+	r := codec.NewReader(e.body)
+	member := readMutation(&r).member
+	if kind := kindOf(member); !kind.isSequence() || k.index.cells[kind] < 2 {
+		return false
+	}
+	leaf := k.tree.loadedLeaf(lead(member), member)
+	return leaf != nil && leaf.len() > 1
+}
 
 func (k *Key) applyAny(e Edit, journal Journal) {
 	dot := e.First

@@ -54,10 +54,9 @@ func (c cell) member() []byte {
 	return c[size : size+int(n)]
 }
 
-func (c cell) isData() bool {
-	member := c.member()
-	return len(member) == 0 || member[0] < bookkeeping
-}
+func (c cell) isData() bool { return isData(c.member()) }
+
+func isData(member []byte) bool { return len(member) == 0 || member[0] < bookkeeping }
 
 // entries yields the cell's entries. A nil cell has none.
 func (c cell) entries(yield func(Entry) bool) {

@@ -49,6 +49,16 @@ func (e *Edit) Searches() bool {
 	return false
 }
 
+// AddsData reports whether one of e's mutations adds more than bookkeeping, even if a later one takes that away.
+func (e *Edit) AddsData() bool {
+	for r := codec.NewReader(e.body); r.More(); {
+		if m := readMutation(&r); m.flags&adds != 0 && isData(m.member) {
+			return true
+		}
+	}
+	return false
+}
+
 // Growth bounds how many bytes e can add to a packed key.
 func (e *Edit) Growth() int { return len(e.body) + int(e.Count)*24 }
 

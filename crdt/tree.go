@@ -113,6 +113,15 @@ func (t *tree) get(number uint64, member []byte) cell {
 	return n.cell(i)
 }
 
+// loadedLeaf returns the leaf in which a cell is or would go, or nil if that is not in memory.
+func (t *tree) loadedLeaf(number uint64, member []byte) *node {
+	n := t.root.node
+	for n != nil && n.links != nil {
+		n = n.links[n.child(number, member)].node
+	}
+	return n
+}
+
 // rank returns how many cells come before the first that has reached something. reached also
 // sees bounds, which are places between cells: only their numbers and members mean anything.
 func (t *tree) rank(reached func(uint64, cell) bool) (rank int) {

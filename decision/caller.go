@@ -41,6 +41,8 @@ type Question struct {
 	Synced bool
 	Body   []byte
 	Writes bool // it may; otherwise it is safe to decide twice
+	// Unwanted, unless it is nil, is closed when the asker has gone. The Caller's owner then calls Withdraw.
+	Unwanted <-chan struct{}
 }
 
 // Call is one Question on its way.
@@ -51,11 +53,12 @@ type Call struct {
 	Err    error
 
 	Question
-	id      ID
-	began   time.Time
-	since   time.Time // from when its patience counts
-	refusal Refused   // why it has not been decided so far
-	retryAt time.Time
+	id        ID
+	began     time.Time
+	since     time.Time // from when its patience counts
+	refusal   Refused   // why it has not been decided so far
+	retryAt   time.Time
+	withdrawn bool
 	attempt
 }
 
@@ -124,6 +127,10 @@ func (c *Caller) Advance(now time.Time, call *Call) {
 	if c.find(call.id) == nil {
 		return
 	}
+	if call.term == 0 && call.withdrawn {
+		c.GiveUp(call)
+		return
+	}
 	if call.term == 0 && !now.Before(call.retryAt) {
 		c.try(call)
 	}
@@ -149,6 +156,15 @@ func (c *Caller) try(call *Call) {
 	default:
 		call.refusal = unreached
 	}
+}
+
+// Withdraw has a Call refused if that can still be done. Otherwise it goes on to its result.
+func (c *Caller) Withdraw(now time.Time, call *Call) {
+	call.withdrawn = true
+	if call.term != 0 && c.find(call.id) != nil {
+		c.send(call.to, &Request{ID: call.id, Term: call.term, Withdraws: true})
+	}
+	c.Advance(now, call)
 }
 
 // GiveUp ends a Call now, unless it has ended.

@@ -101,6 +101,10 @@ func (d *Decider) Receive(now time.Time, from string, r Request) {
 		d.term.ending = d.term.ending || r.Term == d.term.number
 		return
 	}
+	if r.Withdraws {
+		d.refuseQueued("it was withdrawn", func(q *queued) bool { return q.ID == r.ID && q.Term == r.Term })
+		return
+	}
 	q := &queued{r, from, now}
 	if d.queued > maxQueued {
 		d.refuse(q, "the decider has too many commands waiting")

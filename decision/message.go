@@ -36,19 +36,21 @@ type Request struct {
 	// Synced says that the caller has Have safe from a power loss. A caller at another site sees to
 	// that, since it can spare the decider a round trip.
 	Synced bool
-	Body   []byte // the commands; see World.Parse
+	// Withdraws asks that the earlier Request with this ID be refused, if it is still queued. It has no answer of its own.
+	Withdraws bool
+	Body      []byte // the commands; see World.Parse
 }
 
 // Append encodes r.
 func (r *Request) Append(dst []byte) []byte {
 	dst = r.Have.Append(binary.AppendUvarint(r.ID.append(dst), r.Term))
-	return codec.AppendLong(append(dst, flag(r.Synced)), r.Body)
+	return codec.AppendLong(append(dst, flag(r.Synced), flag(r.Withdraws)), r.Body)
 }
 
 // ReadRequest decodes what Append wrote. The Request aliases b.
 func ReadRequest(b []byte) (Request, error) {
 	r := codec.NewReader(b)
-	request := Request{ID: readID(&r), Term: r.Uvarint(), Have: crdt.ReadFrontier(&r), Synced: r.Byte() != 0, Body: r.Rest()}
+	request := Request{ID: readID(&r), Term: r.Uvarint(), Have: crdt.ReadFrontier(&r), Synced: r.Byte() != 0, Withdraws: r.Byte() != 0, Body: r.Rest()}
 	return request, r.Err()
 }
 

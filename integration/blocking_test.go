@@ -136,6 +136,20 @@ func TestAWaiterThatHasGoneTakesNothing(t *testing.T) {
 	}
 }
 
+func TestAWaiterThatGoesWhileItsPopIsQueuedTakesNothing(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 2, patient, "--script-time=20")
+	n := follower(c)
+	waiter := block(t, n, "BLPOP jobs 0")
+	n.Dial().Send(harness.Encode("EVAL", "redis.log(redis.LOG_WARNING, 'begun') while true do end", "0"))
+	c.Leader().AwaitOutput("begun")
+	n.Must("RPUSH", "jobs", "job")
+	_ = waiter.Close()
+	n.Await("OK", "SCRIPT", "KILL")
+	awaitInfo(t, n, "blocked_clients:0")
+	c.Expect("[job]", "LRANGE", "jobs", 0, -1)
+}
+
 func TestAReaderOfAStreamSkipsNothing(t *testing.T) {
 	t.Parallel()
 	c, turns := harness.StartCluster(t, 3, patient), harness.Rounds(60)

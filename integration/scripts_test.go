@@ -2,6 +2,7 @@ package integration
 
 import (
 	"crypto/sha1"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -90,6 +91,12 @@ func TestFunctionsAreData(t *testing.T) {
 		c[1].Must(flush)
 		greets(c...)
 	}
+	race(t, c, 2, func(client *redis.Client) (_ []string, err error) {
+		for i := 0; i < 3 && err == nil; i++ {
+			err = errors.Join(client.FlushAll(t.Context()).Err(), client.FCall(t.Context(), "greet", nil, "you").Err())
+		}
+		return nil, err
+	})
 	c.Stop()
 	c.Start()
 	greets(c...)
@@ -103,11 +110,14 @@ func TestFunctionsAreData(t *testing.T) {
 	greets(restored)
 	restored.Expect("1", "FCALL", "one", 0)
 
-	destination := harness.Start(t)
+	destination := harness.Start(t, "--allow-flush")
 	drStart(t, c[0], destination)
 	drFollows(t, c[0], destination)
 	greets(destination)
 	wantText(t, "a script's write", destination.Refuses(admin.ReadOnly, "EVAL", "return redis.call('SET', 'k', 'v')", 0), "DR")
+	c[0].Must("FLUSHALL")
+	drFollows(t, c[0], destination)
+	greets(destination)
 	c[1].Must("FUNCTION", "DELETE", "greeter")
 	drFollows(t, c[0], destination)
 	destination.Expect("[]", "FUNCTION", "LIST")
@@ -150,13 +160,78 @@ func TestASlowScriptHoldsUpNoPlainCommandAndCanBeKilled(t *testing.T) {
 			}
 			n.Refuses("NOTBUSY", "SCRIPT", "KILL")
 			slow := n.Dial()
-			slow.Send(harness.Encode("EVAL", "redis.call('SET', 'k', 'v') redis.log(redis.LOG_WARNING, 'begun') while true do end", "0"))
+			slow.Send(harness.Encode("EVAL", "redis.call('SET', 'k', 'v') redis.call('KEYS', '*') redis.log(redis.LOG_WARNING, 'begun') while true do end", "0"))
 			c.Leader().AwaitOutput("begun")
 			expectPlay(t, "OK v 0", "SET other v;GET other;EXISTS k", c...)
 			n.Await("OK", "SCRIPT", "KILL")
 			wantText(t, "the script's reply", slow.Reply(), "SCRIPT KILL")
 			c.Expect("0", "EXISTS", "k")
 		})
+	}
+}
+
+func TestASlowReaderSeesOneInstantAndHoldsUpNoWriter(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 2, patient, "--script-time=20")
+	c[0].Must("MSET", "a", 1, "b", 1)
+	// It says when it has begun for good, and runs until the time has come that the test has left for its writes.
+	const reader = `local a = redis.call('GET', 'a') for i = 1, 100000 do end redis.log(redis.LOG_WARNING, 'begun')
+		local began = os.clock() repeat until os.clock() > began + ARGV[1]
+		return a .. redis.call('GET', 'b') .. redis.call('DBSIZE') .. #redis.call('KEYS', '*')`
+	endless, brief := c[1].Dial(), c[1].Dial()
+	endless.Send(harness.Encode("EVAL_RO", reader, "0", "99"))
+	brief.Send(harness.Encode("EVAL_RO", reader, "0", "0.5"))
+	c[1].AwaitOutput("(?s)begun.*begun")
+	c[0].Must("MSET", "a", 2, "b", 2, "c", 2)
+	expectPlay(t, "[2 2 2] 3", "MGET a b c;INCR a", c[1])
+	wantText(t, "the reply of the brief one", brief.Reply(), "\r\n1122\r\n")
+	c[0].Await("OK", "SCRIPT", "KILL")
+	wantText(t, "that of the other", endless.Reply(), "SCRIPT KILL")
+}
+
+func TestASlowScriptThatListsKeysIsAtomicOnALoneNode(t *testing.T) {
+	t.Parallel()
+	n := harness.Start(t)
+	stop := repeatUntilStopped(t, []*harness.Node{n}, func(n *harness.Node, i int) error {
+		_, err := transact(t, n, fmt.Sprintf("SET item%d v;INCR items", i))
+		return err
+	})
+	defer stop()
+	const collect = `local keys = redis.call('KEYS', 'item[0-9]*') for i = 1, 100000 do end
+		for _, key in ipairs(keys) do redis.call('DEL', key) end
+		return redis.call('DECRBY', 'items', #keys)`
+	for range harness.Rounds(30) {
+		n.Expect("0", "EVAL", collect, 0)
+	}
+}
+
+func TestALibrarysVariablesCannotGrowForEver(t *testing.T) {
+	t.Parallel()
+	n := harness.Start(t)
+	n.Must("FUNCTION", "LOAD", "#!lua name=memo\nlocal all = {} redis.register_function('keep', function() all[#all + 1] = string.rep('x', 5e5) return #all end)")
+	for range 100 {
+		if kept, err := n.Client().FCall(t.Context(), "keep", nil).Int(); err != nil || kept > 20 {
+			t.Fatalf("%d strings are kept: %v", kept, err)
+		}
+	}
+}
+
+func TestAScriptKeepsThePromisesOfEachMode(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 2, patient)
+	setMode(t, c[0], 1, admin.ModeLocal)
+	const elsewhere = "redis.call('SELECT', ARGV[1]) return redis.call('INCR', 'n')"
+	conn := follower(c).Dial()
+	wantText(t, "from an ordered database", conn.Do("EVAL", elsewhere, "0", "1"), ":1\r\n")
+	conn.Do("SELECT", "1")
+	wantText(t, "from a local one", conn.Do("EVAL", elsewhere, "0", "0"), "stricter mode")
+	c.Expect("0", "EXISTS", "n")
+
+	for _, n := range c {
+		watcher := n.Dial()
+		watcher.Do("WATCH", "k")
+		c[0].Must("EVAL", "redis.call('SET', 'k', 1) return redis.call('DEL', 'k')", 0)
+		wantText(t, "EXEC after a key came and went", watcher.Do("MULTI")+watcher.Do("SET", "y", "1")+watcher.Do("EXEC"), "QUEUED\r\n*-1")
 	}
 }
 

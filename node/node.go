@@ -214,6 +214,7 @@ func (n *Node) openStore() (err error) {
 func (n *Node) wire(filled replicas.FillRecord) {
 	c := &n.config
 	n.store.Guard(n.refusesWrites)
+	n.store.CarryLibraries(n.carriesLibraries)
 	n.store.FollowLevel(func() bool { return n.cluster.Level() >= raftfsm.Level2 })
 	limiter := replication.NewLimiter(c.MaxTransfers, c.TransferRate)
 	n.replica = &replication.Replica{
@@ -301,14 +302,7 @@ func (n *Node) Flush(ctx context.Context) error {
 
 func (n *Node) flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
 	_ = n.ready(ctx) // give a node that is joining the time to; Flush words the refusal
-	libraries, err := n.saveLibraries()
-	if err != nil {
-		return admin.Flush{}, n.resets.count(resetFlush, n.refused("flush", by, err))
-	}
 	result, err := n.cluster.Flush(ctx, by, force)
-	if lost := n.carryLibraries(ctx, libraries); err == nil {
-		err = lost
-	}
 	return result, n.resets.count(resetFlush, err)
 }
 

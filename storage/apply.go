@@ -269,6 +269,6 @@ func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
 	}
 	db.wipes.wrote(p.ID.Space, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1})
 	if db.store.watched.Load() > 0 && !e.Quiet {
-		db.touch(p.ID, db.cache.Key(p))
+		db.touch(p.ID, db.cache.Key(p), e.AddsData())
 	}
 }

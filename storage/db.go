@@ -54,6 +54,7 @@ type DB struct {
 	trial     *Trial // under way, or nil
 	readings  crdt.Readings
 	lastRead  []crdt.Reading // of the last edit, for its memory
+	instants  []*instant     // of the open-ended drafts that keep one
 	upheavals uint64         // counts the transfers and wipes that have begun, each of which voids all drafts
 
 	loader      loader

@@ -24,7 +24,8 @@ type draft struct {
 	views     []*rows.View // none if the keys are all in memory
 	viewIsOld bool         // DB.mu has been let go since, so the last may lack the pages of a further key
 	readings  []crdt.Reading
-	upheavals uint64 // the DB's, at the start
+	upheavals uint64   // the DB's, at the start
+	instant   *instant // nil unless it keeps one
 
 	claimed []keyHash
 	ended   chan struct{}
@@ -36,6 +37,7 @@ type draftKey struct {
 	key     *crdt.Key
 	changed bool
 	visibly bool         // so watchers are told
+	gained  bool         // see DB.touch
 	guards  []crdt.Guard // that the change calls for
 	before  *crdt.Key    // the running step of a Trial changed it; otherwise nil
 }
@@ -122,7 +124,7 @@ func (d *draft) apply(k *draftKey, e *crdt.Edit) {
 		k.key = k.key.Expand()
 	}
 	d.readings = d.db.applyEdit(d.readings, k.key, e, nil)
-	k.changed, k.visibly = true, k.visibly || !e.Quiet
+	k.changed, k.visibly, k.gained = true, k.visibly || !e.Quiet, k.gained || e.AddsData()
 }
 
 // work lets go of DB.mu while it runs, except during an atomic step.
@@ -192,7 +194,7 @@ func (d *draft) install() {
 		db.preserve(&p, db.cache.Key(&p))
 		db.cache.Replace(&p, k.key)
 		if k.visibly && db.store.watched.Load() > 0 {
-			db.touch(k.id, k.key)
+			db.touch(k.id, k.key, k.gained)
 		}
 	}
 }
@@ -203,6 +205,9 @@ func (d *draft) close() {
 	for _, key := range d.claimed {
 		delete(db.claims.keys, key)
 		db.cache.Unpin(key.hash)
+	}
+	if d.instant != nil {
+		d.dropInstant()
 	}
 	if d.ended != nil {
 		close(d.ended)
@@ -224,7 +229,7 @@ func (db *DB) revise(p *cache.Place, growth int, change func(*crdt.Key) []crdt.G
 		var guards []crdt.Guard
 		db.cache.Edit(p, k, growth, func(k *crdt.Key, _ crdt.Journal) { guards = change(k) })
 		if db.store.watched.Load() > 0 {
-			db.touch(p.ID, db.cache.Key(p))
+			db.touch(p.ID, db.cache.Key(p), false)
 		}
 		db.guard(p, guards)
 		return nil

@@ -13,9 +13,10 @@ import (
 // A script finds its keys as it goes, and is one step all the same; see Intent.OpenEnded.
 //
 //   - Under the lock it can use any key that is ready. One that is not makes it a slow step.
-//   - On a draft it claims each key as it meets it. It never waits while it has claims, so if
+//   - On a draft that may write, it claims each key as it meets it. It never waits while it has claims, so if
 //     the key is taken it starts again, with that key among those that it announces.
-//   - In a Trial it gets each key as that was when the Trial began; see trialpast.go.
+//   - On one that only reads, and in a Trial, it gets each key as that was at the start; see instant.
+//   - A writer that lists keys sees an instant from then on. If that is outdated in the end, it starts again under the lock.
 
 // keyTaken abandons a draft whose step has met a key that it must wait for.
 type keyTaken struct{ id crdt.KeyID }
@@ -46,8 +47,8 @@ func (s *Session) drafted(id crdt.KeyID) *draftKey {
 	s.db.mu.Lock()
 	defer s.db.mu.Unlock()
 	add := s.addToDraft
-	if s.trial != nil {
-		add = s.trial.add
+	if then := s.drafting.instant; then != nil && (s.trial != nil || s.drafting.lane == nil || then.outdated) {
+		add = then.add
 	}
 	if err := add(id); err != nil {
 		rows.Abandon(err)
@@ -64,11 +65,16 @@ func (s *Session) addToDraft(id crdt.KeyID) error {
 	if taken() {
 		return keyTaken{id}
 	}
-	if err := db.loader.locate(new(cache.Place), id); err != nil {
+	var p cache.Place
+	if err := db.loader.locate(&p, id); err != nil {
 		return err
 	}
-	if taken() { // loading has let others in
+	// Loading has let others in. A key that a transfer has yet to reach is joined when the step starts again.
+	if taken() || db.merge != nil && db.merge.behind(&p) {
 		return keyTaken{id}
+	}
+	if step.instant != nil && step.instant.outdated {
+		return step.instant.add(id)
 	}
 	if err := step.add(id); err != nil || !claims {
 		return err

@@ -26,11 +26,10 @@ func (s *Session) List(space crdt.Space, cursor uint64, count int) (listed []Lis
 		return nil, 0, nil
 	}
 	count = min(max(count, 1), maxScanCount)
-	if s.trial != nil {
-		listed, next, err = s.trial.list(space, cursor, count)
+	if then := s.lookAtAll(count); then != nil {
+		listed, next, err = then.list(space, cursor, count)
 		return listed, next, s.fail(err)
 	}
-	s.needLock(count)
 	for {
 		s.lock()
 		err = s.awaitMerge()
@@ -63,11 +62,10 @@ func (s *Session) Scan(space crdt.Space, cursor uint64, count int) (names [][]by
 
 // Count returns the number of keys in a space, with those that have expired and are not yet swept.
 func (s *Session) Count(space crdt.Space) (int64, error) {
-	if s.trial != nil {
-		keys, err := s.trial.count(space)
+	if then := s.lookAtAll(1); then != nil {
+		keys, err := then.count(space)
 		return keys, s.fail(err)
 	}
-	s.needLock(1)
 	for {
 		s.lock()
 		err := s.awaitCount(space.DB())
@@ -83,14 +81,25 @@ func (s *Session) Count(space crdt.Space) (int64, error) {
 	}
 }
 
-// needLock comes before a look at keys that have no names yet. A step that is on a draft starts again under the lock.
-func (s *Session) needLock(work int) {
-	if s.drafting != nil {
-		rows.Abandon(errUnannounced)
-	}
+// lookAtAll comes before a look at keys that have no names yet, and returns nil unless that goes through an instant.
+// Any other step that is on a draft starts again under the lock.
+func (s *Session) lookAtAll(work int) *instant {
 	if s.inStep {
 		s.Spend(work)
 	}
+	step := s.drafting
+	if step == nil {
+		return nil
+	}
+	s.db.mu.Lock()
+	defer s.db.mu.Unlock()
+	if step.instant == nil && s.step.openEnded && s.db.merge == nil { // the keys that it has are claimed, and so are as they are now
+		step.keepInstant()
+	}
+	if step.instant == nil {
+		rows.Abandon(errUnannounced)
+	}
+	return step.instant
 }
 
 // list reads the cache before the rows: a key that is not in the cache then is

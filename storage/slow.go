@@ -112,10 +112,10 @@ type drafting struct {
 }
 
 func (s *Session) runDraft(intent *Intent, run func() error) error {
-	// A step that only reads needs claims too, if it does not copy all its keys at one instant.
-	claims := intent.Writes || intent.OpenEnded
+	var claims bool
 	err := s.reach(func() error {
 		err := s.prepare(intent)
+		claims = intent.Writes || intent.OpenEnded && s.db.merge != nil // no instant can be kept during a transfer
 		if err == nil && claims {
 			err = cmp.Or(s.db.claimed(intent.Keys...), s.db.wantedByFrame(intent.Keys))
 		}
@@ -139,6 +139,8 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 	step := &drafting{draft: d, now: s.Now()}
 	if claims {
 		d.claim(intent.Keys)
+	} else if intent.OpenEnded {
+		step.keepInstant()
 	}
 	if intent.Writes {
 		step.lane = db.seq.TakeLane()
@@ -190,6 +192,9 @@ func (s *Session) commitDraft(step *drafting, intent *Intent) error {
 	db, ids := s.db, step.ids()
 	if err := step.check(ids); err != nil {
 		return err
+	}
+	if step.instant != nil && step.instant.outdated && step.lane.Size() > 0 {
+		return errUnannounced
 	}
 	// The sweep may have been told that a deadline has passed, so the step must not prolong that key.
 	expired := step.expiry != 0 && s.Now().UnixMilli() > step.expiry

@@ -17,6 +17,7 @@ type Store struct {
 	served  atomic.Pointer[DB] // what Sessions use: current, unless that is damaged or under repair
 	guard   func() error       // see Guard; may be nil
 	level2  func() bool        // see FollowLevel; may be nil
+	carries func() bool        // see CarryLibraries; may be nil
 	demand  *SweepDemand       // may be nil
 
 	readIn atomic.Uint32 // see ReadIn
@@ -116,6 +117,7 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 				return nil
 			}
 		}
+		libraries := s.librariesToCarry(old)
 		if err := s.makeEpoch(epoch); err != nil {
 			return err
 		}
@@ -123,6 +125,9 @@ func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool,
 		dropped, ok = old.ClientKeys(), true
 		_, ended := old.Stamp()
 		next.seq.ComeAfter(ended) // a backup orders the epochs by time
+		if libraries != nil {
+			s.noteLostLibraries(next.beginWith(libraries))
+		}
 		s.install(old, next)
 		if full {
 			if err := s.collect(); err != nil {

@@ -22,18 +22,13 @@ const (
 // apply. Nobody sees those writes unless that frame is later given to Apply, so they can still be
 // called off. To plain writers it is as concurrent as a peer. A DB has one at a time.
 type Trial struct {
-	session *Session
-	seen    crdt.Vector // the DB's, when the copies were taken
-	time    crdt.Time
-	ended   chan struct{}
-	written []*draftKey // by the running step
-	work    int         // see Session.Spend
-
-	// See trialpast.go.
+	session   *Session
+	seen      crdt.Vector // the DB's, when the copies were taken
+	time      crdt.Time
+	ended     chan struct{}
+	written   []*draftKey // by the running step
+	work      int         // see Session.Spend
 	openEnded bool
-	past      map[string]*draftKey // by watchKey; nil once it is not kept
-	pastBytes int
-	sawAll    bool // a step has listed or counted keys
 }
 
 // Try begins a Trial whose writes are the next of an origin that nothing else writes to. It fails
@@ -56,10 +51,11 @@ func (db *DB) Try(origin crdt.Origin, intent Intent) (*Trial, error) {
 	}
 	t := &Trial{session: s, time: db.seq.Tick(), ended: make(chan struct{})}
 	t.seen = db.seq.Vector().Clone()
-	if intent.OpenEnded {
-		t.openEnded, t.past = true, map[string]*draftKey{}
-	}
 	s.drafting, s.trial = &drafting{draft: d, now: s.Now(), lane: sequence.NewLane(origin, t.seen.Get(origin))}, t
+	if intent.OpenEnded {
+		t.openEnded = true
+		s.drafting.keepInstant()
+	}
 	db.trial = t
 	db.tried.Store(uint64(origin))
 	return t, nil
@@ -131,7 +127,8 @@ func (t *Trial) Seen() crdt.Vector { return t.seen }
 func (t *Trial) Basis(base crdt.Vector) crdt.Vector {
 	db, basis := t.session.db, base.Meet(t.seen)
 	tail := db.Tail()
-	if t.sawAll || basis.Covers(t.seen) || db.WriteLog() != nil || !tail.Rewind(basis) || tail.End()-tail.Position() > maxBasisLog {
+	then := t.session.drafting.instant
+	if then != nil && then.listed || basis.Covers(t.seen) || db.WriteLog() != nil || !tail.Rewind(basis) || tail.End()-tail.Position() > maxBasisLog {
 		return t.seen
 	}
 	for end := tail.End(); tail.Position() < end; {
@@ -159,7 +156,8 @@ func (t *Trial) touchedBy(encoded []byte) bool {
 // Frame follows the last step, and returns the writes without their dependencies. Its Count is zero if there are none.
 func (t *Trial) Frame() crdt.Frame {
 	t.session.db.mu.Lock()
-	t.past, t.openEnded = nil, false
+	t.session.drafting.dropInstant()
+	t.openEnded = false
 	t.session.db.mu.Unlock()
 	f := t.session.drafting.lane.Frame()
 	f.Epoch, f.Time = t.session.db.epoch, t.time

@@ -181,12 +181,15 @@ func (s *Session) Unwatch() {
 }
 
 // touch tells the watchers of a key that has just been changed, once any atomic step has been kept.
-func (db *DB) touch(id crdt.KeyID, k *crdt.Key) { db.tellWatchers(id, k, !db.seq.InStep()) }
+// gained says that the change has added data, which it may have removed again.
+func (db *DB) touch(id crdt.KeyID, k *crdt.Key, gained bool) {
+	db.tellWatchers(id, k, gained, !db.seq.InStep())
+}
 
 // touchOutsideStep is touch for a change that no rollback undoes.
-func (db *DB) touchOutsideStep(id crdt.KeyID, k *crdt.Key) { db.tellWatchers(id, k, true) }
+func (db *DB) touchOutsideStep(id crdt.KeyID, k *crdt.Key) { db.tellWatchers(id, k, false, true) }
 
-func (db *DB) tellWatchers(id crdt.KeyID, k *crdt.Key, atOnce bool) {
+func (db *DB) tellWatchers(id crdt.KeyID, k *crdt.Key, gained, atOnce bool) {
 	all := &db.store.watches
 	all.watchMu.Lock()
 	defer all.watchMu.Unlock()
@@ -195,7 +198,7 @@ func (db *DB) tellWatchers(id crdt.KeyID, k *crdt.Key, atOnce bool) {
 		switch {
 		case w.notify != nil:
 			w.notify()
-		case !w.live && !k.Standing().Live(crdt.TimeOf(db.opts.World.Now())): // sweeping what nobody saw is no change
+		case !w.live && !gained && !k.Standing().Live(crdt.TimeOf(db.opts.World.Now())): // sweeping what nobody saw is no change
 		case atOnce:
 			w.changed.Store(true)
 		case all.touched == nil:

@@ -152,7 +152,7 @@ func (b *bench) longQueue(ctx context.Context) error {
 			err = s[0].repeat(ctx, commands, 3*pipeline/2, b.keys/(pipeline/2))
 			if when := map[int]string{1: "the first tenth", 10: "the last"}[tenth]; when != "" {
 				note(when+", pairs a second", float64(b.keys)/time.Since(began).Seconds())
-				err = errors.Join(err, s[0].awaitRest(ctx))
+				err = errors.Join(err, s[0].awaitCheckpoint(ctx), s[0].awaitRest(ctx))
 				note(when+", memory, MB", s[0].memory())
 				note(when+", disk, MB", s[0].disk())
 			}

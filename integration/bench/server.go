@@ -130,9 +130,9 @@ func anonymousMemory(pid int) (megabytes float64) {
 	return kibibytes * 1024 / 1e6
 }
 
-// disk is the megabytes in the data directory.
+// disk is the megabytes in the server's folder.
 func (s *server) disk() (megabytes float64) {
-	_ = filepath.WalkDir(filepath.Join(s.dir, "data"), func(path string, _ fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(s.dir, func(path string, _ fs.DirEntry, _ error) error {
 		var st syscall.Stat_t
 		if syscall.Stat(path, &st) == nil { // files go meanwhile
 			megabytes += float64(st.Blocks) * 512 / 1e6

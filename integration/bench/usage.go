@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -47,6 +48,17 @@ func (s *server) awaitRest(ctx context.Context) error {
 		time.Sleep(span)
 		if s.busy()-before > span/25 {
 			return fmt.Errorf("%s stays busy", s.args[0])
+		}
+		return nil
+	})
+}
+
+// awaitCheckpoint returns when Sluice has finished its next one, and so dropped the log before it. That takes up to a minute.
+func (s *server) awaitCheckpoint(ctx context.Context) error {
+	before := s.info(ctx, "checkpoints")
+	return poll(ctx, func() error {
+		if s.info(ctx, "goroutines") > 0 && s.info(ctx, "checkpoints") == before { // only Sluice has any
+			return errors.New("no checkpoint has come")
 		}
 		return nil
 	})

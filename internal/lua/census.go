@@ -13,8 +13,8 @@ type census struct {
 }
 
 func (c *census) activity(a *activity) {
-	c.bytes += a.depth * depthBytes
-	c.addAll(a.stack)
+	c.bytes += a.depth*depthBytes + len(a.frames)*frameBytes
+	c.addAll(a.stack[:cap(a.stack)]) // what has been popped stays in memory until it is overwritten
 	for _, f := range a.frames[:a.calls] {
 		c.add(f.fn.Value())
 	}
@@ -67,6 +67,7 @@ func (c *census) visit(v Value) {
 	default:
 		c.bytes += threadBytes
 		c.add(v.Thread().body)
+		c.addAll(v.Thread().passing)
 		c.activity(&v.Thread().parked)
 	}
 }

@@ -42,7 +42,7 @@ type capture struct {
 
 // local is one declaration of a local variable.
 type local struct {
-	name   string
+	owner  *compiler
 	slot   int
 	shared bool // a closure uses it, so its slot holds a cell
 }
@@ -85,7 +85,7 @@ func Compile(source, text string) (p *Proto, err error) {
 			panic(cause)
 		}
 	}()
-	top := compiler{proto: &Proto{source: source}}
+	top := compiler{proto: &Proto{source: source}, named: map[string][]*local{}}
 	return top.function(&ast.FunctionExpr{ParList: &ast.ParList{HasVargs: true}, Stmts: chunk}, false), nil
 }
 
@@ -93,11 +93,12 @@ func Compile(source, text string) (p *Proto, err error) {
 type compiler struct {
 	outer   *compiler
 	proto   *Proto
-	visible []*local // in the order of their slots
-	loops   int      // around the statement at hand
-	nesting int      // of the node at hand, from the top of the script
-	began   int      // that of the function itself
-	calls   int      // so far; see holding
+	visible []*local            // in the order of their slots
+	named   map[string][]*local // of the whole script, innermost last. Some may have left their scope
+	loops   int                 // around the statement at hand
+	nesting int                 // of the node at hand, from the top of the script
+	began   int                 // that of the function itself
+	calls   int                 // so far; see holding
 }
 
 func (c *compiler) fail(line int, message string) {
@@ -116,13 +117,14 @@ func (c *compiler) nest(line int) (leave func()) {
 
 func (c *compiler) function(e *ast.FunctionExpr, method bool) *Proto {
 	p := &Proto{source: c.proto.source, line: e.Line(), variadic: e.ParList.HasVargs, nesting: 1}
-	inner := compiler{outer: c, proto: p, nesting: c.nesting, began: c.nesting}
+	inner := compiler{outer: c, named: c.named, proto: p, nesting: c.nesting, began: c.nesting}
 	names := e.ParList.Names
 	if method {
 		names = append([]string{"self"}, names...)
 	}
 	p.params = inner.declareAll(names, e.Line())
 	p.body = inner.block(e.Stmts)
+	inner.visible = nil
 	return p
 }
 
@@ -131,7 +133,8 @@ func (c *compiler) declareAll(names []string, line int) (declared []*local) {
 		if len(c.visible) == maxLocals {
 			c.fail(line, fmt.Sprintf("function has more than %d local variables", maxLocals))
 		}
-		v := &local{name: name, slot: len(c.visible)}
+		v := &local{owner: c, slot: len(c.visible)}
+		c.named[name] = append(c.named[name], v)
 		c.visible, declared = append(c.visible, v), append(declared, v)
 	}
 	c.proto.slots = max(c.proto.slots, len(c.visible))
@@ -140,27 +143,30 @@ func (c *compiler) declareAll(names []string, line int) (declared []*local) {
 
 // resolve finds a name. The variable is nil for a global, and upvalue is negative unless it belongs to an outer function.
 func (c *compiler) resolve(name string, line int) capture {
-	for _, v := range slices.Backward(c.visible) {
-		if v.name == name {
-			return capture{v, -1}
+	for all := c.named[name]; len(all) > 0; all = c.named[name] {
+		v := all[len(all)-1]
+		if visible := v.owner.visible; v.slot < len(visible) && visible[v.slot] == v {
+			return c.reach(v, line)
 		}
+		c.named[name] = all[:len(all)-1]
 	}
-	if c.outer == nil {
-		return capture{nil, -1}
+	return capture{nil, -1}
+}
+
+// reach makes a variable an upvalue of each function between its own and this one.
+func (c *compiler) reach(v *local, line int) capture {
+	if v.owner == c {
+		return capture{v, -1}
 	}
-	found := c.outer.resolve(name, line)
-	if found.variable == nil {
-		return found
-	}
-	found.variable.shared = true
-	i := slices.Index(c.proto.captures, found)
+	v.shared = true
+	i := slices.IndexFunc(c.proto.captures, func(known capture) bool { return known.variable == v })
 	if i < 0 {
-		i, c.proto.captures = len(c.proto.captures), append(c.proto.captures, found)
+		i, c.proto.captures = len(c.proto.captures), append(c.proto.captures, c.outer.reach(v, line))
 	}
 	if i >= maxUpvalues {
 		c.fail(line, fmt.Sprintf("function has more than %d upvalues", maxUpvalues))
 	}
-	return capture{found.variable, i}
+	return capture{v, i}
 }
 
 // describe names the variable that an expression reads, for error messages. It is empty if there is none.

@@ -24,6 +24,7 @@ type Machine struct {
 
 	activity
 	meter
+	raised  *Error    // on its way to a Protect
 	running *Thread   // nil outside a coroutine
 	threads []*Thread // that have begun in this run, and have not ended
 }
@@ -97,6 +98,7 @@ func (m *Machine) Raise(v Value) {
 			err.Source, err.Line = f.fn.proto.source, f.line
 		}
 	}
+	m.raised = err
 	panic(err)
 }
 
@@ -164,20 +166,16 @@ func (m *Machine) first(at int) (v Value) {
 
 // Protect runs work, and returns what it raises. The stack is then as it was.
 func (m *Machine) Protect(work func()) (err *Error) {
-	top, calls, depth, finished := len(m.stack), m.calls, m.depth, false
+	top, calls, depth := len(m.stack), m.calls, m.depth
 	defer func() {
-		if finished {
+		if m.raised == nil { // to recover another panic and raise it again, at each level, would take quadratic time
 			return
 		}
-		cause := recover()
-		err, _ = cause.(*Error)
-		if err == nil {
-			panic(cause)
-		}
+		_ = recover()
+		err, m.raised = m.raised, nil
 		m.stack, m.calls, m.depth = m.stack[:top], calls, depth
 	}()
 	work()
-	finished = true
 	return nil
 }
 

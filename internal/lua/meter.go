@@ -10,6 +10,7 @@ const (
 	functionBytes = 128
 	threadBytes   = 16 << 10
 	depthBytes    = 256
+	frameBytes    = 112
 )
 
 const (
@@ -33,11 +34,12 @@ type Host interface {
 
 // meter counts what a run does.
 type meter struct {
-	host    Host
-	fuel    int // steps until the next check
-	credit  int // bytes until the next measure
-	kept    int // bytes that no census finds
-	marking uint32
+	host      Host
+	fuel      int // steps until the next check
+	credit    int // bytes until the next measure
+	allocated int // bytes in this run
+	kept      int // bytes that no census finds
+	marking   uint32
 }
 
 // Reset ends whatever the Machine was doing, and has a Host bound what it does next.
@@ -48,7 +50,7 @@ func (m *Machine) Reset(host Host) {
 	}
 	clear(m.stack[:cap(m.stack)])
 	m.stack, m.calls, m.depth = m.stack[:0], 0, 0
-	m.host, m.fuel, m.credit, m.kept = host, WorkPerCheck, firstMeasure, 0
+	m.host, m.fuel, m.credit, m.allocated, m.kept = host, WorkPerCheck, firstMeasure, 0, 0
 }
 
 // Work counts steps.
@@ -70,11 +72,14 @@ func (m *Machine) Read(bytes int) { m.Work(bytes / bytesPerStep) }
 
 // Grow comes before an allocation.
 func (m *Machine) Grow(bytes int) {
-	m.credit -= bytes
+	m.credit, m.allocated = m.credit-bytes, m.allocated+bytes
 	if m.credit < 0 {
 		m.measure(bytes)
 	}
 }
+
+// Allocated returns the bytes of all that this run has made, garbage included.
+func (m *Machine) Allocated() int { return m.allocated }
 
 // NewString returns a copy of some bytes.
 func (m *Machine) NewString(text []byte) Value {

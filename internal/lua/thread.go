@@ -64,7 +64,8 @@ func (m *Machine) Resume(t *Thread, args []Value) ([]Value, *Error) {
 	}
 	if !alive {
 		m.Work(len(m.threads) / bytesPerStep)
-		t.status, m.threads = dead, slices.DeleteFunc(m.threads, func(other *Thread) bool { return other == t })
+		m.threads = slices.DeleteFunc(m.threads, func(other *Thread) bool { return other == t })
+		defer func() { *t = Thread{status: dead, mark: t.mark} }() // no census would count what it held
 	}
 	return t.passing, t.failure
 }

@@ -163,3 +163,20 @@ func FuzzDecoders(f *testing.F) {
 			pcall(string.gsub, text, form, text) pcall(string.format, form, text, 1.5) pcall(tonumber, text, #form)`, host{steps: 50_000, bytes: 4 << 20})
 	})
 }
+
+func TestADeadCoroutineKeepsNothing(t *testing.T) {
+	m := lua.New()
+	lualib.Open(m)
+	m.Reset(&host{steps: 2_000_000, bytes: 8 << 20})
+	proto, err := lua.Compile("test", "local t = {} for i = 1, 100 do t[i] = coroutine.create(function(e) error(e) end) coroutine.resume(t[i], {string.rep('x', 1e6)}) end return t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	threads := m.Call1(m.Load(proto))
+	var now runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&now)
+	if threads.Table().Len() != 100 || now.HeapAlloc > 50<<20 {
+		t.Errorf("%d threads hold %d MiB", threads.Table().Len(), now.HeapAlloc>>20)
+	}
+}

@@ -21,7 +21,7 @@ func (r *Runner) Defer(call Call) { r.deferred = append(r.deferred, placed{call,
 // whether it has answered them all. If not, the batch must end with Withdraw.
 func (r *Runner) Resolve(out Reply, enough int) bool {
 	for len(r.deferred) > 0 && out.Len() < enough {
-		answered, err := r.resolveSome(r.deferred, out)
+		answered, err := r.resolveSome(r.deferred, out, nil)
 		if err != nil {
 			for _, call := range r.deferred[answered:] {
 				r.countFailure(call.cmd, err, out)
@@ -40,10 +40,10 @@ func (r *Runner) Withdraw() int {
 	return n
 }
 
-// resolveSome answers the first of some calls, and perhaps more.
-func (r *Runner) resolveSome(calls []placed, out Reply) (answered int, err error) {
+// resolveSome answers the first of some calls, and perhaps more. unwanted is as in a decision.Question.
+func (r *Runner) resolveSome(calls []placed, out Reply, unwanted <-chan struct{}) (answered int, err error) {
 	j := job{nests: out.NestsPairs(), calls: calls}
-	tape, err := r.decide(decision.Question{Have: r.ctx.Session.Seen()}, &j)
+	tape, err := r.decide(decision.Question{Have: r.ctx.Session.Seen(), Unwanted: unwanted}, &j)
 	if err != nil {
 		return 0, err
 	}

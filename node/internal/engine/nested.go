@@ -1,6 +1,10 @@
 package engine
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/sluicedb/sluice/raftfsm"
+)
 
 // Referrer is for a command that refers to something which each node keeps for itself, as EVALSHA does to a script.
 type Referrer interface {
@@ -41,10 +45,13 @@ func (c *Context) Nest(script func() error) error {
 // RunNested runs one command of a script. If it fails, what it has written to out means
 // nothing, and fatal says whether the script must end with it, and be rolled back.
 func (c *Context) RunNested(cmd *Command, args [][]byte, out Reply) (fatal bool, err error) {
-	outer, published := c.Out, len(c.outgoing)
+	outer, published, db := c.Out, len(c.outgoing), c.DB
 	c.Out = out
 	err = c.invoke(Call{cmd, args})
 	c.Out = outer
+	if c.DB != db && !c.runner.mayEnter(db, c.DB) {
+		c.DB, err = db, Failf("a script that is not decided cannot select a database with a stricter mode; send it to that database")
+	}
 	count := c.runner.nested.of(cmd)
 	count.calls++
 	if err == nil {
@@ -53,6 +60,11 @@ func (c *Context) RunNested(cmd *Command, args [][]byte, out Reply) (fatal bool,
 	count.failed++
 	c.outgoing = c.outgoing[:published]
 	return c.Session.StepFailed() || errors.As(err, new(limitError)), cmd.Explain(err)
+}
+
+// mayEnter reports whether a script that runs here, as one database allows, keeps the promises of another.
+func (r *Runner) mayEnter(from, to int) bool {
+	return r.judges || r.peers == nil || r.modes[to] == raftfsm.Local || r.modes[to] == r.modes[from]
 }
 
 // ReplyError answers with an error, and keeps what the command has written. That is how a script fails in Redis.

@@ -58,7 +58,8 @@ type waiter struct {
 	ids       []crdt.KeyID
 	wants     []waiting.Want
 	available []int
-	refusal   error // of the last try, if that has done nothing and may pass
+	ended     <-chan struct{} // closed when its client has gone, or is unblocked; nil until it sleeps
+	refusal   error           // of the last try, if that has done nothing and may pass
 }
 
 // RunWaiting is Run for a call that Waits. It must be alone in its batch, which it may commit and begin again.
@@ -134,7 +135,7 @@ func (p *probe) Truncate(n int) {
 func (w *waiter) try() (answered bool, err error) {
 	p := &probe{Reply: w.out, start: w.out.Len()}
 	if w.Way(w.call) == ByDecider {
-		_, err = w.resolveSome([]placed{{w.call, w.ctx.DB}}, p)
+		_, err = w.resolveSome([]placed{{w.call, w.ctx.DB}}, p, w.ended)
 	} else {
 		_ = w.Run(w.call, p) // its error is its reply
 	}
@@ -150,6 +151,7 @@ func (w *waiter) sleep(sleeper Sleeper) error {
 	defer leave()
 	ctx, stop := sleeper.Sleep()
 	defer stop()
+	w.ended = ctx.Done()
 	if w.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, w.Timeout)
@@ -236,9 +238,10 @@ func (w *waiter) giveUp(cause error) error {
 	if reply, ok := errors.AsType[*admin.Error](cause); ok {
 		return reply
 	}
-	if w.refusal == nil {
-		w.out.NullArray()
-		w.tally.of(w.call.cmd).calls++
+	if w.refusal != nil && errors.Is(cause, context.DeadlineExceeded) {
+		return w.refusal
 	}
-	return w.refusal
+	w.out.NullArray()
+	w.tally.of(w.call.cmd).calls++
+	return nil
 }

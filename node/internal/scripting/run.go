@@ -15,6 +15,9 @@ import (
 // overspends that budget starts again outside the database's lock.
 const stepsPerCell = 4
 
+// moment is how long a script runs before anyone can see or end it.
+const moment = time.Millisecond
+
 // call is what a run is of.
 type call struct {
 	name     string // a script's digest, or a function's name
@@ -31,7 +34,8 @@ type run struct {
 	resp3  bool // redis.setresp has asked for that
 	held   int64
 
-	began  time.Time // zero until it has become slow, and is on the roster
+	began  time.Time
+	listed bool // it has become slow, and is on the roster
 	killed atomic.Bool
 }
 
@@ -45,7 +49,16 @@ func (r *run) end(format string, args ...any) {
 // Check implements lua.Host.
 func (r *run) Check(steps int) {
 	r.c.Session.Spend(steps / stepsPerCell)
-	if r.began.IsZero() {
+	r.checkClock()
+}
+
+// checkClock also follows each command, which may take any time for its few steps.
+func (r *run) checkClock() {
+	age := time.Since(r.began)
+	if age < moment {
+		return
+	}
+	if !r.listed {
 		r.roster.add(r)
 	}
 	switch {
@@ -53,9 +66,9 @@ func (r *run) Check(steps int) {
 		r.end("Script killed by user with SCRIPT KILL")
 	case r.c.Lifetime.Err() != nil:
 		r.end("the script was ended because its node is stopping")
-	case r.limit > 0 && time.Since(r.began) > r.limit:
+	case r.limit > 0 && age > r.limit:
 		r.end("FUNCTION LOAD timeout")
-	case time.Since(r.began) > r.roster.Time:
+	case age > r.roster.Time:
 		r.end("the script ran for longer than --script-time, which is %v", r.roster.Time)
 	}
 }
@@ -84,14 +97,14 @@ func (all *roster) add(r *run) {
 	if all.slow == nil {
 		all.slow = map[*run]struct{}{}
 	}
-	r.began, all.slow[r] = time.Now(), struct{}{}
+	r.listed, all.slow[r] = true, struct{}{}
 }
 
 func (all *roster) remove(r *run) {
 	if r.held != 0 {
 		all.held.Add(-r.held)
 	}
-	if !r.began.IsZero() {
+	if r.listed {
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		delete(all.slow, r)
@@ -133,7 +146,7 @@ func (all *roster) describeFunction(out engine.Reply) {
 // within runs work in a sandbox. It returns what the script has raised, or why it was ended.
 func (s *Scripts) within(c *engine.Context, what call, work func(*sandbox)) (raised *lua.Error, err error) {
 	box, _ := s.sandboxes.Get().(*sandbox)
-	box.run = &run{call: what, c: c, roster: &s.running}
+	box.run = &run{call: what, c: c, roster: &s.running, began: time.Now()}
 	box.m.Reset(box.run)
 	finished := false
 	defer func() { // also if storage abandons the step

@@ -25,6 +25,7 @@ type sandbox struct {
 	run     *run // nil between two
 
 	instances map[*library]*registry // the functions of the libraries that have been run here
+	allocated int                    // by all runs since those were made
 	loading   *registry              // nil unless a library's code is running
 
 	words   [][]byte // of the command at hand; they lie in text
@@ -64,10 +65,14 @@ func newSandbox(s *Scripts) *sandbox {
 // keptBytes is the most that a sandbox keeps of a command's words.
 const keptBytes = 64 << 10
 
-// tidy follows each run. One that did not finish, or was large, may have left a library's variables so.
+// maxAllocated bounds what the variables of a sandbox's libraries can have gathered, since nothing counts them between runs.
+const maxAllocated = 8 << 20
+
+// tidy follows each run. One that did not finish may have left a library's variables half changed.
 func (box *sandbox) tidy(finished bool) {
-	if !finished || box.run.held > 0 {
-		box.instances = nil
+	box.allocated += box.m.Allocated()
+	if !finished || box.allocated > maxAllocated {
+		box.instances, box.allocated = nil, 0
 	}
 	box.m.Reset(nil)
 	box.library.Reset()
@@ -150,6 +155,7 @@ func (box *sandbox) command(args lua.Args) error {
 	if fatal {
 		panic(ended{err})
 	}
+	r.checkClock()
 	return err
 }
 

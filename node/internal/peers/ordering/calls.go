@@ -131,6 +131,9 @@ func (o *Ordering) ask(ctx context.Context, q decision.Question) (decision.Resul
 			return call.Result, call.Err
 		case <-tick.C:
 			o.withCaller(func(c *decision.Caller) { c.Advance(time.Now(), call) })
+		case <-q.Unwanted:
+			q.Unwanted = nil
+			o.withCaller(func(c *decision.Caller) { c.Withdraw(time.Now(), call) })
 		case <-ctx.Done():
 			o.withCaller(func(c *decision.Caller) { c.GiveUp(call) })
 		}
