@@ -157,7 +157,11 @@ func (o *Object) Elements() iter.Seq[Element] {
 // element that is there throughout is returned, also if the scan moves to another node.
 func (o *Object) Scan(cursor uint64, count int) (found []Element, next uint64) {
 	if o.Len() <= smallCollection {
-		return slices.Collect(o.Elements()), 0
+		const short = 64 // Redis pages through a collection that has a longer text, and some programs count on that
+		all := slices.Collect(o.Elements())
+		if cursor == 0 && len(all) <= count || !slices.ContainsFunc(all, func(e Element) bool { return max(len(e.Name), len(e.Text)) > short }) {
+			return all, 0
+		}
 	}
 	if cursor > math.MaxUint32 {
 		return nil, 0

@@ -280,6 +280,21 @@ func (s StreamView) Add(c *Change, id StreamID, words [][]byte) {
 	c.mutate(adds, c.member, c.scratch)
 }
 
+// Blocks returns how many of the entries with places in [from, to) fill whole blocks of some bytes.
+func (s StreamView) Blocks(from, to, size int) (entries int) {
+	if from >= to || (to-from)*s.o.key.LongestCell() < size {
+		return 0
+	}
+	seen, filled := 0, 0
+	for e := range s.Entries(from, to, false) {
+		seen, filled = seen+1, filled+len(e.fields)
+		if filled >= size {
+			entries, filled = seen, 0
+		}
+	}
+	return entries
+}
+
 // Trim removes the first n entries.
 func (s StreamView) Trim(c *Change, n int) {
 	if n > 0 {

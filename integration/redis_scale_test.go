@@ -2,6 +2,7 @@ package integration
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -154,5 +155,23 @@ func TestRedisKeysLeaveNothingBehind(t *testing.T) {
 		if left, others := storedRows(t, n, "doomed"), storedRows(t, n, "fill"); left != 0 || others == 0 {
 			t.Errorf("%s has %d rows of deleted keys, and %d of others", n.Name, left, others)
 		}
+	}
+}
+
+// BullMQ's own tests count on both.
+func TestLongTextsArePagedAndTrimmedAsInRedis(t *testing.T) {
+	t.Parallel()
+	n, long := harness.Start(t), strings.Repeat("v", 100)
+	for i := range 90 {
+		n.Must("HSET", "hash", i, long)
+		n.Must("XADD", "stream", "MAXLEN", "~", 20, "*", "field", long)
+	}
+	fields, cursor, err := n.Client().HScan(t.Context(), "hash", 0, "", 50).Result()
+	rest, end, restErr := n.Client().HScan(t.Context(), "hash", cursor, "", 50).Result()
+	if err := errors.Join(err, restErr); err != nil || len(fields) != 2*50 || len(rest) != 2*40 || end != 0 {
+		t.Errorf("HSCAN gave %d words and then %d: %v", len(fields), len(rest), err)
+	}
+	if entries := n.Client().XLen(t.Context(), "stream").Val(); entries < 20 || entries > 60 {
+		t.Errorf("%d entries are left", entries)
 	}
 }

@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// A trim with ~ removes whole blocks of this many entries, and by default no more than so many blocks. Redis's are as large.
-	trimBlock  = 100
-	trimBlocks = 100
+	// A trim with ~ removes whole blocks of this many entries or bytes, and by default no more than so many blocks. Redis's are as large.
+	trimBlock      = 100
+	trimBlockBytes = 4 << 10
+	trimBlocks     = 100
 )
 
 func streamGroup() engine.Group {
@@ -21,7 +22,7 @@ func streamGroup() engine.Group {
 		{Name: "XADD", Form: "key [NOMKSTREAM] [" + limits + "] id field value [field value ...]", Keys: engine.OneKey, Traits: adds | compound, Agreement: decided, Run: xadd,
 			Summary: "Adds an entry, and returns its id. An id of * takes the next."},
 		{Name: "XTRIM", Form: "key " + limits, Keys: engine.OneKey, Traits: writes, Agreement: decided, Run: xtrim,
-			Summary: "Removes the oldest entries, and returns how many. With ~ before the threshold it removes whole hundreds."},
+			Summary: "Removes the oldest entries, and returns how many. With ~ before the threshold it removes whole blocks."},
 		{Name: "XDEL", Form: "key id [id ...]", Keys: engine.OneKey, Traits: changes, Agreement: decided, Run: xdel,
 			Summary: "Removes entries, and returns how many there were."},
 		{Name: "XSETID", Form: "key id [ENTRIESADDED count] [MAXDELETEDID id]", Keys: engine.OneKey, Traits: adds, Agreement: decided, Run: xsetID,
@@ -205,7 +206,8 @@ func (t *trimming) apply(c *engine.Context, name []byte) (n int, err error) {
 		}
 		if t.roughly && n < s.Len() {
 			gone := int(s.History().Added%trimBlock) - s.Len()%trimBlock + trimBlock // blocks begin with the first entry ever
-			n = max(n-(gone+n)%trimBlock, 0)
+			whole := max(n-(gone+n)%trimBlock, 0)
+			n = whole + s.Blocks(whole, n, trimBlockBytes)
 		}
 		s.Trim(change, n)
 		return nil
