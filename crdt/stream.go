@@ -127,7 +127,10 @@ func entryID(c cell) StreamID {
 
 // Words yields each field and then its value.
 func (e StreamEntry) Words(yield func([]byte) bool) {
-	for r := codec.NewReader(e.fields); r.More() && yield(r.Bytes()); {
+	for r := codec.NewReader(e.fields); r.More(); {
+		if !yield(r.Bytes()) {
+			return
+		}
 	}
 }
 

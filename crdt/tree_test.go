@@ -94,9 +94,10 @@ func TestAStreakFillsItsLeaves(t *testing.T) {
 			name := strconv.Itoa(150_000 + step*i)
 			k.tree.set(uint64(name[0]), paddedCell(name, 0))
 			names = append(names, name)
-			if i%1000 == 0 { // a copy breaks the streak, and so does a cell that outgrows its leaf
+			switch i % 1000 { // a copy breaks the streak, and so does a cell that outgrows its leaf
+			case 0:
 				k.Expand()
-			} else if i%1000 == 500 {
+			case 500:
 				k.tree.set(uint64(name[0]), paddedCell(name, maxLeafBytes))
 			}
 		}

@@ -102,7 +102,8 @@ func (s *Session) Watch(id crdt.KeyID) error {
 		s.watching = map[string]*watch{}
 	}
 	s.watching[key] = w
-	s.store.watches.add(key, w)
+	all := &s.store.watches
+	all.add(key, w)
 	return nil
 }
 

@@ -17,8 +17,9 @@ const (
 	maxLocals   = 200
 	maxUpvalues = 60
 
-	// MaxSource is the longest script. Compiling takes up to BytesPerSourceByte times its length in memory.
-	MaxSource          = 1 << 20
+	// MaxSource is the longest script.
+	MaxSource = 1 << 20
+	// BytesPerSourceByte is the most memory that compiling takes, for the length of a script.
 	BytesPerSourceByte = 64
 )
 

@@ -67,8 +67,9 @@ func inClass(c, class byte) bool {
 // inSet takes a set with its brackets.
 func inSet(c byte, set string) bool {
 	set, negated := strings.CutPrefix(set[1:len(set)-1], "^")
-	for size := 0; set != ""; set = set[size:] {
+	for set != "" {
 		var in bool
+		var size int
 		switch {
 		case set[0] == '%' && len(set) > 1:
 			in, size = inClass(c, set[1]), 2
@@ -80,6 +81,7 @@ func inSet(c byte, set string) bool {
 		if in {
 			return !negated
 		}
+		set = set[size:]
 	}
 	return negated
 }

@@ -8,7 +8,6 @@ import jobs
 
 def application(broker, backend=None, ran=None):
     app = Celery("tasks", broker=broker, backend=backend, set_as_current=True)
-    app.conf.worker_prefetch_multiplier = 1
 
     @app.task(name="add", shared=False)
     def add(a, b):
@@ -37,7 +36,7 @@ def features(urls):
 
 
 if sys.argv[1] == "work":
-    application(sys.argv[2], ran=sys.argv[3]).worker_main(["--quiet", "worker", "--pool=solo", "--without-mingle", "--without-gossip"])
+    application(sys.argv[2], ran=sys.argv[3]).worker_main(["--quiet", "worker", "--pool=solo", "--prefetch-multiplier=1", "--without-mingle", "--without-gossip"])
 elif sys.argv[1] == "produce":
     producer = application(sys.argv[2])
     jobs.produce(lambda job_id: producer.send_task("run", (job_id,)), *sys.argv[3:])

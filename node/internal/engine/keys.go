@@ -59,7 +59,10 @@ func streamsAt(args [][]byte) (i int) {
 func (k Keys) among(args [][]byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		first, last, _ := k.span(args)
-		for i := first; k.step > 0 && i <= last && yield(args[i]); i += k.step {
+		for i := first; k.step > 0 && i <= last; i += k.step {
+			if !yield(args[i]) {
+				return
+			}
 		}
 	}
 }

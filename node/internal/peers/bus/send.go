@@ -130,7 +130,8 @@ func (b *Bus) Congested() bool { return b.congested.Load() }
 
 // AwaitRoom implements pubsub.Peers.
 func (b *Bus) AwaitRoom(ctx context.Context) {
-	for deadline := time.Now().Add(roomPatience); b.crowded(time.Now().After(deadline)) && concurrent.Sleep(ctx, time.Millisecond); {
+	for deadline := time.Now().Add(roomPatience); b.crowded(time.Now().After(deadline)) && ctx.Err() == nil; {
+		concurrent.Sleep(ctx, time.Millisecond)
 	}
 }
 

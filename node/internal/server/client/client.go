@@ -173,15 +173,13 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 			break
 		}
 		c.last = cmd
+		if cmd == nil && !c.resolve() {
+			break
+		}
 		if cmd == nil {
-			if !c.resolve() {
-				break
-			}
 			table.ReplyError(&c.out, engine.UnknownCommand(words))
 			c.multi.spoil()
-		} else if wait != nil {
-			c.await(cmd, args, wait)
-		} else if !c.execute(cmd, args, quickOnly) {
+		} else if !c.executeOrAwait(cmd, args, wait, quickOnly) {
 			break
 		}
 		next++
@@ -193,6 +191,15 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		}
 	}
 	return next
+}
+
+// executeOrAwait is execute, unless the command waits for a key.
+func (c *Client) executeOrAwait(cmd *engine.Command, args [][]byte, wait *engine.Wait, quickOnly bool) bool {
+	if wait == nil {
+		return c.execute(cmd, args, quickOnly)
+	}
+	c.await(cmd, args, wait)
+	return true
 }
 
 // resolve answers the commands that wait for the decider. It returns false if replies must be sent before the rest.

@@ -72,11 +72,12 @@ func (c *Client) seen() profile {
 // listLine may be called by any goroutine. Client libraries need most of these fields to be there.
 func (c *Client) listLine() string {
 	p, now, flags, last := c.seen(), c.service.table.Uptime(), "N", "NULL"
-	if p.blocked {
+	switch {
+	case p.blocked:
 		flags = "b"
-	} else if p.queued >= 0 {
+	case p.queued >= 0:
 		flags = "x"
-	} else if p.kind() == pubSubType {
+	case p.kind() == pubSubType:
 		flags = "P"
 	}
 	if p.last != nil {
