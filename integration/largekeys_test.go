@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluicedb/sluice/integration/internal/harness"
+	"github.com/sluicedb/sluice/node/admin"
 )
 
 // largeKey is more members than a command may look at while other clients wait.
@@ -198,4 +199,20 @@ func TestUpgradeLeavesLargeKeysReadableUntilTheLevelRises(t *testing.T) {
 	c[1].Kill()
 	c[1].Start()
 	holdsAll()
+}
+
+func TestAQueueLargerThanTheCacheKeepsItsOrderThroughRollbacks(t *testing.T) {
+	t.Parallel()
+	const elements = 8000
+	n, padding := harness.Start(t, harness.Disk, "--cache-size=128KiB", "--script-memory=4MiB"), strings.Repeat("x", 90)
+	pipelined(t, n, elements, func(i int) string { return fmt.Sprintf("RPUSH queue %d%s", i, padding) })
+	n.Restart()
+	const undone = "for i = 1, 3 do redis.call('LMOVE', 'queue', 'queue', 'LEFT', 'RIGHT') end return string.rep('x', 2^30)"
+	for i := range elements {
+		if i%7 == 0 {
+			n.Refuses(admin.Failed, "EVAL", undone, 0)
+		}
+		n.Expect(fmt.Sprint(i, padding), "LPOP", "queue")
+	}
+	n.Expect("0", "DBSIZE")
 }
