@@ -18,10 +18,14 @@ func (b *bench) againstValkey(ctx context.Context, title string, run func(server
 	return b.contest(ctx, title, contestant{"Sluice", b.sluiceOf(1, onDisk...), run}, contestant{"Valkey", valkeyOf(1), run})
 }
 
-// sequences pops for a quarter as long as it has pushed, so the list never runs out.
+// sequences pops for half as long as it has pushed, so the list never runs out.
 func (b *bench) sequences(ctx context.Context) error {
+	first := stints(ctx, b.writes("LPUSH", "-t lpush"), b.brief("RPOP straight after", "-t rpop", 16))
+	then := stints(ctx, b.brief("RPOP", "-t rpop", 16))
 	return errors.Join(
-		b.againstValkey(ctx, "A list", stints(ctx, b.writes("LPUSH", "-t lpush"), b.brief("RPOP", "-t rpop", 16))),
+		b.againstValkey(ctx, "A list", func(s servers, note note) error {
+			return errors.Join(first(s, note), s[0].awaitRest(ctx), then(s, note))
+		}),
 		b.againstValkey(ctx, "A stream", stints(ctx, b.writes("XADD", "XADD stream * field "+strings.Repeat("v", 64)))))
 }
 
