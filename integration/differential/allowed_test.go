@@ -28,7 +28,7 @@ var allowed = map[string]struct {
 	"longInError":      {"an unknown option", "EXPIRE k 1 " + strings.Repeat("a", 128) + "b", unsupportedOption + strings.Repeat("a", 128), unsupportedOption + strings.Repeat("a", 128) + "b"},
 	"luaSyntax":        {"the words of a syntax error", "EVAL + 0", "-ERR Error compiling script (new function): user_script:1: syntax error", "-ERR Error compiling script (new function): user_script:1: unexpected"},
 	"subcommandCase":   {"a subcommand that an error quotes", "XGROUP create k g 0 x", "-ERR unknown subcommand or wrong number of arguments for 'CREATE'", "-ERR unknown subcommand or wrong number of arguments for 'create'"},
-	"streamShape":      {"the blocks of a stream", "XADD k * f " + strings.Repeat("v", 5000) + "; XADD k * f v; XTRIM k MAXLEN ~ 1", ":0", ":1"},
+	"streamShape":      {"the blocks of a stream", strings.Repeat("XADD k * f "+strings.Repeat("v", 3000)+"; ", 2) + "XTRIM k MAXLEN ~ 1", ":0", ":1"},
 	"hugeTimeout":      {"a timeout", "BLPOP k 1e21", "-ERR timeout is out of range", "-ERR timeout is negative"},
 	"watchedGroup":     {"`WATCH`", "XGROUP CREATE k g 0 MKSTREAM; WATCH k; XGROUP CREATECONSUMER k g c; MULTI; EXEC", "*-1", "*0"},
 	"watchedTrim":      {"`WATCH`", "RPUSH k a; WATCH k; LTRIM k 0 5; MULTI; EXEC", "*0", "*-1"},
