@@ -16,14 +16,14 @@ import (
 // time. It also takes `produce URL PREFIX FILE`, adds jobs until it is ended, and adds to the file each id that was acknowledged.
 type queue struct {
 	program
-	// A worker whose connection breaks may never hear of the job that it was being given, on Redis too. Most queues
-	// then lose that one. BullMQ gives it out again, and so may run it twice.
-	redelivers bool
+	// What a worker may do when its connection breaks, on Redis too. It may never hear of the job that it was being given, which
+	// all but BullMQ then lose. BullMQ and Celery give out again the job that it could not acknowledge.
+	loses, repeats int
 }
 
 var queues = map[string]queue{
-	"Sidekiq": {program: sidekiq}, "Celery": {program: python("with_celery.py", "celery")},
-	"RQ": {program: python("with_rq.py", "rq")}, "BullMQ": {program: node("bullmq.js"), redelivers: true},
+	"Sidekiq": {program: sidekiq, loses: 1}, "Celery": {program: python("with_celery.py", "celery"), loses: 1, repeats: 1},
+	"RQ": {program: python("with_rq.py", "rq"), loses: 1}, "BullMQ": {program: node("bullmq.js"), repeats: 1},
 }
 
 // load is producers and workers of one queue, each behind a balancer that prefers one server.
@@ -98,11 +98,7 @@ const resent = 1
 
 // finishAfterWorkerWasCut allows what the queue does when the connections of one worker and one producer break.
 func (l *load) finishAfterWorkerWasCut(q queue) {
-	if q.redelivers {
-		l.finish(0, resent+1)
-	} else {
-		l.finish(1, resent)
-	}
+	l.finish(q.loses, resent+q.repeats)
 }
 
 // startLedByFirst returns three nodes, of which the decider has the first address.
