@@ -112,15 +112,10 @@ type drafting struct {
 }
 
 func (s *Session) runDraft(intent *Intent, run func() error) error {
-	var claims bool
 	err := s.reach(func() error {
 		err := s.prepare(intent)
-		claims = intent.Writes || intent.OpenEnded && s.db.merge != nil // no instant can be kept during a transfer
-		if err == nil && claims {
-			err = cmp.Or(s.db.claimed(intent.Keys...), s.db.wantedByFrame(intent.Keys))
-		}
 		if err == nil && intent.Writes {
-			err = s.db.awaitingLane()
+			err = cmp.Or(s.db.claimed(intent.Keys...), s.db.wantedByFrame(intent.Keys), s.db.awaitingLane())
 		}
 		return err
 	}, intent.Writes, intent.Growth > 0)
@@ -137,17 +132,15 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 	}
 	defer d.close()
 	step := &drafting{draft: d, now: s.Now()}
-	if claims {
-		d.claim(intent.Keys)
-	} else if intent.OpenEnded {
-		step.keepInstant()
-	}
 	if intent.Writes {
+		d.claim(intent.Keys)
 		step.lane = db.seq.TakeLane()
 		defer db.freeLane(step.lane)
 		for _, k := range d.ordered {
 			step.noteDeadline(k)
 		}
+	} else if intent.OpenEnded {
+		step.keepInstant()
 	}
 	s.step.openEnded = intent.OpenEnded
 	s.drafting, s.inStep, s.step.failure = step, true, nil
@@ -155,8 +148,6 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 	s.drafting, s.inStep = nil, false
 	if err == nil && intent.Writes {
 		err = s.commitDraft(step, intent)
-	} else if err == nil && claims {
-		err = step.check(nil)
 	}
 	if errors.Is(err, ErrEnded) { // the next try waits for the DB that follows
 		return errOvertaken
