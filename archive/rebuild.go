@@ -51,7 +51,7 @@ func (p *Point) rebuild(ctx context.Context, store *storage.Store) error {
 	if err != nil {
 		return err
 	}
-	if _, _, err := store.Advance(p.chain.epoch, false); err != nil {
+	if _, err := store.Advance(p.chain.epoch, false); err != nil {
 		return err
 	}
 	db, b := store.DB(), p.chain.base
@@ -171,7 +171,7 @@ func (s *Scratch) Has(id crdt.KeyID) (bool, error) {
 // Close removes the data.
 func (s *Scratch) Close() error {
 	// Ending the epoch drops its rows, where closing would first write them out.
-	_, _, _ = s.store.Advance(s.store.DB().Epoch()+1, false)
+	_, _ = s.store.Advance(s.store.DB().Epoch()+1, false)
 	_ = s.store.Close() // nothing in it is wanted
 	return os.RemoveAll(s.dir)
 }

@@ -155,7 +155,7 @@ func (w *world) memoryStore() *storage.Store {
 func (w *world) snapshot(c crdt.Frontier) error {
 	store := w.memoryStore()
 	defer func() { w.must(store.Close()) }()
-	_, _, err := store.Advance(c.Epoch, false)
+	_, err := store.Advance(c.Epoch, false)
 	w.must(err)
 	var clock crdt.Time
 	for _, f := range w.epochs[c.Epoch] {

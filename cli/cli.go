@@ -40,7 +40,7 @@ func (p Process) Run(ctx context.Context, args []string) int {
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	go p.paceCollector(ctx)
-	app, args := p.app(), helpAsFlag(args)
+	app, args := p.app(), placeArguments(helpAsFlag(args))
 	app.OnUsageError = func(c *cli.Context, err error, _ bool) error { return explainFlags(c, args[1:], err) }
 	err := app.RunContext(ctx, args)
 	if err == nil {
@@ -71,7 +71,8 @@ func (p Process) app() *cli.App {
 					Name:  "admin",
 					Usage: "resets, membership, streams and checks",
 					Subcommands: []*cli.Command{
-						p.flushCommand(), p.forgetCommand(), p.removeCommand(),
+						p.flushCommand(), p.unflushCommand(), p.purgeCommand(), p.fixtureCommand(),
+						p.forgetCommand(), p.removeCommand(),
 						p.recoverCommand(), p.repairCommand(), p.verifyCommand(), p.historyCommand(),
 						p.streamsCommand(), p.resetStreamsCommand(), p.dismissCommand(), p.consistencyCommand(),
 					},

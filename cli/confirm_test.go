@@ -42,7 +42,7 @@ func TestFlushQuestionTellsWhatStandsInTheWay(t *testing.T) {
 		var out strings.Builder
 		c := cli.NewContext(&cli.App{}, new(flag.FlagSet), nil)
 		err := Process{Stderr: &out}.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
-			explainFlush(w, status, false)
+			explainFlush(w, status, flushOptions{})
 			return nil
 		})
 		member.close()

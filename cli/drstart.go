@@ -76,7 +76,7 @@ func (p Process) drStartCommand() *cli.Command {
 			request.Flush = c.Bool("flush")
 			if request.Flush {
 				err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
-					explainFlush(w, status, false)
+					explainFlush(w, status, flushOptions{})
 					printf(w, "The cluster then becomes a read-only copy of the one at %s.\n", request.Source.Addrs[0])
 					return nil
 				})

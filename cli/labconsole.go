@@ -26,10 +26,14 @@ start NODE...    start them again, on the same ports
 isolate NODE...  cut nodes off from the rest; clients still reach them
 heal             end all partitions
 mode DB MODE     make a database ordered, strict or local
+flush            empty the cluster
+unflush          undo the last flush; needs --flush-retention
+save NAME        keep the data as a fixture
+load NAME        reset the cluster to a fixture
 status           list the nodes and the modes
 quit             stop the lab`
 
-var labVerbs = []string{"stop", "start", "isolate", "heal", "mode", "status", "help", "quit"}
+var labVerbs = []string{"stop", "start", "isolate", "heal", "mode", "flush", "unflush", "save", "load", "status", "help", "quit"}
 
 // labAnswer follows each line of input.
 type labAnswer struct {
@@ -49,7 +53,12 @@ func (p Process) steerLab(ctx context.Context, c *cli.Context, l *lab.Lab) {
 		case <-ctx.Done():
 			return
 		case line := <-lines:
-			words = strings.Fields(strings.ToLower(strings.NewReplacer(",", " ", "\ufeff", "").Replace(line)))
+			words = strings.Fields(strings.NewReplacer(",", " ", "\ufeff", "").Replace(line))
+		}
+		for i := range words {
+			if i == 0 || words[0] != "save" && words[0] != "load" { // a fixture's name keeps its case
+				words[i] = strings.ToLower(words[i])
+			}
 		}
 		switch {
 		case len(words) == 0:
@@ -106,6 +115,8 @@ func obey(ctx context.Context, l *lab.Lab, verb string, names []string) error {
 			return err
 		}
 		return l.SetMode(ctx, request.DB, request.Mode)
+	case "flush", "unflush", "save", "load":
+		return resetLab(ctx, l, verb, names)
 	case "stop", "start", "isolate":
 	default:
 		return fmt.Errorf("unknown command %.40q%s", verb, cmp.Or(didYouMean(verb, labVerbs, ""), "; type `help`"))
@@ -129,6 +140,22 @@ func obey(ctx context.Context, l *lab.Lab, verb string, names []string) error {
 		}
 	}
 	return err
+}
+
+func resetLab(ctx context.Context, l *lab.Lab, verb string, names []string) error {
+	switch named := verb == "save" || verb == "load"; {
+	case named && len(names) != 1:
+		return fmt.Errorf("%s takes the name of a fixture, as in `%[1]s seed`", verb)
+	case !named && len(names) > 0:
+		return fmt.Errorf("%s works on the whole cluster, and takes no more words", verb)
+	case verb == "save":
+		return l.SaveFixture(ctx, names[0])
+	case verb == "load":
+		return l.LoadFixture(ctx, names[0])
+	case verb == "flush":
+		return l.Flush(ctx)
+	}
+	return l.Unflush(ctx)
 }
 
 func labNodes(names []string, size int) (nodes []int, err error) {

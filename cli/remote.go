@@ -14,7 +14,9 @@ import (
 type remoteCommand struct {
 	name, usage, description string
 
-	flags   []cli.Flag
+	argument string // what its one argument is called, if it takes one
+	flags    []cli.Flag
+
 	admin   bool          // it needs the admin user
 	timeout time.Duration // the default of --timeout
 	run     func(*cli.Context, *client) error
@@ -38,7 +40,7 @@ func (p Process) remote(r remoteCommand) *cli.Command {
 		defer member.close()
 		return r.run(c, member)
 	}
-	return &cli.Command{Name: r.name, Usage: r.usage, Description: r.description, Flags: r.flags, Action: action}
+	return &cli.Command{Name: r.name, Usage: r.usage, Description: r.description, ArgsUsage: r.argument, Flags: r.flags, Action: action}
 }
 
 func (p Process) clientSettings(c *cli.Context) (s clientSettings, err error) {

@@ -90,6 +90,8 @@ func describeStatus(w io.Writer, paint palette, status admin.Status) {
 	}
 	printSection(w, []string{"STREAM", "KIND", "TAG", "RETAINED", "IDLE"}, streams)
 	printSection(w, []string{"TAG", "KIND", "STATE", "LAG"}, tags)
+	printKeptEpochs(w, status.KeptEpochs)
+	printSection(w, fixtureHeadings, fixtureRows(status.Fixtures))
 	printSection(w, []string{"RESET", "WHEN", "USER", "THROUGH", "OUTCOME"}, resets)
 }
 

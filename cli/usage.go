@@ -50,6 +50,19 @@ func helpAsFlag(args []string) []string {
 	return slices.Concat(args[:at], args[at+1:], []string{"--help"})
 }
 
+// placeArguments rewrites the two forms that the library cannot read. It stops at the first word that is no flag,
+// so a fixture's name goes behind the flags. And it has no flag whose value is optional, so that value gets an equals sign.
+func placeArguments(args []string) []string {
+	args = slices.Clone(args)
+	if at := slices.Index(args, "fixture") + 2; at > 2 && args[at-3] == "admin" && at < len(args) && !strings.HasPrefix(args[at], "-") {
+		args = slices.Concat(args[:at], args[at+1:], args[at:at+1])
+	}
+	if at := slices.Index(args, "--before-flush") + 1; at > 0 && at < len(args) && !strings.HasPrefix(args[at], "-") {
+		args = slices.Replace(args, at-1, at+1, "--before-flush="+args[at])
+	}
+	return args
+}
+
 func needSubcommand(c *cli.Context) error {
 	var names []string
 	for _, command := range c.Command.VisibleCommands() {
@@ -79,10 +92,14 @@ func findCommand(commands []*cli.Command, name string) string {
 }
 
 func refuseArguments(c *cli.Context) error {
-	if !c.Args().Present() {
+	wanted := len(strings.Fields(c.Command.ArgsUsage))
+	if c.NArg() < wanted {
+		return usagef(c, "`%s` needs a %s", c.Command.HelpName, c.Command.ArgsUsage)
+	}
+	if c.NArg() == wanted {
 		return nil
 	}
-	word, hint := c.Args().First(), "values follow their flag"
+	word, hint := c.Args().Get(wanted), "values follow their flag"
 	switch {
 	case word == "true" || word == "false":
 		hint = "write a switch as --flag or --flag=false"

@@ -102,6 +102,11 @@ func duration(target *time.Duration) value {
 	return field[time.Duration]{target, parseDuration, time.Duration.String}
 }
 
+// optionalDuration is negative until it is set.
+func optionalDuration(target *time.Duration) value {
+	return field[time.Duration]{target, parseDuration, func(d time.Duration) string { return either(d < 0, "", d.String()) }}
+}
+
 // parseDuration takes a bare number as seconds, as Jylis does.
 func parseDuration(s string) (time.Duration, error) {
 	d, err := time.ParseDuration(s)

@@ -18,7 +18,7 @@ var (
 // counterSpec describes a counter, whose one item is its sum.
 func counterSpec(name string, signed bool) typeSpec {
 	return typeSpec{
-		name: name, hasRuns: true, single: true,
+		name: name, hasRuns: true, single: true, revive: reviveCounter,
 		items: func(k *Key) iter.Seq[Item] {
 			return func(yield func(Item) bool) { yield(Item{Payload: counterSum(k).append(nil)}) }
 		},

@@ -94,6 +94,15 @@ func (f *Frame) Append(dst []byte) []byte {
 	return append(f.Deps.Append(dst), f.Body...)
 }
 
+// InEpoch returns an encoded frame with another epoch. It copies the frame only if that changes it.
+func InEpoch(frame []byte, epoch uint64) []byte {
+	was, size := binary.Uvarint(frame)
+	if was == epoch || size <= 0 {
+		return frame
+	}
+	return append(binary.AppendUvarint(make([]byte, 0, len(frame)+1), epoch), frame[size:]...)
+}
+
 // FrameEnd returns the last dot of an encoded frame without decoding the rest.
 func FrameEnd(b []byte) (Dot, error) {
 	r := codec.NewReader(b)

@@ -7,9 +7,9 @@ import (
 	"github.com/sluicedb/sluice/internal/codec"
 )
 
-var redisSpec = typeSpec{name: "REDIS", hasRuns: true, items: redisItems, valid: Item.isRedis}
+var redisSpec = typeSpec{name: "REDIS", hasRuns: true, items: redisItems, valid: Item.isRedis, revive: reviveRedis}
 
-var librarySpec = typeSpec{name: "FUNCTION", items: redisItems, valid: Item.isRedis, put: putLibraries}
+var librarySpec = typeSpec{name: "FUNCTION", items: redisItems, valid: Item.isRedis, put: putLibraries, revive: reviveRedis}
 
 // putLibraries replaces those with the same names, since a restore leaves the others.
 func putLibraries(k *Key, c *Change, items []Item) {

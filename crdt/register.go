@@ -11,7 +11,7 @@ import (
 
 var (
 	tRegSpec = typeSpec{
-		name: "TREG", items: everyCell,
+		name: "TREG", items: everyCell, revive: reviveTReg,
 		valid: func(item Item) bool { return len(item.Member) == 0 && len(item.Payload) >= stampSize },
 	}
 	mvRegSpec = typeSpec{

@@ -14,7 +14,7 @@ var (
 	firstPair    = []byte{1}
 )
 
-var tLogSpec = typeSpec{name: "TLOG", items: tLogItems, valid: isTLogItem}
+var tLogSpec = typeSpec{name: "TLOG", items: tLogItems, valid: isTLogItem, revive: reviveTLog}
 
 // tLogItems yields the cutoff, and then the pairs that are not below it.
 func tLogItems(k *Key) iter.Seq[Item] {

@@ -47,6 +47,8 @@ type typeSpec struct {
 	valid func(item Item) bool
 	// put writes items into a key. If it is nil, each item becomes one entry.
 	put func(k *Key, c *Change, items []Item)
+	// revive is as Revival.Revive. If it is nil, a key that has been written since stays as it is.
+	revive func(r Revival, k *Key, c *Change, items []Item, now Time)
 	// single is set if a key's whole value is one item.
 	single bool
 }

@@ -18,7 +18,7 @@ const (
 )
 
 var uJSONSpec = typeSpec{
-	name: "UJSON", items: everyCell,
+	name: "UJSON", items: everyCell, revive: reviveUJSON,
 	valid: func(item Item) bool { return len(item.Payload) == 0 && isJSONMember(item.Member) },
 }
 

@@ -76,7 +76,7 @@ func (d *Decider) choose(now time.Time) (calls []*decided, all storage.Intent) {
 		if len(calls) == maxBatchCalls {
 			return false
 		}
-		if waited := now.Sub(q.since); !ours.Covers(q.Have) {
+		if waited := now.Sub(q.since); !ours.Covers(d.term.db.Lift(q.Have)) {
 			hurry = hurry || waited > pushTime
 			if waited > d.patience {
 				d.refuse(q, "the decider has yet to get this node's writes")
@@ -113,9 +113,9 @@ func (b *batch) seal(t *term, previous raftfsm.Decided) {
 	// cost, the batch rests only on those that its callers had, and those that touched its keys.
 	if !slices.ContainsFunc(b.calls, func(call *decided) bool { return !call.Synced }) {
 		needed := crdt.Frontier{Epoch: frame.Epoch, Vector: t.declared.Clone()}
-		needed.Join(Frontier(previous))
+		needed.Join(t.db.Lift(Frontier(previous)))
 		for _, call := range b.calls {
-			needed.Join(call.Have)
+			needed.Join(t.db.Lift(call.Have))
 		}
 		b.basis.Vector = b.trial.Basis(needed.Vector)
 	}

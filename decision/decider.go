@@ -228,7 +228,7 @@ func (d *Decider) ready(now time.Time, f Facts) bool {
 	if db := d.store.DB(); db != t.db {
 		t.db, t.origin, t.declared, t.holders.safe = db, crdt.Origin(max(db.NewID(), 1)), nil, crdt.Frontier{}
 	}
-	if t.db.Frontier().Covers(Frontier(last)) {
+	if t.db.Frontier().Covers(t.db.Lift(Frontier(last))) {
 		return true
 	}
 	if t.stuckOn != last {

@@ -34,6 +34,7 @@ type Config struct {
 	AllowFlushDB   bool
 	AllowForget    bool
 	ForgetInterval time.Duration // least time between two forgets of a node that has peers
+	FlushRetention time.Duration // how long a flushed epoch is kept; negative means a day with a disk, and otherwise not at all
 	MaxTransfers   int           // state transfers served at once
 	TransferRate   int64         // bytes a second, over all transfers served
 
@@ -72,6 +73,7 @@ func DefaultConfig() Config {
 		ElectionTime:    consensus.DefaultElectionTimeout,
 		LogRetention:    256 << 20,
 		ForgetInterval:  10 * time.Second,
+		FlushRetention:  -1,
 		MaxTransfers:    2,
 		TransferRate:    128 << 20,
 		MaxClients:      10000,

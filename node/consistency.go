@@ -27,7 +27,7 @@ func (n *Node) SetMode(ctx context.Context, db int, mode string) error {
 	if err := n.ready(ctx); err != nil {
 		return err
 	}
-	_, err := n.setMode(ctx, admin.Caller{User: "program"}, admin.SetMode{DB: db, Mode: mode})
+	_, err := n.setMode(ctx, program, admin.SetMode{DB: db, Mode: mode})
 	return err
 }
 

@@ -2,7 +2,9 @@ package node
 
 import (
 	"context"
+	"slices"
 
+	"github.com/sluicedb/sluice/node/internal/jobs/epochs"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
@@ -16,11 +18,43 @@ func (d dataPlane) Keys() int64 { return d.n.store.DB().Keys() }
 
 func (d dataPlane) ClientKeys() int64 { return d.n.store.DB().ClientKeys() }
 
-func (d dataPlane) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
-	from := d.Epoch()
-	dropped, ok, err := d.n.store.Advance(epoch, onlyIfEmpty)
-	if ok && from < epoch {
-		d.n.log.Info("flushed: dropped all data of the old epoch", "keys", dropped, "old_epoch", from, "epoch", epoch)
+func (d dataPlane) Advance(epoch uint64, beginning raftfsm.Beginning, onlyIfEmpty bool) (bool, error) {
+	from, keys := d.Epoch(), d.ClientKeys()
+	if from >= epoch {
+		return true, nil
+	}
+	if beginning.Epoch == epoch {
+		return d.advanceFrom(beginning, onlyIfEmpty)
+	}
+	ok, err := d.n.store.Advance(epoch, onlyIfEmpty)
+	if ok {
+		kept := slices.ContainsFunc(d.n.store.Images(), func(image storage.Image) bool { return image.Name == storage.KeptName(from) })
+		d.n.log.Info("flushed: dropped all data of the old epoch", "keys", keys, "old_epoch", from, "epoch", epoch, "kept_for_unflush", kept)
+	}
+	return ok, err
+}
+
+func (d dataPlane) advanceFrom(beginning raftfsm.Beginning, onlyIfEmpty bool) (ok bool, err error) {
+	store, start, from := d.n.store, epochs.StartOf(beginning), d.Epoch()
+	if onlyIfEmpty && d.Keys() > 0 && !store.TakesIn(start) {
+		return false, nil
+	}
+	readiness, err := store.Prepare(context.Background(), start)
+	if err != nil {
+		return false, err
+	}
+	advance := func() (err error) {
+		ok, err = store.AdvanceFrom(beginning.Epoch, start, onlyIfEmpty)
+		return err
+	}
+	if readiness.MustFill {
+		err = d.n.fill.Again(advance)
+	} else {
+		err = advance()
+	}
+	if ok {
+		d.n.log.Info("began an epoch with data in it", "from", start.Image, "had_that_data", readiness.HasImage,
+			"keeps_later_writes", start.Merges, "keys", d.ClientKeys(), "old_epoch", from, "epoch", beginning.Epoch)
 	}
 	return ok, err
 }

@@ -28,28 +28,35 @@ func (n *Node) flushDB(ctx context.Context, by admin.Caller, db int) error {
 	if err := n.prepareFlushDB(ctx); err != nil {
 		return n.refused("flushdb", by, err)
 	}
-	empty := n.wipe
+	note := raftfsm.Note{Action: raftfsm.ActionFlushDB}
+	var deleted int
+	var begun bool
+	var err error
 	if n.cluster.Level() < raftfsm.Level2 {
-		empty = n.deleteEach
+		deleted, begun, err = n.deleteEach(ctx, db)
+	} else {
+		var at crdt.Time
+		deleted, at, err = n.wipe(ctx, db)
+		begun, note.Wipe = at != 0, raftfsm.Wipe{DB: db, Time: uint64(at)}
 	}
-	deleted, begun, err := empty(ctx, db)
 	if !begun {
 		return n.refused("flushdb", by, err)
 	}
-	outcome := fmt.Sprintf("deleted %s of database %d", words.Count(deleted, "key"), db)
+	note.Outcome = fmt.Sprintf("deleted %s of database %d", words.Count(deleted, "key"), db)
 	if err != nil {
-		err = &admin.Error{Code: admin.Unconfirmed, Message: outcome + ", and each member will apply that, but " + admin.Reason(err)}
-		outcome += ", unconfirmed"
+		err = &admin.Error{Code: admin.Unconfirmed, Message: note.Outcome + ", and each member will apply that, but " + admin.Reason(err)}
+		note.Outcome += ", unconfirmed"
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	n.cluster.Note(ctx, by, raftfsm.ActionFlushDB, outcome)
+	n.cluster.NoteInFull(ctx, by, note)
 	return err
 }
 
-func (n *Node) wipe(ctx context.Context, db int) (deleted int, begun bool, err error) {
+// wipe returns a time of zero if it has deleted nothing.
+func (n *Node) wipe(ctx context.Context, db int) (deleted int, at crdt.Time, err error) {
 	if err := n.gather(ctx); err != nil {
-		return 0, false, err
+		return 0, 0, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, flushDBSyncTimeout)
 	defer cancel()

@@ -22,6 +22,7 @@ import (
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/jobs/backup"
 	"github.com/sluicedb/sluice/node/internal/jobs/dr"
+	"github.com/sluicedb/sluice/node/internal/jobs/epochs"
 	"github.com/sluicedb/sluice/node/internal/jobs/feed"
 	"github.com/sluicedb/sluice/node/internal/jobs/restore"
 	"github.com/sluicedb/sluice/node/internal/jobs/tags"
@@ -63,6 +64,7 @@ type Node struct {
 	scripts     *scripting.Scripts
 	fill        *replicas.Fill
 	repair      *replicas.Repair
+	epochs      *epochs.Epochs
 	tags        *tags.Tags
 	streams     *feed.Streams
 	dr          *dr.DR
@@ -116,6 +118,7 @@ func Start(config Config) (*Node, error) {
 	n.links.Start()
 	n.replicas.Start(n.commands.Hub)
 	n.repair.Start()
+	n.epochs.Start()
 	n.streams.Start()
 	n.tags.Run()
 	n.monitor.start(n)
@@ -193,7 +196,7 @@ func (n *Node) openStore() (err error) {
 	}
 	n.store, err = storage.OpenEvenIfDamaged(storage.Options{
 		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
-		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, AwaitKeep: true, AwaitGuard: true, Log: n.log,
+		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, FlushRetention: c.FlushRetention, AwaitKeep: true, AwaitGuard: true, Log: n.log,
 		InitialFormat: storage.Format1, // until the node is known to be in a cluster of a higher level
 	})
 	if err != nil {
@@ -235,6 +238,7 @@ func (n *Node) wire(filled replicas.FillRecord) {
 		Cluster: n.cluster, Hub: n.commands.Hub, Lines: n.commands.Lines, Log: syslog.LimitRepeats(n.log), Patience: c.SiteWait,
 		Applied: func() crdt.Frontier { return n.store.DB().Frontier() }, Cover: n.ordering.Cover,
 	})
+	n.epochs = epochs.New(epochs.Config{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Retention: c.FlushRetention, Log: n.log})
 	n.tags = tags.New(n.cluster, n.log)
 	n.streams = feed.New(n.cluster, n.store, n.log)
 	parts := feed.Parts{Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Tags: n.tags, Streams: n.streams, Log: n.log}
@@ -294,18 +298,6 @@ func (n *Node) Sync(ctx context.Context) error {
 	return n.replicas.Sync(ctx)
 }
 
-// Flush is FLUSHALL, and needs the same consent of every member.
-func (n *Node) Flush(ctx context.Context) error {
-	_, err := n.flush(ctx, admin.Caller{User: "program"}, false)
-	return err
-}
-
-func (n *Node) flush(ctx context.Context, by admin.Caller, force bool) (admin.Flush, error) {
-	_ = n.ready(ctx) // give a node that is joining the time to; Flush words the refusal
-	result, err := n.cluster.Flush(ctx, by, force)
-	return result, n.resets.count(resetFlush, err)
-}
-
 // Forget is a clean boot of the node's data, as SYSTEM FORGETALL is, but needs no --allow-forget.
 func (n *Node) Forget(ctx context.Context) error { return n.forget(ctx, admin.Caller{User: "signal"}) }
 
@@ -342,6 +334,9 @@ func (n *Node) Close() error {
 		n.monitor.close()
 		if n.stopCatchUp != nil {
 			n.stopCatchUp()
+		}
+		if n.epochs != nil {
+			n.epochs.Close()
 		}
 		if n.dr != nil { // before the server, which waits for the operations under way
 			n.dr.Close()

@@ -15,6 +15,7 @@ import (
 // The kinds of reset.
 const (
 	resetFlush   = "flush"
+	resetUnflush = "unflush"
 	resetFlushDB = "flushdb"
 	resetForget  = "forget"
 	resetStreams = "reset-streams"
@@ -31,7 +32,7 @@ type resets struct {
 // newResets starts each count at zero, or a monitor would miss the first rise.
 func newResets() *resets {
 	r := &resets{ended: map[web.Reset]int64{}}
-	for _, kind := range []string{resetFlush, resetFlushDB, resetForget, resetStreams} {
+	for _, kind := range []string{resetFlush, resetUnflush, resetFlushDB, resetForget, resetStreams} {
 		for _, outcome := range []string{"done", "unconfirmed", "refused"} {
 			r.ended[web.Reset{Kind: kind, Outcome: outcome}] = 0
 		}

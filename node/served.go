@@ -107,7 +107,8 @@ func (s served) Info() client.Info {
 		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],
-			"cache-size": strconv.FormatInt(c.CacheSize, 10), "log-retention": strconv.FormatInt(c.LogRetention, 10),
+			"flush-retention": strconv.FormatFloat(c.FlushRetention.Seconds(), 'f', -1, 64),
+			"cache-size":      strconv.FormatInt(c.CacheSize, 10), "log-retention": strconv.FormatInt(c.LogRetention, 10),
 			"site": c.Site, "site-wait": strconv.FormatFloat(c.SiteWait.Seconds(), 'g', -1, 64),
 			eventsSetting: pubsub.Events(view.Events).String(), "lua-time-limit": strconv.FormatInt(c.ScriptTime.Milliseconds(), 10),
 			"heartbeat-time": strconv.FormatFloat(c.Heartbeat.Seconds(), 'g', -1, 64),

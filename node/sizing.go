@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
@@ -12,6 +13,8 @@ import (
 
 const (
 	mib = 1 << 20
+
+	defaultFlushRetention = 24 * time.Hour
 
 	// The defaults where memory is no concern.
 	defaultCacheSize     = 1024 * mib
@@ -22,8 +25,12 @@ const (
 	restAdvised = 512 * mib // what the manual advises beside 1.5 times the cache
 )
 
-// Sized returns the settings with MemoryLimit, and the sizes that were left at 0, filled in as Start does.
+// Sized returns the settings with MemoryLimit, FlushRetention, and the sizes that were left at 0, filled in as Start does.
 func (c Config) Sized() (Config, error) {
+	if c.FlushRetention < 0 && c.DiskDir != "" {
+		c.FlushRetention = defaultFlushRetention
+	}
+	c.FlushRetention = max(c.FlushRetention, 0)
 	err := c.fitMemory()
 	return c, err
 }

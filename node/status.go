@@ -9,6 +9,7 @@ import (
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/health"
+	"github.com/sluicedb/sluice/node/internal/jobs/epochs"
 	"github.com/sluicedb/sluice/node/internal/peers/replicas"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -28,10 +29,12 @@ func (n *Node) status(ctx context.Context) admin.Status {
 		reports    cluster.Answers[replicas.Report]
 		lags       cluster.Answers[map[string]float64]
 		listed     = []admin.Stream{}
+		held       epochs.Inventory
 	)
 	f := facts{n}
 	concurrent.All(
 		func() { backups = f.backups(ctx, control) },
+		func() { held = n.epochs.Inventory(ctx) },
 		func() { following = n.dr.Facts(ctx, control) },
 		func() { status, membership = n.cluster.Status(ctx) },
 		func() { reports = n.replicas.Reports(ctx); lags = n.askLags(ctx, reports) },
@@ -57,6 +60,7 @@ func (n *Node) status(ctx context.Context) admin.Status {
 		listed[i].ReaderAddr = ""
 	}
 	status.Streams, status.Tags, status.RecentResets = listed, tagStates(control, backups, following), latestResets(control, forgets)
+	status.KeptEpochs, status.Fixtures, status.FlushRetentionSeconds = held.Kept, held.Fixtures, held.Retention.Seconds()
 	return status
 }
 
@@ -78,10 +82,10 @@ func tagStates(control raftfsm.State, backups health.Backups, following health.D
 
 // latestResets merges the history's resets with the members' forgets, newest first.
 func latestResets(control raftfsm.State, forgets []admin.Event) []admin.Event {
-	kinds := []string{raftfsm.ActionFlush, raftfsm.ActionFlushDB, raftfsm.ActionResetStreams, raftfsm.ActionOverflow, raftfsm.ActionRecover}
+	kinds := []string{raftfsm.ActionFlushDB, raftfsm.ActionPurge, raftfsm.ActionResetStreams, raftfsm.ActionOverflow, raftfsm.ActionRecover, raftfsm.ActionFlush}
 	events := []admin.Event{}
 	for _, event := range slices.Backward(control.History) {
-		if slices.Contains(kinds, event.Action) && len(events) < recentResets {
+		if (event.Began != 0 || slices.Contains(kinds, event.Action)) && len(events) < recentResets {
 			event.By.Client = ""
 			events = append(events, cluster.Event(event))
 		}

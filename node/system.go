@@ -2,7 +2,6 @@ package node
 
 import (
 	"encoding/json"
-	"fmt"
 	"math"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -77,48 +76,6 @@ func (s system) getLog(c *engine.Context, args [][]byte) error {
 
 func (s system) status(c *engine.Context, _ [][]byte) error {
 	return report(c, s.n.status(c.Lifetime), nil)
-}
-
-// flushMode checks the option of FLUSHALL and FLUSHDB. Both modes promise the same.
-func flushMode(args [][]byte) error {
-	if len(args) > 1 || (len(args) == 1 && !engine.Is(args[0], "SYNC") && !engine.Is(args[0], "ASYNC")) {
-		return engine.ErrSyntax
-	}
-	return nil
-}
-
-func (s system) flushAll(c *engine.Context, args [][]byte) error {
-	if err := flushMode(args); err != nil {
-		return err
-	}
-	_, err := s.n.flush(c.Lifetime, c.Caller.Identity(), false)
-	return c.OK(err)
-}
-
-func (s system) flushDB(c *engine.Context, args [][]byte) error {
-	if err := flushMode(args); err != nil {
-		return err
-	}
-	err := s.n.flushDB(c.Lifetime, c.Caller.Identity(), c.DB)
-	return c.OK(s.n.resets.count(resetFlushDB, err))
-}
-
-func (s system) flush(c *engine.Context, args [][]byte) error {
-	caller, force := c.Caller.Identity(), false
-	for len(args) > 0 {
-		switch {
-		case engine.Is(args[0], "FORCE"):
-			force, args = true, args[1:]
-		case !engine.Is(args[0], "ID"):
-			return engine.UnknownOption(args[0])
-		case len(args) == 1 || len(args[1]) == 0 || len(args[1]) > maxRequestID || !engine.IsPlainWord(args[1]):
-			return engine.BadArgument(fmt.Sprintf("id must be 1 to %d printable characters", maxRequestID))
-		default:
-			caller.RequestID, args = string(args[1]), args[2:]
-		}
-	}
-	result, err := s.n.flush(c.Lifetime, caller, force)
-	return report(c, result, err)
 }
 
 func (s system) forget(c *engine.Context, _ [][]byte) error {

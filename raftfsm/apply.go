@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Apply returns the state after the entry committed at index. An entry at or
@@ -51,6 +50,10 @@ func (s *State) run(cmd Command) Outcome {
 		return s.remove(*cmd.Remove, cmd.By)
 	case cmd.Flush != nil:
 		return s.flush(*cmd.Flush, cmd.By)
+	case cmd.Purge != nil:
+		s.purge(*cmd.Purge, cmd.By)
+	case cmd.SetFixture != nil:
+		return Outcome{Rejection: s.setFixture(*cmd.SetFixture, cmd.By)}
 	case cmd.MirrorEpoch != nil:
 		return s.mirrorEpoch(*cmd.MirrorEpoch, cmd.By)
 	case cmd.Dismiss != nil:
@@ -64,6 +67,7 @@ func (s *State) run(cmd Command) Outcome {
 		return Outcome{Rejection: s.takeOver(*cmd.Takeover, cmd.By)}
 	case cmd.Note != nil:
 		s.record(cmd.By, cmd.Note.Action, cmd.Note.Outcome)
+		s.History[len(s.History)-1].Wipe = cmd.Note.Wipe
 	default:
 		return Outcome{Rejection: s.runOnStreams(cmd)}
 	}
@@ -141,34 +145,6 @@ func (s *State) remove(remove Remove, by Actor) Outcome {
 	} else {
 		s.record(by, ActionRemove, fmt.Sprintf("removed %s at %s", m.Name, m.Addr))
 	}
-	return Outcome{}
-}
-
-func (s *State) flush(flush Flush, by Actor) Outcome {
-	if _, locked := s.Lock(); locked {
-		return Outcome{Rejection: Locked}
-	}
-	return s.beginEpoch(flush, true, by)
-}
-
-func (s *State) beginEpoch(flush Flush, needsConsent bool, by Actor) Outcome {
-	s.update(flush.Live)
-	var vetoes []string
-	for _, m := range s.Members {
-		if needsConsent && !m.AllowFlush {
-			vetoes = append(vetoes, m.Name)
-		}
-	}
-	if len(vetoes) > 0 {
-		return Outcome{Rejection: Vetoed, Vetoes: vetoes}
-	}
-	s.Epoch = max(s.Epoch, flush.After) + 1
-	outcome := fmt.Sprintf("began epoch %d", s.Epoch)
-	if len(flush.Without) > 0 {
-		outcome += ", forced without " + strings.Join(flush.Without, ", ")
-	}
-	s.record(by, ActionFlush, outcome)
-	s.History[len(s.History)-1].Began = s.Epoch
 	return Outcome{}
 }
 

@@ -19,9 +19,11 @@ type Command struct {
 
 	Dismiss *Dismiss `json:"dismiss,omitempty" level:"2"`
 
-	SetMode   *SetMode   `json:"set_mode,omitempty" level:"2"`
-	SetEvents *SetEvents `json:"set_events,omitempty" level:"2"`
-	Takeover  *Takeover  `json:"takeover,omitempty" level:"2"`
+	SetMode    *SetMode    `json:"set_mode,omitempty" level:"2"`
+	SetEvents  *SetEvents  `json:"set_events,omitempty" level:"2"`
+	Takeover   *Takeover   `json:"takeover,omitempty" level:"2"`
+	Purge      *Purge      `json:"purge,omitempty" level:"2"`
+	SetFixture *SetFixture `json:"set_fixture,omitempty" level:"2"`
 
 	OpenStream     *Stream         `json:"open_stream,omitempty"`
 	ClaimStream    *ClaimStream    `json:"claim_stream,omitempty"`
@@ -54,16 +56,6 @@ type Remove struct {
 	Leaving bool   `json:"leaving,omitempty"` // the member asked for it, on a clean stop
 }
 
-// Flush raises the epoch, if every member has opted in.
-type Flush struct {
-	// After is the highest epoch that the proposer saw on any member. It is above
-	// the state's only if control files were restored from an older copy, and a
-	// flush must not then reuse an epoch that the data is already in.
-	After   uint64   `json:"after,omitempty"`
-	Live    []Member `json:"live,omitempty"`    // stale records, updated before the opt-in is judged
-	Without []string `json:"without,omitempty"` // names of the unreachable members that force passed over
-}
-
 // SetEvents changes which keyspace notifications every member sends.
 type SetEvents struct {
 	Events uint16 `json:"events"`
@@ -73,6 +65,7 @@ type SetEvents struct {
 type Note struct {
 	Action  string `json:"action"`
 	Outcome string `json:"outcome"`
+	Wipe    Wipe   `json:"wipe,omitzero" level:"2"`
 }
 
 // Rejection says why a command did not apply.
@@ -91,7 +84,7 @@ const (
 	TagInUse   Rejection = "tag in use"  // a job of that name has yet to end
 	Changed    Rejection = "changed"     // the command was made from an old copy of the state
 	Locked     Rejection = "locked"      // the cluster is read-only
-	TooMany    Rejection = "too many"    // streams, or tags at work
+	TooMany    Rejection = "too many"    // streams, fixtures, or tags at work
 )
 
 // Outcome is the result of one command.

@@ -37,10 +37,17 @@ type Event struct {
 	By      Actor  `json:"by"`
 	Action  string `json:"action"`
 	Outcome string `json:"outcome"`
-	Began   uint64 `json:"began,omitempty"` // the epoch, if it is a flush
+	Began   uint64 `json:"began,omitempty"` // the epoch, if it began one
+	Wipe    Wipe   `json:"wipe,omitzero" level:"2"`
 }
 
-// FlushOf finds the flush that ended an epoch, if that was recent.
+// Wipe says which database a FLUSHDB emptied, and when, so that a restore can find the moment before it.
+type Wipe struct {
+	DB   int    `json:"db"`
+	Time uint64 `json:"time"` // a crdt.Time, which is later than that of every write that it removed
+}
+
+// FlushOf finds the event that ended an epoch, if that was recent.
 func (s State) FlushOf(epoch uint64) (Event, bool) {
 	return first(s.History, func(e Event) bool { return e.Began == epoch+1 })
 }

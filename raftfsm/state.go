@@ -44,6 +44,11 @@ type State struct {
 	Events      uint16    `json:"events,omitempty" level:"2"` // the keyspace notifications that are wanted, as bits
 	Decisions   Decisions `json:"decisions,omitzero" level:"2"`
 
+	Beginning Beginning `json:"beginning,omitzero" level:"2"`  // of the latest epoch that did not begin empty
+	Purged    uint64    `json:"purged,omitempty" level:"2"`    // no epoch before this one may be kept
+	PurgedAt  uint64    `json:"purged_at,omitempty" level:"2"` // the index of the last purge
+	Fixtures  []Fixture `json:"fixtures,omitempty" level:"2"`  // oldest first
+
 	History  []Event   `json:"history,omitempty"`  // oldest first
 	Receipts []Receipt `json:"receipts,omitempty"` // oldest first
 	Horizon  uint64    `json:"horizon,omitempty"`  // index of the newest receipt that was dropped
@@ -57,12 +62,13 @@ func Founded(clusterID string, founder Member, epoch uint64) State {
 }
 
 // Recovered returns the founding state of a cluster that survivor starts alone
-// from s. It keeps the level, history, modes, notifications, streams, tags and dismissals, and its epoch is never below that of the data.
+// from s. It keeps the level, history, modes, notifications, fixtures, streams, tags and dismissals, and its epoch is never below that of the data.
 func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by Actor) State {
 	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch)).AtLevel(s.Level())
 	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
 	next.History, next.Streams, next.Endings, next.Tags = s.History, s.Streams, s.Endings, s.Tags
 	next.Dismissed, next.Grants, next.ChosenModes, next.Events = s.Dismissed, s.Grants, s.ChosenModes, s.Events
+	next.Beginning, next.Purged, next.Fixtures = s.Beginning, s.Purged, s.Fixtures
 	if dataEpoch > s.Epoch {
 		// The data hears of a flush a moment before the state does.
 		next.record(Actor{UnixMs: by.UnixMs}, ActionFlush,

@@ -63,7 +63,7 @@ type Replica struct {
 	Limiter   *Limiter
 	Log       *slog.Logger
 	// Adopt is told of a later epoch, which is a committed fact. It moves the
-	// Store there before it returns, unless the node may not drop its data.
+	// Store there before it returns, unless the node may not drop its data, or cannot find out how that epoch began.
 	Adopt func(epoch uint64)
 
 	Sent, Received atomic.Int64 // bytes of state transfers

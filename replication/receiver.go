@@ -93,8 +93,9 @@ func (r *Receiver) follow() {
 	}
 	for _, p := range r.peers {
 		p.abortImport()
-		// After a flush nothing is missing that push will not bring. After a forget it all is.
-		*p = peer{id: p.id, name: p.name, connected: p.connected, greeted: p.greeted && db.Epoch() > r.db.Epoch()}
+		// After a flush nothing is missing that push will not bring. After a forget it all is,
+		// and so it is if the epoch began from an image that this node lacks.
+		*p = peer{id: p.id, name: p.name, connected: p.connected, greeted: p.greeted && db.Epoch() > r.db.Epoch() && !db.LacksImage()}
 	}
 	*r = Receiver{replica: r.replica, send: r.send, db: db, peers: r.peers}
 }
@@ -131,7 +132,7 @@ func (r *Receiver) Handle(now time.Time, from string, m Message) (tick bool) {
 		p.vector, p.goal = m.Vector, m.Vector.Clone()
 		r.replica.Unreadable.review(now, p.name, m.Vector, r.db.Vector)
 		if !p.greeted {
-			p.greeted, p.overdue, p.refill = true, true, r.empty()
+			p.greeted, p.overdue, p.refill = true, true, r.empty() || r.db.LacksImage()
 		}
 		if m.Flag {
 			p.progress(now)

@@ -16,6 +16,7 @@ import (
 	"io"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluicedb/sluice/node"
 	"github.com/sluicedb/sluice/node/admin"
@@ -35,6 +36,9 @@ func WithDir(dir string) Option { return func(s *settings) { s.Dir = dir } }
 
 // WithSites deals the nodes to so many sites in turn. A write then waits only for the nodes of its own.
 func WithSites(n int) Option { return func(s *settings) { s.Sites = n } }
+
+// WithFlushRetention keeps each flushed epoch for so long, for Unflush. Without it none is kept.
+func WithFlushRetention(d time.Duration) Option { return func(s *settings) { s.Retention = d } }
 
 // WithLogs sends the nodes' logs to w, which must be safe for concurrent use, as t.Output() is.
 func WithLogs(w io.Writer) Option { return func(s *settings) { s.Logs, s.LogLevel = w, "info" } }
@@ -83,6 +87,19 @@ func (c *Cluster) URL(i int) string { return c.lab.Nodes()[i].URL }
 
 // Flush empties every node, as FLUSHALL does. It fails while a member is out of reach.
 func (c *Cluster) Flush() error { return c.lab.Flush(context.Background()) }
+
+// Unflush brings back what the last flush deleted, and keeps the writes made since. It needs WithFlushRetention.
+func (c *Cluster) Unflush() error { return c.lab.Unflush(context.Background()) }
+
+// SaveFixture keeps the data as it is now under a name, in place of any fixture that had the name.
+func (c *Cluster) SaveFixture(name string) error {
+	return c.lab.SaveFixture(context.Background(), name)
+}
+
+// LoadFixture resets every node to a fixture. Like Flush, it fails while a member is out of reach.
+func (c *Cluster) LoadFixture(name string) error {
+	return c.lab.LoadFixture(context.Background(), name)
+}
 
 // Sync returns once every member has all that any had at the call. It fails in a
 // partition, and after a minute if a node with a disk is stopped.

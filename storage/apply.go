@@ -14,7 +14,7 @@ type Outcome int
 // The outcomes of Apply.
 const (
 	Applied  Outcome = iota
-	Obsolete         // it was applied before, or belongs to another epoch
+	Obsolete         // it was applied before, or belongs to an epoch that this one does not continue
 	Early            // it needs frames that are missing, or a transfer is being applied
 )
 
@@ -86,7 +86,7 @@ func (db *DB) advanced() {
 
 func (db *DB) judge(f *crdt.Frame) Outcome {
 	switch {
-	case f.Epoch != db.epoch:
+	case f.Epoch != db.epoch && !db.replaying && !db.offstage && !db.continues(f.Epoch):
 		return Obsolete
 	case db.seq.Vector().Has(f.Last()):
 		return Obsolete
@@ -268,7 +268,7 @@ func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
 		db.keepReadings(db.lastRead)
 	}
 	db.wipes.wrote(p.ID.Space, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1})
-	if db.store.watched.Load() > 0 && !e.Quiet {
+	if db.watched() && !e.Quiet {
 		db.touch(p.ID, db.cache.Key(p), e.AddsData())
 	}
 }

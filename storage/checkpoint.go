@@ -277,6 +277,19 @@ func (c *checkpointer) end(job *checkpoint) {
 	db.store.wakeTidy.Raise()
 }
 
+// takeExact leaves the rows as the DB was at one instant, at which it calls stamp under DB.mu. It needs c.mu.
+func (c *checkpointer) takeExact(stamp func(position uint64)) error {
+	if c.job != nil {
+		if err := c.finish(); err != nil {
+			return err
+		}
+	}
+	if err := c.freeze(stamp); err != nil {
+		return err
+	}
+	return c.finish()
+}
+
 // catchUp returns once the rows hold all that had been applied at the call.
 func (c *checkpointer) catchUp() error {
 	c.mu.Lock()

@@ -66,7 +66,9 @@ func (db *DB) noteDamage(what string, err error) error {
 	if db.damage == nil {
 		db.damage = err
 		db.opts.Log.Error("stored data is damaged", "error", err)
-		db.store.serveLocked(db)
+		if !db.offstage {
+			db.store.serveLocked(db)
+		}
 	}
 	return err
 }

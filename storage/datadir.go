@@ -21,10 +21,17 @@ import (
 //	data/epoch-N/log/    the log
 //	data/epoch-N/rows/   badger, from the first checkpoint on
 //	data/epoch-N/spool-X a state transfer, until a checkpoint has passed it
+//	data/image-NAME/     an Image: what an epoch's folder holds, and a description
+//	data/stage-X/        the next epoch, while it is being made from an Image
 //
 // The highest N is the node's epoch, so making that directory is the flush. Of an
-// earlier epoch only the log stays, while a stream has yet to read it.
-const epochPrefix = "epoch-"
+// earlier epoch only the log stays, while a stream has yet to read it. One that is kept becomes an Image.
+const (
+	epochPrefix = "epoch-"
+	imagePrefix = "image-"
+	stagePrefix = "stage-"
+	goneSuffix  = "-gone" // ends the name of a folder that is being removed
+)
 
 // Lock makes dir if need be, checks that this build can use it, and keeps other
 // processes out until the result is closed. Open does this itself.

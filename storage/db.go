@@ -29,6 +29,10 @@ type DB struct {
 	rows     atomic.Pointer[rows.Store] // nil until the first checkpoint
 	replaced chan struct{}
 
+	// offstage is set on a DB that is not the node's data: that of an image, or a stage. Clients, peers and the witness know nothing of it.
+	offstage bool
+	lacking  atomic.Bool // see LacksImage
+
 	// These are set only on a DB that stands in for one that cannot be used; see failed.
 	unusable error
 	reopen   func() (*DB, error) // tries again, if the cause may pass
@@ -48,6 +52,8 @@ type DB struct {
 	now       crdt.Time     // zero until Session.Now is called under this hold of mu
 	merge     *merge        // the transfer being applied
 	replaying bool          // the log is being applied, by a recovery
+	forked    bool          // another DB has taken its memory; see fork
+	flushedAt crdt.Time     // if the log that it was recovered from ends with a flush
 	owed      []owedGuards
 	claims    claims
 	wipes     wipes
@@ -58,6 +64,7 @@ type DB struct {
 	upheavals uint64         // counts the transfers and wipes that have begun, each of which voids all drafts
 
 	loader      loader
+	warming     warming
 	room        room
 	writer      logWriter
 	wear        logWear
@@ -65,17 +72,27 @@ type DB struct {
 	trimmer     trimmer
 	checkpoints checkpointer
 
-	tidyMu sync.Mutex // held to make or remove files in the background, so that none changes after release
-	spools spools
+	tidyMu  sync.Mutex // held to make or remove files in the background, so that none changes after release
+	mergeMu sync.Mutex // held for one StepMerge
+	spools  spools
 }
 
 // newDB returns an empty database. It does no I/O, so a flush costs the same at any size.
-func newDB(s *Store, epoch uint64) *DB {
+func newDB(s *Store, epoch uint64) *DB { return newDBIn(s, epoch, epochDir(s.opts.Dir, epoch)) }
+
+// newOffstage is newDB for one that is not the node's data.
+func newOffstage(s *Store, dir string) *DB {
+	db := newDBIn(s, 0, dir)
+	db.offstage = true
+	return db
+}
+
+func newDBIn(s *Store, epoch uint64, dir string) *DB {
 	world := s.opts.World
 	// The origin is new for each DB, since an old one's last dots may be on a peer and not here.
 	origin := crdt.Origin(min(max(world.Random(), 1), math.MaxUint64-sequence.Lanes))
 	db := &DB{
-		store: s, opts: &s.opts, epoch: epoch, fs: world.FS, dir: epochDir(s.opts.Dir, epoch), replaced: make(chan struct{}),
+		store: s, opts: &s.opts, epoch: epoch, fs: world.FS, dir: dir, replaced: make(chan struct{}),
 		seq: sequence.New(epoch, origin, func() time.Time { return world.Now() }), history: newHistory(&s.opts),
 	}
 	if !s.opts.durable() {
@@ -131,6 +148,9 @@ func (db *DB) Vector() crdt.Vector {
 // Frontier is Epoch and Vector together.
 func (db *DB) Frontier() crdt.Frontier { return crdt.Frontier{Epoch: db.epoch, Vector: db.Vector()} }
 
+// watched reports whether any client may want to hear of a change to a key.
+func (db *DB) watched() bool { return db.store.watched.Load() > 0 && !db.offstage }
+
 // Count is the keys of one database.
 type Count = cache.Count
 
@@ -181,6 +201,12 @@ func (db *DB) Keys() int64 { return db.cache.Keys() }
 // ClientKeys is Keys without the one that holds the functions, which clients do not see as a key.
 func (db *DB) ClientKeys() int64 { return db.cache.ClientKeys() }
 
+func (db *DB) cacheUsed() int64 {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.cache.Used()
+}
+
 func (db *DB) logSize() int64 { start := db.log.Start(); return int64(db.log.Written() - start) }
 
 func (db *DB) rowBytes() int64 {
@@ -192,19 +218,28 @@ func (db *DB) rowBytes() int64 {
 
 // end stops all use of db. If last is not nil, it runs when no more can be
 // applied and before writers learn of the end.
-func (db *DB) end(last func()) {
+func (db *DB) end(last func()) { db.endIf(func() bool { return true }, last) }
+
+// endIf is end, unless may returns false. That runs under mu.
+func (db *DB) endIf(may func() bool, last func()) (ended bool) {
 	db.writer.mu.Lock()
 	defer db.writer.mu.Unlock()
 	db.mu.Lock()
-	usable := db.stopped == nil
-	db.stopped = ErrEnded
+	usable, ended := db.stopped == nil, may()
+	if ended {
+		db.stopped = ErrEnded
+	}
 	db.mu.Unlock()
+	if !ended {
+		return false
+	}
 	if last == nil {
 		db.writer.dropped = true
 	} else if usable {
 		last()
 	}
 	db.writer.retired = true
+	return true
 }
 
 // shut ends db and leaves its files whole for the next start.

@@ -30,6 +30,7 @@ type disk struct {
 	floor    int64
 	free     atomic.Int64 // an estimate
 	measured atomic.Int64 // when, in Unix nanoseconds
+	spare    atomic.Int64 // what the kept epochs take, which give way
 
 	advice  atomic.Pointer[string] // see Store.Blame
 	wasFull atomic.Bool
@@ -65,8 +66,9 @@ func (d *disk) refresh(now time.Time) {
 // headroom is what the rows may need at once to give space back: a compaction copies what it merges.
 func headroom(rowBytes int64) int64 { return min(rowBytes, 256<<20) + 1<<20 }
 
-// require fails unless size bytes can be written with keep bytes left free.
+// require fails unless size bytes can be written with keep bytes left free, once the kept epochs have given way.
 func (d *disk) require(size, keep int64) error {
+	keep = max(keep-d.spare.Load(), min(keep, headroom(0)))
 	if d.free.Load()-size >= keep || d.measure()-size >= keep {
 		return nil
 	}

@@ -193,7 +193,7 @@ func (d *draft) install() {
 		p := db.cache.Find(k.id)
 		db.preserve(&p, db.cache.Key(&p))
 		db.cache.Replace(&p, k.key)
-		if k.visibly && db.store.watched.Load() > 0 {
+		if k.visibly && db.watched() {
 			db.touch(k.id, k.key, k.gained)
 		}
 	}
@@ -228,7 +228,7 @@ func (db *DB) revise(p *cache.Place, growth int, change func(*crdt.Key) []crdt.G
 	if !k.Large() {
 		var guards []crdt.Guard
 		db.cache.Edit(p, k, growth, func(k *crdt.Key, _ crdt.Journal) { guards = change(k) })
-		if db.store.watched.Load() > 0 {
+		if db.watched() {
 			db.touch(p.ID, db.cache.Key(p), false)
 		}
 		db.guard(p, guards)

@@ -66,6 +66,10 @@ func (f *faultFS) Rename(from, to string) error {
 	return f.guard("rename", from, func() error { return f.OS.Rename(from, to) })
 }
 
+func (f *faultFS) Link(from, to string) error {
+	return f.guard("link", to, func() error { return f.OS.Link(from, to) })
+}
+
 func (f *faultFS) RemoveAll(name string) error {
 	return f.guard("remove", name, func() error { return f.OS.RemoveAll(name) })
 }

@@ -132,7 +132,7 @@ func (f *Follower) gather(c *crdt.Frontier) (latest crdt.Time, atEnd bool) {
 			f.log = nil
 			break
 		}
-		f.frames, latest = codec.AppendLongBytes(f.frames, record.Body), max(latest, frame.Time)
+		f.frames, latest = codec.AppendLongBytes(f.frames, crdt.InEpoch(record.Body, c.Epoch)), max(latest, frame.Time)
 		c.Vector.Advance(frame.Last())
 	}
 	return latest, false

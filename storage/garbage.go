@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 )
@@ -13,11 +14,15 @@ const maxGarbage = 64
 // Removing a large epoch holds up every sync on its file system, those that confirm the flush included.
 const garbageGrace = 100 * time.Millisecond
 
-// garbage is an old epoch.
+// droppedName marks an old epoch's folder of which only the log is to stay.
+const droppedName = "DROPPED"
+
+// garbage is an old epoch, an image or a stage.
 type garbage struct {
 	dir     string
 	db      *DB      // if it is still open
 	past    *pastLog // if only its log is
+	image   *image   // if it is one
 	keepLog bool
 }
 
@@ -51,36 +56,80 @@ func (s *Store) tidyAfterGrace() error {
 	return s.Tidy()
 }
 
-// collect removes the old epochs. What it fails to remove is tried at the next start.
+// collect removes the garbage. What it fails to remove is tried at the next start.
+//
+// Each folder is durably marked before any of its files goes, so that no start takes what is left for a whole epoch.
 func (s *Store) collect() (err error) {
 	s.collectMu.Lock()
 	defer s.collectMu.Unlock()
-	s.garbageMu.Lock()
-	old := s.garbage
-	s.garbage = nil
-	s.garbageMu.Unlock()
-	for _, g := range old {
-		err = errors.Join(err, s.remove(g))
+	var doomed []string
+	for range 4 * maxGarbage { // closing an image adds to it, and so may more flushes
+		g, more := s.nextGarbage()
+		if !more {
+			break
+		}
+		err = errors.Join(err, g.close())
+		paths, markErr := s.condemn(g)
+		doomed, err = append(doomed, paths...), errors.Join(err, markErr)
+	}
+	fsys := s.opts.World.FS
+	if len(doomed) == 0 {
+		return err
+	}
+	if syncErr := fsys.SyncDir(dataDir(s.opts.Dir)); syncErr != nil {
+		return errors.Join(err, syncErr)
+	}
+	for _, path := range doomed {
+		err = errors.Join(err, fsys.RemoveAll(path))
 	}
 	return err
 }
 
-func (s *Store) remove(g garbage) (err error) {
-	fsys := s.opts.World.FS
+func (s *Store) nextGarbage() (g garbage, ok bool) {
+	s.garbageMu.Lock()
+	defer s.garbageMu.Unlock()
+	if len(s.garbage) == 0 {
+		return g, false
+	}
+	g, s.garbage[0], s.garbage = s.garbage[0], garbage{}, s.garbage[1:]
+	return g, true
+}
+
+func (g garbage) close() (err error) {
+	if g.image != nil {
+		g.image.discard()
+	}
 	if g.past != nil {
 		err = g.past.log.Close()
 	}
 	if g.db != nil {
 		err = g.db.release(g.keepLog)
 	}
-	if !g.keepLog {
-		return errors.Join(err, fsys.RemoveAll(g.dir))
+	return err
+}
+
+// condemn marks a folder, and returns what may be removed once the data folder has been synced.
+func (s *Store) condemn(g garbage) (doomed []string, err error) {
+	fsys := s.opts.World.FS
+	if strings.HasSuffix(g.dir, goneSuffix) {
+		return []string{g.dir}, nil
 	}
-	names, listErr := fsys.List(g.dir)
+	names, err := fsys.List(g.dir)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(names) == 0:
+		return nil, fsys.RemoveAll(g.dir)
+	case !g.keepLog:
+		return []string{g.dir + goneSuffix}, errors.Join(fsys.RemoveAll(g.dir+goneSuffix), fsys.Rename(g.dir, g.dir+goneSuffix))
+	}
+	if err := s.disk.retry(func() error { return writeFile(fsys, filepath.Join(g.dir, droppedName), nil) }); err != nil {
+		return nil, err
+	}
 	for _, name := range names {
-		if name != "log" {
-			err = errors.Join(err, fsys.RemoveAll(filepath.Join(g.dir, name)))
+		if name != "log" && name != droppedName {
+			doomed = append(doomed, filepath.Join(g.dir, name))
 		}
 	}
-	return errors.Join(err, listErr)
+	return doomed, nil
 }

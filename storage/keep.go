@@ -58,7 +58,7 @@ func (s *Store) owes(at crdt.Frontier) bool {
 // dropPast is called under pastMu.
 func (s *Store) dropPast(unwanted func(*pastLog) bool) {
 	s.past = slices.DeleteFunc(s.past, func(p *pastLog) bool {
-		if !unwanted(p) {
+		if p.shelved || !unwanted(p) {
 			return false
 		}
 		s.throwAway(garbage{dir: p.dir, past: p})

@@ -52,7 +52,7 @@ func (f *fixture) expectFollow(c crdt.Frontier, mutations uint64, reach Reach) R
 
 func (f *fixture) flush() {
 	f.t.Helper()
-	_, _, err := f.Advance(f.DB().Epoch()+1, false)
+	_, err := f.Advance(f.DB().Epoch()+1, false)
 	f.check(err)
 	f.check(f.Tidy())
 }

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -53,7 +54,15 @@ func (db *DB) libraries() (items []crdt.Item, err error) {
 	return items, err
 }
 
+// beginWith writes the libraries of which the DB has none by the same name. It may have some from an Image.
 func (db *DB) beginWith(libraries []crdt.Item) error {
+	own, err := db.libraries()
+	if err != nil {
+		return err
+	}
+	libraries = slices.DeleteFunc(libraries, func(carried crdt.Item) bool {
+		return slices.ContainsFunc(own, func(item crdt.Item) bool { return bytes.Equal(item.Member, carried.Member) })
+	})
 	content := binary.AppendUvarint(nil, db.epoch)
 	for _, item := range libraries {
 		content = codec.AppendBytes(codec.AppendBytes(content, item.Member), item.Payload)

@@ -149,7 +149,7 @@ func (db *DB) Sync() error {
 func (w *logWriter) sync() error {
 	db := w.db
 	err := db.log.Sync(db.log.Written())
-	if err == nil && db.opts.durable() {
+	if err == nil && db.opts.durable() && !db.offstage {
 		err = db.store.witness.note(db)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"errors"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -66,9 +67,10 @@ func (db *DB) Merging() bool {
 }
 
 // StepMerge applies some more of the accepted transfer, if there is one, and
-// reports whether none is left. After an error it can be called again. It may
-// not run beside itself.
+// reports whether none is left. After an error it can be called again.
 func (db *DB) StepMerge() (done bool, err error) {
+	db.mergeMu.Lock()
+	defer db.mergeMu.Unlock()
 	db.mu.Lock()
 	m := db.merge
 	db.mu.Unlock()
@@ -83,6 +85,16 @@ func (db *DB) StepMerge() (done bool, err error) {
 		m.stalled = err
 	}
 	return done, err
+}
+
+// finishMerge applies all that is left of the accepted transfer, if there is one.
+func (db *DB) finishMerge(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if done, err := db.StepMerge(); done || err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }
 
 func (m *merge) step() (done bool, err error) {
@@ -232,6 +244,7 @@ func (m *merge) end() error {
 	return db.writer.cut(func(position uint64) {
 		db.unlogged.Join(m.vector.Beyond(m.old))
 		db.seq.EndTransfer()
+		db.lacking.Store(false)
 		db.merge = nil
 		close(m.ended)
 		db.spools.spend(m.spool, position)

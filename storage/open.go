@@ -26,7 +26,7 @@ func open(opts Options, evenIfDamaged bool) (*Store, error) {
 		db = newDB(s, 0)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.closePast(), s.closeFiles())
+		return nil, errors.Join(err, s.shelf.close(), s.closePast(), s.closeFiles())
 	}
 	s.serve(db)
 	s.current.Store(db)
@@ -45,7 +45,7 @@ func newStore(opts Options) (_ *Store, err error) {
 		opts.World = realWorld()
 	}
 	s := &Store{opts: opts, upkeep: newUpkeep()}
-	s.disk.opts, s.aside.opts = &s.opts, &s.opts
+	s.disk.opts, s.aside.opts, s.shelf.store, s.stager.store = &s.opts, &s.opts, s, s
 	s.format, err = openFormat(&s.opts)
 	if err != nil {
 		return nil, err
@@ -154,6 +154,9 @@ func (s *Store) recoverEpoch(found foundEpoch) (*DB, error) {
 		return nil, err
 	}
 	if err := s.opts.World.FS.RemoveAll(s.aside.path(rebuildingName)); err != nil { // or during Repair
+		return nil, err
+	}
+	if err := s.shelf.load(found.stale); err != nil {
 		return nil, err
 	}
 	s.unsorted = found.stale

@@ -6,8 +6,8 @@
 // follows the Store from one DB to the next. Everything else is bound to one
 // DB, and fails with ErrEnded once a flush or a reload has replaced it.
 //
-// Locks are taken in this order: Store.swapMu, DB.tidyMu, checkpointer.mu,
-// logWriter.mu, Store.pastMu, DB.mu. No file is read or written under
+// Locks are taken in this order: Store.swapMu, stager.mu, image.mu, DB.mergeMu, DB.tidyMu, checkpointer.mu,
+// logWriter.mu, shelf.mu, Store.pastMu, DB.mu. No file is read or written under
 // DB.mu, unless an atomic step needs rows that it did not announce, or a repair or a guard does.
 package storage
 
@@ -56,20 +56,21 @@ const (
 
 // Options configures a Store.
 type Options struct {
-	Dir          string // empty means memory-only
-	FsyncAlways  bool   // otherwise the log is synced every second
-	CacheSize    int64
-	LogRetention int64 // log kept for peers that lack it
-	MinFreeDisk  int64 // 0 means a tenth of the disk, at most 512 MiB
-	AwaitKeep    bool  // there may be streams, so keep all the log until Keep says where they are
-	AwaitGuard   bool  // the node may be a DR copy, so recovery writes nothing until WriteOwedGuards
-	Log          *slog.Logger
+	Dir            string // empty means memory-only
+	FsyncAlways    bool   // otherwise the log is synced every second
+	CacheSize      int64
+	LogRetention   int64         // log kept for peers that lack it
+	MinFreeDisk    int64         // 0 means a tenth of the disk, at most 512 MiB
+	FlushRetention time.Duration // how long a flushed epoch is kept
+	AwaitKeep      bool          // there may be streams, so keep all the log until Keep says where they are
+	AwaitGuard     bool          // the node may be a DR copy, so recovery writes nothing until WriteOwedGuards
+	Log            *slog.Logger
 
 	// InitialFormat is the format of a Store that is new. Zero means the newest.
 	InitialFormat Format
 
 	// World replaces the real one in a simulation. The Store then starts no
-	// goroutine, and its caller runs Tidy, Sync, StepCheckpoint and StepWipe.
+	// goroutine, and its caller runs Tidy, Sync, StepCheckpoint, StepWipe, StepWarm and StepImages.
 	World *World
 }
 

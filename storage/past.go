@@ -20,39 +20,51 @@ type pastLog struct {
 	marks  marks
 	vector crdt.Vector // all that the node had
 	ended  crdt.Time   // later than every frame; zero if the node stopped before it had logged that
+
+	shelved bool // the shelf uses the folder too, so it stays for now; under Store.pastMu
 }
 
-// retire ends the DB of a flushed epoch, and has all of it removed that no stream
-// needs. It reports whether too much waits for removal.
-func (s *Store) retire(db *DB) (full bool) {
-	var p *pastLog
-	if s.keeps(db.epoch) {
-		db.end(func() { p = db.sealLog() })
+// retire takes the DB of an epoch that is over. It has ended, and p is its sealed log unless nobody wants that.
+// It reports whether too much waits for removal.
+func (s *Store) retire(db *DB, p *pastLog, shelve bool) (full bool) {
+	if p != nil && s.keeps(db.epoch) {
+		s.pastMu.Lock()
+		if len(s.past) >= maxPastLogs {
+			oldest := s.past[0]
+			s.dropPast(func(p *pastLog) bool { return p == oldest })
+		}
+		p.shelved, s.past = true, append(s.past, p)
+		s.pastMu.Unlock()
 	}
-	db.end(nil)
-	if p == nil {
-		return s.throwAway(garbage{dir: db.dir, db: db})
+	if p != nil && shelve {
+		return s.shelf.keep(db)
 	}
+	return s.leaveToStreams(db)
+}
+
+// leaveToStreams has all of an ended DB removed that no stream needs. It reports whether too much waits for removal.
+func (s *Store) leaveToStreams(db *DB) (full bool) {
 	s.pastMu.Lock()
 	defer s.pastMu.Unlock()
-	if len(s.past) >= maxPastLogs {
-		oldest := s.past[0]
-		s.dropPast(func(p *pastLog) bool { return p == oldest })
+	i := slices.IndexFunc(s.past, func(p *pastLog) bool { return p.log == db.log })
+	needed := i >= 0 && s.keeps(db.epoch)
+	if needed {
+		s.past[i].shelved = false
+	} else if i >= 0 {
+		s.past = slices.Delete(s.past, i, i+1)
 	}
-	s.past = append(s.past, p)
-	return s.throwAway(garbage{dir: db.dir, db: db, keepLog: true})
+	return s.throwAway(garbage{dir: db.dir, db: db, keepLog: needed})
 }
 
 // sealLog writes the last of an ended DB's log. If that fails, readers find
 // that the log falls short of the vector, and go to other members.
-func (db *DB) sealLog() *pastLog {
+func (db *DB) sealLog() (*pastLog, error) {
 	db.mu.Lock()
 	ended := db.seq.Tick()
 	p := &pastLog{epoch: db.epoch, dir: db.dir, log: db.log, marks: slices.Clone(db.history.marks), vector: db.seq.Vector().Clone(), ended: ended}
 	db.seq.Queue(endRecord, p.vector.Append(binary.AppendUvarint(nil, uint64(ended))), false)
 	db.mu.Unlock()
-	_ = db.writer.write(nil)
-	return p
+	return p, db.writer.write(nil)
 }
 
 // reopenPast takes up an old epoch's directory if a stream needs it, and otherwise has it removed.
@@ -89,7 +101,8 @@ func (p *pastLog) open(s *Store) (err error) {
 }
 
 // findEnd reads the final vector from the end record. If the node stopped before it
-// had logged one, the vector is worked out from the frames.
+// had logged one, the vector is worked out from the frames. A log that was taken over from
+// a kept epoch goes on past that one's end record.
 func (p *pastLog) findEnd() error {
 	last := p.marks[len(p.marks)-1]
 	p.vector = last.vector.Clone()
@@ -105,10 +118,13 @@ func (p *pastLog) findEnd() error {
 				return err
 			}
 			p.vector.Advance(f.Last())
+			p.ended = 0
 		case endRecord:
 			body := codec.NewReader(record.Body)
 			p.ended, p.vector = crdt.Time(body.Uvarint()), crdt.ReadVector(&body)
-			return body.End()
+			if err := body.End(); err != nil {
+				return err
+			}
 		default:
 		}
 	}

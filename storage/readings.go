@@ -11,7 +11,7 @@ func (s *Store) ReadIn(databases uint16) { s.readIn.Store(uint32(databases)) }
 // applyEdit applies e to a key, or to a copy of one. If a peer may want to hear what
 // that came to, it appends the readings.
 func (db *DB) applyEdit(readings []crdt.Reading, k *crdt.Key, e *crdt.Edit, journal crdt.Journal) []crdt.Reading {
-	if db.store.readIn.Load()>>e.Key.Space.DB()&1 == 0 || db.Owns(e.First.Origin) || db.triedBy(e.First.Origin) || !e.WorthReading() {
+	if db.store.readIn.Load()>>e.Key.Space.DB()&1 == 0 || db.offstage || db.Owns(e.First.Origin) || db.triedBy(e.First.Origin) || !e.WorthReading() {
 		k.Apply(*e, journal)
 		return readings
 	}

@@ -166,7 +166,7 @@ func (j *rebuild) build() (keys int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	_, _, err = staging.Advance(j.Seen.Epoch, false)
+	_, err = staging.Advance(j.Seen.Epoch, false)
 	if err == nil {
 		err = j.fill(staging.DB())
 	}

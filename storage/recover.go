@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,20 +15,27 @@ import (
 // recoverDB opens the directory of the epoch that a sighting is of. It checks every row
 // and every record, so that damage is found now and never reads as a delete.
 func recoverDB(s *Store, seen sighting) (*DB, error) {
-	db := newDB(s, seen.Epoch)
-	err := recovery{db}.run(seen)
-	if err == nil {
-		return db, nil
-	}
-	db.end(nil)
-	if isDamage(err) {
-		err = damageError{err}
-	}
-	return nil, errors.Join(err, db.release(false))
+	return recovery{db: newDB(s, seen.Epoch)}.finish(seen)
 }
 
 // recovery brings a new DB to the state that its files hold. Nothing else uses the DB meanwhile.
-type recovery struct{ db *DB }
+type recovery struct {
+	db     *DB
+	census *census // of a settled image, whose rows then need not be read; otherwise nil
+}
+
+// finish returns the DB, or closes it if it cannot be recovered.
+func (rec recovery) finish(seen sighting) (*DB, error) {
+	err := rec.run(seen)
+	if err == nil {
+		return rec.db, nil
+	}
+	rec.db.end(nil)
+	if isDamage(err) {
+		err = damageError{err}
+	}
+	return nil, errors.Join(err, rec.db.release(false))
+}
 
 func (rec recovery) run(seen sighting) error {
 	db := rec.db
@@ -50,12 +58,12 @@ func (rec recovery) run(seen sighting) error {
 	}
 	db.replaying = false
 	db.wipes.mayHold(db.seq.Vector())
-	if !db.opts.AwaitGuard || db.store.guard != nil {
+	if !db.opts.AwaitGuard || db.store.guard != nil || db.offstage {
 		if err := db.WriteOwedGuards(); err != nil {
 			return err
 		}
 	}
-	if err := db.spools.removeStray(names); err != nil {
+	if err := db.spools.removeStray(names); err != nil || db.offstage {
 		return err
 	}
 	return db.store.disk.retry(func() error { return db.store.witness.record(db.sighting(db.log.Synced(), true)) })
@@ -77,6 +85,10 @@ func (rec recovery) loadRows() error {
 		}
 		db.seq.Resume(state.Vector, state.Clock)
 		db.unlogged = state.Unlogged.Clone()
+	}
+	if state != nil && rec.census != nil && rec.census.Position == state.Position {
+		db.cache.Assume(rec.census.Keys)
+		return nil
 	}
 	r, err := db.rows.Load().ReadAll()
 	if err != nil {
@@ -166,9 +178,13 @@ func (rec recovery) replay() error {
 		}
 		switch record.Kind {
 		case frameRecord:
+			db.flushedAt = 0
 			err = rec.replayFrame(record.Body)
 		case transferRecord:
 			err = rec.replayTransfer(record.Body)
+		case endRecord: // this DB is a flushed one, or has taken the log over from one
+			body := codec.NewReader(record.Body)
+			db.flushedAt = crdt.Time(body.Uvarint())
 		case wal.Base, wal.Closed, wal.Part:
 		default:
 			err = fmt.Errorf("a record of unknown kind %d", record.Kind)
@@ -208,9 +224,5 @@ func (rec recovery) replayTransfer(record []byte) error {
 		return err
 	}
 	db.beginMerge(t.Transfer, spool, live, &spoolIndex{gaveUp: true}) // no client is there to run ahead
-	for {
-		if done, err := db.StepMerge(); done || err != nil {
-			return err
-		}
-	}
+	return db.finishMerge(context.Background())
 }

@@ -34,7 +34,7 @@ func (r *room) admit(size int) error {
 		unlogged := size + db.seq.Unlogged()
 		return db.store.disk.require(int64(unlogged), r.keptFree())
 	}
-	if db.cache.Over(size) && !r.mayBorrow(size) {
+	if db.cache.Over(size+int(db.store.shelf.pinned.Load())) && !r.mayBorrow(size) {
 		return fmt.Errorf("%w, and a memory-only node evicts nothing: delete keys, raise the flag or give the node a --disk-dir", ErrOutOfMemory)
 	}
 	return nil

@@ -67,6 +67,7 @@ func (l salvagedLog) each(visit func(salvagedRecord) error) (found logSummary, e
 			accounted, lastBase = max(accounted, position), int64(position)
 		case frameRecord:
 			if f, err := crdt.DecodeFrame(r.Body); err == nil {
+				f.Epoch = l.seen.Epoch
 				record.frame, found.clock = &f, max(found.clock, f.Time)
 				found.vector.Join(f.Deps)
 				found.vector.Advance(f.Last())

@@ -57,16 +57,7 @@ func (db *DB) snapshot() (*Snapshot, error) {
 	}
 	db.checkpoints.mu.Lock()
 	defer db.checkpoints.mu.Unlock()
-	var err error
-	if db.checkpoints.job != nil {
-		err = db.checkpoints.finish()
-	}
-	if err == nil {
-		err = db.checkpoints.freeze(s.stamp)
-	}
-	if err == nil {
-		err = db.checkpoints.finish()
-	}
+	err := db.checkpoints.takeExact(s.stamp)
 	if err == nil {
 		s.reader, err = db.rows.Load().ReadAll()
 	}

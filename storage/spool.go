@@ -115,6 +115,36 @@ func (all *spools) removeStray(names []string) (err error) {
 	return err
 }
 
+// copyTo gives another folder the spools that a recovery would need. None is being spent or removed.
+func (all *spools) copyTo(other *spools) error {
+	for _, s := range all.spent {
+		log, err := s.log.CopyTo(other.fs, other.path(s.id), 0)
+		if err != nil {
+			return err
+		}
+		other.spend(other.track(&spool{s.id, log}), s.position)
+	}
+	return nil
+}
+
+// size is the bytes of the spools that a recovery would need.
+func (all *spools) size() (bytes int64) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, s := range all.spent {
+		bytes += int64(s.log.Written())
+	}
+	return bytes
+}
+
+// moved says that the folder has been renamed.
+func (all *spools) moved(dir string) {
+	all.dir = dir
+	for s := range all.open {
+		s.log.Moved(all.path(s.id))
+	}
+}
+
 // close closes the spools that are open, and leaves their files.
 func (all *spools) close() (err error) {
 	all.mu.Lock()

@@ -20,7 +20,11 @@ type Store struct {
 	carries func() bool        // see CarryLibraries; may be nil
 	demand  *SweepDemand       // may be nil
 
-	readIn atomic.Uint32 // see ReadIn
+	readIn    atomic.Uint32                // see ReadIn
+	continued atomic.Pointer[continuation] // see Continue; may be nil
+
+	shelf  shelf
+	stager stager
 
 	// These serve only a Store with a disk.
 	witness *witness
@@ -102,43 +106,6 @@ func (s *Store) install(old, next *DB) {
 // mayHoldKeys reports whether the DB has keys, or could not be read to count them.
 func (db *DB) mayHoldKeys() bool { return db.Keys() > 0 || db.store.Unfit() != nil }
 
-// Advance durably replaces the database with an empty one of a later epoch, and
-// returns how many keys went. It does nothing if the Store has reached that
-// epoch. If onlyIfEmpty is set and there are keys, it does nothing and returns false.
-func (s *Store) Advance(epoch uint64, onlyIfEmpty bool) (dropped int64, ok bool, err error) {
-	err = s.swap(func(old *DB) error {
-		ok = epoch <= old.epoch
-		if ok {
-			return nil
-		}
-		if onlyIfEmpty {
-			defer s.Pause()()
-			if old.mayHoldKeys() {
-				return nil
-			}
-		}
-		libraries := s.librariesToCarry(old)
-		if err := s.makeEpoch(epoch); err != nil {
-			return err
-		}
-		full, next := s.retire(old), newDB(s, epoch)
-		dropped, ok = old.ClientKeys(), true
-		_, ended := old.Stamp()
-		next.seq.ComeAfter(ended) // a backup orders the epochs by time
-		if libraries != nil {
-			s.noteLostLibraries(next.beginWith(libraries))
-		}
-		s.install(old, next)
-		if full {
-			if err := s.collect(); err != nil {
-				s.opts.Log.Error("cannot remove an old epoch", "error", err)
-			}
-		}
-		return nil
-	})
-	return dropped, ok, err
-}
-
 // Discard moves a Store that holds no keys to an empty database of any epoch,
 // even an earlier one. It returns false if there are keys.
 func (s *Store) Discard(epoch uint64) (ok bool, err error) {
@@ -148,6 +115,8 @@ func (s *Store) Discard(epoch uint64) (ok bool, err error) {
 			return nil
 		}
 		old.end(nil)
+		s.stager.drop()
+		s.shelf.drop(func(*image) bool { return true })
 		s.dropAllPast()
 		released, dir := errors.Join(s.collect(), old.release(false)), old.dir
 		err := s.installOpened(old, epoch, func() (*DB, error) { return s.replaceEpoch(dir, epoch) })
@@ -166,7 +135,7 @@ func (s *Store) replaceEpoch(dir string, epoch uint64) (*DB, error) {
 		return nil, err
 	}
 	// Renaming is atomic, where a crash during removal would leave half an epoch.
-	fsys, gone := s.opts.World.FS, dir+"-gone"
+	fsys, gone := s.opts.World.FS, dir+goneSuffix
 	if err := fsys.RemoveAll(gone); err != nil {
 		return nil, err
 	}
@@ -240,7 +209,8 @@ func (s *Store) Close() error {
 		err := db.shut()
 		s.stopUpkeep()
 		close(db.replaced)
-		return errors.Join(err, s.collect(), s.closePast(), s.closeFiles())
+		s.stager.close()
+		return errors.Join(err, s.shelf.close(), s.collect(), s.closePast(), s.closeFiles())
 	})
 	if errors.Is(err, ErrClosed) {
 		return nil

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 
 func (f *fixture) advance(epoch uint64, onlyIfEmpty bool) bool {
 	f.t.Helper()
-	_, ok, err := f.Advance(epoch, onlyIfEmpty)
+	ok, err := f.Advance(epoch, onlyIfEmpty)
 	f.check(err)
 	return ok
 }

@@ -9,6 +9,7 @@ import (
 
 // Tail reads frames from the log as it grows, for one goroutine at a time. The
 // log is in the order of application, so each frame follows those it depends on.
+// Whatever epoch a frame was logged with, it belongs to that of the log, and is read as such.
 type Tail struct {
 	db     *DB
 	reader *wal.Reader
@@ -74,7 +75,7 @@ func (t *Tail) Next() (frame []byte, last crdt.Dot, err error) {
 		if err != nil && !errors.Is(err, ErrTrimmed) {
 			return nil, last, t.db.wear.unreadable(t.Position(), err)
 		}
-		return record.Body, last, err
+		return crdt.InEpoch(record.Body, t.db.epoch), last, err
 	}
 }
 

@@ -60,7 +60,7 @@ func (t *trimmer) dropOldestMarks(short bool) bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	next := db.history.marks.from(segments[1].Start)[0]
-	if db.stopped != nil || db.store.owes(crdt.Frontier{Epoch: db.epoch, Vector: next.vector}) || !short && db.history.wanted(next.vector, db.logSize()) {
+	if db.stopped != nil || !db.offstage && db.store.owes(crdt.Frontier{Epoch: db.epoch, Vector: next.vector}) || !short && db.history.wanted(next.vector, db.logSize()) {
 		return false
 	}
 	if db.opts.durable() && next.position > db.checkpoints.stored.Position { // recovery needs it

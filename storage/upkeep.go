@@ -16,6 +16,7 @@ type upkeep struct {
 	wakeTidy       concurrent.Signal
 	wakeCheckpoint concurrent.Signal
 	wakeCompaction concurrent.Signal
+	wakeWarming    concurrent.Signal
 	stop           chan struct{}
 	running        sync.WaitGroup
 }
@@ -23,7 +24,7 @@ type upkeep struct {
 func newUpkeep() upkeep {
 	return upkeep{
 		wakeTidy: concurrent.NewSignal(), wakeCheckpoint: concurrent.NewSignal(), wakeCompaction: concurrent.NewSignal(),
-		stop: make(chan struct{}),
+		wakeWarming: concurrent.NewSignal(), stop: make(chan struct{}),
 	}
 }
 
@@ -31,7 +32,7 @@ func newUpkeep() upkeep {
 func (s *Store) startUpkeep() {
 	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.tidyAfterGrace)
 	s.every(500*time.Millisecond, nil, "cannot repack a large key", s.Repack)
-	s.every(250*time.Millisecond, nil, "cannot remove the keys of a FLUSHDB", s.finishWipes)
+	s.every(250*time.Millisecond, nil, "cannot remove the keys of a FLUSHDB", func() error { return s.paced(s.DB().StepWipe) })
 	if s.opts.durable() {
 		s.every(time.Second, nil, "cannot sync the log", s.syncAndWitness)
 		s.every(time.Second, nil, "cannot open the data again", s.Reopen)
@@ -39,6 +40,8 @@ func (s *Store) startUpkeep() {
 		s.every(250*time.Millisecond, s.wakeCheckpoint, "a checkpoint is stalled", s.checkpointIfDue)
 		s.every(time.Second, s.wakeCompaction, "cannot compact the rows", s.compactRows)
 		s.every(scrubPause, nil, "cannot check the rows", s.scrubRows)
+		s.every(time.Second, s.wakeWarming, "cannot read the keys into the cache", func() error { return s.paced(s.DB().StepWarm) })
+		s.every(250*time.Millisecond, nil, "cannot store a kept epoch", func() error { return s.paced(s.StepImages) })
 	}
 }
 
@@ -47,7 +50,7 @@ func (s *Store) syncAndWitness() error {
 	if err := s.DB().Sync(); err != nil {
 		return err
 	}
-	return s.witness.persist()
+	return errors.Join(s.witness.persist(), s.shelf.sync())
 }
 
 func (s *Store) stopUpkeep() {
@@ -107,14 +110,18 @@ func (s *Store) checkpointIfDue() error {
 	return nil
 }
 
-// finishWipes leaves clients the lock for at least half the time.
-func (s *Store) finishWipes() error {
-	for db := s.DB(); ; {
+// paced runs the steps of a job, and rests for as long as they take. That leaves clients the lock for at least half the time.
+func (s *Store) paced(step func() (done bool, err error)) error {
+	for {
 		began := time.Now()
-		if done, err := db.StepWipe(); done || err != nil {
+		if done, err := step(); done || err != nil {
 			return err
 		}
-		s.rest(min(time.Since(began), maxRest))
+		select {
+		case <-s.stop:
+			return nil
+		case <-time.After(min(time.Since(began), maxRest)):
+		}
 	}
 }
 
@@ -134,9 +141,14 @@ func (s *Store) Repack() error {
 	return nil
 }
 
-// Tidy removes old epochs and the log that nobody needs.
+// Tidy removes the old epochs, the images and the log that nobody needs.
 func (s *Store) Tidy() error {
+	s.stager.expire()
+	s.shelf.expire()
 	err := s.collect()
+	for s.shelf.giveWay() {
+		err = errors.Join(err, s.collect())
+	}
 	if s.opts.durable() {
 		s.disk.tend()
 	}

@@ -65,6 +65,17 @@ func (all *wipes) add(database int, seen crdt.Vector) *wipe {
 	return w
 }
 
+func (all *wipes) clone() wipes {
+	out := wipes{count: all.count}
+	for database, w := range &all.pending {
+		out.written[database] = all.written[database].Clone()
+		if w != nil {
+			out.pending[database] = new(*w)
+		}
+	}
+	return out
+}
+
 func (all *wipes) vectors() (wiped rows.Wiped) {
 	for database, w := range &all.pending {
 		if w != nil {
@@ -142,7 +153,7 @@ func (db *DB) purgePart(p *cache.Place, w *wipe) error {
 
 func (db *DB) purged(p *cache.Place, k *crdt.Key, was crdt.Standing) {
 	db.cache.Purge(p, k, was)
-	if db.store.watched.Load() > 0 {
+	if db.watched() {
 		db.touchOutsideStep(p.ID, db.cache.Key(p))
 	}
 }
@@ -211,24 +222,24 @@ func (s *Session) awaitCount(database int) error {
 	return nil
 }
 
-// Wipe removes from a database all that this node has, as one mutation, and returns how many keys that is.
+// Wipe removes from a database all that this node has, as one mutation, and returns how many keys that is, and its time.
 // It fails with ErrBehind unless the node has all that need covers. It needs cluster level 2, and no Hold stops it.
-func (s *Session) Wipe(database int, need crdt.Frontier) (keys int64, err error) {
+func (s *Session) Wipe(database int, need crdt.Frontier) (keys int64, at crdt.Time, err error) {
 	if err := s.reach(s.awaitMerge, true, false); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	db := s.db
 	db.seq.Seal()
-	if !(crdt.Frontier{Epoch: db.epoch, Vector: db.seq.Vector()}).Covers(need) {
-		return 0, ErrBehind
+	if !(crdt.Frontier{Epoch: db.epoch, Vector: db.seq.Vector()}).Covers(db.Lift(need)) {
+		return 0, 0, ErrBehind
 	}
 	keys = db.cache.CountByDB()[database].Keys
 	if err := db.wipe(database, db.seq.Vector()); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	s.restsOnAll()
 	s.wrote = true
-	return keys, nil
+	return keys, max(db.seq.Clock(), 1), nil
 }
 
 // wipe writes and applies a wipe, as a frame of its own. The open frame has been sealed.

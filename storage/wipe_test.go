@@ -15,7 +15,7 @@ var registers = crdt.NewSpace(0, crdt.MVReg)
 
 func (f *fixture) wipeDatabase() (keys int64) {
 	f.t.Helper()
-	keys, err := f.session.Wipe(0, crdt.Frontier{})
+	keys, _, err := f.session.Wipe(0, crdt.Frontier{})
 	f.check(errors.Join(err, f.session.Commit()))
 	return keys
 }

@@ -99,6 +99,9 @@ func (n *node) applyEntry() {
 	if want := n.control.log[n.state.Index-1].epoch; n.state.Epoch != want {
 		n.fail(Flush, "%s is in epoch %d after entry %d, not %d", n.name, n.state.Epoch, n.state.Index, want)
 	}
+	if want, based := n.beginnings[n.state.Epoch]; based && n.state.Beginning != want {
+		n.fail(Flush, "%s knows the beginning %+v, not %+v", n.name, n.state.Beginning, want)
+	}
 	err := n.advance(n.state.Epoch)
 	if !n.survived("a flush", err) {
 		return
@@ -121,10 +124,25 @@ func (n *node) adopt(epoch uint64) {
 	}
 }
 
-func (n *node) advance(epoch uint64) error {
-	_, _, err := n.store.Advance(epoch, false)
-	if err == nil && !n.halted() {
-		n.saved.promise(holding{epoch: epoch}, true)
+func (n *node) advance(epoch uint64) (err error) {
+	if n.store.DB().Epoch() >= epoch {
+		return nil
 	}
-	return err
+	n.observe()
+	old, next := n.holding(), holding{epoch: epoch}
+	if b, based := n.beginnings[epoch]; based {
+		next.writes, err = n.advanceFrom(b)
+	} else {
+		_, err = n.store.Advance(epoch, false)
+	}
+	if err != nil || n.halted() {
+		return err
+	}
+	has := n.writesIn(n.store.DB().Vector())
+	if id, lost := has.Lacks(next.writes); lost {
+		n.fail(Durability, "%s began epoch %d without %s", n.name, epoch, n.describeWrite(id))
+	}
+	n.checkFlushed(old)
+	n.saved.promise(next, true)
+	return nil
 }

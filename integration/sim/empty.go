@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/storage"
 )
 
 // emptyTries allows for a lost node's last writes, which may still be on their way.
@@ -93,6 +94,10 @@ func (n *node) leftover() string {
 			done, err = n.db.StepCheckpoint()
 			done = !n.survived("a checkpoint", err) || err != nil || done
 		}
+	}
+	if n.up() {
+		n.store.DropImages(func(storage.Image) bool { return true })
+		n.survived("a purge", n.store.Erase())
 	}
 	// A power loss can bring back an old epoch, whose removal is not synced.
 	if n.up() && n.survived("tidying", n.store.Tidy()) && n.disk.Rows() > 1 { // one holds the vector

@@ -20,6 +20,9 @@ var faults = []fault{
 	(*node).resetConnection,
 	func(n *node) { n.echo(n.somePeer()) },
 	(*node).proposeFlush,
+	(*node).proposeUnflush,
+	(*node).useFixture,
+	(*node).useBackup,
 }
 
 // injectFault favours a node that is applying a transfer, a state that is short and delicate.

@@ -115,6 +115,7 @@ func (n *node) restart() {
 		return
 	}
 	store.FollowLevel(n.atLevel2)
+	store.Continue(store.DB().Epoch(), startOf(n.beginnings[store.DB().Epoch()]))
 	n.process = process{store: store, session: store.NewSession(), senders: make([]*replication.Sender, len(n.nodes))}
 	n.replica = &replication.Replica{
 		Store: store, Heartbeat: n.plan.heartbeat, Log: n.opts.Log, Adopt: n.adopt,

@@ -49,6 +49,7 @@ type process struct {
 
 	session *storage.Session
 	batch   *batch // done and not yet committed
+	stuck   bool   // a switch of epochs has failed, and until it is tried again clients would wait
 	pass    *pass  // of the sweep
 	sight
 }
@@ -92,6 +93,8 @@ func (n *node) survived(what string, err error) bool {
 		n.stop(n.fate)
 	case err != nil && !n.excuses(err):
 		n.fail(Health, "%s: %s failed: %v", n.name, what, err)
+	case n.stuck:
+		n.stop(kill)
 	}
 	return n.up()
 }
@@ -131,6 +134,8 @@ func (n *node) turn(busy bool) {
 			n.sweep()
 		case job == 6 && n.chance(p.tidyRate):
 			n.tidy()
+		case job == 6 && n.chance(p.tidyRate):
+			n.tendImages()
 		case job == 6 && n.chance(p.snapshotRate):
 			n.useSnapshot()
 		case job == 6 && n.disk != nil && n.chance(backupRate):

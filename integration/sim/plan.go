@@ -33,10 +33,11 @@ type plan struct {
 	// Chances in each round.
 	clientRate, syncRate, tidyRate, checkpointRate, mergeRate, controlRate, snapshotRate, sweepRate, faultRate float64
 
-	faults      []fault // to draw from
-	outage      time.Duration
-	relapseRate float64 // of a crash during recovery
-	echoRate    float64 // of old messages reaching a node that has just lost its state
+	faults         []fault // to draw from
+	outage         time.Duration
+	imageCrashRate float64 // of a crash while an image is made or an epoch begins from one
+	relapseRate    float64 // of a crash during recovery
+	echoRate       float64 // of old messages reaching a node that has just lost its state
 
 	// Chances for each message.
 	lossRate, duplicateRate, delayRate float64
@@ -58,7 +59,8 @@ func (r *run) newPlan() plan {
 		snapshotRate: oneOf(r, 0, 0.03), faultRate: oneOf(r, 0.03, 0.08, 0.15),
 
 		relapseRate: oneOf(r, 0, 0.3), echoRate: oneOf(r, 0, 0.5),
-		lossRate: oneOf(r, 0, 0, 0.02, 0.2), duplicateRate: oneOf(r, 0, 0.05), delayRate: oneOf(r, 0, 0, 0.02, 0.2),
+		imageCrashRate: oneOf(r, 0, 0.2, 0.5),
+		lossRate:       oneOf(r, 0, 0, 0.02, 0.2), duplicateRate: oneOf(r, 0, 0.05), delayRate: oneOf(r, 0, 0, 0.02, 0.2),
 	}
 	p.rounds, p.latency, p.outage = 600/p.nodes, oneOf(r, 0, p.pace, 3*p.pace), oneOf(r, 3*p.pace, 15*p.pace, 40*p.pace)
 	for range 3 {
@@ -78,7 +80,7 @@ func (r *run) newPlan() plan {
 // calm ends the faults that strike by chance.
 func (p *plan) calm() {
 	p.lossRate, p.duplicateRate, p.delayRate, p.relapseRate, p.echoRate = 0, 0, 0, 0, 0
-	p.controlRate, p.mergeRate = 0.5, 0.9
+	p.controlRate, p.mergeRate, p.imageCrashRate = 0.5, 0.9, 0
 }
 
 // newKeys draws few keys, so that writes collide, and reuses names across types and databases.
@@ -100,7 +102,7 @@ func (r *run) newKeys() (keys []oracle.Key) {
 // newOptions sizes a node so that a few hundred writes overflow its cache and its log.
 func (r *run) newOptions(name string) storage.Options {
 	opts := storage.Options{CacheSize: oneOf[int64](r, 16<<10, 8<<20, 8<<20), LogRetention: oneOf[int64](r, 0, 0, 512, 4<<10, 1<<20)}
-	opts.InitialFormat = r.plan.format
+	opts.InitialFormat, opts.FlushRetention = r.plan.format, oneOf(r, 0, 5*time.Second, 24*time.Hour, 24*time.Hour)
 	if r.chance(0.75) {
 		opts.Dir, opts.FsyncAlways, opts.CacheSize = "/"+name, r.chance(0.3), oneOf[int64](r, 256, 1<<10, 8<<10, 1<<20)
 	}

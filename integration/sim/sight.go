@@ -97,12 +97,12 @@ func (n *node) observe() {
 }
 
 // covered adds the writes that a vector names to those that the node has, and
-// checks that they are of its epoch and come with their pasts.
+// checks that they belong in its epoch and come with their pasts.
 func (n *node) covered(vector crdt.Vector) oracle.Writes {
 	has, needs, whole := n.has, oracle.Writes{}, oracle.Writes{}
 	for id := range n.writes {
 		if w := &n.writes[id]; !has.Has(id) && w.last.Seq > 0 && vector.Has(w.last) {
-			if w.epoch != n.db.Epoch() {
+			if !n.admits(n.db.Epoch(), id) {
 				n.fail(Flush, "%s is in epoch %d, and has %s of epoch %d", n.name, n.db.Epoch(), n.describeWrite(id), w.epoch)
 			}
 			has.Add(id)
@@ -128,7 +128,7 @@ func (n *node) checkKept(after string) {
 	promised := n.saved.logged
 	if epoch := n.db.Epoch(); epoch < promised.epoch {
 		n.fail(Flush, "%s confirmed epoch %d, and is in %d after %s", n.name, promised.epoch, epoch, after)
-	} else if id, lost := n.has.Lacks(promised.writes); lost && epoch == promised.epoch {
+	} else if id, lost := n.has.Lacks(promised.writes); lost && n.keeps(epoch, promised.epoch) {
 		n.fail(Durability, "%s lost %s in %s", n.name, n.describeWrite(id), after)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/raftfsm"
 )
 
 // settleWithin is how long a healed cluster may take to converge.
@@ -57,9 +58,11 @@ type run struct {
 	tally    Tally
 	failed   *Violation
 
-	elapsed   time.Duration
-	nodes     []*node
-	control   control
+	elapsed time.Duration
+	nodes   []*node
+	control control
+	images
+
 	transfers map[uint64]crdt.Vector // the sender's vector in each transfer sent, by id
 
 	history     oracle.History
@@ -79,6 +82,7 @@ func Run(seed uint64, trace io.Writer) (tally Tally, failed *Violation) {
 			tally[excusedRuns], failed = 1, nil
 		}
 	}()
+	r.images = images{beginnings: map[uint64]raftfsm.Beginning{}, made: map[string]oracle.Writes{}}
 	r.plan = r.newPlan()
 	r.found()
 	for range r.plan.rounds {

@@ -129,7 +129,7 @@ func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 	}
 	if v := n.history.Value(key, n.has); v.Live(clockAt(p.Time)) || !v.Exists {
 		n.tally[sweptLitter]++
-		n.earlySweeps = append(n.earlySweeps, earlySweep{len(n.writes), p.orphans, p.absent, n.tally[transfers]})
+		n.earlySweeps = append(n.earlySweeps, earlySweep{len(n.writes), p.orphans, p.absent, n.joins()})
 	} else {
 		n.tally[sweptKeys]++
 	}
@@ -147,11 +147,11 @@ func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 func (r *run) revives(key oracle.Key, view oracle.Writes) bool {
 	for _, early := range r.earlySweeps {
 		sweep := &r.writes[early.write]
-		if sweep.key != key || early.transfers == r.tally[transfers] {
+		if sweep.key != key || early.transfers == r.joins() {
 			continue
 		}
 		for id := range r.writes {
-			unheard := slices.Contains(early.orphans, id) || slices.Contains(early.absent, r.writes[id].node)
+			unheard := !r.admits(sweep.epoch, id) || slices.Contains(early.orphans, id) || slices.Contains(early.absent, r.writes[id].node)
 			if r.countsConcurrently(id, key, early.write) && view.Has(id) && unheard {
 				return true
 			}
@@ -159,6 +159,9 @@ func (r *run) revives(key oracle.Key, view oracle.Writes) bool {
 	}
 	return r.outlivesWipe(key, view)
 }
+
+// joins counts the times that a node may have got writes by state transfer.
+func (r *run) joins() int { return r.tally[transfers] + r.tally[keptWrites] }
 
 // countsConcurrently reports whether a write is an increment of a key, and is concurrent with another write.
 func (r *run) countsConcurrently(id int, key oracle.Key, other int) bool {

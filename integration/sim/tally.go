@@ -53,6 +53,11 @@ const (
 	failedCommits
 	flushes
 	vetoedFlushes
+	unflushes
+	fixtureLoads
+	restores
+	imagesUsed
+	keptWrites
 	adoptedEpochs
 	replayedEntries
 	relays
@@ -78,6 +83,8 @@ var eventNames = [events]string{
 	ioCrashes: "crashes at an I/O call", recoveryCrashes: "crashes in recovery", midMergeCrashes: "crashes during a transfer",
 	tornLogs: "torn logs", forgets: "forgets", clockJumps: "clock jumps", fullDisks: "full disks", failedCommits: "failed commits",
 	flushes: "flushes", vetoedFlushes: "vetoed flushes", adoptedEpochs: "epochs learnt from a peer", replayedEntries: "replayed entries",
+	unflushes: "unflushes", fixtureLoads: "resets to a fixture", restores: "staged restores",
+	imagesUsed: "switches to an image", keptWrites: "switches that kept the writes",
 	relays: "relays", transfers: "transfers", staleTransfers: "stale transfers refused",
 	checkpoints: "checkpoints", trims: "trimmed segments", cacheMisses: "reads of evicted keys",
 }

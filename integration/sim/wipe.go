@@ -13,7 +13,7 @@ func (n *node) flushDB() bool {
 	n.session.Unlock()
 	n.observe()
 	database := pick(n.run, n.plan.keys).DB
-	_, err := n.session.Wipe(database, crdt.Frontier{})
+	_, _, err := n.session.Wipe(database, crdt.Frontier{})
 	last := crdt.Dot{Origin: n.db.Origin(), Seq: n.session.Written().Vector.Get(n.db.Origin())}
 	if err != nil || len(n.vector) == 0 {
 		n.survived("a wipe", err)

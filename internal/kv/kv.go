@@ -36,6 +36,11 @@ type Store interface {
 	// Scrub checks the next part of what is on disk, and returns its size. It
 	// returns zero once it has been through everything, and then starts again.
 	Scrub() (checked int64, err error)
+	// CopyTo is Sync, and then makes a durable store of the same rows in an empty directory. The two share their
+	// space until they are changed. No Write may run beside it.
+	CopyTo(dir string) error
+	// Moved says that the store's directory has been renamed. Nothing may run beside it.
+	Moved(dir string)
 	// Iterate opens a view that later writes do not change.
 	Iterate() Iterator
 	// Size is the bytes that the store takes on disk, or will take after Sync.

@@ -2,6 +2,7 @@ package vfs
 
 import (
 	"io"
+	"io/fs"
 	"math"
 	"path"
 	"slices"
@@ -73,6 +74,17 @@ func (m *Memory) Rename(from, to string) error {
 	for rest, f := range m.take(from) {
 		m.put(to+rest, f)
 	}
+	return nil
+}
+
+// Link implements FS.
+func (m *Memory) Link(from, to string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.files[from] == nil {
+		return &fs.PathError{Op: "link", Path: from, Err: fs.ErrNotExist}
+	}
+	m.put(to, m.files[from])
 	return nil
 }
 
@@ -162,3 +174,4 @@ func (f *memoryFile) Size() (int64, error) {
 func (*memoryFile) Sync() error    { return nil }
 func (*memoryFile) InPlace() error { return nil }
 func (*memoryFile) Close() error   { return nil }
+func (*memoryFile) Moved(string)   {}

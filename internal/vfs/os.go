@@ -3,6 +3,7 @@ package vfs
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"syscall"
@@ -11,9 +12,14 @@ import (
 // OS is the real file system. What it makes is private to its owner.
 type OS struct{}
 
-type osFile struct{ *os.File }
+type osFile struct {
+	*os.File
+	name string
+}
 
-func (f osFile) Size() (int64, error) {
+func (f *osFile) Moved(name string) { f.name = name }
+
+func (f *osFile) Size() (int64, error) {
 	info, err := f.Stat()
 	if err != nil {
 		return 0, err
@@ -21,14 +27,14 @@ func (f osFile) Size() (int64, error) {
 	return info.Size(), nil
 }
 
-func (f osFile) InPlace() error {
+func (f *osFile) InPlace() error {
 	opened, err := f.Stat()
 	if err != nil {
 		return err
 	}
-	named, err := os.Stat(f.Name())
+	named, err := os.Stat(f.name)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(opened, named) {
-		return fmt.Errorf("%s %w", f.Name(), ErrGone)
+		return fmt.Errorf("%s %w", f.name, ErrGone)
 	}
 	return err
 }
@@ -39,7 +45,7 @@ func (OS) Open(name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return osFile{f}, nil
+	return &osFile{f, name}, nil
 }
 
 // List implements FS.
@@ -60,6 +66,28 @@ func (OS) Mkdir(dir string) error { return os.MkdirAll(dir, 0o700) }
 
 // Rename implements FS.
 func (OS) Rename(from, to string) error { return os.Rename(from, to) }
+
+// Link implements FS. It makes a copy where there are no hard links, as in a folder that a virtual machine shares.
+func (fsys OS) Link(from, to string) error {
+	err := os.Link(from, to)
+	if !errors.Is(err, syscall.EPERM) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	original, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = original.Close() }() // it was only read
+	size, err := original.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	copied, err := Copy(original, size, fsys, to)
+	if err != nil {
+		return err
+	}
+	return copied.Close()
+}
 
 // RemoveAll implements FS.
 func (OS) RemoveAll(name string) error { return os.RemoveAll(name) }

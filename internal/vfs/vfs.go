@@ -2,7 +2,10 @@
 // a node with no disk, or a simulator's. It imports the standard library only.
 package vfs
 
-import "io"
+import (
+	"errors"
+	"io"
+)
 
 // FS is a tree of files. A name made or changed survives power loss only after
 // SyncDir on its parent.
@@ -14,6 +17,8 @@ type FS interface {
 	// Mkdir makes a directory, unless it is there.
 	Mkdir(dir string) error
 	Rename(from, to string) error
+	// Link gives a synced file, which nobody will change again, a second name.
+	Link(from, to string) error
 	RemoveAll(name string) error
 	SyncDir(dir string) error
 	// Space returns the free and total bytes of the device that holds dir.
@@ -31,4 +36,22 @@ type File interface {
 	// InPlace fails unless the name by which the file was opened still leads to it.
 	// Writes to a file that was deleted, replaced or unmounted succeed, and are lost.
 	InPlace() error
+	// Moved says that the file has a new name, because a folder above it was renamed. Nothing may run beside it.
+	Moved(name string)
+}
+
+// Copy makes a file, in any FS, that durably holds the first size bytes of another. The caller syncs its name.
+func Copy(from io.ReaderAt, size int64, fsys FS, name string) (File, error) {
+	to, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.CopyBuffer(io.NewOffsetWriter(to, 0), io.NewSectionReader(from, 0, size), make([]byte, min(size+1, 1<<20)))
+	if err == nil {
+		err = to.Sync()
+	}
+	if err != nil {
+		return nil, errors.Join(err, to.Close())
+	}
+	return to, nil
 }

@@ -25,6 +25,11 @@ type Status struct {
 	Streams      []Stream   `json:"streams"` // without their readers' addresses
 	Tags         []TagState `json:"tags"`
 	RecentResets []Event    `json:"recent_resets"` // newest first, without the callers' addresses
+
+	KeptEpochs []KeptEpoch `json:"kept_epochs"` // newest first
+	Fixtures   []Fixture   `json:"fixtures"`    // by name
+	// FlushRetentionSeconds is the longest that a member would keep the epoch if it were flushed now.
+	FlushRetentionSeconds float64 `json:"flush_retention_seconds"`
 }
 
 // TagState is where one backup, restore or DR job stands.

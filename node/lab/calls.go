@@ -52,6 +52,19 @@ func (l *Lab) settle(ctx context.Context) error {
 // Flush empties every node. It is refused while a member is stopped or cut off.
 func (l *Lab) Flush(ctx context.Context) error { return l.ask(ctx, (*node.Node).Flush) }
 
+// Unflush brings back the last epoch that is kept, and keeps the writes made since.
+func (l *Lab) Unflush(ctx context.Context) error { return l.ask(ctx, (*node.Node).Unflush) }
+
+// SaveFixture keeps the data as it is now under a name.
+func (l *Lab) SaveFixture(ctx context.Context, name string) error {
+	return l.ask(ctx, func(n *node.Node, ctx context.Context) error { return n.SaveFixture(ctx, name) })
+}
+
+// LoadFixture resets every node to a fixture.
+func (l *Lab) LoadFixture(ctx context.Context, name string) error {
+	return l.ask(ctx, func(n *node.Node, ctx context.Context) error { return n.LoadFixture(ctx, name) })
+}
+
 // Sync returns once every member has all that any had at the call.
 func (l *Lab) Sync(ctx context.Context) error {
 	nodes := l.Nodes()

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sluicedb/sluice/node"
 )
@@ -21,14 +22,15 @@ const MaxNodes = 100
 
 // Options says what kind of cluster to run.
 type Options struct {
-	Nodes    int
-	Port     int    // of the first node, which the others follow; 0 picks free ones
-	Dir      string // empty means memory-only
-	Sites    int    // the nodes are dealt to so many in turn; 0 and 1 give none a site
-	Pages    bool   // give each node a status page
-	LogLevel string
-	Logs     io.Writer
-	Adjust   func(index int, config *node.Config) // may be nil
+	Nodes     int
+	Port      int           // of the first node, which the others follow; 0 picks free ones
+	Dir       string        // empty means memory-only
+	Sites     int           // the nodes are dealt to so many in turn; 0 and 1 give none a site
+	Retention time.Duration // how long a flushed epoch is kept
+	Pages     bool          // give each node a status page
+	LogLevel  string
+	Logs      io.Writer
+	Adjust    func(index int, config *node.Config) // may be nil
 }
 
 // Lab is a cluster. Its nodes are numbered from 0, and it is safe for concurrent use.
@@ -93,6 +95,7 @@ func (o Options) config(i int) node.Config {
 		config.HTTPAddr = "127.0.0.1:0"
 	}
 	config.AllowFlush, config.AllowForget, config.ForgetInterval = true, true, 0
+	config.FlushRetention = o.Retention
 	config.LogLevel, config.Stderr = o.LogLevel, prefixed{o.Logs, Name(i) + " "}
 	if o.Adjust != nil {
 		o.Adjust(i, &config)

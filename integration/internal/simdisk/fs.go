@@ -91,6 +91,23 @@ func (d *Disk) Rename(from, to string) error {
 	return nil
 }
 
+// Link implements vfs.FS.
+func (d *Disk) Link(from, to string) error {
+	source, err := d.dir(path.Dir(from))
+	if err != nil {
+		return err
+	}
+	target, err := d.dir(path.Dir(to))
+	if err != nil {
+		return err
+	}
+	linked := source.entries[path.Base(from)]
+	if linked == nil {
+		return &fs.PathError{Op: "link", Path: from, Err: fs.ErrNotExist}
+	}
+	return d.create(target, path.Base(to), linked)
+}
+
 // RemoveAll implements vfs.FS. Each name is a call, so a halt can leave half a tree.
 func (d *Disk) RemoveAll(name string) error {
 	parent, err := d.dir(path.Dir(name))
@@ -195,6 +212,8 @@ func (f *file) Truncate(size int64) error {
 
 // InPlace always succeeds, because nothing but the product changes a simulated disk.
 func (*file) InPlace() error { return nil }
+
+func (*file) Moved(string) {}
 
 func (f *file) Sync() error {
 	err := f.call()

@@ -95,6 +95,22 @@ func (s *store) Sync() error {
 	return err
 }
 
+func (s *store) CopyTo(name string) error {
+	if err := s.Sync(); err != nil {
+		return err
+	}
+	dir, err := s.disk.dir(name)
+	if err == nil {
+		err = s.disk.create(dir, rowsName, &inode{rows: s.rows})
+	}
+	if err != nil {
+		return err
+	}
+	return s.disk.SyncDir(name)
+}
+
+func (*store) Moved(string) {}
+
 func (*store) Compact(context.Context) (worked bool, err error) { return false, nil }
 
 func (*store) Scrub() (checked int64, err error) { return 0, nil }

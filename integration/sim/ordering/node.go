@@ -151,7 +151,7 @@ func (n *node) stop(losePower bool, until time.Duration) {
 }
 
 func (n *node) adopt(epoch uint64) {
-	_, _, err := n.store.Advance(epoch, false)
+	_, err := n.store.Advance(epoch, false)
 	n.check(err)
 }
 

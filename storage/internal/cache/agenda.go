@@ -78,3 +78,25 @@ func (a *agenda) Unschedule(s Stretch) {
 		p.earliest = sooner(p.earliest, due)
 	}
 }
+
+// scheduleAll makes every stretch of a space due.
+func (a *agenda) scheduleAll(space crdt.Space) {
+	for stretch := range uint64(stretches) {
+		a.Schedule(space, stretch*StretchWidth, 1)
+	}
+}
+
+func (a *agenda) clone() (out agenda) {
+	for space, pages := range &a.pages {
+		if pages == nil {
+			continue
+		}
+		out.pages[space] = new([pageSize]*page)
+		for i, p := range pages {
+			if p != nil {
+				out.pages[space][i] = new(*p)
+			}
+		}
+	}
+	return out
+}

@@ -112,7 +112,7 @@ func (c *Cache) Locate(p *Place, id crdt.KeyID) { c.locateHashed(p, id, c.Hash(i
 func (c *Cache) locateHashed(p *Place, id crdt.KeyID, hash uint64) {
 	p.ID.Space, p.ID.Name, p.Hash = id.Space, id.Name, hash
 	p.slot = c.tables[id.Space].Find(hash, func(ref uint32) bool { return bytes.Equal(c.name(ref), id.Name) })
-	p.Cold = p.slot == nil && c.evicted.has(hash)
+	p.Cold = p.slot == nil && (c.unlisted || c.evicted.has(hash))
 	if p.slot != nil {
 		p.slot.Meta |= referenced
 	}

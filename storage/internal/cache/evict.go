@@ -39,9 +39,10 @@ func (c *Cache) advance(cu *cursor) (crdt.Space, []table.Slot, bool) {
 
 // eviction is the CLOCK algorithm over clean keys.
 type eviction struct {
-	hand    cursor
-	evicted filter
-	pins    map[uint64]int
+	hand     cursor
+	evicted  filter
+	unlisted bool // see Assume
+	pins     map[uint64]int
 	// giant is the last key used of which over half the cache must be in memory together: one huge
 	// value, or a whole key while rows have format 1. That much is held on top of the
 	// limit, or each use of the key would evict it and load it again.
@@ -70,7 +71,7 @@ func (c *Cache) giantSize() int64 {
 }
 
 // Complete reports whether all of every key is in memory.
-func (c *Cache) Complete() bool { return c.evicted == nil }
+func (c *Cache) Complete() bool { return c.evicted == nil && !c.unlisted }
 
 // Over reports whether the cache would be past its limit with extra bytes more.
 func (c *Cache) Over(extra int) bool { return c.used-c.giantSize()+int64(extra) > c.limit }

@@ -23,6 +23,9 @@ func (c *Cache) Install(r rows.Record) (dirty bool) {
 	default:
 		c.put(&p, c.newSmall(r.ID.Name, r.Packed, rows.HeadSum(r.Hash, r.Packed)))
 	}
+	if r.Large != nil && !r.Large.Key.Resident() {
+		c.evicted.add(r.Hash, c.limit)
+	}
 	if dirty {
 		c.touch(&p)
 	}
@@ -38,7 +41,7 @@ func (c *Cache) Preload(r rows.Record) {
 		k = r.Large.Key
 	}
 	c.recount(r.ID.Space, r.Hash, crdt.Standing{}, k.Standing())
-	room := c.limit - c.limit/8 - c.used
+	room := c.Room()
 	nameless := r.Large != nil && c.Hash(r.ID.Name) != r.Hash // a crash kept its name from being written
 	cached := !nameless && (room > 0 || r.Large != nil && r.Large.Untidy)
 	if cached && k.Large() {
@@ -46,8 +49,7 @@ func (c *Cache) Preload(r rows.Record) {
 	}
 	if cached {
 		c.Install(r)
-	}
-	if !cached || !k.Resident() {
+	} else {
 		c.evicted.add(r.Hash, c.limit)
 	}
 }

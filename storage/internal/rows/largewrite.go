@@ -3,6 +3,7 @@ package rows
 import (
 	"bytes"
 	"iter"
+	"math"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
@@ -47,6 +48,17 @@ func (q *Queue) Unfold(store *Store, size int) error {
 			q.large[0], q.resume = nil, nil
 			q.large = q.large[1:]
 		}
+	}
+	return q.failure
+}
+
+// Detach makes the rest of the rows of a large key that Unfold has begun. The Queue then needs
+// no View of that store, and can be written to a copy of it.
+func (q *Queue) Detach() error {
+	if q.resume != nil && q.failure == nil {
+		q.limit = math.MaxInt
+		q.resume()
+		q.large, q.resume = q.large[1:], nil
 	}
 	return q.failure
 }

@@ -162,6 +162,14 @@ func (s *Store) Compact() (worked bool, err error) {
 	return worked, err
 }
 
+// CopyTo is kv.Store.CopyTo.
+func (s *Store) CopyTo(dir string) error {
+	return s.use(func(store kv.Store) error { return store.CopyTo(dir) })
+}
+
+// Moved is kv.Store.Moved.
+func (s *Store) Moved(dir string) { s.kv.Moved(dir) }
+
 // Scrub is kv.Store.Scrub.
 func (s *Store) Scrub() (checked int64, err error) {
 	err = s.use(func(store kv.Store) (err error) {

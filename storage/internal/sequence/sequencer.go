@@ -49,6 +49,9 @@ func (s *Sequencer) Resume(vector crdt.Vector, clock crdt.Time) {
 	s.sealed = vector.Get(s.origin)
 }
 
+// Renumber moves the Sequencer to another epoch.
+func (s *Sequencer) Renumber(epoch uint64) { s.epoch = epoch }
+
 // Origin is the main origin of local writes. It never changes.
 func (s *Sequencer) Origin() crdt.Origin { return s.origin }
 

@@ -4,8 +4,10 @@
 package slab
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 const (
@@ -118,4 +120,16 @@ func (s *Slab) unlist(number uint32) {
 	last := open[len(open)-1]
 	open[p.at], s.pages[last].at = last, p.at
 	s.open[p.size/8] = open[:len(open)-1]
+}
+
+// Clone returns a Slab with copies of the buffers, under the same Refs.
+func (s *Slab) Clone() Slab {
+	out := Slab{pages: slices.Clone(s.pages), unused: slices.Clone(s.unused), open: slices.Clone(s.open)}
+	for i := range out.pages {
+		out.pages[i].bytes = bytes.Clone(out.pages[i].bytes)
+	}
+	for i := range out.open {
+		out.open[i] = slices.Clone(out.open[i])
+	}
+	return out
 }

@@ -4,6 +4,8 @@
 // the standard library only, and is not safe for concurrent use.
 package table
 
+import "slices"
+
 const (
 	minSlots = 8
 	maxSlots = 1024
@@ -136,4 +138,17 @@ func (t *Table) Range(from uint64) (slots []Slot, next uint64) {
 	}
 	seg := t.segment(from)
 	return seg.slots, (from>>(64-seg.depth) + 1) << (64 - seg.depth)
+}
+
+// Clone returns a copy that shares nothing with t.
+func (t *Table) Clone() Table {
+	out := Table{segments: slices.Clone(t.segments), depth: t.depth, count: t.count}
+	for i, seg := range t.segments {
+		if i > 0 && seg == t.segments[i-1] {
+			out.segments[i] = out.segments[i-1]
+		} else {
+			out.segments[i] = &segment{slots: slices.Clone(seg.slots), count: seg.count, depth: seg.depth}
+		}
+	}
+	return out
 }

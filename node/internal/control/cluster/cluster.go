@@ -51,9 +51,9 @@ type Data interface {
 	Keys() int64
 	// ClientKeys leaves out the key that holds the functions.
 	ClientKeys() int64
-	// Advance durably swaps in an empty database of that epoch, unless it is
-	// there already. With onlyIfEmpty it returns false if the node holds keys.
-	Advance(epoch uint64, onlyIfEmpty bool) (bool, error)
+	// Advance durably swaps in the database of an epoch, unless it is there already. That is empty unless the
+	// beginning is of that epoch. With onlyIfEmpty it returns false rather than drop any key.
+	Advance(epoch uint64, beginning raftfsm.Beginning, onlyIfEmpty bool) (bool, error)
 	// Discard puts a node that holds no keys in any epoch, also a lower one.
 	// It returns false if the node holds keys.
 	Discard(epoch uint64) (bool, error)
@@ -86,6 +86,7 @@ type Cluster struct {
 	gate    *gate
 
 	wake    concurrent.Signal
+	behind  concurrent.Signal // a member is in a later epoch
 	stop    context.CancelFunc
 	loop    sync.WaitGroup
 	closing sync.Once
@@ -134,7 +135,8 @@ func assemble(cfg Config, seeds []Address) *Cluster {
 	c := &Cluster{
 		log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), data: cfg.Data,
 		heartbeat: min(cmp.Or(cfg.Heartbeat, maxHeartbeat), maxHeartbeat),
-		raft:      &server{}, wake: concurrent.NewSignal(), stop: stop,
+		raft:      &server{}, wake: concurrent.NewSignal(),
+		behind: concurrent.NewSignal(), stop: stop,
 	}
 	c.notices = &notices{log: c.log, open: map[string]notice{}}
 	c.ledger = newLedger(cfg.Dir, cfg.Data, c.log)
@@ -193,6 +195,7 @@ func (c *Cluster) Start() error {
 	defer cancel()
 	c.peers.survey(ctx)
 	c.loop.Go(func() { c.run(c.network.ctx) })
+	c.loop.Go(func() { c.askWhenBehind(c.network.ctx) })
 	return nil
 }
 
@@ -219,10 +222,6 @@ func (c *Cluster) Address() Address { return c.addr }
 
 // View returns the current view. It costs one atomic load.
 func (c *Cluster) View() *View { return c.ledger.view.Load() }
-
-// AdoptEpoch moves the data to an epoch that a member has reported, or fences
-// the node, before it returns. A committed epoch is a fact, whoever tells it.
-func (c *Cluster) AdoptEpoch(epoch uint64) { c.ledger.adoptEpoch(c.View().ClusterID, epoch) }
 
 // SetSecrets replaces the cluster secrets, and closes only the connections
 // that rest on one that was withdrawn.

@@ -62,3 +62,6 @@ func (l Log) StepAside(ctx context.Context) (heir string) {
 	}
 	return ""
 }
+
+// Scrub returns once Raft's file holds none of the decisions up to an index.
+func (l Log) Scrub(ctx context.Context, through uint64) error { return l.server.Scrub(ctx, through) }

@@ -37,7 +37,7 @@ func TestFlushRetryAppliesOnce(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, 3)
 	for _, n := range nodes {
-		_, err := n.Flush(t.Context(), admin.Caller{RequestID: "once"}, false)
+		_, err := n.Flush(t.Context(), admin.Caller{RequestID: "once"}, FlushOrder{})
 		must(t, err)
 	}
 	wantEpoch(t, 1, nodes...)
@@ -143,7 +143,7 @@ func BenchmarkFlush(b *testing.B) {
 		err = c.Start()
 	}
 	for err == nil && b.Loop() {
-		_, err = c.Flush(b.Context(), tester, false)
+		_, err = c.Flush(b.Context(), tester, FlushOrder{})
 	}
 	if err != nil {
 		b.Fatal(err)

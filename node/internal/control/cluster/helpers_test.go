@@ -52,7 +52,7 @@ func (d *fakeData) Keys() (keys int64) {
 
 func (d *fakeData) put(keys int64) { d.with(func(d *fakeData) { d.keys = keys }) }
 
-func (d *fakeData) Advance(epoch uint64, onlyIfEmpty bool) (bool, error) {
+func (d *fakeData) Advance(epoch uint64, _ raftfsm.Beginning, onlyIfEmpty bool) (bool, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
@@ -181,7 +181,7 @@ func (n *testNode) status() admin.Status {
 }
 
 func (n *testNode) flush(force bool) (admin.Flush, error) {
-	return n.Flush(n.t.Context(), tester, force)
+	return n.Flush(n.t.Context(), tester, FlushOrder{Force: force})
 }
 
 func (n *testNode) voters() []string {

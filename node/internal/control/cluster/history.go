@@ -11,11 +11,11 @@ import (
 const historyTimeout = 2 * time.Second
 
 // Record adds one entry to the history.
-func (c *Cluster) Record(ctx context.Context, by admin.Caller, action, outcome string) error {
+func (c *Cluster) Record(ctx context.Context, by admin.Caller, note raftfsm.Note) error {
 	if now := c.ledger.now.Load(); !now.active() {
 		return now.refusal()
 	}
-	attempts := c.peers.proposal(by, raftfsm.Command{Note: &raftfsm.Note{Action: action, Outcome: outcome}})
+	attempts := c.peers.proposal(by, raftfsm.Command{Note: &note})
 	entry, err := askLeader[raftfsm.Command, committed](ctx, c.peers, nil, methodPropose, attempts)
 	if err != nil {
 		return err
@@ -25,9 +25,14 @@ func (c *Cluster) Record(ctx context.Context, by admin.Caller, action, outcome s
 
 // Note logs what has been done, and records it if it can.
 func (c *Cluster) Note(ctx context.Context, by admin.Caller, action, outcome string) {
-	c.log.Info(action+": "+outcome, "user", by.User, "client", by.Client)
-	if err := c.Record(ctx, by, action, outcome); err != nil {
-		c.log.Warn("a "+action+" may be missing from the history", "error", err)
+	c.NoteInFull(ctx, by, raftfsm.Note{Action: action, Outcome: outcome})
+}
+
+// NoteInFull is Note for an event that has more to it than words.
+func (c *Cluster) NoteInFull(ctx context.Context, by admin.Caller, note raftfsm.Note) {
+	c.log.Info(note.Action+": "+note.Outcome, "user", by.User, "client", by.Client)
+	if err := c.Record(ctx, by, note); err != nil {
+		c.log.Warn("a "+note.Action+" may be missing from the history", "error", err)
 	}
 }
 

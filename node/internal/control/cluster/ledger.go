@@ -76,19 +76,20 @@ func (l *ledger) adopt(state raftfsm.State) {
 		return
 	}
 	next := *before
-	next.State, next.Epoch = state, max(before.Epoch, state.Epoch)
+	next.State = state
+	next.reach(era{state.Epoch, state.Beginning})
 	l.commit(next)
 	l.logMembers(before, &next)
 }
 
-func (l *ledger) adoptEpoch(clusterID string, epoch uint64) {
-	if epoch <= l.now.Load().Epoch {
+func (l *ledger) adoptEra(clusterID string, e era) {
+	if known := l.now.Load().era(); known.later(e) == known {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if next := *l.now.Load(); next.active() && next.State.ClusterID == clusterID && epoch > next.Epoch {
-		next.Epoch = epoch
+	if next := *l.now.Load(); next.active() && next.State.ClusterID == clusterID && next.era().later(e) != next.era() {
+		next.reach(e)
 		l.commit(next)
 	}
 }
@@ -134,13 +135,15 @@ func (l *ledger) change(edit func(*standing)) {
 	l.publish(next)
 }
 
-// commit writes the file at once only if the change has no other durable trace
-// that a node without a quorum could read. An epoch has one: the data.
+// commit writes the file at once only if the change has no other durable trace that a node without a quorum
+// could read. An epoch has one: the data. But the data does not say how its epoch began, so that is written first.
 func (l *ledger) commit(next standing) {
-	l.follow(&next)
-	l.dirty = true
 	before := l.now.Load()
-	if next.State.Revision != before.State.Revision || next.Target != before.Target || (next.fence != nil && next.Epoch != before.Epoch) {
+	saved := next.Beginning != before.Beginning && l.write(&next.record) == nil
+	l.follow(&next)
+	l.dirty = !saved
+	urgent := next.State.Revision != before.State.Revision || next.Target != before.Target || next.Beginning != before.Beginning
+	if !saved && (urgent || next.fence != nil && next.Epoch != before.Epoch) {
 		if err := l.write(&next.record); err != nil {
 			l.log.Error("cannot save the control state; trying again", "error", err)
 		}
@@ -157,7 +160,7 @@ func (l *ledger) follow(s *standing) {
 		return
 	}
 	var fence health.Notice = health.HoldsFlushedData{Epoch: held}
-	ok, err := l.data.Advance(s.Epoch, !s.Self.AllowFlush)
+	ok, err := l.data.Advance(s.Epoch, s.Beginning, !s.Self.AllowFlush)
 	switch {
 	case err != nil:
 		fence = health.FlushFailed{Cause: err.Error()}

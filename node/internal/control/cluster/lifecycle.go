@@ -105,7 +105,7 @@ func (l *lifecycle) enter(state raftfsm.State, founding bool) error {
 
 // prepare makes the Raft store for a cluster, and the record that names it.
 func prepare(dir string, self raftfsm.Member, state raftfsm.State, founding bool) (record, *consensus.Store, error) {
-	rec := record{Self: self, State: state, Epoch: state.Epoch}
+	rec := record{Self: self, State: state, Epoch: state.Epoch, Beginning: state.Beginning}
 	store, err := consensus.Create(rec.raftPath(dir))
 	if err != nil || !founding {
 		return rec, store, err

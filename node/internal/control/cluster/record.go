@@ -23,6 +23,8 @@ type record struct {
 	Self  raftfsm.Member `json:"self"`
 	State raftfsm.State  `json:"state"` // zero until the node has joined
 	Epoch uint64         `json:"epoch"` // the highest known to be committed; State may lag it
+	// Beginning is that of the latest epoch up to Epoch that did not begin empty.
+	Beginning raftfsm.Beginning `json:"beginning,omitzero" level:"2"`
 
 	// A node that has left one cluster for another must never found a third. In the record
 	// of a node that is still in a cluster, these name the one that was recovered from it.

@@ -87,6 +87,7 @@ func RecoverOffline(dir string, dataEpoch uint64, by admin.Caller) (admin.Recove
 }
 
 func recovered(old record, dataEpoch uint64, by admin.Caller) (raftfsm.State, admin.Recovery) {
+	old.State.Beginning = old.Beginning
 	state := old.State.Recovered(NewID(), old.Self, max(old.Epoch, dataEpoch), actor(by, old.Self))
 	result := admin.Recovery{ClusterID: state.ClusterID, Epoch: state.Epoch, Dropped: []string{}}
 	for _, m := range old.State.Others(old.Self.ID) {

@@ -47,13 +47,7 @@ func (c *Cluster) remove(ctx context.Context, by admin.Caller, remove raftfsm.Re
 		return err
 	}
 	c.ledger.adopt(state)
-	var up []raftfsm.Member
-	for _, report := range reports {
-		if report.Reachable {
-			up = append(up, report.Member)
-		}
-	}
-	c.peers.announce(ctx, up)
+	c.peers.announce(ctx, reports.present())
 	return nil
 }
 

@@ -41,6 +41,16 @@ func (r roll) missing() []string {
 	return r.names(func(report Report) bool { return !report.Reachable })
 }
 
+// present returns the members that answered.
+func (r roll) present() (members []raftfsm.Member) {
+	for _, report := range r {
+		if report.Reachable {
+			members = append(members, report.Member)
+		}
+	}
+	return members
+}
+
 // skippers names the members whose writes do not wait for one that serves data. It is never nil.
 func (r roll) skippers(of Report) []string {
 	return append([]string{}, r.names(func(report Report) bool {

@@ -51,8 +51,9 @@ func (t turn) release() { <-t }
 
 // committed is the leader's answer to a proposal.
 type committed struct {
-	Outcome  raftfsm.Outcome `json:"outcome"`
-	Revision uint64          `json:"revision"`
+	Outcome   raftfsm.Outcome   `json:"outcome"`
+	Revision  uint64            `json:"revision"`
+	Beginning raftfsm.Beginning `json:"beginning,omitzero"` // the latest, which may be of a later entry
 }
 
 func newSteward(peers *peers, log *slog.Logger) *steward {
@@ -95,7 +96,8 @@ func (s *steward) propose(ctx context.Context, from transport.Identity, cmd raft
 	if err != nil {
 		return committed{}, verdict(err)
 	}
-	return committed{Outcome: outcome, Revision: raft.State().Revision}, nil
+	state := raft.SharedState()
+	return committed{Outcome: outcome, Revision: state.Revision, Beginning: state.Beginning}, nil
 }
 
 func (s *steward) state(ctx context.Context, _ transport.Identity, _ struct{}) (raftfsm.State, error) {

@@ -38,14 +38,14 @@ type Report struct {
 // A ping and its pong stay small: the whole state travels only to a node whose
 // members or voters are out of date.
 type ping struct {
+	era
 	Revision uint64         `json:"revision"`
-	Epoch    uint64         `json:"epoch"`
 	State    *raftfsm.State `json:"state,omitempty"`
 }
 
 type pong struct {
+	era
 	Self      raftfsm.Member    `json:"self"`
-	Epoch     uint64            `json:"epoch"`
 	DataEpoch uint64            `json:"data_epoch"`
 	Keys      int64             `json:"keys"`
 	Fenced    bool              `json:"fenced,omitempty"`
@@ -144,12 +144,12 @@ func (p *peers) collate(members []raftfsm.Member, pongs map[string]*pong) roll {
 // ping adds what this node knows to request, and returns nil if there is no answer.
 func (p *peers) ping(ctx context.Context, to raftfsm.Member, request ping) *pong {
 	now := p.ledger.now.Load()
-	request.Revision, request.Epoch = now.State.Revision, max(request.Epoch, now.Epoch)
+	request.Revision, request.era = now.State.Revision, request.later(now.era())
 	reply, err := rpc.Call[ping, pong](ctx, p.network.route(to), methodPing, request)
 	if err != nil {
 		return nil
 	}
-	p.learn(now.State.ClusterID, reply.State, reply.Epoch)
+	p.learn(now.State.ClusterID, reply.State, reply.era)
 	if reply.Successor != nil {
 		p.ledger.supersede(now.State.ClusterID, *reply.Successor)
 	}
@@ -171,11 +171,11 @@ func (p *peers) announce(ctx context.Context, to []raftfsm.Member) {
 }
 
 // learn takes the state first: a node that it removes must keep its data.
-func (p *peers) learn(clusterID string, state *raftfsm.State, epoch uint64) {
+func (p *peers) learn(clusterID string, state *raftfsm.State, e era) {
 	if state != nil {
 		p.ledger.adopt(*state)
 	}
-	p.ledger.adoptEpoch(clusterID, epoch)
+	p.ledger.adoptEra(clusterID, e)
 }
 
 func (p *peers) leaving() bool {
@@ -184,14 +184,14 @@ func (p *peers) leaving() bool {
 }
 
 func (p *peers) answer(_ context.Context, from transport.Identity, request ping) (pong, error) {
-	p.learn(from.Cluster, request.State, request.Epoch)
+	p.learn(from.Cluster, request.State, request.era)
 	now := p.ledger.now.Load()
 	if from.Member.ID != now.Self.ID && now.State.Has(from.Member.ID) {
 		p.network.book.saw(from)
 		p.network.atlas.saw(from)
 	}
 	reply := pong{
-		Self: now.Self, Epoch: now.Epoch, DataEpoch: p.ledger.data.Epoch(), Keys: p.ledger.data.ClientKeys(),
+		Self: now.Self, era: now.era(), DataEpoch: p.ledger.data.Epoch(), Keys: p.ledger.data.ClientKeys(),
 		Fenced: now.refusal() != nil, Leaving: p.leaving(), Abstains: true, Moved: map[string]string{},
 		Reads: raftfsm.TopLevel, Hold: p.hold, Site: p.network.atlas.now.Load().own, Skips: p.skipped(),
 	}

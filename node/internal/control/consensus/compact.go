@@ -77,6 +77,8 @@ func (n *Node) compactBySize(ctx context.Context) {
 }
 
 func (n *Node) snapshotKeeping(ctx context.Context, entries uint64) error {
+	n.compacting.Lock()
+	defer n.compacting.Unlock()
 	usual := n.raft.ReloadableConfig()
 	shorter := usual
 	shorter.TrailingLogs = entries

@@ -57,6 +57,8 @@ type Node struct {
 	network *network
 	closed  chan struct{}
 	closing sync.Once
+
+	compacting sync.Mutex // held while the log is given a shorter tail than usual
 }
 
 // Start runs a server on store, and takes ownership of it.

@@ -83,25 +83,24 @@ func Open(path string) (*Store, error) {
 
 func openBolt(path string) (*Store, error) {
 	s := &Store{name: path}
-	openFile := func(name string, flag int, mode os.FileMode) (file *os.File, err error) {
-		s.file, err = os.OpenFile(name, flag, mode)
-		return s.file, err
-	}
-	err := s.use(func() error {
-		bolt, err := raftboltdb.New(raftboltdb.Options{
-			Path:                    path,
-			BoltOptions:             &bbolt.Options{Timeout: time.Second, OpenFile: openFile},
-			MsgpackUseNewTimeFormat: true,
-		})
-		if err == nil {
-			s.backend = bolt
-		}
-		return err
-	})
-	if err != nil {
+	if err := s.use(func() error { return s.openBackend(os.OpenFile) }); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s *Store) openBackend(open func(string, int, os.FileMode) (*os.File, error)) error {
+	openFile := func(name string, flag int, mode os.FileMode) (file *os.File, err error) {
+		s.file, err = open(name, flag, mode)
+		return s.file, err
+	}
+	bolt, err := raftboltdb.New(raftboltdb.Options{
+		Path: s.name, BoltOptions: &bbolt.Options{Timeout: time.Second, OpenFile: openFile}, MsgpackUseNewTimeFormat: true,
+	})
+	if err == nil {
+		s.backend = bolt
+	}
+	return err
 }
 
 // use runs one call to the backend, unless the store has failed. Any error but

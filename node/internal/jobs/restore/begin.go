@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -156,7 +157,7 @@ func (r *restorer) update(ctx context.Context, by admin.Caller, attempt string, 
 
 // flush puts the tag back as it was before if the flush certainly did not happen.
 func (r *restorer) flush(ctx context.Context, by admin.Caller, before raftfsm.Tag, job raftfsm.RestoreJob) error {
-	_, err := r.Cluster.Flush(ctx, by, false)
+	_, err := r.Cluster.Flush(ctx, by, cluster.FlushOrder{})
 	if refusal := new(admin.Error); errors.As(err, &refusal) && refusal.Code != admin.Unconfirmed {
 		_ = r.update(ctx, by, job.Attempt, func(tag *raftfsm.Tag) { // else status shows it as unfinished
 			tag.Restore = before.Restore

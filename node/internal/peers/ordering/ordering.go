@@ -119,6 +119,7 @@ func (o *Ordering) Cover(ctx context.Context, need crdt.Frontier, limit time.Dur
 	var timer *time.Timer
 	for deadline, pause := time.Now().Add(limit), 5*time.Millisecond; ; {
 		db := o.Store.DB()
+		need = db.Lift(need)
 		missing := db.Missing(need.Vector)
 		if db.Epoch() > need.Epoch || db.Epoch() == need.Epoch && missing == nil {
 			return true
@@ -172,7 +173,7 @@ func (v observer) Jump(to raftfsm.Decisions) {
 // Secure lets the log go once the data has what the Docket was given, safe from a power loss.
 func (v observer) Secure(last raftfsm.Decided) error {
 	o := v.o
-	if last == (raftfsm.Decided{}) || last.Epoch < o.Store.DB().Epoch() {
+	if last == (raftfsm.Decided{}) || o.Store.DB().Lift(decision.Frontier(last)).Epoch < o.Store.DB().Epoch() {
 		return nil
 	}
 	if !o.docket.Empty() && !o.Cover(o.ctx, decision.Frontier(last), time.Second) {

@@ -22,6 +22,7 @@ func (o *Ordering) Expect(written crdt.Frontier) { o.Rounds.Want(written) }
 // Await implements engine.Peers.
 func (o *Ordering) Await(ctx context.Context, written crdt.Frontier, recount bool) {
 	db := o.Store.DB()
+	written = db.Lift(written)
 	if written.Epoch != db.Epoch() {
 		return
 	}
@@ -34,6 +35,10 @@ func (o *Ordering) Await(ctx context.Context, written crdt.Frontier, recount boo
 	deadline := time.Now().Add(o.Rounds.Patience)
 	if round := o.Rounds.Begin(written, counter); round != nil {
 		o.awaitRound(ctx, round, deadline)
+	}
+	if o.Store.DB().Lift(written).Epoch != written.Epoch { // an unflush has ended the round, but kept the writes
+		o.Await(ctx, written, recount)
+		return
 	}
 	if recount { // so that the caller's next read is not less than the number that it is given
 		o.Cover(ctx, o.Rounds.Counted(), time.Until(deadline))

@@ -2,6 +2,7 @@ package replicas
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -194,7 +195,7 @@ func (f *Fill) step(ctx context.Context) {
 
 	goal, lastSource := fillGoal{}, time.Now()
 	for status := fill.FillStatus; status.Filling && ctx.Err() == nil; {
-		absent := goal.update(f.replicas.Reports(ctx)[1:]) // the first is this node's
+		absent := goal.update(f.replicas.sources(ctx))
 		if len(absent) == 0 {
 			lastSource = time.Now()
 		}
@@ -257,6 +258,19 @@ func (f *Fill) remember(member string) {
 	if err != nil {
 		f.log.Warn("cannot record that this node has filled, so it will ask a peer again after a restart", "error", err)
 	}
+}
+
+// sources returns the peers' reports. A peer that has yet to begin the latest epoch with data in it says nothing of
+// what that holds, and so counts as absent.
+func (r *Replicas) sources(ctx context.Context) cluster.Answers[Report] {
+	since := r.cluster.Beginning().Epoch
+	peers := r.Reports(ctx)[1:] // the first is this node's
+	for i, a := range peers {
+		if a.Err == nil && a.Reply.Epoch < since {
+			peers[i].Err = errors.New("it is in an earlier epoch")
+		}
+	}
+	return peers
 }
 
 // fillGoal is what a filling node must hold before it serves.

@@ -125,7 +125,7 @@ func (r *Repair) peerReports(ctx context.Context) cluster.Answers[Report] {
 	if r.replicas.cluster.View().Refusal != nil { // replication has stopped
 		return nil
 	}
-	return r.replicas.Reports(ctx)[1:] // the first is this node's
+	return r.replicas.sources(ctx)
 }
 
 // hasSource reports whether some peer has the cluster's data, and publishes it if none has.

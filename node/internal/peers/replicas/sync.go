@@ -2,10 +2,12 @@ package replicas
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -74,6 +76,7 @@ func (r *Replicas) await(ctx context.Context, from raftfsm.Member, req awaitRequ
 	pause := 5 * time.Millisecond
 	for timer := time.NewTimer(pause); ; {
 		db := r.store.DB()
+		req.Frontier = db.Lift(req.Frontier)
 		if err := r.refusal(); err != nil || db.Epoch() > req.Epoch {
 			return none{}, err
 		}
@@ -199,6 +202,25 @@ func (r *Replicas) Converge(ctx context.Context) (behind []string) {
 		present = append(present, a.Member)
 	}
 	return append(reports.Absent(), cluster.Poll[awaitRequest, none](ctx, r.cluster, present, maxAwait+reportTimeout, methodAwait, all).Absent()...)
+}
+
+// Known returns all that the members which answer have between them.
+func (r *Replicas) Known(ctx context.Context) crdt.Frontier { return union(r.Reports(ctx)).Frontier }
+
+// Deliver waits until some members serve clients, and have some writes safe from a power loss. That can take a
+// state transfer, so it gives up before ctx ends only if a member stops answering. It lists those that failed.
+func (r *Replicas) Deliver(ctx context.Context, to []raftfsm.Member, need crdt.Frontier) (failures string) {
+	req := awaitRequest{Frontier: need, Durable: true, Serving: true}
+	for {
+		answers := cluster.Poll[awaitRequest, none](ctx, r.cluster, to, maxAwait+reportTimeout, methodAwait, req)
+		gone := slices.ContainsFunc(answers, func(a cluster.Answer[none]) bool {
+			refusal, answered := errors.AsType[*admin.Error](a.Err)
+			return a.Err != nil && (!answered || refusal.Code != admin.Unavailable && refusal.Code != admin.Loading)
+		})
+		if failures = answers.Failures(); failures == "" || gone || !concurrent.Sleep(ctx, fillPause) {
+			return failures
+		}
+	}
 }
 
 // Secure returns once a member, which may be this node, has some writes safe from a power loss.
