@@ -61,7 +61,7 @@ func (p Process) location(c *cli.Context, flag string, bar *progress) (archive.L
 	if c.IsSet("cluster") && c.String("cluster") == "" { // from an unset shell variable; it must not mean all
 		return archive.Location{}, usagef(c, "--cluster is empty; give an id that `sluice backup describe` lists")
 	}
-	store, err := blob.Open(c.String(flag), blob.Options{Getenv: p.Getenv})
+	store, err := blob.Open(c.String(flag), blob.Options{})
 	if err != nil {
 		return archive.Location{}, usagef(c, "--%s: %v", flag, err)
 	}

@@ -102,7 +102,6 @@ var storeContract = map[string]func(*testing.T, blob.Store){
 }
 
 func TestEveryDestinationKeepsTheContract(t *testing.T) {
-	t.Parallel()
 	check := func(t *testing.T, open func(name string) (blob.Store, error)) {
 		for name, rule := range storeContract {
 			t.Run(name, func(t *testing.T) {
@@ -127,10 +126,9 @@ func TestEveryDestinationKeepsTheContract(t *testing.T) {
 	}
 	t.Run("s3", func(t *testing.T) {
 		server := harness.StartS3(t)
-		keys := map[string]string{"AWS_ACCESS_KEY_ID": harness.S3AccessKey, "AWS_SECRET_ACCESS_KEY": harness.S3SecretKey}
-		check(t, func(name string) (blob.Store, error) {
-			return blob.Open(server.URL(name), blob.Options{Getenv: func(name string) string { return keys[name] }})
-		})
+		t.Setenv("AWS_ACCESS_KEY_ID", harness.S3AccessKey)
+		t.Setenv("AWS_SECRET_ACCESS_KEY", harness.S3SecretKey)
+		check(t, func(name string) (blob.Store, error) { return blob.Open(server.URL(name), blob.Options{}) })
 	})
 }
 

@@ -20,13 +20,27 @@ func must(t *testing.T, errs ...error) {
 	}
 }
 
-func variables(pairs map[string]string) Options {
-	return Options{Getenv: func(name string) string { return pairs[name] }}
+// TestMain hides the keys of whoever runs the tests. It also turns the metadata service off, and
+// points it and the token service at a closed port on loopback, so that no test can reach a real one.
+func TestMain(m *testing.M) {
+	scratch := os.TempDir()
+	os.Clearenv()
+	err := errors.Join(os.Setenv("TMPDIR", scratch), os.Setenv("AWS_EC2_METADATA_DISABLED", "true"),
+		os.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://127.0.0.1:1"), os.Setenv("AWS_ENDPOINT_URL_STS", "http://127.0.0.1:1"))
+	if err != nil {
+		panic(err)
+	}
+	m.Run()
 }
 
-var withKeys = variables(map[string]string{"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_REGION": "here"})
+func setKeys(t *testing.T) {
+	t.Setenv("AWS_ACCESS_KEY_ID", "id")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
+	t.Setenv("AWS_REGION", "here")
+}
 
 func TestBadURLsAreExplainedAndNotQuoted(t *testing.T) {
+	setKeys(t)
 	for url, want := range map[string]string{
 		"":                           "file:///path",
 		"/var/backups":               "file:///path",
@@ -41,7 +55,7 @@ func TestBadURLsAreExplainedAndNotQuoted(t *testing.T) {
 		"s3://bucket?secret=hunter2": "only endpoint and region",
 		"s3://bucket?endpoint=http://id:hunter2@127.0.0.1:1": "no credentials",
 	} {
-		if _, err := Open(url, withKeys); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := Open(url, Options{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v, want %q", url, err, want)
 		}
 	}
@@ -53,7 +67,7 @@ func TestOnePlaceHasOneName(t *testing.T) {
 		"s3://bucket/a/?region=x&endpoint=127.0.0.1:1":         "s3://bucket/a?endpoint=http://127.0.0.1:1",
 		"s3://bucket/a?endpoint=http%3A%2F%2F127.0.0.1%3A1%2F": "s3://bucket/a?endpoint=http://127.0.0.1:1",
 	} {
-		if s, err := Open(url, withKeys); err != nil || s.String() != want {
+		if s, err := Open(url, Options{}); err != nil || s.String() != want {
 			t.Errorf("%s: %v, %v", url, s, err)
 		}
 	}
@@ -93,56 +107,30 @@ func TestFolderRemovesOnlyStaleTemporaryFiles(t *testing.T) {
 	}
 }
 
-func TestKeysComeFromTheSharedFileAndFollowIt(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "credentials")
-	keys := accessKeys(variables(map[string]string{"AWS_SHARED_CREDENTIALS_FILE": path, "AWS_PROFILE": "night"}).Getenv)
-	for _, keys := range []accessKeys{keys, variables(nil).Getenv} {
-		if _, err := keys.Retrieve(); err == nil || !strings.Contains(err.Error(), "AWS_ACCESS_KEY_ID") {
-			t.Errorf("with no keys: %v", err)
-		}
-	}
-	for _, id := range []string{"old", "new"} {
-		must(t, os.WriteFile(path, []byte("[default]\naws_access_key_id = other\n[night]\naws_access_key_id = "+id+"\naws_secret_access_key = s\n"), 0o600))
-		if got, err := keys.Retrieve(); err != nil || got.AccessKeyID != id {
-			t.Errorf("got %q, %v; want %q", got.AccessKeyID, err, id)
-		}
-	}
-}
-
 func TestSilentServerFailsTheRequest(t *testing.T) {
+	setKeys(t)
 	silence = 600 * time.Millisecond
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer server.Close()
-	s, err := Open("s3://bucket?endpoint="+server.URL, withKeys)
+	s, err := Open("s3://bucket?endpoint="+server.URL, Options{})
 	must(t, err)
 	if _, err := s.Get(t.Context(), "a"); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestASecretInTheSharedFileIsUsedAsGiven(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "credentials")
-	keys := accessKeys(variables(map[string]string{"AWS_SHARED_CREDENTIALS_FILE": path}).Getenv)
-	for _, secret := range []string{"a#b", "a;b", "#a", "a #b", `ab\`, "a=b:c", "a%(aws_access_key_id)sb"} {
-		content := "\uFEFF# keys\r\n[default]\r\naws_secret_access_key = " + secret + "\r\naws_access_key_id = id\r\n"
-		must(t, os.WriteFile(path, []byte(content), 0o600))
-		if got, err := keys.Retrieve(); err != nil || got.SecretAccessKey != secret {
-			t.Errorf("got %q, %v; want %q", got.SecretAccessKey, err, secret)
-		}
-	}
-}
-
 // Signing a URL sends nothing, and shows where a request would go.
 func TestAnEndpointIsUsedAsGiven(t *testing.T) {
+	setKeys(t)
 	for _, host := range []string{"s3.eu-west-1.amazonaws.com", "s3.dualstack.eu-west-1.amazonaws.com", "s3-fips.us-east-2.amazonaws.com", "s3.example.com"} {
-		s, err := Open("s3://bucket?endpoint="+host, withKeys)
+		s, err := Open("s3://bucket?endpoint="+host, Options{})
 		must(t, err)
 		signed, err := s.(*bucket).client.PresignedGetObject(t.Context(), "bucket", "a", time.Minute, nil)
 		if err != nil || strings.TrimPrefix(signed.Host, "bucket.") != host {
 			t.Errorf("%s: got %v, %v", host, signed, err)
 		}
 	}
-	if _, err := Open("s3://bucket?endpoint=s3.eu-west-1.amazonaws.com&region=us-east-2", withKeys); err == nil {
+	if _, err := Open("s3://bucket?endpoint=s3.eu-west-1.amazonaws.com&region=us-east-2", Options{}); err == nil {
 		t.Error("an endpoint was taken with another region than its own")
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 )
 
@@ -18,16 +17,11 @@ type Options struct {
 	// Confined keeps a folder under Root, whatever its links say. With no Root, folders are refused.
 	Confined bool
 	Root     string
-	// Getenv gives the AWS_* variables. Nil means the process's own.
-	Getenv func(string) string
 }
 
 // Open returns the Store that a URL names. It creates nothing and sends no
 // request. Two spellings of one place give Stores with the same String.
 func Open(rawURL string, opts Options) (Store, error) {
-	if opts.Getenv == nil {
-		opts.Getenv = os.Getenv
-	}
 	// No error quotes a URL that might hold a secret.
 	u, err := url.Parse(rawURL)
 	switch {
@@ -42,7 +36,7 @@ func Open(rawURL string, opts Options) (Store, error) {
 	case u.Scheme == "file":
 		return openFolder(u, opts)
 	case u.Scheme == "s3":
-		return openBucket(u, opts.Getenv)
+		return openBucket(u)
 	}
 	return nil, errors.New("a backup URL must be " + forms)
 }

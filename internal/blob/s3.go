@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -27,7 +28,7 @@ type bucket struct {
 	url    string
 }
 
-func openBucket(u *url.URL, getenv func(string) string) (Store, error) {
+func openBucket(u *url.URL) (Store, error) {
 	b := &bucket{name: u.Host, prefix: strings.Trim(u.Path, "/")}
 	if err := s3utils.CheckValidBucketName(b.name); err != nil || strings.Contains(b.name, ":") {
 		return nil, errors.New("s3:// must be followed by the name of a bucket; name a server other than Amazon's with ?endpoint=URL")
@@ -48,7 +49,7 @@ func openBucket(u *url.URL, getenv func(string) string) (Store, error) {
 	if err != nil {
 		return nil, errors.New("an s3:// URL takes only endpoint and region, once each; for credentials, " + credentialsWayOut)
 	}
-	endpoint, err := parseEndpoint(cmp.Or(query.Get("endpoint"), getenv("AWS_ENDPOINT_URL_S3"), getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com"))
+	endpoint, err := parseEndpoint(cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com"))
 	if err != nil {
 		return nil, err
 	}
@@ -56,18 +57,14 @@ func openBucket(u *url.URL, getenv func(string) string) (Store, error) {
 		shown.RawQuery = "endpoint=" + endpoint.String()
 	}
 	b.url = shown.String()
-	keys := accessKeys(getenv)
-	if _, err := keys.Retrieve(); err != nil {
-		return nil, err
-	}
 	// The library replaces the host of an Amazon endpoint with that of the region, so the two must agree.
 	region := s3utils.GetRegionFromURL(*endpoint)
 	if asked := query.Get("region"); region != "" && asked != "" && asked != region {
 		return nil, fmt.Errorf("the S3 endpoint is in the region %s, but the URL asks for another; leave out its region", region)
 	}
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
-		Creds: credentials.New(keys), Secure: endpoint.Scheme == "https", Transport: transport(), MaxRetries: attempts,
-		Region: cmp.Or(region, query.Get("region"), getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION")),
+		Creds: credentials.New(keyChain{}), Secure: endpoint.Scheme == "https", Transport: transport(), MaxRetries: attempts,
+		Region: cmp.Or(region, query.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", b.url, err)
@@ -135,7 +132,7 @@ func (b *bucket) failure(action, name string, err error) error {
 	case minio.NoSuchBucket:
 		err = fmt.Errorf("the bucket %s does not exist; create it first", b.name)
 	case minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch:
-		err = fmt.Errorf("%w Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", err)
+		err = fmt.Errorf("%w Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile or role that is used without them", err)
 	}
 	return failure(b, action, name, err)
 }

@@ -31,6 +31,10 @@ var underTest string // the path of the binary
 // that it builds. It returns the status for TestMain to exit with.
 func Main(m *testing.M) int {
 	logging.Disable()
+	if err := hideCloudCredentials(); err != nil {
+		fmt.Fprintln(os.Stderr, "cannot set the environment:", err)
+		return 1
+	}
 	underTest = os.Getenv("SLUICE_BIN")
 	if underTest != "" {
 		return m.Run()

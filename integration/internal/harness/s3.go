@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -8,7 +9,9 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
@@ -84,4 +87,16 @@ func (s *S3) URLThrough(prefix string, before func(*http.Request)) string {
 // Env is what a process needs to use the server.
 func (s *S3) Env() []string {
 	return []string{"AWS_ACCESS_KEY_ID=" + S3AccessKey, "AWS_SECRET_ACCESS_KEY=" + S3SecretKey, "AWS_SESSION_TOKEN="}
+}
+
+// hideCloudCredentials keeps this process, and all that it starts, from the keys of whoever runs
+// the tests, and from asking the machine's metadata service for a role.
+func hideCloudCredentials() error {
+	var errs []error
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			errs = append(errs, os.Unsetenv(name))
+		}
+	}
+	return errors.Join(append(errs, os.Setenv("AWS_EC2_METADATA_DISABLED", "true"), os.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull))...)
 }
