@@ -15,6 +15,7 @@ var ErrLost = errors.New("files of the backup are missing or damaged")
 
 // Audit checks that the files of l.Cluster could be restored up to a cursor. It reads a
 // listing and a few headers or, if whole is set, every byte that such a restore would need.
+// It needs no identity.
 func (l Location) Audit(ctx context.Context, through crdt.Frontier, whole bool) error {
 	c, err := l.open(ctx)
 	if err != nil {
@@ -33,7 +34,7 @@ func (l Location) Audit(ctx context.Context, through crdt.Frontier, whole bool) 
 	if err != nil {
 		return err
 	}
-	bad, err := c.check(ctx, files)
+	bad, err := c.check(ctx, files, checksums)
 	if len(bad) > 0 {
 		return fmt.Errorf("%w in %s: %w", ErrLost, l.Store, bad[0])
 	}

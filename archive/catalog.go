@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/agekey"
 	"github.com/sluicedb/sluice/internal/blob"
 )
 
@@ -20,6 +21,8 @@ type Location struct {
 	Store    blob.Store
 	Cluster  string   // if it is set, other clusters' files are ignored
 	Progress Progress // may be nil
+	// Identities decrypt the files that are encrypted. Only Rebuild and Verify need them.
+	Identities agekey.Identities
 }
 
 // file is a line of a listing.
@@ -91,7 +94,7 @@ func (l Location) list(ctx context.Context) (files []file, err error) {
 }
 
 // fetch reads a file's header, and its body if whole is set. If the file itself
-// is to blame, the error is a fault.
+// is to blame, the error is a fault. With ErrNoIdentity, the file is sound and its header is returned.
 func (l Location) fetch(ctx context.Context, path string, whole bool) (h header, body []byte, err error) {
 	if err := ctx.Err(); err != nil {
 		return h, nil, err
@@ -101,9 +104,13 @@ func (l Location) fetch(ctx context.Context, path string, whole bool) (h header,
 		defer func() { _ = r.Close() }() // it was only read
 		var raw bytes.Buffer
 		h, err = readHeader(r, &raw)
-		if err == nil && h.Name != path {
+		switch {
+		case err != nil:
+		case h.Name != path:
 			err = damage(fmt.Sprintf("is damaged: it holds the file %q", h.Name))
-		} else if err == nil && whole {
+		case whole && len(h.EncryptedTo) > 0:
+			body, err = readEncryptedBody(r, &raw, h, l.Identities)
+		case whole:
 			body, err = readBody(r, &raw)
 		}
 	}
@@ -115,6 +122,8 @@ func (l Location) fetch(ctx context.Context, path string, whole bool) (h header,
 		return h, nil, fault{file: path, what: errMissing}
 	case errors.As(err, &what):
 		return h, nil, fault{file: path, what: what}
+	case errors.Is(err, ErrNoIdentity):
+		return h, nil, err
 	case errors.Is(err, ErrNewer):
 		return h, nil, fmt.Errorf("%s %w", path, err)
 	}

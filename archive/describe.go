@@ -34,6 +34,7 @@ func (c *catalog) describe() admin.Archive {
 			a.LogFiles, a.LogBytes = a.LogFiles+1, a.LogBytes+f.size
 		}
 	}
+	c.describeEncryption(&a)
 	var end crdt.Time
 	for i, s := range c.spans() {
 		if i > 0 && s.from > end+1 {
@@ -52,12 +53,33 @@ func (c *catalog) describe() admin.Archive {
 			a.Snapshots = append(a.Snapshots, admin.Snapshot{
 				ClusterID: ch.cluster, Tag: ch.header.Tag, Epoch: ch.epoch,
 				Time: ch.from.Wall(), Taken: ch.time.Wall(), Bytes: ch.size + totalSize(ch.parts), Missing: ch.header.Missing,
+				Recipients: ch.header.EncryptedTo,
 			})
 		} else if flush := c.describeFlush(ch); ch.time == ch.from && !slices.ContainsFunc(a.Flushes, flush.Same) {
 			a.Flushes = append(a.Flushes, flush)
 		}
 	}
 	return a
+}
+
+// describeEncryption needs one header of each snapshot and run, since a writer never changes its recipients.
+func (c *catalog) describeEncryption(a *admin.Archive) {
+	var headers []header
+	for _, b := range c.bases {
+		headers = append(headers, b.header)
+	}
+	for _, r := range c.runs {
+		headers = append(headers, r.first)
+	}
+	somePlain := false
+	for _, h := range headers {
+		a.Recipients = append(a.Recipients, h.EncryptedTo...)
+		somePlain = somePlain || len(h.EncryptedTo) == 0
+	}
+	slices.Sort(a.Recipients)
+	a.Recipients = slices.Compact(a.Recipients)
+	a.Encrypted = len(a.Recipients) > 0
+	a.PartlyPlain = a.Encrypted && somePlain
 }
 
 func (c *catalog) describeFlush(ch *chain) admin.ArchivedFlush {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/admin/words"
 )
@@ -58,7 +59,7 @@ func (r *Removal) Run(ctx context.Context) error {
 	}
 	for i, name := range names {
 		if err := r.location.Store.Delete(ctx, name); err != nil {
-			return fmt.Errorf("cannot remove %s: %w; run the command again to remove the rest", name, err)
+			return fmt.Errorf("cannot remove %s: %w", name, err)
 		}
 		r.location.report("removing files", int64(i+1), int64(len(names)), false)
 	}
@@ -88,6 +89,17 @@ func (l Location) PlanDelete(ctx context.Context, now time.Time) (*Removal, erro
 
 // PlanExpiry chooses the files that neither a moment from before on, nor any cluster's newest chain, needs.
 func (l Location) PlanExpiry(ctx context.Context, before, now time.Time) (*Removal, error) {
+	return l.planExpiry(ctx, "", before, now)
+}
+
+// PlanOwnExpiry is PlanExpiry for a backup that removes its old files by itself. Nobody is there to
+// confirm that, so it chooses only files that the source's cluster wrote under the source's tag.
+func PlanOwnExpiry(ctx context.Context, store blob.Store, source Source, before, now time.Time) (*Removal, error) {
+	return Location{Store: store, Cluster: source.ClusterID}.planExpiry(ctx, source.Tag, before, now)
+}
+
+// planExpiry chooses among the files of one tag, or of all if tag is empty.
+func (l Location) planExpiry(ctx context.Context, tag string, before, now time.Time) (*Removal, error) {
 	c, err := l.open(ctx)
 	if err != nil {
 		return nil, err
@@ -101,6 +113,11 @@ func (l Location) PlanExpiry(ctx context.Context, before, now time.Time) (*Remov
 	}
 	if err := e.keepUnfinished(ctx, timeOf(now.Add(-abandonedAfter))); err != nil {
 		return nil, err
+	}
+	if tag != "" {
+		if err := e.keepOtherTags(ctx, tag); err != nil {
+			return nil, err
+		}
 	}
 	// Log that is later than a cluster's bases may be waiting for a snapshot that is being written.
 	settled := map[string]crdt.Time{}
@@ -116,7 +133,8 @@ func (l Location) PlanExpiry(ctx context.Context, before, now time.Time) (*Remov
 	c.chains = slices.DeleteFunc(c.chains, func(ch *chain) bool { return !e.keep[ch.name] })
 	for _, lease := range c.leases {
 		extendsKept := slices.ContainsFunc(c.chains, func(ch *chain) bool { return ch.to == lease.Claim.Through })
-		if !lease.Held(now) && lease.Claim.Through < e.before && !extendsKept {
+		ours := tag == "" || lease.Source.Tag == tag
+		if ours && !lease.Held(now) && lease.Claim.Through < e.before && !extendsKept {
 			r.leases = append(r.leases, lease)
 		}
 	}
@@ -160,12 +178,36 @@ func (e *expiry) keepChains(ctx context.Context) error {
 	return nil
 }
 
+// keepOtherTags spares every file that is not known to be the tag's. All the files of a writer
+// have one tag, so the first sound header speaks for them.
+func (e *expiry) keepOtherTags(ctx context.Context, tag string) error {
+	tags := map[uint64]string{} // by writer
+	for _, f := range e.files {
+		if _, known := tags[f.writer]; known {
+			continue
+		}
+		h, sound, err := e.header(ctx, f)
+		if err != nil {
+			return err
+		}
+		if sound {
+			tags[f.writer] = h.Tag
+		}
+	}
+	for _, f := range e.files {
+		if tags[f.writer] != tag {
+			e.keep[f.name] = true
+		}
+	}
+	return nil
+}
+
 // checkKept refuses to trade a snapshot that may be sound for one that is not.
 func (e *expiry) checkKept(ctx context.Context, r *Removal) error {
 	if !slices.ContainsFunc(e.bases, func(b *base) bool { return !e.keep[b.name] }) || r.Files == 0 {
 		return nil
 	}
-	bad, err := e.check(ctx, e.heirs)
+	bad, err := e.check(ctx, e.heirs, checksums)
 	if len(bad) > 0 {
 		return fmt.Errorf("nothing was removed, because a file that would be kept is bad: %w. Replace it from a copy, or move it away", bad[0])
 	}

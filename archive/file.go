@@ -27,7 +27,7 @@ import (
 //	magic, version, length of the header, header as JSON, checksum, zstd body, checksum
 //
 // where each checksum covers all that comes before it. The first lets a reader
-// trust the header without fetching the body.
+// trust the header without fetching the body. For an encrypted body, see encrypt.go.
 const (
 	magic        = "SLUICEBK"
 	version      = 2 // the newest; a file has the level that its cluster had when it was written
@@ -63,12 +63,16 @@ type Source struct {
 	Run       string `json:"run"`
 	// Level returns the cluster's level, which can rise under a running backup. Nil means 1.
 	Level func() byte `json:"-"`
+	// Recipients are the age public keys to encrypt the data to. With none, it is stored plain.
+	Recipients []string `json:"-"`
 }
 
 // header describes a file. Its name, which is repeated here, tells the rest.
 type header struct {
 	Name string `json:"name"`
 	Source
+	// EncryptedTo names the recipients whose identities can read the body. It is empty if the body is plain.
+	EncryptedTo []string `json:"encrypted_to,omitempty"`
 	// Vector is what a snapshot holds, or what a reader has after a log file.
 	Vector crdt.Vector `json:"vector,omitempty"`
 	// Missing names the members whose latest writes a snapshot, a log file or a flush may lack.
@@ -96,15 +100,21 @@ var (
 	})
 )
 
+// encodeFile returns a file whose body is plain.
 func encodeFile(h header, body []byte) []byte {
-	text, _ := json.Marshal(h) // it holds only strings and numbers
-	file := append(make([]byte, 0, len(text)+len(body)/2+64), magic...)
 	level := byte(1)
 	if h.Level != nil {
 		level = h.Level()
 	}
-	file = binary.BigEndian.AppendUint32(append(file, level), uint32(len(text)))
-	return appendChecksum(compressor().EncodeAll(body, appendChecksum(append(file, text...))))
+	return appendChecksum(compressor().EncodeAll(body, encodeHeader(h, level, len(body)/2)))
+}
+
+// encodeHeader returns all that comes before a file's body, with room for that many more bytes.
+func encodeHeader(h header, fileVersion byte, room int) []byte {
+	text, _ := json.Marshal(h) // it holds only strings and numbers
+	file := append(make([]byte, 0, len(text)+room+64), magic...)
+	file = binary.BigEndian.AppendUint32(append(file, fileVersion), uint32(len(text)))
+	return appendChecksum(append(file, text...))
 }
 
 func appendChecksum(b []byte) []byte { return binary.BigEndian.AppendUint64(b, xxh3.Hash(b)) }
@@ -152,6 +162,15 @@ func readMore(r io.Reader, raw *bytes.Buffer, n int) error {
 
 // readBody goes on from readHeader.
 func readBody(r io.Reader, raw *bytes.Buffer) ([]byte, error) {
+	stored, err := readStored(r, raw)
+	if err != nil {
+		return nil, err
+	}
+	return decompress(stored)
+}
+
+// readStored goes on from readHeader, and returns the body as the file holds it, if the checksum is right.
+func readStored(r io.Reader, raw *bytes.Buffer) ([]byte, error) {
 	start := raw.Len()
 	if _, err := raw.ReadFrom(io.LimitReader(r, 2*maxBody)); err != nil {
 		return nil, err
@@ -162,7 +181,11 @@ func readBody(r io.Reader, raw *bytes.Buffer) ([]byte, error) {
 	if !endsInChecksum(raw.Bytes()) {
 		return nil, errChecksum
 	}
-	body, err := decompressor().DecodeAll(raw.Bytes()[start:raw.Len()-checksumSize], nil)
+	return raw.Bytes()[start : raw.Len()-checksumSize], nil
+}
+
+func decompress(compressed []byte) ([]byte, error) {
+	body, err := decompressor().DecodeAll(compressed, nil)
 	if err != nil {
 		return nil, errContent
 	}

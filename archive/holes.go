@@ -8,7 +8,8 @@ import (
 )
 
 // findHoles names the log files that must have been there. An expiry also leaves
-// runs that lack their start, but it removes the bases before them first.
+// runs that lack their start, but it removes the bases before them first. A backup that expires
+// its own files leaves the bases of other tags, so only a base of the same tag shows a loss.
 func (c *catalog) findHoles() {
 	for i, r := range c.runs {
 		head, until := r.files[0], r.tail().end()
@@ -24,17 +25,17 @@ func (c *catalog) findHoles() {
 		}
 	}
 	for _, b := range c.bases {
-		if previous, ok := parseName(b.header.Previous); ok && c.fallsShort(previous) {
+		if previous, ok := parseName(b.header.Previous); ok && c.fallsShort(b.header.Tag, previous) {
 			c.blameAbsent(previous, previous.end())
 		}
 	}
 }
 
-// fallsShort reports whether an epoch has chains, but lacks the file that ended it.
-func (c *catalog) fallsShort(last name) bool {
+// fallsShort reports whether an epoch has chains of a tag, but lacks the file that ended it.
+func (c *catalog) fallsShort(tag string, last name) bool {
 	var end crdt.Time
 	for _, ch := range c.chains {
-		if ch.cluster == last.cluster && ch.epoch == last.epoch {
+		if ch.cluster == last.cluster && ch.epoch == last.epoch && ch.header.Tag == tag {
 			end = max(end, ch.to, ch.time)
 		}
 	}
@@ -49,13 +50,13 @@ func (c *catalog) hasBase(n name) bool {
 	return slices.ContainsFunc(c.bases, func(b *base) bool { return b.name == n })
 }
 
-// approaches reports whether any chain reaches r, and whether an older one stops short of it.
+// approaches reports whether any chain reaches r, and whether an older one of its tag stops short of it.
 func (c *catalog) approaches(r *run) (reached, cutOff bool) {
 	for _, ch := range c.chains {
 		if ch.reaches(r) {
 			return true, cutOff
 		}
-		cutOff = cutOff || ch.cluster == r.tail().cluster && ch.from <= r.files[0].end()
+		cutOff = cutOff || ch.cluster == r.tail().cluster && ch.header.Tag == r.first.Tag && ch.from <= r.files[0].end()
 	}
 	return false, cutOff
 }

@@ -61,6 +61,8 @@ func (p *Point) rebuild(ctx context.Context, store *storage.Store) error {
 		for f, err := range p.catalog.fetchAll(ctx, files) {
 			if err == nil {
 				err = use(f)
+			} else if errors.Is(err, ErrNoIdentity) && f.addsNothingTo(db) {
+				err = nil
 			}
 			if errors.Is(err, codec.ErrMalformed) {
 				err = fault{file: f.String(), what: errContent}
@@ -93,6 +95,12 @@ func (p *Point) rebuild(ctx context.Context, store *storage.Store) error {
 		return err
 	}
 	return read(log, func(f content) error { return p.replay(db, f) })
+}
+
+// addsNothingTo reports whether f is a log file whose frames db has already. The end of an earlier backup
+// to the same destination is often such a file, and must not make a later backup need the earlier one's key.
+func (f content) addsNothingTo(db *storage.DB) bool {
+	return f.kind == logFile && db.Frontier().Vector.Covers(f.header.Vector)
 }
 
 // log returns the files to read. A slow member's frames can lie in later files than

@@ -76,9 +76,9 @@ func checkParts(ctx context.Context, store blob.Store, manifest name, parts int)
 }
 
 func put(ctx context.Context, store blob.Store, h header, body []byte) (size int64, err error) {
-	if _, ok := parseName(h.Name); !ok {
-		return 0, fmt.Errorf("the cluster id %q cannot be part of a file's name", h.ClusterID)
+	file, err := encodeData(h, body)
+	if err != nil {
+		return 0, err
 	}
-	file := encodeFile(h, body)
 	return int64(len(file)), store.Put(ctx, h.Name, file)
 }

@@ -10,14 +10,29 @@ import (
 	"github.com/sluicedb/sluice/node/admin"
 )
 
+// scrutiny is how much a check asks of an encrypted file.
+type scrutiny int
+
+const (
+	contents  scrutiny = iota // it must decrypt, so its identity is needed
+	checksums                 // without its identity, its checksums and its place in the log must be right
+)
+
 // Verify is Describe after reading every byte, so its BadFiles are complete. It
 // fails if there are none and yet nothing can be restored.
-func (l Location) Verify(ctx context.Context) (admin.Archive, error) {
+func (l Location) Verify(ctx context.Context) (admin.Archive, error) { return l.verify(ctx, contents) }
+
+// VerifyChecksums is Verify for someone who lacks the identities of the encrypted files.
+func (l Location) VerifyChecksums(ctx context.Context) (admin.Archive, error) {
+	return l.verify(ctx, checksums)
+}
+
+func (l Location) verify(ctx context.Context, depth scrutiny) (admin.Archive, error) {
 	c, err := l.open(ctx)
 	if err != nil {
 		return admin.Archive{}, err
 	}
-	bad, err := c.check(ctx, c.files)
+	bad, err := c.check(ctx, c.files, depth)
 	if err != nil {
 		return admin.Archive{}, err
 	}
@@ -31,13 +46,16 @@ func (l Location) Verify(ctx context.Context) (admin.Archive, error) {
 }
 
 // check reads files whole, and returns what is wrong with them.
-func (c *catalog) check(ctx context.Context, files []file) (faults []fault, err error) {
+func (c *catalog) check(ctx context.Context, files []file, depth scrutiny) (faults []fault, err error) {
 	var last content
 	done, total := int64(0), totalSize(files)
 	for f, err := range c.fetchAll(ctx, files) {
 		if err == nil {
 			err = f.check(last)
 			last, last.body = f, nil
+		} else if errors.Is(err, ErrNoIdentity) && depth == checksums {
+			err = f.checkJoin(last)
+			last = f
 		}
 		if bad := (fault{}); errors.As(err, &bad) {
 			faults = append(faults, bad)
@@ -64,10 +82,15 @@ func (f content) check(before content) error {
 		vector.Advance(frame.Last())
 		return nil
 	})
-	switch {
-	case err != nil || f.kind == logFile && !slices.Equal(vector, f.header.Vector):
+	if err != nil || f.kind == logFile && !slices.Equal(vector, f.header.Vector) {
 		return fault{file: f.String(), what: errContent}
-	case f.kind == logFile && follows(before.name, f.name) && !slices.Equal(before.header.Vector, f.header.From):
+	}
+	return f.checkJoin(before)
+}
+
+// checkJoin sees that a log file starts where the one before it ends. It needs only the headers.
+func (f content) checkJoin(before content) error {
+	if f.kind == logFile && follows(before.name, f.name) && !slices.Equal(before.header.Vector, f.header.From) {
 		return fault{file: f.String(), what: errUnrelated}
 	}
 	return nil

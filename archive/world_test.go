@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/agekey"
 	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/replication"
@@ -83,13 +84,14 @@ var journalKey = crdt.KeyID{Space: crdt.NewSpace(0, crdt.TLog), Name: []byte("k"
 
 // world is a cluster's history, in which each write adds its own time to one log.
 type world struct {
-	t       *testing.T
-	random  *rand.Rand
-	shelf   *shelf
-	source  Source
-	now     crdt.Time
-	epochs  [][]crdt.Frame
-	flushes []crdt.Time // that ended each epoch
+	t          *testing.T
+	random     *rand.Rand
+	shelf      *shelf
+	source     Source
+	identities agekey.Identities // of whoever reads the shelf
+	now        crdt.Time
+	epochs     [][]crdt.Frame
+	flushes    []crdt.Time // that ended each epoch
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
@@ -106,7 +108,7 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) location() Location { return Location{Store: w.shelf} }
+func (w *world) location() Location { return Location{Store: w.shelf, Identities: w.identities} }
 
 func (w *world) tick() crdt.Time { w.now += 2; return w.now }
 

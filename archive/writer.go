@@ -26,7 +26,7 @@ type Writer struct {
 	spare   []byte
 	missing []string
 	last    name // of the last file closed; zero before the first
-	queue   []closedFile
+	queue   []*closedFile
 	broken  error // the events had a hole, so nothing after it may be stored
 
 	published     crdt.Frontier
@@ -38,6 +38,18 @@ type closedFile struct {
 	header
 	name name
 	body []byte
+	// encoded is kept from the first try, since no two encryptions of a body are alike. Only Publish uses it.
+	encoded []byte
+}
+
+func (f *closedFile) put(ctx context.Context, store blob.Store) (err error) {
+	if f.encoded == nil {
+		f.encoded, err = encodeData(f.header, f.body)
+	}
+	if err != nil {
+		return err
+	}
+	return store.Put(ctx, f.Name, f.encoded)
 }
 
 // NewWriter returns a Writer for the events that follow from. After a Gap, make a new one.
@@ -101,7 +113,7 @@ func (w *Writer) addFlush(e replication.FeedEvent) {
 	previous := w.last
 	w.last = w.next.sibling(flushFile, 0)
 	h := header{Name: w.last.String(), Source: w.source, Missing: w.missing, Previous: previous.String()}
-	w.queue = append(w.queue, closedFile{header: h, name: w.last})
+	w.queue = append(w.queue, &closedFile{header: h, name: w.last})
 	w.from, w.vector, w.missing = nil, nil, nil
 }
 
@@ -110,7 +122,7 @@ func (w *Writer) closeFile() {
 	if w.last != (name{}) {
 		h.Previous = w.last.String()
 	}
-	w.queue = append(w.queue, closedFile{h, w.next, w.body})
+	w.queue = append(w.queue, &closedFile{header: h, name: w.next, body: w.body})
 	w.last, w.from, w.body, w.spare = w.next, h.Vector, w.spare, nil
 	w.next.seq++
 }
@@ -160,7 +172,7 @@ func (w *Writer) drain(ctx context.Context) error {
 	for range len(w.queue) {
 		f := w.queue[0]
 		w.mu.Unlock()
-		_, err := put(ctx, w.store, f.header, f.body)
+		err := f.put(ctx, w.store)
 		w.mu.Lock()
 		if err != nil {
 			return err

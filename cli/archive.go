@@ -21,7 +21,8 @@ import (
 func (p Process) archiveCommands() []*cli.Command {
 	return []*cli.Command{
 		p.onArchive("describe", "show which moments a backup can restore", p.describeArchive),
-		p.onArchive("verify", "read every byte of a backup, and name its bad files", p.verifyArchive),
+		p.onArchive("verify", "read every byte of a backup, and name its bad files", p.verifyArchive, identityFlag(),
+			&cli.BoolFlag{Name: "checksums-only", Usage: "check encrypted files without their identity, by their checksums", DisableDefaultText: true}),
 		p.onArchive("expire", "remove the files that only earlier moments need", p.expireArchive,
 			&cli.StringFlag{Name: "before", Usage: "keep every moment from this `TIME` on, and always the newest"}, yesFlag(false)),
 		p.onArchive("delete", "remove all the files of a backup", p.deleteArchive, yesFlag(false)),
@@ -54,7 +55,7 @@ func locationFlags(name string) []cli.Flag {
 	}
 }
 
-func (p Process) location(c *cli.Context, flag string, bar *progress) (archive.Location, error) {
+func (Process) location(c *cli.Context, flag string, bar *progress) (archive.Location, error) {
 	if c.String(flag) == "" {
 		return archive.Location{}, usagef(c, "--%s is needed: the backup's URL, such as file:///var/backups/sluice", flag)
 	}
@@ -65,7 +66,8 @@ func (p Process) location(c *cli.Context, flag string, bar *progress) (archive.L
 	if err != nil {
 		return archive.Location{}, usagef(c, "--%s: %v", flag, err)
 	}
-	return archive.Location{Store: store, Cluster: c.String("cluster"), Progress: bar.show}, nil
+	keys, err := identities(c)
+	return archive.Location{Store: store, Cluster: c.String("cluster"), Progress: bar.show, Identities: keys}, err
 }
 
 func timeFlag(c *cli.Context, flag string) (time.Time, error) {
@@ -90,8 +92,15 @@ func (Process) describeArchive(c *cli.Context, location archive.Location, bar *p
 }
 
 func (Process) verifyArchive(c *cli.Context, location archive.Location, bar *progress) error {
-	a, err := location.Verify(c.Context)
+	verify := location.Verify
+	if c.Bool("checksums-only") {
+		verify = location.VerifyChecksums
+	}
+	a, err := verify(c.Context)
 	bar.clear()
+	if errors.Is(err, archive.ErrNoIdentity) {
+		return fmt.Errorf("%w, or --checksums-only to check what can be checked without it", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -100,6 +109,9 @@ func (Process) verifyArchive(c *cli.Context, location archive.Location, bar *pro
 		printBadFiles(w, a)
 		if len(a.BadFiles) == 0 {
 			printf(w, "Read %s, %s, and found no fault. %s\n", words.Count(a.Files, "file"), words.Size(a.Bytes), restorableRange(a.RestorableFrom, a.RestorableTo))
+		}
+		if a.Encrypted && c.Bool("checksums-only") {
+			printf(w, "Encrypted files were checked by their checksums, which does not show that an identity opens them.\n")
 		}
 	})
 	if err == nil && len(a.BadFiles) > 0 {
@@ -162,7 +174,7 @@ func (p Process) removeFiles(c *cli.Context, location archive.Location, r *archi
 	err := r.Run(c.Context)
 	bar.clear()
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; run the command again to remove the rest", err)
 	}
 	return show(c, r.Removal, func(w io.Writer, _ admin.Removal) { printf(w, "Removed %s.\n%s\n", what, left) })
 }

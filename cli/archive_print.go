@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ func printArchive(w io.Writer, a admin.Archive) {
 		printf(w, "It has writes up to %s, but may lack those made on %s. Restore to them with --partial, or with no --time.\n",
 			at(*a.PartialTo), cmp.Or(strings.Join(a.Missing, ", "), "some members"))
 	}
+	printEncryption(w, a)
 	var ranges, snapshots [][]string
 	for _, r := range a.Ranges {
 		ranges = append(ranges, []string{r.ClusterID, at(r.From), at(r.To)})
@@ -65,6 +67,22 @@ func printArchive(w io.Writer, a admin.Archive) {
 		}
 	}
 	printBadFiles(w, a)
+}
+
+// printEncryption goes through the snapshots only if they differ in their recipients.
+func printEncryption(w io.Writer, a admin.Archive) {
+	if !a.Encrypted {
+		return
+	}
+	printf(w, "%s encrypted to %s, and need --identity to be restored.\n",
+		either(a.PartlyPlain, "Some of its files are NOT encrypted. The others are", "Its files are"), strings.Join(a.Recipients, ", "))
+	differs := func(s admin.Snapshot) bool { return len(s.Recipients) != len(a.Recipients) }
+	if !slices.ContainsFunc(a.Snapshots, differs) {
+		return
+	}
+	for _, s := range a.Snapshots {
+		printf(w, "  the snapshot of %s: %s\n", s.Taken.Format(time.RFC3339), cmp.Or(strings.Join(s.Recipients, ", "), "not encrypted"))
+	}
 }
 
 func printUnfinished(w io.Writer, a admin.Archive) {

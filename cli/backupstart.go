@@ -14,15 +14,17 @@ import (
 func (p Process) backupStartCommand() *cli.Command {
 	var request admin.StartBackup
 	var wait bool
+	var keep time.Duration
 	every := 24 * time.Hour
 	settings := []setting{
 		{"dest", "d", text(&request.Dest), "`URL` to write to: file:///PATH under the node's --backup-root, or s3://BUCKET/PREFIX[?endpoint=URL&region=NAME]"},
 		{"continuous", "", onOff(&request.Continuous), "go on storing every write, so that any moment can be restored"},
 		{"snapshot-interval", "", duration(&every), "`TIME` between the snapshots of a continuous backup"},
+		{"keep", "", retention(&keep), "remove a continuous backup's old files, but keep every moment of the last `TIME`, such as 30d (default: remove none)"},
 		{"max-retained", "", size(&request.MaxRetainedBytes), "`SIZE` of log that a member may keep for the backup before that is ended (default: 4GiB, or 256MiB if a member has no disk)"},
 		{"wait", "w", onOff(&wait), "then do as sluice backup wait does"},
 	}
-	flags := []cli.Flag{partialBackupFlag()}
+	flags := append(recipientFlags(), partialBackupFlag())
 	for _, s := range settings {
 		flags = append(flags, s.flag("", false))
 	}
@@ -41,19 +43,29 @@ func (p Process) backupStartCommand() *cli.Command {
 			return usagef(c, "--max-retained must be above zero; every stream has a cap")
 		case request.Continuous:
 			request.SnapshotIntervalSeconds = every.Seconds()
+			request.KeepSeconds = keep.Seconds()
+		case c.IsSet("keep"):
+			return usagef(c, "--keep needs --continuous; to remove old one-shot backups, run `sluice backup expire`")
 		case c.IsSet("snapshot-interval"):
 			return usagef(c, "--snapshot-interval needs --continuous; without it there is one snapshot")
 		}
-		request.Tag = c.String("tag")
+		keys, err := recipients(c)
+		if err != nil {
+			return err
+		}
+		request.Tag, request.Recipients = c.String("tag"), keys
 		return p.startBackup(c, member, request, wait)
 	}
 	return p.onBackup("start", "back up the cluster, once or continuously",
 		"The node named by --url tests the destination, and then does the work. A folder is on that node's machine,\n"+
-			"and S3 is reached with that node's AWS_* variables. A tag that has ended and a used destination can be used again.",
+			"and S3 is reached with that node's keys or role. A tag that has ended and a used destination can be used again.",
 		run, flags...)
 }
 
 func (p Process) startBackup(c *cli.Context, member *client, request admin.StartBackup, wait bool) error {
+	if err := checkUnderstood(c, member, request); err != nil {
+		return err
+	}
 	b, err := operate[admin.Backup](c.Context, member, "BACKUP", "START", request)
 	if refusal := new(admin.Error); errors.As(err, &refusal) && refusal.Code == admin.Unconfirmed {
 		refusal.Message += "; `sluice backup status` shows whether it started"
@@ -83,4 +95,17 @@ func (p Process) startBackup(c *cli.Context, member *client, request admin.Start
 		}
 	}
 	return checkWhole(c, down)
+}
+
+// checkUnderstood keeps a request from a node of release 0.1, which reports no level. It would
+// pass over the fields that it does not know, and store in the open what was to be encrypted.
+func checkUnderstood(c *cli.Context, member *client, request admin.StartBackup) error {
+	if len(request.Recipients) == 0 && request.KeepSeconds == 0 {
+		return nil
+	}
+	status, err := member.status(c.Context)
+	if err == nil && status.Level == 0 {
+		return errors.New("encryption and --keep need cluster level 2, and the node runs a release from before that, so no backup was started; upgrade every member first")
+	}
+	return err
 }

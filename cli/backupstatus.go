@@ -3,10 +3,12 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluicedb/sluice/internal/agekey"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/admin/words"
 )
@@ -34,6 +36,12 @@ func printBackup(w io.Writer, b admin.Backup) {
 	printf(w, "Backup %q is %s%s.\n", b.Tag, b.State, either(b.Draining, ", and completes once it has stored what is pending", ""))
 	line("destination", "%s%s", b.Dest, either(b.Node == "", "", ", written by "+b.Node))
 	line("kind", "%s", either(b.Continuous, fmt.Sprintf("continuous, with a snapshot every %v", words.Span(b.SnapshotIntervalSeconds)), "one-shot"))
+	if b.KeepSeconds > 0 {
+		line("keeps", "every moment of the last %s", words.Span(b.KeepSeconds))
+	}
+	if len(b.Recipients) > 0 {
+		line("encrypted", "to %s", strings.Join(agekey.Names(b.Recipients), ", "))
+	}
 	line("started", "%s", b.Started.Format(time.RFC3339))
 	if b.Ended != nil {
 		line("ended", "%s", b.Ended.Format(time.RFC3339))
@@ -54,6 +62,9 @@ func printBackup(w io.Writer, b admin.Backup) {
 	if b.LastError != "" {
 		line("problem", "%s", b.LastError)
 	}
+	if b.ExpiryError != "" {
+		line("problem", "old files are not being removed: %s", b.ExpiryError)
+	}
 }
 
 func printBackups(w io.Writer, all admin.Backups) {
@@ -69,6 +80,9 @@ func printBackups(w io.Writer, all admin.Backups) {
 	for _, b := range all.Backups {
 		if b.LastError != "" {
 			printf(w, "\n%s: %s\n", b.Tag, b.LastError)
+		}
+		if b.ExpiryError != "" {
+			printf(w, "\n%s: old files are not being removed: %s\n", b.Tag, b.ExpiryError)
 		}
 	}
 }

@@ -21,7 +21,8 @@ func localPath(target *string) value {
 func expandPathFlags(c *cli.Context) error {
 	for _, name := range flagNames(c.Command.Flags) {
 		isPath := name == "dir" || strings.HasSuffix(name, "-dir") || strings.HasSuffix(name, "-file")
-		if !isPath || !c.IsSet(name) {
+		repeats := len(c.StringSlice(name)) > 0 // pathsFlag reads those
+		if !isPath || repeats || !c.IsSet(name) {
 			continue
 		}
 		path, err := expandHome(c.String(name))
@@ -33,6 +34,21 @@ func expandPathFlags(c *cli.Context) error {
 		}
 	}
 	return nil
+}
+
+// pathsFlag returns the files that a repeated flag names.
+func pathsFlag(c *cli.Context, name string) (paths []string, err error) {
+	for _, given := range c.StringSlice(name) {
+		if given == "" {
+			return nil, usagef(c, "--%s is empty; give the name of a file", name)
+		}
+		path, err := expandHome(given)
+		if err != nil {
+			return nil, usagef(c, "--%s is %q, but %v", name, given, err)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
 }
 
 // expandHome reads a leading ~ or ~name as a shell does.

@@ -28,6 +28,7 @@ func (p Process) restoreCommand() *cli.Command {
 			"The cluster must be empty, unless --flush or --match is given. If a restore is interrupted, run it again.",
 		flags: append(locationFlags("from"),
 			&cli.StringFlag{Name: "time", Usage: "RFC 3339 `TIME` to restore to", DefaultText: "all that the backup holds"},
+			identityFlag(),
 			toggle("flush", "delete all the cluster's data first; needs --allow-flush on every member"),
 			&cli.StringFlag{Name: "match", Usage: "make the keys that match `PATTERN` the backup's, and leave the others"},
 			toggle("dry-run", "check the backup and the cluster, and change nothing"),
@@ -137,6 +138,7 @@ func (r *restoration) readFlags(c *cli.Context, location archive.Location) (at *
 		}
 		at, flags = &t, append(flags, "--time", archive.FormatTime(t))
 	}
+	// These flags tell a repeat from another restore. --identity is not among them, since the key may lie elsewhere next time.
 	r.Request.Command = strings.Join(flags, " ")
 	return at, nil
 }
@@ -167,7 +169,7 @@ func (r *restoration) describe(w io.Writer, result admin.Restored) {
 }
 
 func (p Process) abandonRestore(c *cli.Context, member *client) error {
-	for _, flag := range []string{"from", "cluster", "time", "flush", "match", "dry-run", "partial"} {
+	for _, flag := range []string{"from", "cluster", "identity", "time", "flush", "match", "dry-run", "partial"} {
 		if c.IsSet(flag) {
 			return usagef(c, "--abandon restores nothing, so it does not go with --%s", flag)
 		}

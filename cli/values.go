@@ -118,3 +118,22 @@ func parseDuration(s string) (time.Duration, error) {
 	}
 	return d, nil
 }
+
+// retention is a span of time after which files are removed. It takes days, and it refuses
+// a bare number, since someone who means 30 days must not get 30 seconds.
+func retention(target *time.Duration) value {
+	parse := func(s string) (time.Duration, error) {
+		const day, longest = 24 * time.Hour, 36500
+		d, err := time.ParseDuration(s)
+		if number, inDays := strings.CutSuffix(s, "d"); inDays {
+			var days uint64
+			days, err = strconv.ParseUint(number, 10, 16)
+			d = time.Duration(days) * day
+		}
+		if err != nil || d < time.Second || d > longest*day {
+			return 0, errors.New("must be a time with its unit, such as 30d or 12h, from a second to 100 years")
+		}
+		return d, nil
+	}
+	return field[time.Duration]{target, parse, func(d time.Duration) string { return either(d == 0, "", d.String()) }}
+}

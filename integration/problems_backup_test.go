@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +55,16 @@ func init() {
 			a := r.Cluster[0]
 			r.do(a, "pause")
 			return sighting{on: a, tag: "default", mend: func(p admin.Problem) { follow(t, a, p, "resume") }}
+		}},
+		problemRow{code: "backup_not_expiring", cause: func(t *testing.T) sighting {
+			r := watchedBackup(t, 1, "--keep", "1s")
+			newer := r.folder() + "/newer.sluice"
+			harness.WriteFile(t, newer, "SLUICEBK\x7f and so on")
+			return sighting{on: r.Cluster[0], tag: "default", says: []string{"cannot remove its old files", "newer.sluice"}, mend: func(admin.Problem) {
+				if err := os.Remove(newer); err != nil {
+					t.Error(err)
+				}
+			}}
 		}},
 		problemRow{code: "stream_abandoned", cause: func(t *testing.T) sighting {
 			a := withRetainedLog(t)

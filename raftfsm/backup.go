@@ -10,6 +10,10 @@ type BackupJob struct {
 	Continuous bool   `json:"continuous,omitempty"`
 	// SnapshotEveryMs is the time between the snapshots of a continuous backup.
 	SnapshotEveryMs int64 `json:"snapshot_every_ms,omitempty"`
+	// Recipients are the age public keys that the files are encrypted to. With none, they are plain.
+	Recipients []string `json:"recipients,omitempty" level:"2"`
+	// KeepMs is how far back a continuous backup stays restorable as it removes its old files. With 0 it removes none.
+	KeepMs int64 `json:"keep_ms,omitempty" level:"2"`
 	// Draining asks a continuous backup to store what has been written, and complete.
 	Draining bool `json:"draining,omitempty"`
 

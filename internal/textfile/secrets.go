@@ -6,13 +6,8 @@ import (
 	"regexp"
 )
 
-var (
-	lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
-	// Generated passwords can begin with a semicolon or two slashes, so those need a space after them.
-	comment = regexp.MustCompile(`^(#|(;+|//+)(\s|$))`)
-	// A comment of one word may be a password that was chosen to begin with #.
-	commentedWord = regexp.MustCompile(`^#+[^#\s]\S*$`)
-)
+// A comment of one word may be a password that was chosen to begin with #.
+var commentedWord = regexp.MustCompile(`^#+[^#\s]\S*$`)
 
 // Secrets is what a file of passwords or of cluster secrets holds.
 type Secrets struct {
@@ -26,21 +21,19 @@ type Secrets struct {
 // It skips comments and blank lines, and the spaces around a line, which nobody can see.
 // Neither an error nor a warning holds any of the content.
 func ReadSecrets(path string, minLength int) (Secrets, error) {
-	text, err := Read(path)
+	lines, err := ReadLines(path)
 	if err != nil {
 		return Secrets{}, err
 	}
 	var secrets Secrets
-	for i, raw := range lineEnd.Split(string(text), -1) {
-		// Joining two files for a rotation leaves the second one's byte order mark in the middle.
-		line := bytes.TrimSpace(bytes.TrimPrefix([]byte(raw), []byte("\uFEFF")))
-		where := fmt.Sprintf("line %d of %s", i+1, path)
+	for _, l := range lines {
+		line, where := []byte(l.Text), l.Where
 		switch {
 		case bytes.ContainsAny(line, "\x00"):
 			return Secrets{}, fmt.Errorf("%s is not text; save the file as UTF-8, or make a new one with `openssl rand -hex 32`", where)
 		case commentedWord.Match(line):
 			secrets.Warning = where + " begins with #, so it is a comment and opens nothing; if it is meant as a password or secret, choose one that does not"
-		case len(line) == 0 || comment.Match(line):
+		case l.IsComment():
 		case bytes.HasPrefix(line, []byte("-----BEGIN")):
 			return Secrets{}, fmt.Errorf("%s begins a PEM block, of which each line would count as a password or secret; make the file with `openssl rand -hex 32`", where)
 		case len(line) < minLength:

@@ -13,6 +13,10 @@ type Archive struct {
 	PartialTo *time.Time `json:"partial_to,omitempty"`
 	Missing   []string   `json:"missing_members,omitempty"`
 
+	Encrypted   bool     `json:"encrypted"`              // some or all of the files are
+	PartlyPlain bool     `json:"partly_plain,omitempty"` // some are, and others are not
+	Recipients  []string `json:"recipients,omitempty"`   // of any of the files
+
 	Ranges    []Range         `json:"ranges"` // both ends can be restored
 	Gaps      []Range         `json:"gaps"`   // nothing between the ends can
 	Snapshots []Snapshot      `json:"snapshots"`
@@ -35,13 +39,14 @@ type Range struct {
 
 // Snapshot is one whole copy of a cluster's data.
 type Snapshot struct {
-	ClusterID string    `json:"cluster_id"`
-	Tag       string    `json:"tag"`
-	Epoch     uint64    `json:"epoch"`
-	Time      time.Time `json:"time"` // of the last write in it
-	Taken     time.Time `json:"taken"`
-	Bytes     int64     `json:"bytes"`
-	Missing   []string  `json:"missing_members,omitempty"` // who did not answer when it was taken
+	ClusterID  string    `json:"cluster_id"`
+	Tag        string    `json:"tag"`
+	Epoch      uint64    `json:"epoch"`
+	Time       time.Time `json:"time"` // of the last write in it
+	Taken      time.Time `json:"taken"`
+	Bytes      int64     `json:"bytes"`
+	Missing    []string  `json:"missing_members,omitempty"` // who did not answer when it was taken
+	Recipients []string  `json:"recipients,omitempty"`      // whose identities can read it; empty if it is plain
 }
 
 // ArchivedFlush is a flush that a backup recorded.

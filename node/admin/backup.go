@@ -9,6 +9,10 @@ type StartBackup struct {
 	Continuous              bool    `json:"continuous,omitempty"`
 	SnapshotIntervalSeconds float64 `json:"snapshot_interval_seconds,omitempty"`
 	MaxRetainedBytes        int64   `json:"max_retained_bytes,omitempty"`
+	// Recipients are the age public keys to encrypt the backup to.
+	Recipients []string `json:"recipients,omitempty"`
+	// KeepSeconds makes a continuous backup remove the files that only moments older than this need.
+	KeepSeconds float64 `json:"keep_seconds,omitempty"`
 }
 
 // BackupTag is the request of the other operations on one backup.
@@ -37,6 +41,10 @@ type Backup struct {
 	LastSnapshot            *time.Time `json:"last_snapshot,omitempty"`
 	// Missing names the members whose latest writes the files may lack.
 	Missing []string `json:"missing_members,omitempty"`
+
+	Recipients  []string `json:"recipients,omitempty"`   // empty if the files are plain
+	KeepSeconds float64  `json:"keep_seconds,omitempty"` // 0 if it removes no files
+	ExpiryError string   `json:"expiry_error,omitempty"` // why its last try to remove old files failed
 
 	Snapshotting  bool  `json:"snapshotting"`
 	SnapshotBytes int64 `json:"snapshot_bytes"` // of keys, read for the snapshot under way

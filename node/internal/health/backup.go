@@ -14,6 +14,7 @@ var (
 	backupStalled     = critical("backup_stalled")
 	backupBehind      = warning("backup_behind")
 	backupPaused      = warning("backup_paused")
+	backupNotExpiring = warning("backup_not_expiring")
 	restoreUnfinished = critical("restore_unfinished")
 )
 
@@ -120,6 +121,11 @@ func (b Backup) problem() (admin.Problem, bool) {
 		d.next = "check that its destination takes files as fast as the cluster takes writes"
 		d.commands = b.command("see whether it catches up", "status")
 		return backupBehind.problem(d), true
+
+	case b.Report.ExpiryError != "":
+		d.what = fmt.Sprintf("%s goes on, but cannot remove its old files: %s", name, b.Report.ExpiryError)
+		d.next = "mend that before " + b.Tag.Backup.Dest + " fills up; the backup tries again by itself"
+		return backupNotExpiring.problem(d), true
 	}
 	return admin.Problem{}, false
 }
@@ -147,6 +153,12 @@ func (b Backup) startCommand() []admin.Command {
 	}
 	if job.Continuous && job.SnapshotEveryMs > 0 {
 		line += " --snapshot-interval " + (time.Duration(job.SnapshotEveryMs) * time.Millisecond).String()
+	}
+	if job.KeepMs > 0 {
+		line += " --keep " + (time.Duration(job.KeepMs) * time.Millisecond).String()
+	}
+	for _, recipient := range job.Recipients {
+		line += " --recipient " + words.Shell(recipient)
 	}
 	return run("start it again", line)
 }

@@ -45,5 +45,8 @@ func (s *service) open(ctx context.Context, dest string) (blob.Store, error) {
 }
 
 func (s *service) sourceOf(tag raftfsm.Tag) archive.Source {
-	return archive.Source{ClusterID: s.Cluster.View().ClusterID, Tag: tag.Name, Run: tag.Run, Level: func() byte { return byte(s.Cluster.Level()) }}
+	return archive.Source{
+		ClusterID: s.Cluster.View().ClusterID, Tag: tag.Name, Run: tag.Run, Recipients: tag.Backup.Recipients,
+		Level: func() byte { return byte(s.Cluster.Level()) },
+	}
 }

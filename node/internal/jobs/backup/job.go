@@ -23,8 +23,8 @@ const (
 // errGap ends a pass, so that the next starts from a new snapshot.
 var errGap = errors.New("the log files cannot be carried on")
 
-// job is this node's work on one tag. Three goroutines share it, so that none
-// waits for another: one stores frames, one snapshots, and one talks to Raft.
+// job is this node's work on one tag. Several goroutines share it, so that none waits for
+// another: one stores frames, one snapshots, one talks to Raft, and one may remove old files.
 type job struct {
 	*service
 	tag    raftfsm.Tag // as it was when the work began
@@ -91,6 +91,9 @@ func (j *job) pass(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	beside.Go(func() { stop(j.snapshots(ctx, patientStore{store, j, snapshotting})) })
+	if keep := time.Duration(j.tag.Backup.KeepMs) * time.Millisecond; keep > 0 {
+		beside.Go(func() { j.expireOldFiles(ctx, store, keep) })
+	}
 	err = j.follow(ctx, patientStore{store, j, following}, &beside)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

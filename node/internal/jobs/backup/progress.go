@@ -22,6 +22,7 @@ type progress struct {
 	Snapshotting  bool          `json:"snapshotting"`
 	SnapshotBytes int64         `json:"snapshot_bytes"`
 	StoredBytes   int64         `json:"stored_bytes"`
+	ExpiryError   string        `json:"expiry_error,omitempty"`
 }
 
 // activity is a part of a job that can stall by itself. The first one's reason is shown.

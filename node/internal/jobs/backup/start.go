@@ -10,6 +10,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/agekey"
 	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/jobs/tags"
@@ -19,6 +20,7 @@ import (
 const (
 	defaultSnapshotEvery = 24 * time.Hour
 	maxSnapshotEvery     = 100 * 365 * 24 * time.Hour
+	maxKeep              = maxSnapshotEvery
 	probeTimeout         = 10 * time.Second
 )
 
@@ -58,6 +60,9 @@ func (s *service) prepare(ctx context.Context, req admin.StartBackup) (tag raftf
 	case every < 0.001 || every > maxSnapshotEvery.Seconds():
 		return tag, stream, errors.New("--snapshot-interval must be from a millisecond to 100 years")
 	}
+	if err := cmp.Or(s.checkKeep(req), s.checkRecipients(req)); err != nil {
+		return tag, stream, err
+	}
 	testing, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	store, err := s.open(testing, req.Dest)
@@ -71,7 +76,10 @@ func (s *service) prepare(ctx context.Context, req admin.StartBackup) (tag raftf
 	tag = raftfsm.Tag{
 		Kind: raftfsm.Backup, Name: req.Tag, Run: stream.ID, State: raftfsm.Starting, StartedMs: time.Now().UnixMilli(),
 		Owner: view.Self.ID, Pinned: blob.Local(store),
-		Backup: raftfsm.BackupJob{Dest: req.Dest, Place: store.String(), Continuous: req.Continuous},
+		Backup: raftfsm.BackupJob{
+			Dest: req.Dest, Place: store.String(), Continuous: req.Continuous,
+			Recipients: req.Recipients, KeepMs: int64(req.KeepSeconds * 1000),
+		},
 	}
 	if req.Continuous {
 		tag.Backup.SnapshotEveryMs = int64(every * 1000)
@@ -87,6 +95,25 @@ func (s *service) prepare(ctx context.Context, req admin.StartBackup) (tag raftf
 		return tag, stream, fmt.Errorf("the destination failed its test on %s, so no backup was started: %w", view.Self.Name, err)
 	}
 	return tag, stream, nil
+}
+
+func (s *service) checkKeep(req admin.StartBackup) error {
+	switch {
+	case req.KeepSeconds == 0:
+		return nil
+	case !req.Continuous:
+		return errors.New("--keep needs --continuous")
+	case req.KeepSeconds < 1 || req.KeepSeconds > maxKeep.Seconds():
+		return errors.New("--keep must be from a second to 100 years")
+	}
+	return s.Cluster.Require(raftfsm.Level2, "a backup with --keep")
+}
+
+func (s *service) checkRecipients(req admin.StartBackup) error {
+	if len(req.Recipients) == 0 {
+		return nil
+	}
+	return cmp.Or(agekey.CheckRecipients(req.Recipients), s.Cluster.Require(raftfsm.Level2, "an encrypted backup"))
 }
 
 // probe does to one small file all that a backup and its restore will do.

@@ -55,6 +55,7 @@ func examine(ctx context.Context, c *cluster.Cluster, state raftfsm.State, tag r
 		Tag: tag.Name, Run: tag.Run, State: string(tag.State), Restorable: job.Restorable, LastError: whyEnded(tag),
 		Dest: job.Dest, Node: owner.Name, Continuous: job.Continuous, SnapshotIntervalSeconds: float64(job.SnapshotEveryMs) / 1000,
 		Started: time.UnixMilli(tag.StartedMs).UTC(), Ended: moment(tag.EndedMs), LastSnapshot: moment(job.Snapshot.UnixMs), Missing: job.Missing,
+		Recipients: job.Recipients, KeepSeconds: float64(job.KeepMs) / 1000,
 	}
 	if !tag.State.Active() {
 		return b, health.NoHoldup
@@ -73,6 +74,7 @@ func examine(ctx context.Context, c *cluster.Cluster, state raftfsm.State, tag r
 		return b, health.NoHoldup
 	}
 	b.Snapshotting, b.SnapshotBytes, b.Missing = live.Snapshotting, live.SnapshotBytes, live.Missing
+	b.ExpiryError = live.ExpiryError
 	holdup := health.NoHoldup
 	switch {
 	case err != nil:
