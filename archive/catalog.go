@@ -32,6 +32,7 @@ type file struct {
 }
 
 // base is a state that a restore can start from: a snapshot, or the empty epoch after a flush.
+// The flush of an epoch that begins with data is among them too, but only marks a time, and has no chain.
 type base struct {
 	file
 	header header
@@ -64,7 +65,7 @@ type catalog struct {
 	runs       []*run
 	unfinished [][]file // the parts of each snapshot that has no manifest
 	faults     []fault
-	chains     []*chain // one for each base, oldest first
+	chains     []*chain // oldest first
 }
 
 func (l Location) report(stage string, done, total int64, inBytes bool) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/replication"
 )
 
 // chain is a base and all the log that can be put on top of it.
@@ -51,6 +52,9 @@ func (ch *chain) reaches(r *run) bool {
 func (c *catalog) link() {
 	runs := slices.SortedStableFunc(slices.Values(c.runs), func(a, b *run) int { return cmp.Compare(a.files[0].end(), b.files[0].end()) })
 	for _, b := range c.bases {
+		if b.header.Start != replication.StartsEmpty {
+			continue
+		}
 		ch := follow(b, runs)
 		for _, l := range c.leases {
 			if ch.honours(l) {

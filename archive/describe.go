@@ -7,6 +7,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/replication"
 )
 
 // Describe says what a destination can restore. It reads a listing and a few
@@ -55,10 +56,14 @@ func (c *catalog) describe() admin.Archive {
 				Time: ch.from.Wall(), Taken: ch.time.Wall(), Bytes: ch.size + totalSize(ch.parts), Missing: ch.header.Missing,
 				Recipients: ch.header.EncryptedTo,
 			})
-		} else if flush := c.describeFlush(ch); ch.time == ch.from && !slices.ContainsFunc(a.Flushes, flush.Same) {
+		}
+	}
+	for _, b := range c.bases {
+		if flush := c.describeFlush(b); b.kind == flushFile && b.time == c.epochStart(b.cluster, b.epoch) && !slices.ContainsFunc(a.Flushes, flush.Same) {
 			a.Flushes = append(a.Flushes, flush)
 		}
 	}
+	slices.SortStableFunc(a.Flushes, func(x, y admin.ArchivedFlush) int { return x.Time.Compare(y.Time) })
 	return a
 }
 
@@ -82,10 +87,10 @@ func (c *catalog) describeEncryption(a *admin.Archive) {
 	a.PartlyPlain = a.Encrypted && somePlain
 }
 
-func (c *catalog) describeFlush(ch *chain) admin.ArchivedFlush {
-	flush := admin.ArchivedFlush{ClusterID: ch.cluster, Epoch: ch.epoch, Time: ch.time.Wall(), Missing: ch.header.Missing}
-	before := ch.time - 1
-	if slices.ContainsFunc(c.chains, func(old *chain) bool { return old.cluster == ch.cluster && old.from <= before && before <= old.to }) {
+func (c *catalog) describeFlush(b *base) admin.ArchivedFlush {
+	flush := admin.ArchivedFlush{ClusterID: b.cluster, Epoch: b.epoch, Time: b.time.Wall(), Missing: b.header.Missing, KeptData: b.header.Start == replication.KeepsData}
+	before := b.time - 1
+	if slices.ContainsFunc(c.chains, func(old *chain) bool { return old.cluster == b.cluster && old.from <= before && before <= old.to }) {
 		flush.Before = new(before.Wall())
 	}
 	return flush

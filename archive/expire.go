@@ -121,8 +121,8 @@ func (l Location) planExpiry(ctx context.Context, tag string, before, now time.T
 	}
 	// Log that is later than a cluster's bases may be waiting for a snapshot that is being written.
 	settled := map[string]crdt.Time{}
-	for _, b := range c.bases {
-		settled[b.cluster] = max(settled[b.cluster], b.time)
+	for _, ch := range c.chains {
+		settled[ch.cluster] = max(settled[ch.cluster], ch.time)
 	}
 	r := newRemoval(l, slices.DeleteFunc(slices.Clone(c.files), func(f file) bool {
 		return e.keep[f.name] || f.end() >= e.before || f.kind != partFile && f.end() > settled[f.cluster]

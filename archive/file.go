@@ -19,6 +19,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -80,6 +81,8 @@ type header struct {
 
 	From     crdt.Vector `json:"from,omitempty"`     // log: what a reader needs before it
 	Previous string      `json:"previous,omitempty"` // log, flush: the file that its writer published last
+	// Start is how the epoch after a flush begins. Unless that is empty, a restore needs a snapshot of it.
+	Start replication.Succession `json:"start,omitempty"`
 
 	Clock crdt.Time `json:"clock,omitempty"` // manifest: the time of the latest write
 	Parts int       `json:"parts,omitempty"` // manifest

@@ -66,8 +66,8 @@ func (l Location) Find(ctx context.Context, at *time.Time, partial bool) (*Point
 		p.Warnings = append(p.Warnings, "The latest writes made on "+strings.Join(ch.header.Missing, ", ")+" may be missing: it did not answer when the snapshot was taken.")
 	}
 	if at == nil && ch.kind == flushFile {
-		if before := c.describeFlush(ch).Before; before != nil {
-			p.Warnings = append(p.Warnings, "This is the data after a flush. For the data just before it, pass --time "+FormatTime(*before)+".")
+		if before := c.describeFlush(ch.base).Before; before != nil {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("This is the data after a flush. For the data just before it, pass --before-flush %d, which is --time %s.", ch.epoch-1, FormatTime(*before)))
 		}
 	}
 	for _, b := range c.bases {
@@ -75,6 +75,9 @@ func (l Location) Find(ctx context.Context, at *time.Time, partial bool) (*Point
 			p.Partial = true
 			p.Warnings = append(p.Warnings, "The last writes made on "+strings.Join(b.header.Missing, ", ")+" before the flush may be missing.")
 		}
+	}
+	if end := c.epochStart(ch.cluster, ch.epoch+1); at == nil && end != 0 {
+		p.Warnings = append(p.Warnings, "The cluster's data changed as a whole at "+stamp(end)+", and the backup has yet to store a snapshot of that.")
 	}
 	if len(c.faults) > 0 {
 		p.Warnings = append(p.Warnings, "This moment does not need them, but the backup has bad files: "+c.listFaults(0)+".")

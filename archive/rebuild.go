@@ -20,6 +20,8 @@ const (
 type Scratch struct {
 	store *storage.Store
 	dir   string
+	// Vector is all the writes that the moment holds.
+	Vector crdt.Vector
 }
 
 // Rebuild reads and checks all the files that the moment needs, and keeps the data
@@ -33,124 +35,57 @@ func (p *Point) Rebuild(ctx context.Context, parent string) (*Scratch, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	s := &Scratch{store, dir}
-	err = p.rebuild(ctx, store)
+	s := &Scratch{store: store, dir: dir}
+	if _, err = store.Advance(p.chain.epoch, false); err == nil {
+		builder := &scratchBuilder{db: store.DB()}
+		s.Vector, err = p.Read(ctx, builder)
+		if builder.snapshot != nil {
+			builder.snapshot.Abort()
+		}
+	}
 	switch {
 	case err == nil:
 		return s, nil
 	case errors.Is(err, storage.ErrDiskFull):
 		err = fmt.Errorf("there is no room to rebuild the data in %s; name a larger disk with --scratch-dir", dir)
-	case errors.As(err, new(fault)):
-		err = fmt.Errorf("%w. Replace it from a copy, or move it away and see what `sluice backup describe` still offers", err)
 	}
 	return nil, errors.Join(err, s.Close())
 }
 
-func (p *Point) rebuild(ctx context.Context, store *storage.Store) error {
-	log, err := p.log(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err := store.Advance(p.chain.epoch, false); err != nil {
-		return err
-	}
-	db, b := store.DB(), p.chain.base
-	db.Retain(nil)
-	done, total := int64(0), b.size+totalSize(b.parts)+totalSize(log)
-	read := func(files []file, use func(content) error) error {
-		for f, err := range p.catalog.fetchAll(ctx, files) {
-			if err == nil {
-				err = use(f)
-			} else if errors.Is(err, ErrNoIdentity) && f.addsNothingTo(db) {
-				err = nil
-			}
-			if errors.Is(err, codec.ErrMalformed) {
-				err = fault{file: f.String(), what: errContent}
-			}
-			if err != nil {
-				return err
-			}
-			done += f.size
-			p.catalog.report("reading the backup", done, total, true)
-		}
-		return nil
-	}
-	im, err := db.Import(storage.Transfer{Epoch: b.epoch, Vector: b.header.Vector, Clock: b.header.Clock})
-	if err != nil {
-		return err
-	}
-	if err := read(append([]file{b.file}, b.parts...), func(f content) error { return records(f.body, im.Add) }); err != nil {
-		im.Abort()
-		return err
-	}
-	err = im.Accept()
-	for merged := false; !merged && err == nil; {
-		p.catalog.report("rebuilding keys", db.Keys(), 0, false)
-		err = ctx.Err()
-		if err == nil {
-			merged, err = db.StepMerge()
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return read(log, func(f content) error { return p.replay(db, f) })
+// scratchBuilder is the Builder of a Scratch.
+type scratchBuilder struct {
+	db       *storage.DB
+	snapshot *storage.Import // nil once that is whole
 }
 
-// addsNothingTo reports whether f is a log file whose frames db has already. The end of an earlier backup
-// to the same destination is often such a file, and must not make a later backup need the earlier one's key.
-func (f content) addsNothingTo(db *storage.DB) bool {
-	return f.kind == logFile && db.Frontier().Vector.Covers(f.header.Vector)
+func (b *scratchBuilder) Begin(_ context.Context, vector crdt.Vector, clock crdt.Time) (err error) {
+	b.db.Retain(nil)
+	b.snapshot, err = b.db.Import(storage.Transfer{Epoch: b.db.Epoch(), Vector: vector, Clock: clock})
+	return err
 }
 
-// log returns the files to read. A slow member's frames can lie in later files than
-// their time suggests, so it goes on to one that had every write up to the moment.
-// The last moment takes them all: a DR destination or a member that rejoins brings frames older than that.
-func (p *Point) log(ctx context.Context) (log []file, err error) {
-	for _, s := range p.chain.steps {
-		files, err := p.catalog.needed(ctx, s)
-		if err != nil {
-			return nil, err
-		}
-		for _, f := range files {
-			log = append(log, f)
-			if f.time >= p.at && p.at < p.chain.latest {
-				return log, nil
-			}
-		}
+func (b *scratchBuilder) AddChunks(_ context.Context, records []byte) error {
+	return codec.EachRecord(records, b.snapshot.Add)
+}
+
+func (b *scratchBuilder) Step(context.Context) (keys int64, done bool, err error) {
+	if whole := b.snapshot; whole != nil {
+		b.snapshot = nil
+		return 0, false, whole.Accept()
 	}
-	return log, nil
+	done, err = b.db.StepMerge()
+	return b.db.Keys(), done, err
 }
 
-// replay can leave out the later frames, since a frame is later than all that it depends on.
-func (p *Point) replay(db *storage.DB, f content) error {
-	err := records(f.body, func(encoded []byte) error {
+func (b *scratchBuilder) AddFrames(_ context.Context, records []byte) error {
+	err := codec.EachRecord(records, func(encoded []byte) error {
 		frame, err := crdt.DecodeFrame(encoded)
-		if err != nil || frame.Time > p.at {
-			return err
-		}
-		outcome, err := db.Apply(&frame, encoded)
-		if err == nil && (outcome == storage.Early || frame.Epoch != db.Epoch()) {
-			return fault{file: f.String(), what: errUnrelated}
+		if err == nil {
+			_, err = b.db.Apply(&frame, encoded)
 		}
 		return err
 	})
-	return errors.Join(err, db.WriteLog())
-}
-
-const errUnrelated = damage("does not follow the files before it")
-
-func records(body []byte, use func([]byte) error) error {
-	for r := codec.NewReader(body); r.More(); {
-		record := r.Bytes()
-		if err := r.Err(); err != nil {
-			return err
-		}
-		if err := use(record); err != nil {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(err, b.db.WriteLog())
 }
 
 // Each calls visit with every key that exists. Both arguments last for the call.

@@ -71,7 +71,7 @@ func (c *catalog) check(ctx context.Context, files []file, depth scrutiny) (faul
 // check sees that a log file's frames lead from its first vector to its last, and that it joins the file before it.
 func (f content) check(before content) error {
 	vector := f.header.From.Clone()
-	err := records(f.body, func(record []byte) error {
+	err := codec.EachRecord(f.body, func(record []byte) error {
 		if f.kind != logFile {
 			return nil
 		}

@@ -112,7 +112,7 @@ func (w *Writer) addFlush(e replication.FeedEvent) {
 	w.next = name{cluster: w.next.cluster, epoch: w.next.epoch + 1, writer: w.next.writer, time: at}
 	previous := w.last
 	w.last = w.next.sibling(flushFile, 0)
-	h := header{Name: w.last.String(), Source: w.source, Missing: w.missing, Previous: previous.String()}
+	h := header{Name: w.last.String(), Source: w.source, Missing: w.missing, Previous: previous.String(), Start: e.Next}
 	w.queue = append(w.queue, &closedFile{header: h, name: w.last})
 	w.from, w.vector, w.missing = nil, nil, nil
 }

@@ -57,7 +57,7 @@ func TestFlushRetriesOnlyAnUnknownOutcome(t *testing.T) {
 		member := newClient(clientSettings{target: target{addr: "127.0.0.1:0"}, timeout: time.Second})
 		member.redis.AddHook(node)
 		var err error
-		synctest.Test(t, func(t *testing.T) { _, err = flush(t.Context(), member, false) })
+		synctest.Test(t, func(t *testing.T) { _, err = reset[admin.Flush](t.Context(), member, false, "FLUSH") })
 		member.close()
 		if (err == nil) != (c.want == "") || err != nil && !strings.HasPrefix(err.Error(), string(c.want)) || len(node.requests) != 1 {
 			t.Errorf("after %q: got %v from the requests %v", errors.Join(c.failures...), err, node.requests)

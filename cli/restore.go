@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/sluicedb/sluice/archive"
 	"github.com/sluicedb/sluice/archive/loader"
-	"github.com/sluicedb/sluice/internal/glob"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/admin/words"
 )
@@ -18,23 +18,24 @@ import (
 const restoreSubject = "RESTORE"
 
 func (p Process) restoreCommand() *cli.Command {
-	toggle := func(name, usage string) cli.Flag {
-		return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
-	}
 	return p.remote(remoteCommand{
 		name:  "restore",
 		usage: "load a backup into a cluster",
 		description: "The backup is read where this command runs, and checked before anything changes.\n" +
-			"The cluster must be empty, unless --flush or --match is given. If a restore is interrupted, run it again.",
+			"The cluster must be empty, unless --flush, --merge, --match or --database is given. If a restore is interrupted, run it again.",
 		flags: append(locationFlags("from"),
 			&cli.StringFlag{Name: "time", Usage: "RFC 3339 `TIME` to restore to", DefaultText: "all that the backup holds"},
 			identityFlag(),
-			toggle("flush", "delete all the cluster's data first; needs --allow-flush on every member"),
+			&cli.GenericFlag{Name: "before-flush", Value: new(optionalValue), DefaultText: "the last flush or FLUSHDB",
+				Usage: "restore to just before a flush; that of epoch `N`, if it is given"},
+			switchFlag("flush", "replace all the cluster's data, in one step; needs --allow-flush on every member"),
+			switchFlag("merge", "bring the moment back, and keep what has been written since"),
+			&cli.StringFlag{Name: "database", Usage: "restore only the database with this number, `N`"},
 			&cli.StringFlag{Name: "match", Usage: "make the keys that match `PATTERN` the backup's, and leave the others"},
-			toggle("dry-run", "check the backup and the cluster, and change nothing"),
-			toggle("partial", "allow a --time for which some members' writes may be missing"),
-			&cli.StringFlag{Name: "scratch-dir", Usage: "`DIR` on a disk, in which to rebuild the data", DefaultText: "$TMPDIR"},
-			toggle("abandon", "give up an interrupted restore, and leave the keys as they are"),
+			switchFlag("dry-run", "check the backup and the cluster, and change nothing"),
+			switchFlag("partial", "allow a --time for which some members' writes may be missing"),
+			&cli.StringFlag{Name: "scratch-dir", Usage: "`DIR` on a disk, in which to rebuild the data, if it is written key by key", DefaultText: "$TMPDIR"},
+			switchFlag("abandon", "give up an interrupted restore, and leave the keys as they are"),
 			yesFlag(false),
 		),
 		admin:   true,
@@ -57,6 +58,7 @@ type restoration struct {
 	loader.Options
 	member *client
 	bar    *progress
+	undoes string // what --before-flush has found, in words
 }
 
 func (p Process) restore(c *cli.Context, r *restoration) error {
@@ -65,6 +67,7 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 		return err
 	}
 	at, err := r.readFlags(c, location)
+	r.bar.clear()
 	if err != nil {
 		return err
 	}
@@ -81,21 +84,21 @@ func (p Process) restore(c *cli.Context, r *restoration) error {
 	if err != nil {
 		return err
 	}
-	printf(p.Stderr, "Using %s.\n", whoseBackup(plan, point.ClusterID))
+	printf(p.Stderr, "Using %s.\n", whoseBackup(plan, point.ClusterID)+r.undoes)
 	for _, warning := range point.Warnings {
 		printf(p.Stderr, "%s\n", warning)
 	}
 	if len(plan.Unreachable) > 0 {
 		printf(p.Stderr, "Writes that only %s holds will stay, since it is unreachable.\n", strings.Join(plan.Unreachable, " or "))
 	}
-	if !r.DryRun && (r.Request.Flush || r.Request.Match) {
-		if err := p.confirm(c, func(w io.Writer) error { r.explain(w, plan, point); return nil }); err != nil {
+	if !r.DryRun && (r.Request.Flush || r.Request.Match || r.Request.Merge) {
+		if err := p.confirmOn(c, r.member, func(w io.Writer, status admin.Status) error { r.explain(w, status, point); return nil }); err != nil {
 			return err
 		}
 	}
 	ctx, stop := interruptible(c.Context, r.member)
 	defer stop()
-	result, err := loader.Restore(ctx, restoreCalls{r.member}, point, r.Options)
+	result, err := loader.Restore(ctx, restoreCalls{r.member}, plan, point, r.Options)
 	r.bar.clear()
 	if err != nil {
 		return err
@@ -114,44 +117,32 @@ func whoseBackup(plan admin.RestorePlan, id string) string {
 	return "the backup of ANOTHER cluster, " + id
 }
 
-// readFlags fills in the request, and returns --time if it is given.
-func (r *restoration) readFlags(c *cli.Context, location archive.Location) (at *time.Time, err error) {
-	r.Request.Flush, r.Request.Match, r.Pattern = c.Bool("flush"), c.IsSet("match"), []byte(c.String("match"))
-	flags := []string{"--from", words.Shell(location.Store.String())}
+func (r *restoration) explain(w io.Writer, status admin.Status, point *archive.Point) {
+	moment := fmt.Sprintf("the backup of cluster %s as of %s", point.ClusterID, archive.FormatTime(point.Time))
 	switch {
-	case r.Request.Flush && r.Request.Match:
-		return nil, usagef(c, "--flush deletes all keys and --match keeps the others; give one of them")
-	case r.Request.Match && (len(r.Pattern) == 0 || len(r.Pattern) > glob.MaxPattern):
-		return nil, usagef(c, "--match needs a pattern of 1 to %d bytes, such as 'user:*'", glob.MaxPattern)
-	case r.Request.Match:
-		flags = append(flags, "--match", words.Shell(string(r.Pattern)))
 	case r.Request.Flush:
-		flags = append(flags, "--flush")
+		printf(w, "This deletes all data of cluster %s, now %s, and puts %s in its place.\n", status.ClusterID, words.Count(liveKeys(status), "key"), moment)
+		explainUndoing(w, status)
+	case r.Request.Merge:
+		printf(w, "This brings back into cluster %s %s in %s.\nWhat has been deleted since comes back, and what has been written since stays.\n",
+			status.ClusterID, r.scope(), moment)
+	default:
+		printf(w, "This replaces %s of cluster %s, in all types, with those in %s.\n"+
+			"Such keys that the backup lacks are removed. Other keys are not touched.\n", r.scope(), status.ClusterID, moment)
 	}
-	if location.Cluster != "" {
-		flags = append(flags, "--cluster", words.Shell(location.Cluster))
-	}
-	if c.IsSet("time") {
-		t, err := timeFlag(c, "time")
-		if err != nil {
-			return nil, err
-		}
-		at, flags = &t, append(flags, "--time", archive.FormatTime(t))
-	}
-	// These flags tell a repeat from another restore. --identity is not among them, since the key may lie elsewhere next time.
-	r.Request.Command = strings.Join(flags, " ")
-	return at, nil
+	explainFollowers(w, status, "the restore")
 }
 
-func (r *restoration) explain(w io.Writer, plan admin.RestorePlan, point *archive.Point) {
-	at := archive.FormatTime(point.Time)
-	if r.Request.Flush {
-		printf(w, "This deletes all data of cluster %s, now %s, and then restores the backup of cluster %s as of %s.\n",
-			plan.ClusterID, words.Count(plan.Keys, "key"), point.ClusterID, at)
-		return
+// scope words which keys are restored.
+func (r *restoration) scope() string {
+	scope := "the keys"
+	if r.Pattern != nil {
+		scope += fmt.Sprintf(" that match %q", r.Pattern)
 	}
-	printf(w, "This replaces the keys of cluster %s that match %q, in all databases and types, with those in the backup of cluster %s as of %s.\n"+
-		"Keys that match and that the backup lacks are removed. Other keys are not touched.\n", plan.ClusterID, r.Pattern, point.ClusterID, at)
+	if r.Database != nil {
+		return scope + fmt.Sprintf(" in database %d", *r.Database)
+	}
+	return scope + " in all databases"
 }
 
 func (r *restoration) describe(w io.Writer, result admin.Restored) {
@@ -161,6 +152,8 @@ func (r *restoration) describe(w io.Writer, result admin.Restored) {
 	}
 	if r.Request.Flush {
 		printf(w, ", after a flush")
+	} else if r.Request.Merge {
+		printf(w, ", beside what was written since")
 	}
 	printf(w, ".%s\n", either(result.DryRun, " The files that it needs are sound. Nothing was changed.", ""))
 	if len(result.Unreachable) > 0 {
@@ -169,7 +162,7 @@ func (r *restoration) describe(w io.Writer, result admin.Restored) {
 }
 
 func (p Process) abandonRestore(c *cli.Context, member *client) error {
-	for _, flag := range []string{"from", "cluster", "identity", "time", "flush", "match", "dry-run", "partial"} {
+	for _, flag := range []string{"from", "cluster", "identity", "time", "before-flush", "flush", "merge", "match", "database", "dry-run", "partial"} {
 		if c.IsSet(flag) {
 			return usagef(c, "--abandon restores nothing, so it does not go with --%s", flag)
 		}

@@ -77,8 +77,9 @@ type Node struct {
 	resets      *resets
 	monitor     monitor
 
-	caughtUp    atomic.Bool
-	stopCatchUp func() // nil without HTTPAddr
+	caughtUp     atomic.Bool
+	stopCatchUp  func() // nil without HTTPAddr
+	stopRestores func()
 
 	stdoutMu  sync.Mutex
 	closeOnce sync.Once
@@ -247,9 +248,11 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	cluster.Handle(n.cluster, methodScripts, n.obeyScripts)
 	cluster.Handle(n.cluster, methodLag, n.lags)
 	cluster.Handle(n.cluster, methodProblems, facts{n}.answer)
+	restores, stopRestores := restore.Register(parts, n.epochs)
+	n.stopRestores = stopRestores
 	n.operations = operations{
 		streams: n.streams.Operations(), problems: engine.Operations{"DISMISS": engine.JSON(n.dismiss)},
-		backup: backup.Register(parts, c.BackupRoot), restore: restore.Register(parts), dr: n.dr.Operations,
+		backup: backup.Register(parts, c.BackupRoot), restore: restores, dr: n.dr.Operations,
 		consistency: engine.Operations{"SET": engine.JSON(n.setMode)},
 	}
 	n.operations.streams["RESET"] = n.resets.counting(resetStreams, n.operations.streams["RESET"])
@@ -336,6 +339,7 @@ func (n *Node) Close() error {
 			n.stopCatchUp()
 		}
 		if n.epochs != nil {
+			n.stopRestores()
 			n.epochs.Close()
 		}
 		if n.dr != nil { // before the server, which waits for the operations under way

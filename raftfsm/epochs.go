@@ -121,7 +121,8 @@ func (s *State) beginEpoch(flush Flush, needsConsent bool, by Actor) Outcome {
 		outcome += ", and kept the writes made since"
 	}
 	s.record(by, flush.Source.Action(), outcome+forcedWithout(flush.Without))
-	s.History[len(s.History)-1].Began = s.Epoch
+	event := &s.History[len(s.History)-1]
+	event.Began, event.Merged = s.Epoch, flush.Source.Merges
 	if flush.Purge {
 		s.purge(Purge{Without: flush.Without}, by)
 	}

@@ -37,7 +37,8 @@ type Event struct {
 	By      Actor  `json:"by"`
 	Action  string `json:"action"`
 	Outcome string `json:"outcome"`
-	Began   uint64 `json:"began,omitempty"` // the epoch, if it began one
+	Began   uint64 `json:"began,omitempty"`            // the epoch, if it began one
+	Merged  bool   `json:"merged,omitempty" level:"2"` // that epoch kept the data of the last
 	Wipe    Wipe   `json:"wipe,omitzero" level:"2"`
 }
 

@@ -31,7 +31,8 @@ type DB struct {
 
 	// offstage is set on a DB that is not the node's data: that of an image, or a stage. Clients, peers and the witness know nothing of it.
 	offstage bool
-	lacking  atomic.Bool // see LacksImage
+	lacking  atomic.Bool   // see LacksImage
+	wiped    atomic.Uint64 // see Wipes
 
 	// These are set only on a DB that stands in for one that cannot be used; see failed.
 	unusable error

@@ -90,6 +90,7 @@ func (db *DB) beginWipe(e *crdt.Edit) {
 	database := e.Key.Space.DB()
 	w := db.wipes.add(database, e.Wiped())
 	db.upheavals++
+	db.wiped.Add(1)
 	// In a replay, the rows may hold later writes. A transaction that was rolled back has written nothing.
 	if !db.replaying && w.seen.Covers(db.wipes.written[database].Meet(db.seq.Vector())) {
 		db.cache.Dismiss(database)
@@ -157,6 +158,9 @@ func (db *DB) purged(p *cache.Place, k *crdt.Key, was crdt.Standing) {
 		db.touchOutsideStep(p.ID, db.cache.Key(p))
 	}
 }
+
+// Wipes counts the wipes that the DB has applied. It takes no lock.
+func (db *DB) Wipes() uint64 { return db.wiped.Load() }
 
 // Wiping reports whether some keys have yet to be purged.
 func (db *DB) Wiping() bool {

@@ -19,8 +19,8 @@ const (
 	version = 1
 	// Target is the size at which a batch is sent.
 	Target = 256 << 10
-	// MaxSize leaves room past Target for the longest name and item that a node stores.
-	MaxSize     = 400 << 20
+	// MaxSize leaves room for the longest name and item that a node stores, and for the largest file of a backup.
+	MaxSize     = 420 << 20
 	maxFragment = 8 << 20
 	maxItems    = 4096 // in a piece, which is written under one lock
 )
@@ -58,7 +58,8 @@ func Split(id crdt.KeyID, k *crdt.Key) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
 		p, size := Piece{Key: id, First: true}, 0
 		for item := range crdt.Items(k, id.Space.Type()) {
-			if len(p.Items) == maxItems || size >= max(Target, len(id.Name)) { // each piece repeats the name
+			// Each piece repeats the name. A key's expiry is its second item, and stays with the first.
+			if len(p.Items) == maxItems || len(p.Items) > 1 && size >= max(Target, len(id.Name)) {
 				if !yield(p) {
 					return
 				}

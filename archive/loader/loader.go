@@ -1,11 +1,12 @@
-// Package loader restores one moment of a backup into a cluster. It checks all the data first,
-// and then sends it through one member. It may import archive, crdt, node/admin and the packages under internal.
+// Package loader restores one moment of a backup into a cluster. The members build it beside their live data where they can.
+// Otherwise it checks all the data first, and then writes it key by key through one member. It may import archive, crdt, node/admin and the packages under internal.
 package loader
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sluicedb/sluice/archive"
 	"github.com/sluicedb/sluice/archive/batch"
@@ -20,16 +21,36 @@ type Cluster interface {
 	Scan(context.Context, admin.RestoreScan) (admin.RestoreKeys, error)
 	Write(ctx context.Context, fragment []byte) error
 	Finish(context.Context, admin.RestoreAttempt) (admin.Restored, error)
+
+	Stage(context.Context, admin.RestoreRequest) (admin.RestoreAttempt, error)
+	Chunks(ctx context.Context, fragment []byte) error
+	Step(context.Context, admin.RestoreAttempt) (admin.RestoreProgress, error)
+	Frames(ctx context.Context, fragment []byte) error
+	Switch(context.Context, admin.RestoreAttempt) (admin.Restored, error)
+	Unstage(context.Context, admin.RestoreAttempt) error
 }
 
 // Options says what to restore, and how.
 type Options struct {
 	Request    admin.RestoreRequest
-	Pattern    []byte // counts if Request.Match is set
+	Pattern    []byte // nil means every key
+	Database   *int   // nil means every database
 	DryRun     bool
 	ScratchDir string
 	// Progress is told of each stage, now and then. total is zero if it is not known.
 	Progress func(stage string, done, total int64)
+}
+
+func (o Options) pattern() []byte {
+	if o.Pattern == nil {
+		return []byte("*")
+	}
+	return o.Pattern
+}
+
+func (o Options) selects(id crdt.KeyID) bool {
+	inDatabase := o.Database == nil || id.Space.Type().InDatabase() && id.Space.DB() == *o.Database
+	return inDatabase && (o.Pattern == nil || glob.Match(o.Pattern, id.Name))
 }
 
 // restoration is one run of Restore.
@@ -43,9 +64,14 @@ type restoration struct {
 }
 
 // Restore loads a point of a backup. Its error says whether the cluster may have changed.
-func Restore(ctx context.Context, cluster Cluster, point *archive.Point, options Options) (result admin.Restored, err error) {
+func Restore(ctx context.Context, cluster Cluster, plan admin.RestorePlan, point *archive.Point, options Options) (result admin.Restored, err error) {
 	r := &restoration{Options: options, cluster: cluster}
 	result = admin.Restored{Moment: point.Moment, DryRun: r.DryRun, Partial: point.Partial, Unreachable: []string{}}
+	r.Request.Moment = point.Moment
+	if options.stages(plan, point) {
+		err := (&stager{cluster: cluster, options: r.Options}).restore(ctx, point, &result)
+		return result, err
+	}
 	r.data, err = point.Rebuild(ctx, r.ScratchDir)
 	if err != nil {
 		return result, failure(ctx, err, unchanged)
@@ -61,7 +87,7 @@ func Restore(ctx context.Context, cluster Cluster, point *archive.Point, options
 	if err != nil || r.DryRun {
 		return result, failure(ctx, err, unchanged)
 	}
-	r.Request.Moment = point.Moment
+	r.Request.Vector = r.data.Vector.Append(nil)
 	attempt, err := cluster.Begin(ctx, r.Request)
 	if refusal, refused := errors.AsType[*admin.Error](err); refused && refusal.Code != admin.Unconfirmed {
 		return result, err
@@ -111,8 +137,9 @@ func (r *restoration) load(ctx context.Context, result *admin.Restored) (err err
 // eachPiece goes through the keys to be restored, and counts them.
 func (r *restoration) eachPiece(ctx context.Context, stage string, total int64, use func(batch.Piece) error) (keys int64, err error) {
 	const showEvery = 1024
+	now := crdt.TimeOf(time.Now())
 	err = r.data.Each(ctx, func(id crdt.KeyID, k *crdt.Key) error {
-		if r.Request.Match && !glob.Match(r.Pattern, id.Name) {
+		if !r.selects(id) || r.Request.Merge && !k.Standing().Live(now) {
 			return nil
 		}
 		for piece := range batch.Split(id, k) {
@@ -134,7 +161,7 @@ func (r *restoration) eachPiece(ctx context.Context, stage string, total int64, 
 // prune removes the cluster's keys that match and that the backup lacks. A dry run only counts them.
 func (r *restoration) prune(ctx context.Context) (removed int64, err error) {
 	var seen int64
-	for scan := (&admin.RestoreScan{Attempt: r.attempt, Pattern: r.Pattern}); scan != nil && r.Request.Match; {
+	for scan := (&admin.RestoreScan{Attempt: r.attempt, Pattern: r.pattern()}); scan != nil && r.Request.Match; {
 		keys, err := r.cluster.Scan(ctx, *scan)
 		if err != nil {
 			return removed, err
@@ -142,7 +169,7 @@ func (r *restoration) prune(ctx context.Context) (removed int64, err error) {
 		for _, name := range keys.Names {
 			id := crdt.KeyID{Space: crdt.Space(keys.Space), Name: name}
 			kept, err := r.data.Has(id)
-			if err == nil && !kept {
+			if err == nil && !kept && r.selects(id) {
 				removed++
 				if !r.DryRun {
 					err = r.add(ctx, batch.Piece{Key: id, First: true})
@@ -167,11 +194,7 @@ func (r *restoration) add(ctx context.Context, p batch.Piece) error {
 }
 
 func (r *restoration) send(ctx context.Context) error {
-	for fragment := range batch.Fragments(r.attempt, r.batch) {
-		if err := r.cluster.Write(ctx, fragment); err != nil {
-			return err
-		}
-	}
+	err := sendFragments(ctx, r.attempt, r.batch, r.cluster.Write)
 	r.batch = r.batch[:0]
-	return nil
+	return err
 }

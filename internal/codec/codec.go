@@ -129,3 +129,17 @@ func (r *Reader) Count(itemSize int) int {
 	}
 	return int(n)
 }
+
+// EachRecord calls use with each of the byte strings that AppendBytes has put end to end.
+func EachRecord(records []byte, use func([]byte) error) error {
+	for r := NewReader(records); r.More(); {
+		record := r.Bytes()
+		if err := r.Err(); err != nil {
+			return err
+		}
+		if err := use(record); err != nil {
+			return err
+		}
+	}
+	return nil
+}

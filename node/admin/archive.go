@@ -56,6 +56,7 @@ type ArchivedFlush struct {
 	Time      time.Time  `json:"time"`
 	Before    *time.Time `json:"before"`                    // the time that restores to just before it; null if the files cannot
 	Missing   []string   `json:"missing_members,omitempty"` // whose last writes before it may be lacking
+	KeptData  bool       `json:"kept_data,omitempty"`       // it deleted nothing: it was an unflush or a restore that merged
 }
 
 // Same reports whether both are records of one flush.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"net"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -34,7 +35,8 @@ func Handle[Req, Resp any](c *Cluster, method string, fn func(ctx context.Contex
 			var none Resp
 			return none, refuse(admin.Fenced, "%s was removed from the cluster; %s", from.Member.Name, rejoinWayOut)
 		}
-		return fn(ctx, from.Member, req)
+		reply, err := fn(ctx, from.Member, req)
+		return reply, AsRefusal(err)
 	})
 }
 
@@ -42,4 +44,13 @@ func Handle[Req, Resp any](c *Cluster, method string, fn func(ctx context.Contex
 // the handler arrives as it was.
 func Call[Req, Resp any](ctx context.Context, c *Cluster, to raftfsm.Member, method string, req Req) (Resp, error) {
 	return rpc.Call[Req, Resp](ctx, c.network.route(to), method, req)
+}
+
+// AsRefusal gives a handler's error the form that it has after a trip over the network, so that
+// this node's own answer in a poll is not taken for that of a member which could not be reached.
+func AsRefusal(err error) error {
+	if _, isOne := errors.AsType[*admin.Error](err); isOne || err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return refuse(admin.Failed, "%v", err)
 }

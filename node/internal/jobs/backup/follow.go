@@ -60,7 +60,10 @@ func (j *job) follow(ctx context.Context, store blob.Store, beside *sync.WaitGro
 				err = f.publish(ctx)
 			}
 		case replication.FeedFlush:
-			err = f.publish(ctx)
+			err = f.publishFiles(ctx, event.Next == replication.StartsEmpty)
+			if err == nil && event.Next != replication.StartsEmpty {
+				err = errNewData
+			}
 		case replication.FeedGap:
 			err = f.publish(ctx)
 			if err == nil {
@@ -79,13 +82,21 @@ func (j *job) follow(ctx context.Context, store blob.Store, beside *sync.WaitGro
 	}
 }
 
-func (f *follower) publish(ctx context.Context) error {
+func (f *follower) publish(ctx context.Context) error { return f.publishFiles(ctx, true) }
+
+// publishFiles is told whether more log can follow the files. If not, the cursor must not be recorded with the last snapshot.
+func (f *follower) publishFiles(ctx context.Context, goesOn bool) error {
 	f.published = time.Now()
 	if err := f.writer.Publish(ctx); err != nil {
 		return fmt.Errorf("%w: %w", errGap, err) // the store gives up only with ctx, so the fault is in the events
 	}
 	durable, _ := f.writer.Published()
-	f.update(func(now *facts) { now.cursor = durable })
+	f.update(func(now *facts) {
+		now.cursor = durable
+		if !goesOn {
+			now.snapshot = raftfsm.BackupSnapshot{}
+		}
+	})
 	f.Streams.Touch(f.tag.Run)
 	return nil
 }

@@ -23,6 +23,9 @@ const (
 // errGap ends a pass, so that the next starts from a new snapshot.
 var errGap = errors.New("the log files cannot be carried on")
 
+// errNewData ends a pass too, but is no fault: an epoch has begun with data that no log describes.
+var errNewData = errors.New("the next epoch needs a snapshot")
+
 // job is this node's work on one tag. Several goroutines share it, so that none waits for
 // another: one stores frames, one snapshots, one talks to Raft, and one may remove old files.
 type job struct {
@@ -57,6 +60,10 @@ func (s *service) work(ctx context.Context, tag raftfsm.Tag) {
 	recorder.Go(func() { j.record(ctx) })
 	j.persist(ctx, following, func() error {
 		err := j.pass(ctx)
+		for errors.Is(err, errNewData) {
+			j.update(func(f *facts) { f.snapshot = raftfsm.BackupSnapshot{} }) // one of the old epoch may have ended beside the pass
+			err = j.pass(ctx)
+		}
 		if errors.Is(err, errGap) {
 			j.log.Warn("a backup has a gap that cannot be restored, and takes a new snapshot", "cause", err)
 			j.update(func(f *facts) {

@@ -122,8 +122,11 @@ func (f *Feed) askPeers(local storage.Reading) (replication.FeedEvent, bool) {
 		return replication.FeedEvent{}, false
 	case find(storage.Broken) >= 0 || find(storage.Finished) < 0:
 		return replication.FeedEvent{Kind: replication.FeedGap, Epoch: f.cursor.Epoch, Missing: missing}, true
+	case f.streams.cluster.View().Epoch <= f.cursor.Epoch: // the data switches a moment before the node can say how
+		return replication.FeedEvent{}, false
 	}
 	event := replication.FeedEvent{Kind: replication.FeedFlush, Epoch: f.cursor.Epoch, Time: f.flushTime(readings, f.flushAsked()), Missing: missing}
+	event.Next = f.streams.Succession(event.Epoch, event.Epoch+1)
 	f.cursor, f.floor, f.latest = crdt.Frontier{Epoch: event.Epoch + 1}, event.Time, 0
 	return event, true
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -117,6 +118,18 @@ func (s *Streams) Move(ctx context.Context, id, holder string, to crdt.Frontier)
 		return "", nil
 	}
 	return s.cluster.Propose(ctx, admin.Caller{}, raftfsm.Command{MoveStream: &raftfsm.MoveStream{ID: id, Holder: holder, Cursor: Stored(to)}})
+}
+
+// Succession tells what has become of one epoch's data by a later one, which this node has reached.
+// If that is too long ago to tell, it errs towards a snapshot.
+func (s *Streams) Succession(from, to uint64) replication.Succession {
+	switch b := s.cluster.Beginning(); {
+	case b.Since <= from && to <= b.Epoch:
+		return replication.KeepsData
+	case s.cluster.BeganEmpty(to):
+		return replication.StartsEmpty
+	}
+	return replication.StartsWithData
 }
 
 // Touch notes that a stream's reader is alive. That is not worth a Raft entry.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -33,6 +34,11 @@ func (r *restorer) plan(ctx context.Context, req admin.RestoreRequest) (plan adm
 		plan.Resumes = &admin.Moment{ClusterID: job.ClusterID, Time: at}
 	}
 	plan.ClusterID, plan.Ancestors = state.ClusterID, state.Ancestors
+	if state.Level() >= raftfsm.Level2 {
+		plan.Stages, plan.Vector = true, r.Replicas.Known(ctx).Vector.Append(nil)
+	} else if req.Merge {
+		return plan, state, r.Cluster.Require(raftfsm.Level2, "--merge")
+	}
 	for _, tag := range state.Tags {
 		if tag.Kind == raftfsm.Backup {
 			plan.BacksUpTo = append(plan.BacksUpTo, tag.Backup.Place)
@@ -62,8 +68,8 @@ func (r *restorer) plan(ctx context.Context, req admin.RestoreRequest) (plan adm
 		err = admin.Errorf(admin.Failed, "another restore has begun and not finished; wait for it, or if it is no longer running, %s", wayOut(job))
 	case holders != nil:
 		err = errHolders(holders)
-	case plan.Keys > 0 && !req.Match && plan.Resumes == nil:
-		err = admin.Errorf(admin.Failed, "the cluster is not empty (keys: %d); pass --flush to delete all its data first, or --match PATTERN to replace only some keys", plan.Keys)
+	case plan.Keys > 0 && !req.Match && !req.Merge && plan.Resumes == nil:
+		err = admin.Errorf(admin.Failed, "the cluster is not empty (keys: %d); pass --flush to replace all its data, --merge to keep that too, or --match PATTERN to replace only some keys", plan.Keys)
 	}
 	return plan, state, err
 }
@@ -94,6 +100,10 @@ func (r *restorer) begin(ctx context.Context, by admin.Caller, req admin.Restore
 	if err == nil {
 		err = checkText(req.Moment.ClusterID)
 	}
+	var moment crdt.Vector
+	if err == nil && req.Merge {
+		moment, err = readVector(req.Vector)
+	}
 	if err != nil {
 		return admin.RestoreAttempt{}, err
 	}
@@ -113,6 +123,7 @@ func (r *restorer) begin(ctx context.Context, by admin.Caller, req admin.Restore
 		err = r.flush(ctx, by, before, job)
 	}
 	a := &attempt{id: job.Attempt, db: r.Store.DB()}
+	a.wipes = a.db.Wipes()
 	if err == nil && !req.Flush {
 		err = r.gather(ctx, a, earlier)
 	}
@@ -121,6 +132,9 @@ func (r *restorer) begin(ctx context.Context, by admin.Caller, req admin.Restore
 	}
 	if err != nil {
 		return admin.RestoreAttempt{}, err
+	}
+	if req.Merge {
+		a.revival = &crdt.Revival{Moment: moment, Began: a.db.Vector()}
 	}
 	r.attempt.Store(a)
 	r.Log.Info("began a restore", "flags", job.Command, "user", by.User, "client", by.Client)

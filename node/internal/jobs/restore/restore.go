@@ -1,8 +1,9 @@
-// Package restore is a node's part in a restore. The command reads the backup; the
-// node decides whether it may begin, and writes the keys that it sends. A tag
-// records the restore until it finishes, and names the one attempt that may write.
-// It may import cluster, ops, replicas, streams, tags, admin, raftfsm, storage, crdt
-// and the packages under internal.
+// Package restore is a node's part in a restore. The command reads the backup, and the node decides whether it may begin.
+//
+// A staged restore is built on every member beside the live data, and is then one Raft entry. Where that
+// cannot be, the node writes the keys one by one: a tag then records the restore until it finishes, and names
+// the one attempt that may write.
+// It may import cluster, epochs, feed, engine, admin, raftfsm, storage, crdt, archive/batch and the packages under internal.
 package restore
 
 import (
@@ -13,9 +14,11 @@ import (
 	"sync/atomic"
 	"unicode"
 
+	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/node/internal/engine"
+	"github.com/sluicedb/sluice/node/internal/jobs/epochs"
 	"github.com/sluicedb/sluice/node/internal/jobs/feed"
 	"github.com/sluicedb/sluice/raftfsm"
 )
@@ -27,12 +30,17 @@ const (
 
 type restorer struct {
 	feed.Parts
+	epochs  *epochs.Epochs
 	attempt atomic.Pointer[attempt] // the last that began on this node
+	staging atomic.Pointer[staging] // likewise
+	site    site
 }
 
 // Register adds the calls of restore to a node that has yet to start, and returns the operations of SYSTEM RESTORE.
-func Register(parts feed.Parts) engine.Operations {
-	r := &restorer{Parts: parts}
+// Call stop before the Store is closed.
+func Register(parts feed.Parts, images *epochs.Epochs) (_ engine.Operations, stop func()) {
+	r := &restorer{Parts: parts, epochs: images, site: site{store: parts.Store, cluster: parts.Cluster}}
+	cluster.Handle(r.Cluster, methodBuild, r.site.obey)
 	cluster.Handle(r.Cluster, methodStored, r.stored)
 	planOnly := func(ctx context.Context, _ admin.Caller, req admin.RestoreRequest) (admin.RestorePlan, error) {
 		plan, _, err := r.plan(ctx, req)
@@ -41,7 +49,10 @@ func Register(parts feed.Parts) engine.Operations {
 	return engine.Operations{
 		"PLAN": engine.JSON(planOnly), "BEGIN": engine.JSON(r.begin), "SCAN": engine.JSON(r.scan), "WRITE": r.write,
 		"FINISH": engine.JSON(r.finish), "ABANDON": engine.JSON(r.abandon),
-	}
+		"FLUSHES": engine.JSON(r.flushes),
+		"STAGE":   engine.JSON(r.stage), "CHUNKS": r.forward(addChunks), "STEP": engine.JSON(r.step), "FRAMES": r.forward(addFrames),
+		"SWITCH": engine.JSON(r.switchOver), "UNSTAGE": engine.JSON(r.unstage),
+	}, r.site.close
 }
 
 // unfinished returns the restore that has begun and not ended, unless a flush has left nothing of it.
@@ -76,4 +87,16 @@ func checkWritable(state raftfsm.State) error {
 	return nil
 }
 
-// record does not fail what has already happened.
+// flushes lists what --before-flush can name.
+func (r *restorer) flushes(ctx context.Context, _ admin.Caller, _ struct{}) (admin.PastFlushes, error) {
+	state, err := r.Cluster.Latest(ctx)
+	past := admin.PastFlushes{Lineage: append(slices.Clone(state.Ancestors), state.ClusterID)}
+	for _, event := range state.History {
+		if event.Wipe.Time != 0 {
+			past.Flushes = append(past.Flushes, admin.PastFlush{DB: &event.Wipe.DB, Before: crdt.Time(event.Wipe.Time - 1).Wall()})
+		} else if event.Began != 0 && !event.Merged {
+			past.Flushes = append(past.Flushes, admin.PastFlush{Epoch: event.Began - 1})
+		}
+	}
+	return past, err
+}

@@ -3,11 +3,8 @@ package restore
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/sluicedb/sluice/archive/batch"
 	"github.com/sluicedb/sluice/crdt"
@@ -21,8 +18,6 @@ const (
 	scanCount = 1024
 	// itemsPerLock bounds how long other clients wait.
 	itemsPerLock = 256
-	// fragmentLife is how long the start of a batch is kept for a client that may have gone.
-	fragmentLife = time.Minute
 )
 
 // attempt is one run of the command, bound to the database that it began in.
@@ -30,9 +25,9 @@ type attempt struct {
 	id string
 	db *storage.DB
 
-	mu      sync.Mutex
-	partial []byte // the fragments of a batch so far
-	expiry  *time.Timer
+	revival *crdt.Revival // nil unless it merges
+	wipes   uint64        // that the database had applied when it began
+	joiner
 }
 
 func (a *attempt) cursor() crdt.Frontier {
@@ -63,35 +58,10 @@ func (r *restorer) check(a *attempt) error {
 		return admin.Errorf(admin.Failed, "the cluster was flushed during the restore, which deleted what had been restored")
 	case db != a.db:
 		return admin.Errorf(admin.Failed, "this node reloaded its data during the restore")
+	case a.wipes != db.Wipes():
+		return admin.Errorf(admin.Failed, "a FLUSHDB ran during the restore, and may have deleted some of what had been restored")
 	}
 	return checkWritable(state)
-}
-
-// join returns the whole batch once f has ended it.
-func (a *attempt) join(f batch.Fragment) ([]byte, error) {
-	if f.Offset == 0 && f.Last {
-		return f.Data, nil
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.expiry != nil {
-		a.expiry.Stop()
-	}
-	sofar := a.partial
-	a.partial = nil
-	if f.Offset != uint64(len(sofar)) || len(sofar)+len(f.Data) > batch.MaxSize {
-		return nil, errors.New("it is too large, or its start did not come in time")
-	}
-	sofar = append(sofar, f.Data...)
-	if f.Last {
-		return sofar, nil
-	}
-	a.partial, a.expiry = sofar, time.AfterFunc(fragmentLife, func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.partial = nil
-	})
-	return nil, nil
 }
 
 func (r *restorer) write(_ context.Context, _ admin.Caller, body []byte) ([]byte, error) {
@@ -118,7 +88,7 @@ func (r *restorer) write(_ context.Context, _ admin.Caller, body []byte) ([]byte
 			held = 0
 		}
 		// Under the database's lock, so whoever takes over sees this write or prevents it.
-		return writePiece(session, p, func() error { return r.check(a) })
+		return a.writePiece(session, p, func() error { return r.check(a) })
 	})
 	if commitErr := session.Commit(); err == nil {
 		err = commitErr
@@ -126,13 +96,17 @@ func (r *restorer) write(_ context.Context, _ admin.Caller, body []byte) ([]byte
 	return []byte("{}"), err
 }
 
-func writePiece(session *storage.Session, p batch.Piece, check func() error) error {
+func (a *attempt) writePiece(session *storage.Session, p batch.Piece, check func() error) error {
 	write, intent := session.Shrink, storage.Intent{Keys: []crdt.KeyID{p.Key}, Writes: true, Check: check}
 	for _, item := range p.Items {
 		write, intent.Growth = session.Write, intent.Growth+1+len(item.Member)+len(item.Payload)
 	}
 	return session.Atomically(intent, func() error {
 		return write(p.Key, func(k *crdt.Key, c *crdt.Change) error {
+			if a.revival != nil {
+				a.revival.Revive(k, c, p.Key.Space.Type(), p.Items, session.Now())
+				return nil
+			}
 			// A backup's libraries join those that are there, which even a flush has kept.
 			t := p.Key.Space.Type()
 			return crdt.Transplant(k, c, t, p.Items, p.First && t != crdt.Library)
