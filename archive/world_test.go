@@ -181,7 +181,10 @@ func (w *world) restore(at *time.Time) (*Point, []crdt.Time, error) {
 	}
 	scratch := Scratch{store: w.memoryStore()}
 	defer func() { w.must(scratch.store.Close()) }()
-	if err := p.rebuild(w.t.Context(), scratch.store); err != nil {
+	if _, err := scratch.store.Advance(p.chain.epoch, false); err != nil {
+		return nil, nil, err
+	}
+	if _, err := p.Read(w.t.Context(), &scratchBuilder{db: scratch.store.DB()}); err != nil {
 		return nil, nil, err
 	}
 	var writes []crdt.Time

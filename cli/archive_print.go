@@ -56,12 +56,12 @@ func printArchive(w io.Writer, a admin.Archive) {
 		printf(w, "\n")
 	}
 	for _, f := range a.Flushes {
-		printf(w, "Flush at %s, which began epoch %d", at(f.Time), f.Epoch)
+		printf(w, "%s at %s, which began epoch %d", either(f.KeptData, "Merge", "Flush"), at(f.Time), f.Epoch)
 		if len(f.Missing) > 0 {
 			printf(w, ", without the last writes of %s", strings.Join(f.Missing, ", "))
 		}
 		if f.Before != nil {
-			printf(w, "; just before it: --time %s\n", at(*f.Before))
+			printf(w, "; --before-flush %d restores the moment just before it: --time %s\n", f.Epoch-1, at(*f.Before))
 		} else {
 			printf(w, "; the data before it is not in this backup\n")
 		}

@@ -64,7 +64,9 @@ func describeDR(w io.Writer, s admin.DRStatus) {
 	printf(w, "DR tag %q is %s. This cluster is %s.\n", s.Tag, s.State, either(s.ReadOnly, "read-only", "writable"))
 	printf(w, "  Source:       cluster %s at %s\n", s.SourceCluster, strings.Join(s.Source, ", "))
 	printf(w, "  Stream:       %s%s\n", s.Stream, either(s.Released, ", which has ended", ""))
-	if s.ReadOnly {
+	if s.Merging {
+		printf(w, "  Merge:        %s sent to the source so far\n", words.Size(s.CopiedBytes))
+	} else if s.ReadOnly {
 		printf(w, "  First copy:   %s\n", either(s.Restorable, "done", words.Size(s.CopiedBytes)+" so far"))
 	}
 	if s.LagSeconds > 0 {

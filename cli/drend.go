@@ -40,7 +40,7 @@ func (p Process) drAbortCommand() *cli.Command {
 				return usagef(c, "--cleanup needs the source and --dstonly leaves it alone; keep one")
 			}
 			err := p.confirmDR(c, member, "This stops DR for good and makes this cluster writable, with the data it has now. "+
-				"Writes that it has not received stay behind, and following again takes a new copy.")
+				"Writes that it has not received stay behind, until `sluice dr start --merge` joins the two clusters again.")
 			if err != nil {
 				return err
 			}

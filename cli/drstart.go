@@ -59,11 +59,13 @@ func readSource(c *cli.Context) (request admin.DRRequest, err error) {
 
 func (p Process) drStartCommand() *cli.Command {
 	return p.drRemote(remoteCommand{
-		name:        "start",
-		usage:       "copy a source cluster, then follow it",
-		description: "The cluster at --url becomes read-only. It must be empty, unless --flush is given.",
+		name:  "start",
+		usage: "copy a source cluster, then follow it",
+		description: "The cluster at --url becomes read-only. It must be empty, unless --flush or --merge is given. " +
+			"--merge fails back with the writes of both clusters: it writes to the source, waits as --wait does, and is safe to run again.",
 		flags: append(sourceFlags(),
 			&cli.BoolFlag{Name: "flush", Usage: "first delete what the destination holds; needs --allow-flush on its members", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "merge", Usage: "keep what the destination holds, and first give the source what it lacks of that; one must have been a copy of the other", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "wait", Usage: "return only when the first copy is done", DisableDefaultText: true},
 			yesFlag(false)),
 		run: func(c *cli.Context, member *client) error {
@@ -73,27 +75,46 @@ func (p Process) drStartCommand() *cli.Command {
 			} else if request.Source.Addrs == nil {
 				return usagef(c, "name a member of the cluster to copy with --source")
 			}
-			request.Flush = c.Bool("flush")
-			if request.Flush {
-				err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
-					explainFlush(w, status, flushOptions{})
-					printf(w, "The cluster then becomes a read-only copy of the one at %s.\n", request.Source.Addrs[0])
-					return nil
-				})
-				if err != nil {
-					return err
-				}
+			request.Flush, request.Merge = c.Bool("flush"), c.Bool("merge")
+			if err := p.confirmStart(c, member, request); err != nil {
+				return err
 			}
 			status, err := operateDR(c, member, "START", request)
-			if err == nil && c.Bool("wait") {
+			if warnings := status.Warnings; err == nil && (c.Bool("wait") || request.Merge) {
 				status, err = p.awaitCopy(c, member, status)
+				status.Warnings = warnings
+			}
+			if err != nil && request.Merge && status.Tag != "" {
+				return fmt.Errorf("%w\nThis cluster has kept its data, and this command is safe to run again. The cluster stays read-only, unless `sluice dr abort` is run on it", err)
 			}
 			return showDR(c, status, err)
 		},
 	})
 }
 
-func (p Process) awaitCopy(c *cli.Context, member *client, status admin.DRStatus) (_ admin.DRStatus, err error) {
+// confirmStart asks before a start that changes the data of either cluster.
+func (p Process) confirmStart(c *cli.Context, member *client, request admin.DRRequest) error {
+	source := request.Source.Addrs[0]
+	switch {
+	case request.Flush && request.Merge:
+		return usagef(c, "--merge keeps the destination's data and --flush deletes it; keep one")
+	case request.Flush:
+		return p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
+			explainFlush(w, status, flushOptions{})
+			printf(w, "The cluster then becomes a read-only copy of the one at %s. If one was a copy of the other, --merge keeps the writes of both instead.\n", source)
+			return nil
+		})
+	case request.Merge:
+		return p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
+			printf(w, "This makes cluster %s read-only, and applies its writes and deletes to the one at %s, which cannot be undone. "+
+				"It then follows that cluster, and both hold the writes of both.\n", status.ClusterID, source)
+			return nil
+		})
+	}
+	return nil
+}
+
+func (p Process) awaitCopy(c *cli.Context, member *client, status admin.DRStatus) (admin.DRStatus, error) {
 	bar := p.progress()
 	defer bar.clear()
 	for said := ""; !status.Restorable; {
@@ -105,14 +126,15 @@ func (p Process) awaitCopy(c *cli.Context, member *client, status admin.DRStatus
 			printf(p.Stderr, "Still trying: %s\n", status.LastError)
 		}
 		said = status.LastError
-		bar.show("copying", status.CopiedBytes, 0, true)
+		bar.show(either(status.Merging, "merging", "copying"), status.CopiedBytes, 0, true)
 		if !concurrent.Sleep(c.Context, drPoll) {
 			return status, c.Err()
 		}
-		status, err = operateDR(c, member, "STATUS", admin.DRRequest{})
+		now, err := operateDR(c, member, "STATUS", admin.DRRequest{})
 		if err != nil {
 			return status, fmt.Errorf("the tag has started, but its status cannot be had: %w", err)
 		}
+		status = now
 	}
 	return status, nil
 }

@@ -41,7 +41,7 @@ var examples = map[string][]string{
 	"backup delete":             {"--dest file:///backups/old"},
 	"restore": {"--from s3://bucket/prod --time 2026-12-24T09:30:00Z --flush", "--from s3://bucket/prod --merge --before-flush",
 		"--from file:///backups/nightly --match 'user:*' --dry-run"},
-	"dr start":        {"--source redis://east:6379 --url redis://west:6379 --wait"},
+	"dr start":        {"--source redis://east:6379 --url redis://west:6379 --wait", "--source redis://west:6379 --url redis://east:6379 --merge"},
 	"dr status":       {"--url redis://west:6379"},
 	"dr pause":        {"--url redis://west:6379"},
 	"dr resume":       {"--url redis://west:6379"},

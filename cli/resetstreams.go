@@ -76,7 +76,7 @@ func explainReset(w io.Writer, streams []admin.Stream) {
 		printf(w, "A backup stops as aborted_by_reset. Its files stay, and restore up to the last one written. To go on, it needs a new snapshot.\n")
 	}
 	if has("dr") {
-		printf(w, "A DR destination stops as aborted_source_stream_ended, and stays read-only until `sluice dr abort`. To go on, it needs a new copy.\n")
+		printf(w, "A DR destination stops as aborted_source_stream_ended, and stays read-only until `sluice dr abort`. To go on, it needs `sluice dr start` with --merge or --flush.\n")
 	}
 	printf(w, "No data is deleted.\n")
 }

@@ -96,6 +96,14 @@ func TestTheConfigOfThreeSecuredNodes(t *testing.T) {
 
 func TestFailingOverAndBack(t *testing.T) {
 	t.Parallel()
+	t.Run("merge", func(t *testing.T) { failOverAndBack(t, "Fail back", "1") })
+	t.Run("flush", func(t *testing.T) { failOverAndBack(t, "Fail back without the first site's writes", "0") })
+}
+
+// failOverAndBack fails back by the steps under one heading. stranded is what EXISTS then says of a key that only the first site had.
+func failOverAndBack(t *testing.T, failBack, stranded string) {
+	t.Helper()
+	t.Parallel()
 	main, standby := harness.Start(t, harness.Disk, "--allow-flush"), harness.Start(t)
 	run := func(heading string, replace ...string) {
 		t.Helper()
@@ -107,9 +115,11 @@ func TestFailingOverAndBack(t *testing.T) {
 	run("Fail over when the source is lost")
 	standby.Must("SET", "during", "v")
 	main.Start()
-	run("Fail back", "redis://main.example:6379", main.URL())
+	main.Must("SET", "stranded", "v")
+	run(failBack, "redis://main.example:6379", main.URL())
 	main.Must("SET", "after", "v")
 	harness.Cluster{main, standby}.Await("3", "EXISTS", "before", "during", "after")
+	harness.Cluster{main, standby}.Expect(stranded, "EXISTS", "stranded")
 	if left := listStreams(main); len(left) != 1 {
 		t.Errorf("the stream from before the failover should be gone, but the first site has %+v", left)
 	}

@@ -39,6 +39,8 @@ type DRJob struct {
 
 	// Replaces is the run of a job that had ended, whose lock this one has taken over.
 	Replaces string `json:"replaces,omitempty" level:"2"`
+	// Merging is set until every member of the source has this cluster's own writes. Only then is the stream opened.
+	Merging bool `json:"merging,omitempty" level:"2"`
 
 	Reverse  string `json:"reverse,omitempty"`  // run of the tag that a switch starts on the source
 	Reversed bool   `json:"reversed,omitempty"` // a switch started this tag, so it needs no copy

@@ -24,6 +24,7 @@ type DRRequest struct {
 	// SourcePassword is the source's admin password for a switch, which a stream's token does not allow.
 	SourcePassword []byte `json:"source_password,omitempty"`
 	Flush          bool   `json:"flush,omitempty"`   // a start may delete what the destination holds
+	Merge          bool   `json:"merge,omitempty"`   // a start keeps what the destination holds, and gives the source what it lacks of that
 	DstOnly        bool   `json:"dstonly,omitempty"` // an abort or a status leaves the source alone
 }
 
@@ -35,7 +36,8 @@ type DRStatus struct {
 	LagSeconds float64 `json:"lag_seconds"` // how old the destination's picture of the source is
 	LastError  string  `json:"last_error"`  // why it is stalled, or why it ended
 
-	Next string `json:"next,omitempty"` // the ways on from a job that has ended, and left the cluster read-only
+	Next    string `json:"next,omitempty"`    // the ways on from a job that has ended, and left the cluster read-only or failed over
+	Merging bool   `json:"merging,omitempty"` // the source has yet to get this cluster's own writes
 
 	Stream        string    `json:"stream"` // its id on the source
 	Source        []string  `json:"source"` // host:port
@@ -45,5 +47,5 @@ type DRStatus struct {
 	Released      bool      `json:"released"`     // the source is known to hold the stream no longer
 	CopiedBytes   int64     `json:"copied_bytes"` // of the latest copy
 	LastApplied   time.Time `json:"last_applied,omitzero"`
-	Warnings      []string  `json:"warnings,omitempty"` // what an abort or a switch left undone
+	Warnings      []string  `json:"warnings,omitempty"` // what a start, an abort or a switch left undone
 }

@@ -70,9 +70,9 @@ func (d DR) ended() admin.Problem {
 	if source.TLS {
 		scheme = "rediss://"
 	}
-	start := "start --flush --source " + words.Shell(scheme+source.Addrs[0])
+	from := " --source " + words.Shell(scheme+source.Addrs[0])
 	next := "copy the source anew, giving its password and CA as at the first start, or make this cluster writable"
-	commands := slices.Concat(d.command("copy the source anew, in place of this cluster's data", start), d.command("make this cluster writable, with its data", "abort"))
+	commands := slices.Concat(d.command("copy the source anew, in place of this cluster's data", "start --flush"+from), d.command("make this cluster writable, with its data", "abort"))
 	if d.Level < raftfsm.Level2 {
 		next = "make this cluster writable, and then, if it should follow again, copy the source anew, giving its password and CA as at the first start"
 		slices.Reverse(commands)
@@ -80,11 +80,21 @@ func (d DR) ended() admin.Problem {
 	if d.Vetoes != "" {
 		next += "; before a new copy, restart " + d.Vetoes + " with --allow-flush"
 	}
+	if d.mayMerge() {
+		next = "merge with the source, giving its admin password and CA, which keeps this cluster's data; failing that, " + next
+		commands = slices.Concat(d.command("keep the writes of both clusters, and follow the source", "start --merge"+from), commands)
+	}
 	return drEnded.problem(details{
 		tag:  d.Tag.Name,
 		what: fmt.Sprintf("DR tag %q has ended as %s, so this cluster follows nothing and is still read-only: %s", d.Tag.Name, d.Tag.State, d.Tag.Error),
 		next: next, commands: commands,
 	})
+}
+
+// mayMerge reports whether a job ended in a way that leaves both clusters in the epochs that they shared.
+func (d DR) mayMerge() bool {
+	lostItsStream := d.Tag.State == raftfsm.AbortedOverflow || d.Tag.State == raftfsm.AbortedSourceStreamEnded
+	return d.Level >= raftfsm.Level2 && d.Tag.DR.Mirrors && (d.Tag.DR.Merging || lostItsStream)
 }
 
 func (d DR) command(to, arguments string) []admin.Command {

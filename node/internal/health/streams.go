@@ -29,10 +29,14 @@ func (s Streams) problems() (problems []admin.Problem) {
 		name := fmt.Sprintf("the %s stream %s of tag %q", stream.Kind, stream.ID, stream.Tag)
 		retains := fmt.Sprintf("retains %s of its %s", words.Size(stream.RetainedBytes), words.Size(stream.MaxRetainedBytes))
 		if stream.Abandoned {
+			next := "resume or repair its reader"
+			if stream.Kind == string(raftfsm.DR) {
+				next += "; if that cluster has taken over from this one, fail back with `sluice dr start --merge` here"
+			}
 			problems = append(problems, streamAbandoned.problem(details{
 				tag:      stream.Tag,
 				what:     fmt.Sprintf("%s has not been read for %s, and %s", name, words.Span(stream.IdleSeconds), retains),
-				next:     "resume or repair its reader",
+				next:     next,
 				commands: run("end the stream, if its reader is gone for good", "sluice node admin reset-streams --id "+words.Shell(stream.ID)),
 			}))
 		}

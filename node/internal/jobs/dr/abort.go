@@ -72,7 +72,9 @@ func (d *DR) unlock(ctx context.Context, by admin.Caller, tag raftfsm.Tag, membe
 		warnings = append(warnings, "not confirmed by "+strings.Join(behind, ", ")+
 			"; a member that is out of reach stays read-only until it is back, and then shares any writes that only it had applied")
 	}
-	if !tag.DR.Copied && tag.DR.Mirrors {
+	if tag.DR.Merging {
+		warnings = append(warnings, "the merge had not finished, so each cluster may lack writes of the other; `sluice dr start --merge` begins it again")
+	} else if !tag.DR.Copied && tag.DR.Mirrors {
 		warnings = append(warnings, "the first copy had not finished, so the source's data may be missing here")
 	}
 	if tag.DR.Reverse != "" {
@@ -127,11 +129,18 @@ func markReleased(t *raftfsm.Tag) {
 	}
 }
 
-// letGo tries for a bounded time to release a tag's stream. It tries again only
-// where that may help soon: the reader in the way may be a member that has just died.
+// letGo tries for a bounded time to release a tag's stream.
 func (d *DR) letGo(ctx context.Context, tag raftfsm.Tag, members reports) error {
-	for began := time.Now(); ; {
+	return outlastContest(ctx, func() error {
 		_, err := d.ask(ctx, releaseTimeout, tag, opRelease, request{Processes: members.processes()})
+		return err
+	})
+}
+
+// outlastContest repeats a release only where that may help soon: the reader in the way may be a member that has just died.
+func outlastContest(ctx context.Context, release func() error) error {
+	for began := time.Now(); ; {
+		err := release()
 		v, judged := errors.AsType[*verdict](err)
 		if !judged || v.Kind != contested || time.Since(began) > liveFor+time.Second || !concurrent.Sleep(ctx, 4*retryPause) {
 			return err

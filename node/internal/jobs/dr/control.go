@@ -37,6 +37,9 @@ func (d *DR) pause(ctx context.Context, by admin.Caller, req admin.DRRequest) (a
 		if t.State == raftfsm.Paused {
 			return tags.ErrUnchanged
 		}
+		if t.DR.Merging {
+			return admin.Errorf(admin.Failed, "the DR tag %q is merging, which cannot be paused; wait for that, or end it with `sluice dr abort`", t.Name)
+		}
 		t.State = raftfsm.Paused
 		return nil
 	})

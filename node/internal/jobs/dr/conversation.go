@@ -188,7 +188,7 @@ func (d *DR) speak(ctx context.Context, from crdt.Frontier, copyFirst bool, say 
 				return nil
 			}
 		case replication.FeedFlush:
-			next.Step, next.Epoch = stepFlush, events.Cursor().Epoch
+			next.Step, next.Epoch, next.Start = stepFlush, events.Cursor().Epoch, event.Next
 		case replication.FeedGap:
 			return d.sendCopy(ctx, events.Cursor(), say)
 		}
@@ -212,7 +212,8 @@ func (d *DR) sendCopy(ctx context.Context, from crdt.Frontier, say func(prepared
 	_, _ = d.Replicas.Refill(gather)
 	db, began := d.Store.DB(), crdt.TimeOf(time.Now())
 	if db.Epoch() > from.Epoch { // the rest of that epoch is gone, and a flush comes next anyway
-		say(prepared{reply: reply{Step: stepFlush, Epoch: db.Epoch()}})
+		d.Cluster.AdoptEpoch(db.Epoch()) // the data switches a moment before the node can say how
+		say(prepared{reply: reply{Step: stepFlush, Epoch: db.Epoch(), Start: d.Streams.Succession(from.Epoch, db.Epoch())}})
 		return nil
 	}
 	export, err := db.Export(from.Vector)

@@ -18,7 +18,11 @@ import (
 	"github.com/sluicedb/sluice/replication"
 )
 
-const subject = "DR"
+const (
+	subject = "DR"
+	// operationTimeout bounds each operation behind `sluice dr`.
+	operationTimeout = time.Minute
+)
 
 // Host is what DR needs of a node beyond the parts that every reader of streams does.
 type Host struct {
@@ -40,9 +44,11 @@ type DR struct {
 	starting sync.Mutex // held to prepare a new tag
 	applying sync.Mutex // held to check that a tag still runs, and apply what it brought
 	progress progress
+	logins   logins
 
 	readers       readers
 	conversations conversations
+	intake        intake
 }
 
 // Register adds DR's operations and job to a node that has yet to start. Close the result.
@@ -57,7 +63,7 @@ func Register(parts feed.Parts, host Host) *DR {
 				return admin.DRStatus{}, errNotForReaders
 			}
 			// Each has several steps, and should not stop between two because its client went.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), operationTimeout)
 			defer cancel()
 			defer context.AfterFunc(d.conversations.ctx, cancel)()
 			return operation(ctx, by, req)
@@ -72,7 +78,10 @@ func Register(parts feed.Parts, host Host) *DR {
 }
 
 // Close ends the operations under way, and what this node is serving to destinations.
-func (d *DR) Close() { d.conversations.close() }
+func (d *DR) Close() {
+	d.conversations.close()
+	d.intake.close()
+}
 
 // latest returns a tag as the leader knows it.
 func (d *DR) latest(ctx context.Context, name string) (raftfsm.Tag, error) {

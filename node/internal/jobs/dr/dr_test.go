@@ -6,6 +6,7 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -56,5 +57,14 @@ func TestLearnKeepsAbsentMembersAndSkipsAnothersLoopback(t *testing.T) {
 	got := learn(job, map[string]string{"a": "a.example:1", "b": "", "c": "127.0.0.1:1"})
 	if want := map[string]string{"a": "a.example:1", "b": "b.example:1"}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestATokenAllowsNoPartOfAFailback(t *testing.T) {
+	reader, req := admin.Caller{Stream: "s"}, request{Stream: "s"}
+	for _, op := range []string{opFormer, opReleased, opLineage, opHoldings, opPush} {
+		if err := checkReader(reader, op, req); !errors.Is(err, errNotForReaders) {
+			t.Errorf("%s: got %v", op, err)
+		}
 	}
 }

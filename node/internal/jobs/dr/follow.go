@@ -13,6 +13,7 @@ import (
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/replication"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -41,7 +42,7 @@ func (j *job) converse(ctx context.Context) error {
 	}
 	from := crdt.Frontier{Epoch: j.tag.DR.SourceEpoch, Vector: db.Vector()}
 	// An empty member takes a copy, since a replay would show its clients keys that have been deleted.
-	needsCopy := !j.tag.DR.Copied && !j.copied.Load() || len(from.Vector) == 0 && j.filled != db
+	needsCopy := j.outdated || !j.tag.DR.Copied && !j.copied.Load() || len(from.Vector) == 0 && j.filled != db
 	req := request{Conversation: cluster.NewID(), Cursor: from.Append(nil), Copy: needsCopy}
 	var spool *storage.Import
 	defer func() {
@@ -66,7 +67,7 @@ func (j *job) converse(ctx context.Context) error {
 		case next.Step == stepMark:
 			j.watchMember(next.Missing)
 		case next.Step == stepFlush:
-			return j.followFlush(ctx, next.Epoch)
+			return j.followFlush(ctx, next.Epoch, next.Start)
 		case next.Step == stepAhead:
 			return j.copyAnew(ctx)
 		case next.Step == stepCopyStart && spool == nil:
@@ -160,7 +161,7 @@ func (j *job) acceptCopy(ctx context.Context, db *storage.DB, spool *storage.Imp
 	ctx, cancel := context.WithTimeout(ctx, shareTimeout)
 	defer cancel()
 	j.Replicas.Converge(ctx)
-	j.filled = db
+	j.filled, j.outdated = db, false
 	j.copied.Store(true)
 	j.wake.Raise()
 	return nil
@@ -197,7 +198,11 @@ func (j *job) watchMember(missing []string) {
 }
 
 // followFlush moves on to the source's next epoch, if this cluster may drop what it holds.
-func (j *job) followFlush(ctx context.Context, epoch uint64) error {
+func (j *job) followFlush(ctx context.Context, epoch uint64, start replication.Succession) error {
+	if start == replication.KeepsData { // nothing goes, so the copy only has to get what has been added
+		j.outdated = true
+		return j.edit(ctx, func(t *raftfsm.Tag) { t.DR.SourceEpoch = max(t.DR.SourceEpoch, epoch) })
+	}
 	// Whether keys are held must not depend on a peer that has yet to see the last deletes.
 	share, cancel := context.WithTimeout(ctx, shareTimeout)
 	defer cancel()
@@ -212,6 +217,10 @@ func (j *job) followFlush(ctx context.Context, epoch uint64) error {
 		return nil
 	}
 	tag.DR.SourceEpoch = epoch
+	if start == replication.StartsWithData {
+		tag.DR.Copied, tag.State = false, raftfsm.Starting
+		j.copied.Store(false)
+	}
 	switch rejection, err := j.Cluster.Mirror(ctx, admin.Caller{User: "dr"}, tag); {
 	case err != nil:
 		return err

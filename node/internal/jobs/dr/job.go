@@ -34,6 +34,7 @@ type job struct {
 	claimed   bool
 	contested time.Time   // since when another process has been in the way
 	filled    *storage.DB // needs no copy, though it may be empty
+	outdated  bool        // the source has gained data that its log does not describe
 	partial   time.Time   // since when the member in use has lacked most of its cluster
 
 	lease  lease
@@ -53,6 +54,8 @@ func (d *DR) work(ctx context.Context, tag raftfsm.Tag) {
 		began, err := time.Now(), j.refresh()
 		switch {
 		case err != nil:
+		case j.tag.DR.Merging:
+			err = j.merge(ctx)
 		case j.claimed:
 			err = j.converse(ctx)
 		default:

@@ -54,9 +54,9 @@ func (d *DR) ask(ctx context.Context, timeout time.Duration, tag raftfsm.Tag, op
 // call tries each member until one gives a reply or a verdict. Every operation is safe to repeat.
 func (l *link) call(ctx context.Context, tag raftfsm.Tag, op string, req request) (reply, error) {
 	req.Cluster, req.Stream, req.Tag, req.Level = tag.DR.Cluster, tag.Run, tag.Name, l.d.Cluster.Level()
-	req.Tokens = slices.DeleteFunc([]string{tag.DR.Holder, tag.DR.Next}, func(token string) bool { return token == "" })
+	req.Tokens = tokensOf(tag)
 	req.Processes, req.Reader = append([]string{l.d.process}, req.Processes...), l.d.clientAddr()
-	message, err := encode(req, nil)
+	message, err := encode(req, req.body)
 	if err != nil {
 		return reply{}, err
 	}
@@ -79,6 +79,11 @@ func (l *link) call(ctx context.Context, tag raftfsm.Tag, op string, req request
 		}
 	}
 	return reply{}, errors.New("the source cannot be used: " + strings.Join(failures, "; "))
+}
+
+// tokensOf returns the tokens of which one is the holder of a tag's stream.
+func tokensOf(tag raftfsm.Tag) []string {
+	return slices.DeleteFunc([]string{tag.DR.Holder, tag.DR.Next}, func(token string) bool { return token == "" })
 }
 
 // candidates lists the member in use, those that the operator named, then the rest.

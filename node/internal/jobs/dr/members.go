@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -93,6 +94,15 @@ func (d *DR) confirm(ctx context.Context) reports {
 	}
 	request := memberRequest{Revision: state.Revision, Durable: true}
 	return reports{cluster.Poll[memberRequest, memberReport](ctx, d.Cluster, d.members(), timeout, methodMember, request)}
+}
+
+// finalCursor returns every write of a locked cluster, given the reports with which all its members confirmed the lock.
+func (d *DR) finalCursor(members reports) crdt.Frontier {
+	final := members.sum().Cursor
+	// A decision that Raft committed just before the lock may have yet to be applied by any member.
+	state, _ := d.Cluster.Control()
+	final.Join(d.Store.DB().Lift(decision.Frontier(state.Decisions.Last)))
+	return final
 }
 
 // common returns what every member that answered has of an epoch, and false if none answered.

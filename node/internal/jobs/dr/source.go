@@ -26,6 +26,7 @@ func (d *DR) registerSource() {
 	for name, op := range map[string]sourceOp{
 		opHello: d.hello, opGrant: d.grant, opOpen: d.open, opCheck: d.check, opClaim: d.claim,
 		opPull: d.pull, opAck: d.ack, opRelease: d.release, opReverse: d.reverse,
+		opFormer: d.listFormer, opReleased: d.noteReleased, opLineage: d.tellLineage, opHoldings: d.tellHoldings, opPush: d.push,
 	} {
 		d.Operations[name] = func(ctx context.Context, by admin.Caller, message []byte) ([]byte, error) {
 			timeout := answerTimeout
@@ -35,7 +36,8 @@ func (d *DR) registerSource() {
 			ctx, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
 			var answer reply
-			req, _, err := decode[request](message)
+			req, body, err := decode[request](message)
+			req.body = body
 			if err == nil {
 				err = cmp.Or(checkReader(by, name, req), d.admit(name, req))
 			}

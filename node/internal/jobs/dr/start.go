@@ -50,11 +50,18 @@ func (d *DR) greet(ctx context.Context, tag *raftfsm.Tag) (reply, error) {
 }
 
 func (d *DR) start(ctx context.Context, by admin.Caller, req admin.DRRequest) (admin.DRStatus, error) {
+	if err := tags.CheckName(req.Tag); err != nil {
+		return admin.DRStatus{}, nothingStarted(err)
+	}
+	if req.Merge {
+		return d.startMerge(ctx, by, req)
+	}
 	tag, hello, err := d.newTag(ctx, req)
 	if err != nil {
 		return admin.DRStatus{}, nothingStarted(err)
 	}
 	d.releaseFormer(ctx, tag)
+	warnings := d.endFormer(ctx, by, tag)
 	if err := d.tradeForToken(ctx, &tag, hello); err != nil {
 		return admin.DRStatus{}, nothingStarted(err)
 	}
@@ -67,18 +74,9 @@ func (d *DR) start(ctx context.Context, by admin.Caller, req admin.DRRequest) (a
 	if err != nil {
 		return admin.DRStatus{}, err
 	}
-	return d.describe(tag), nil
-}
-
-// releaseFormer releases the stream of the ended tag that a new one is about to replace, since
-// that tag is the only record of it here. If this fails, the source shows the stream as abandoned.
-func (d *DR) releaseFormer(ctx context.Context, tag raftfsm.Tag) {
-	old, err := d.latest(ctx, tag.Name)
-	if err != nil || old.State.Active() || old.DR.Released || old.DR.Cluster != tag.DR.Cluster {
-		return
-	}
-	old.DR.Source, old.DR.Learned = tag.DR.Source, nil
-	_ = d.letGo(ctx, old, d.glance(ctx, memberRequest{}))
+	status := d.describe(tag)
+	status.Warnings = warnings
+	return status, nil
 }
 
 func nothingStarted(err error) error {
@@ -89,34 +87,53 @@ func nothingStarted(err error) error {
 	return admin.Errorf(code, "nothing was started: %s", admin.Reason(err))
 }
 
-// newTag makes every check that changes nothing.
-func (d *DR) newTag(ctx context.Context, req admin.DRRequest) (tag raftfsm.Tag, hello reply, err error) {
-	view, run := d.Cluster.View(), cluster.NewID()
-	tag = raftfsm.Tag{
-		Kind: raftfsm.DR, Name: req.Tag, Run: run, State: raftfsm.Starting, Owner: view.Self.ID, Locks: true,
+// draftTag returns the tag that a start asks for.
+func (d *DR) draftTag(req admin.DRRequest) raftfsm.Tag {
+	run := cluster.NewID()
+	return raftfsm.Tag{
+		Kind: raftfsm.DR, Name: req.Tag, Run: run, State: raftfsm.Starting, Owner: d.Cluster.View().Self.ID, Locks: true,
 		DR: raftfsm.DRJob{Source: raftfsm.Endpoint(req.Source), MaxRetained: req.MaxRetained, Holder: run, MayFlush: req.Flush},
 	}
-	if err := tags.CheckName(tag.Name); err != nil {
-		return tag, hello, err
+}
+
+// greetNew is greet for a tag that has yet to learn which cluster its source is.
+func (d *DR) greetNew(ctx context.Context, tag *raftfsm.Tag) (reply, error) {
+	hello, err := d.greet(ctx, tag)
+	tag.DR.Cluster = hello.Cluster
+	switch self := d.Cluster.View().ClusterID; {
+	case err != nil:
+	case hello.Cluster == self:
+		err = admin.Errorf(admin.Failed, "--source and --url name the same cluster; --url must name the destination")
+	case hello.Follows == self:
+		err = admin.Errorf(admin.Failed, "the source is itself following this cluster; to swap their roles, run `sluice dr switch` there")
 	}
+	return hello, err
+}
+
+// newTag makes every check that changes nothing.
+func (d *DR) newTag(ctx context.Context, req admin.DRRequest) (tag raftfsm.Tag, hello reply, err error) {
+	tag = d.draftTag(req)
 	state, _ := d.Cluster.Control()
 	if lock, _ := state.Lock(); lock.Name == tag.Name && !lock.State.Active() && state.Level() >= raftfsm.Level2 {
 		tag.DR.Replaces = lock.Run
-	} else if view.ReadOnly != nil {
-		return tag, hello, view.ReadOnly
+	} else if readOnly := d.Cluster.View().ReadOnly; readOnly != nil {
+		return tag, hello, readOnly
 	}
-	hello, err = d.greet(ctx, &tag)
-	tag.DR.Cluster = hello.Cluster
-	switch {
-	case err != nil:
-	case hello.Cluster == view.ClusterID:
-		err = admin.Errorf(admin.Failed, "--source and --url name the same cluster; --url must name the destination")
-	case hello.Follows == view.ClusterID:
-		err = admin.Errorf(admin.Failed, "the source is itself following this cluster; to swap their roles, run `sluice dr switch` there")
-	default:
+	hello, err = d.greetNew(ctx, &tag)
+	if err == nil {
 		err = d.mayBegin(ctx, tag, d.glance(ctx, memberRequest{}))
 	}
 	return tag, hello, err
+}
+
+// orMerge returns a clause that offers --merge, or nothing if the two clusters cannot be merged.
+func (d *DR) orMerge(ctx context.Context, tag raftfsm.Tag) string {
+	state, _ := d.Cluster.Control()
+	theirs, err := d.askLineage(ctx, tag)
+	if err != nil || state.Level() < raftfsm.Level2 || checkLineage(lineageOf(state), theirs) != nil {
+		return ""
+	}
+	return "; or, since one of the two clusters was a copy of the other, pass --merge to keep the writes of both"
 }
 
 // mayBegin says whether what the members hold may make way for the copy.
@@ -128,14 +145,14 @@ func (d *DR) mayBegin(ctx context.Context, tag raftfsm.Tag, members reports) err
 	case keys == 0:
 		return nil
 	case !tag.DR.MayFlush:
-		return admin.Errorf(admin.Failed, "the destination is not empty (keys: %d, if its functions count as one); pass --flush to delete its data, or use an empty cluster", keys)
+		return admin.Errorf(admin.Failed, "the destination is not empty (keys: %d, if its functions count as one); pass --flush to delete its data, or use an empty cluster%s", keys, d.orMerge(ctx, tag))
 	}
 	var live []raftfsm.Member
 	for _, report := range d.Cluster.Survey(ctx) {
 		live = append(live, report.Member)
 	}
 	if names := vetoes(live); names != "" {
-		return admin.Errorf(admin.NotAllowed, "--flush needs --allow-flush on every member of the destination, and it is missing on %s", names)
+		return admin.Errorf(admin.NotAllowed, "--flush needs --allow-flush on every member of the destination, and it is missing on %s%s", names, d.orMerge(ctx, tag))
 	}
 	return nil
 }

@@ -168,6 +168,11 @@ func (d *DR) withProgress(tag raftfsm.Tag, live progressReport, lastWrite crdt.T
 	return status
 }
 
+// failedOver reports whether a tag was aborted out of its source's reach, and that source could still merge with this cluster.
+func failedOver(state raftfsm.State, tag raftfsm.Tag) bool {
+	return tag.State == raftfsm.AbortedPartially && tag.DR.Mirrors && !tag.DR.Merging && tag.DR.Epoch == state.Epoch && state.Level() >= raftfsm.Level2
+}
+
 // describe is as much of a status as the tag itself holds.
 func (d *DR) describe(tag raftfsm.Tag) admin.DRStatus {
 	state, _ := d.Cluster.Control()
@@ -175,9 +180,13 @@ func (d *DR) describe(tag raftfsm.Tag) admin.DRStatus {
 	status := admin.DRStatus{
 		Tag: tag.Name, State: string(tag.State), Restorable: tag.DR.Copied, LastError: tag.Error, Stream: tag.Run,
 		Source: tag.DR.Source.Addrs, SourceCluster: tag.DR.Cluster, Owner: owner.Name, ReadOnly: tag.Locks, Released: tag.DR.Released,
+		Merging: tag.DR.Merging && tag.State.Active(),
 	}
 	if tag.Locks && !tag.State.Active() {
 		status.Next = health.DR{Tag: tag, Vetoes: vetoes(state.Members), Level: state.Level()}.WayOn()
+	} else if failedOver(state, tag) {
+		status.Next = "when the source works again, run `sluice dr start --merge` there, with this cluster as its --source; " +
+			"that keeps the writes of both, and ends the stream"
 	}
 	if tag.DR.AppliedMs != 0 {
 		status.LastApplied = time.UnixMilli(tag.DR.AppliedMs).UTC()

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
@@ -163,11 +162,7 @@ func (d *DR) reverse(ctx context.Context, by admin.Caller, req request) (reply, 
 	} else if tag.Run != req.Reverse.Run {
 		return reply{}, admin.Errorf(admin.Failed, "the switch was aborted there")
 	}
-	// A decision that Raft committed just before the lock may have yet to be applied by any member.
-	final := members.sum().Cursor
-	state, _ := d.Cluster.Control()
-	final.Join(decision.Frontier(state.Decisions.Last))
-	return reply{Cursor: final.Append(nil)}, nil
+	return reply{Cursor: d.finalCursor(members).Append(nil)}, nil
 }
 
 func (d *DR) lockSelf(ctx context.Context, by admin.Caller, req request) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/replication"
 )
 
 // A destination calls its source as SYSTEM DR <operation> <message>, and the reply
@@ -25,6 +26,12 @@ const (
 	opAck     = "ACK"     // my cursor is durable, and I am alive
 	opRelease = "RELEASE" // end the stream
 	opReverse = "REVERSE" // lock yourself, and get ready to follow me
+
+	opFormer   = "FORMER"   // which streams did you leave with me, when you were my destination?
+	opReleased = "RELEASED" // I have ended one of those
+	opLineage  = "LINEAGE"  // where did your data come from?
+	opHoldings = "HOLDINGS" // which writes do your members have?
+	opPush     = "PUSH"     // take this part of a transfer of my writes
 )
 
 type request struct {
@@ -44,15 +51,26 @@ type request struct {
 
 	Cursor       []byte `json:"cursor,omitempty"`       // in an ACK, or in the PULL that begins a conversation
 	Conversation string `json:"conversation,omitempty"` // pulls that follow on from each other
-	Taken        uint64 `json:"taken,omitempty"`        // steps of it that have arrived
+	Taken        uint64 `json:"taken,omitempty"`        // steps of it that have arrived; in a PUSH, parts
 	Copy         bool   `json:"copy,omitempty"`         // begin with a state transfer
 
 	Reverse *raftfsm.Tag `json:"reverse,omitempty"`
 
+	IDs      []string `json:"ids,omitempty"`      // of the caller's cluster, as in a lineage
+	Released string   `json:"released,omitempty"` // the id of a former stream
+
+	Epoch uint64 `json:"epoch,omitempty"` // of the source, into which the caller merges
+	Step  step   `json:"step,omitempty"`  // that a PUSH brings, or brings a part of
+	More  bool   `json:"more,omitempty"`  // the body goes on in the next PUSH
+
 	Level raftfsm.Level `json:"level,omitempty"` // of the caller's cluster; release 0.1, at level 1, sends none
+
+	body []byte
 }
 
 type reply struct {
+	Start replication.Succession `json:"start,omitempty"` // of the epoch after a flush
+
 	Verdict *verdict      `json:"verdict,omitempty"` // if set, nothing else is
 	Cluster string        `json:"cluster,omitempty"`
 	Epoch   uint64        `json:"epoch,omitempty"` // of the stream's cursor; after a flush, the next
@@ -67,6 +85,11 @@ type reply struct {
 	Age     time.Duration `json:"age,omitempty"`     // of a mark or of the latest frame, by the source's clock
 	Missing []string      `json:"missing,omitempty"` // source members that a mark does not speak for
 	Cursor  []byte        `json:"cursor,omitempty"`  // of a source that has locked itself
+
+	Former    []formerStream `json:"former,omitempty"`
+	Processes []string       `json:"processes,omitempty"` // of the source's members, which read those streams
+	Lineage   lineage        `json:"lineage,omitzero"`
+	Holdings  holdings       `json:"holdings,omitzero"`
 
 	body []byte
 }
@@ -103,6 +126,8 @@ const (
 	displaced  verdictKind = "displaced" // another reader holds the stream
 	contested  verdictKind = "contested" // the token is right, but another process is using it
 	recovered  verdictKind = "recovered" // the source lives on under a new id
+
+	unmergeable verdictKind = "unmergeable" // a merge cannot go on
 )
 
 func (v *verdict) Error() string { return v.Why }
