@@ -55,7 +55,11 @@ func helpAsFlag(args []string) []string {
 func placeArguments(args []string) []string {
 	args = slices.Clone(args)
 	if at := slices.Index(args, "fixture") + 2; at > 2 && args[at-3] == "admin" && at < len(args) && !strings.HasPrefix(args[at], "-") {
-		args = slices.Concat(args[:at], args[at+1:], args[at:at+1])
+		name := args[at]
+		args = slices.Delete(args, at, at+1)
+		if !slices.Contains(args, "--help") && !slices.Contains(args, "-h") { // or it would be taken for a topic
+			args = append(args, name)
+		}
 	}
 	if at := slices.Index(args, "--before-flush") + 1; at > 0 && at < len(args) && !strings.HasPrefix(args[at], "-") {
 		args = slices.Replace(args, at-1, at+1, "--before-flush="+args[at])

@@ -185,7 +185,7 @@ func TestServerCommands(t *testing.T) {
 		{"SYSTEM GETLOG 1", "*1 *2 $…"},
 		{"SYSTEM GETLOG 0", "*0"},
 		{"SYSTEM FLUSH ID", "-BADCOMMAND id must be …"},
-		{"SYSTEM FLUSH NOW", "-BADCOMMAND unknown option 'NOW'; expected SYSTEM FLUSH [FORCE] [ID id]"},
+		{"SYSTEM FLUSH NOW", "-BADCOMMAND unknown option 'NOW'; expected SYSTEM FLUSH [TO fixture] [FORCE] [ID id]"},
 		{"WAIT 0 0", ":0"},
 		{"WAIT 1 1", ":0"},
 		{"CONFIG GET SAVE appendonl? save", "*4 $10 appendonly $2 no $4 save $0  ‖ %2 $10 appendonly $2 no $4 save $0 "},

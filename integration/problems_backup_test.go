@@ -76,7 +76,7 @@ func init() {
 		}},
 		problemRow{code: "restore_unfinished", cause: func(t *testing.T) sighting {
 			n := watchedCluster(t, 1)[0]
-			restore, _ := holdRestore(countersBackup(t), n)
+			restore, _ := holdRestore(countersBackup(t), n, "--match", "*", "--yes")
 			restore.Kill()
 			return sighting{on: n, mend: func(p admin.Problem) { follow(t, n, p, "--abandon", "--yes") }}
 		}},

@@ -16,6 +16,9 @@ import (
 
 const heldCounters = 2000
 
+// keyByKey keeps a cluster at the level at which no restore is staged.
+const keyByKey = "--hold-level=1"
+
 // countersBackup makes a backup that takes several batches to restore.
 func countersBackup(t *testing.T) vault {
 	v := newVault(t)
@@ -85,7 +88,7 @@ func restoreUnfinished(s admin.Status) bool {
 func TestRestoreInterruptedAndRunAgain(t *testing.T) {
 	t.Parallel()
 	v, scratch := countersBackup(t), t.TempDir()
-	c := harness.StartCluster(t, 3, harness.Disk)
+	c := harness.StartCluster(t, 3, harness.Disk, keyByKey)
 	first, _ := holdRestore(v, c[2], "--scratch-dir", scratch)
 	first.Signal(syscall.SIGINT)
 	exits(t, first.Wait(), 1, "interrupted", "run the same command again")
@@ -111,7 +114,7 @@ func TestRestoreInterruptedAndRunAgain(t *testing.T) {
 func TestRestoreStopsWhenItIsOvertaken(t *testing.T) {
 	t.Parallel()
 	v := countersBackup(t)
-	c := harness.StartCluster(t, 2, "--allow-flush")
+	c := harness.StartCluster(t, 2, "--allow-flush", keyByKey)
 
 	first, release := holdRestore(v, c[0])
 	c[1].Must("FLUSHALL")
@@ -171,7 +174,7 @@ func TestRestoreValidatesWhatItIsSent(t *testing.T) {
 func TestRestoreRunAgainGoesToTheSameMoment(t *testing.T) {
 	t.Parallel()
 	v := newVault(t)
-	n := harness.Start(t, v.flag(), "--allow-flush")
+	n := harness.Start(t, v.flag(), "--allow-flush", keyByKey)
 	exits(t, countersBackup(t).restore(n), 0)
 	v.start(n, "--continuous")
 	first, _ := holdRestore(v, n, "--flush", "--yes", "--scratch-dir", t.TempDir())
@@ -179,4 +182,15 @@ func TestRestoreRunAgainGoesToTheSameMoment(t *testing.T) {
 	first.Kill()
 	exits(t, v.restore(n, "--flush", "--yes"), 0, "same moment", "Restored 2,000 keys")
 	expectCounters(t, n)
+}
+
+func TestAFlushDBDuringARestoreFailsIt(t *testing.T) {
+	t.Parallel()
+	v, c := countersBackup(t), harness.StartCluster(t, 2, "--allow-flushdb")
+	first, release := holdRestore(v, c[0], "--match", "*", "--yes")
+	c[1].Must("FLUSHDB")
+	release()
+	exits(t, first.Wait(), 1, "a FLUSHDB ran during the restore")
+	exits(t, v.restore(c[1], "--match", "*", "--yes"), 0)
+	expectCounters(t, c[0])
 }

@@ -192,10 +192,10 @@ func TestRestoreRunbookUndoesAFlush(t *testing.T) {
 
 	exits(t, harness.Runbook(t, "docs/backup.md", "Undo a flush", map[string]string{"BACKUP": v.url(), "SLUICE_URL": c[2].URL()}), 0)
 	c.Expect("111", "GCOUNT", "GET", "k")
-	c.Expect("0", "GCOUNT", "GET", "later")
+	c.Expect("1", "GCOUNT", "GET", "later")
 
-	// The backup has gone on, and holds the restore's own writes.
-	v.await("both flushes", func(a admin.Archive) bool { return len(a.Flushes) == 2 && len(a.Gaps) == 0 })
+	// The backup has gone on, and holds what the restore has brought back.
+	v.await("both flushes", func(a admin.Archive) bool { return len(a.Flushes) == 2 && len(a.Snapshots) == 2 })
 	v.write(c[0], "GCOUNT", "INC", "k", 1000)
 	other := harness.Start(t)
 	exits(t, v.restore(other), 0)
@@ -214,10 +214,12 @@ func TestRestoreRunbookNeverTakesAnEarlierFlush(t *testing.T) {
 	n.Must("SET", "k", "newer")
 	n.Must("FLUSHALL")
 
-	// The backup stores the second flush only once the runbook has had to wait for it.
-	exits(t, harness.Runbook(t, "docs/backup.md", "Undo a flush", map[string]string{"BACKUP": v.url(), "SLUICE_URL": n.URL()},
-		"sleep 1", "sluice backup resume; sleep 1"), 0)
+	exits(t, v.restore(n, "--merge", "--before-flush", "--yes"), 1, "has not recorded a flush of epoch 1")
+	exits(t, n.CLI("backup", "resume"), 0)
+	exits(t, harness.Runbook(t, "docs/backup.md", "Undo a flush", map[string]string{"BACKUP": v.url(), "SLUICE_URL": n.URL()}), 0)
 	n.Expect("newer", "GET", "k")
+	exits(t, v.restore(n, "--flush", "--before-flush", "0", "--yes"), 0, "just before the flush of epoch 0")
+	n.Expect("older", "GET", "k")
 }
 
 func TestRestoreWhileAMemberIsUnreachable(t *testing.T) {

@@ -37,7 +37,7 @@ func overwrite(n *harness.Node, megabytes int) {
 // logFileBytes is the size of the log files of every epoch.
 func logFileBytes(dir string) (size int64) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && filepath.Ext(path) == ".log" {
+		if err == nil && filepath.Ext(path) == ".log" && !strings.Contains(path, "/image-") { // a kept epoch has a log of its own
 			if info, err := entry.Info(); err == nil { // it may just have been trimmed
 				size += info.Size()
 			}

@@ -105,7 +105,7 @@ func TestOnlyLoginIsOpenToStrangers(t *testing.T) {
 
 // The list is of what is allowed, so that a new command fails here until someone decides.
 func TestTheApplicationsPasswordCannotGovernFromAfar(t *testing.T) {
-	allowed := []string{"FLUSHALL", "FLUSHDB", "CLIENT KILL", "CLIENT UNBLOCK", "SYSTEM FLUSH", "SYSTEM FORGETALL", "SYSTEM VERIFY", "SYSTEM HISTORY"}
+	allowed := []string{"FLUSHALL", "FLUSHDB", "CLIENT KILL", "CLIENT UNBLOCK", "SYSTEM FLUSH", "SYSTEM UNFLUSH", "SYSTEM FIXTURE", "SYSTEM FORGETALL", "SYSTEM VERIFY", "SYSTEM HISTORY"}
 	table, service := serve(t, credentials.Files{Password: passwordFile(t)})
 	near, far := service.Connect(t.Context(), near), service.Connect(t.Context(), far)
 	for _, c := range []*client.Client{near, far} {

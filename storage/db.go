@@ -101,7 +101,7 @@ func newDBIn(s *Store, epoch uint64, dir string) *DB {
 	}
 	db.loader.db, db.room.db, db.writer.db, db.wear.db, db.trimmer.db, db.checkpoints.db = db, db, db, db, db, db
 	db.spools.fs, db.spools.dir = db.fs, db.dir
-	db.checkpoints.stored.Seed, db.checkpoints.lastEnd = world.Random(), world.Now()
+	db.checkpoints.stored.Seed, db.checkpoints.lastEnd = s.seed, world.Now()
 	db.newCache()
 	db.log = wal.New(db.fs, db.path("log"), db.seq.Vector().Append(nil))
 	return db

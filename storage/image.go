@@ -28,6 +28,7 @@ type Image struct {
 	Keys   int64       `json:"keys"`
 	Bytes  int64       `json:"bytes"` // of disk or, without one, of memory
 	Vector crdt.Vector `json:"vector"`
+	Seed   uint64      `json:"seed"` // see Store.seed
 
 	// These are set only for a kept epoch.
 	Epoch   *uint64       `json:"epoch,omitempty"`
@@ -74,7 +75,7 @@ func (s *Store) imageDir(name string) string {
 func (db *DB) describe(name string, made time.Time) Image {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	about := Image{Name: name, Made: made.UTC(), Keys: db.ClientKeys(), Bytes: db.size(), Vector: db.seq.Vector().Clone()}
+	about := Image{Name: name, Made: made.UTC(), Keys: db.ClientKeys(), Bytes: db.size(), Vector: db.seq.Vector().Clone(), Seed: db.cache.Seed()}
 	if db.merge != nil {
 		about.Vector.Join(db.merge.vector)
 	}

@@ -177,6 +177,9 @@ func (m *ImageMaker) checkRoom(size int) error {
 // Keys counts the keys so far.
 func (m *ImageMaker) Keys() int64 { return m.db.ClientKeys() }
 
+// Libraries returns the functions so far.
+func (m *ImageMaker) Libraries() ([]crdt.Item, error) { return m.db.libraries() }
+
 // Finish makes the Image durable, and puts it among the node's.
 func (m *ImageMaker) Finish() (Image, error) {
 	db, s := m.db, m.db.store

@@ -124,8 +124,8 @@ func TestAFlushedEpochStaysUntilItIsRead(t *testing.T) {
 		}
 		f.expectFollow(crdt.Frontier{Epoch: 2}, 1, CaughtUp)
 		f.expectFollow(crdt.Frontier{Epoch: 3}, 0, NotYet)
-		if names, _ := os.ReadDir(epochDir(f.opts.Dir, 0)); len(names) != 1 {
-			t.Errorf("the old epoch holds %v, want only its log", names)
+		if names, _ := os.ReadDir(epochDir(f.opts.Dir, 0)); len(names) != 2 || names[0].Name() != droppedName {
+			t.Errorf("the old epoch holds %v, want only its log and the mark that it is not kept", names)
 		}
 		if got := f.Gauge().Backlog(from); got < 500_000 {
 			t.Errorf("the backlog is %d bytes", got)

@@ -28,6 +28,7 @@ func open(opts Options, evenIfDamaged bool) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.shelf.close(), s.closePast(), s.closeFiles())
 	}
+	s.seed = db.checkpoints.stored.Seed
 	s.serve(db)
 	s.current.Store(db)
 	if s.opts.World.real {
@@ -44,7 +45,7 @@ func newStore(opts Options) (_ *Store, err error) {
 	if opts.World == nil {
 		opts.World = realWorld()
 	}
-	s := &Store{opts: opts, upkeep: newUpkeep()}
+	s := &Store{opts: opts, upkeep: newUpkeep(), seed: opts.World.Random()}
 	s.disk.opts, s.aside.opts, s.shelf.store, s.stager.store = &s.opts, &s.opts, s, s
 	s.format, err = openFormat(&s.opts)
 	if err != nil {

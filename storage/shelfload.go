@@ -58,11 +58,11 @@ func (sh *shelf) loadImage(name string) error {
 	return err
 }
 
-// insert is add for an image that need not be the latest.
+// insert is add for an image that is found as the Store opens, and need not be the latest.
 func (sh *shelf) insert(img *image) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	sh.images = append(sh.images, img)
+	sh.images, sh.store.seed = append(sh.images, img), img.Seed
 	slices.SortStableFunc(sh.images, func(a, b *image) int {
 		if a.Epoch != nil && b.Epoch != nil {
 			return cmp.Compare(*a.Epoch, *b.Epoch)

@@ -23,6 +23,9 @@ type Store struct {
 	readIn    atomic.Uint32                // see ReadIn
 	continued atomic.Pointer[continuation] // see Continue; may be nil
 
+	// seed is that of the hash which orders the keys of a new DB. It lasts from one epoch to the
+	// next, so that a SCAN which an unflush interrupts still meets every key that was there throughout.
+	seed   uint64
 	shelf  shelf
 	stager stager
 

@@ -66,6 +66,7 @@ func run(ctx context.Context, o options) (_ *history.History, err error) {
 	err = torment(ctx, o, c, recorder.Load())
 
 	h := recorder.Load().History()
+	h.HideMerges()
 	h.FirstEpoch, h.Settings, h.Transfers = epoch, settings, c.Logged("applied a state transfer")
 	return h, err
 }
@@ -89,6 +90,9 @@ func found(ctx context.Context, c *cluster.Cluster) (epoch uint64, err error) {
 			_, err := c.Call(ctx, 0, "SYSTEM", "CONSISTENCY", "SET", fmt.Sprintf(`{"db":%d,"mode":%q}`, workload.StrictDB, admin.ModeStrict))
 			return err
 		})
+	}
+	if err == nil {
+		epoch, err = epoch+1, nemesis.Sow(ctx, c)
 	}
 	return epoch, err
 }

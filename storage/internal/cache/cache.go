@@ -97,6 +97,9 @@ type Place struct {
 	slot *table.Slot
 }
 
+// Seed returns that of Hash.
+func (c *Cache) Seed() uint64 { return c.seed }
+
 // Hash returns the hash that orders a key. The seed keeps users from choosing collisions.
 func (c *Cache) Hash(name []byte) uint64 { return xxh3.HashSeed(name, c.seed) }
 

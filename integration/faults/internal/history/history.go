@@ -5,6 +5,7 @@ package history
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -157,7 +158,8 @@ type History struct {
 	Ops         []Op         `json:"-"`
 	Calls       []Call       `json:"calls"`
 	Flushes     []Flush      `json:"flushes"`
-	Syncs       []Span       `json:"syncs"` // SYSTEM SYNC said OK, with all five as members
+	Merges      []uint64     `json:"merges"` // the epochs that kept all of the one before, as the cluster numbered them
+	Syncs       []Span       `json:"syncs"`  // SYSTEM SYNC said OK, with all five as members
 	Comparisons []Comparison `json:"comparisons"`
 	Copies      []Copy       `json:"copies"`
 	Resets      []Event      `json:"resets"` // of the streams
@@ -165,4 +167,19 @@ type History struct {
 	Outages     []Event      `json:"outages"`   // the rig kept the node from serving
 	Wipes       []Event      `json:"wipes"`     // from before the kill until the disk was empty
 	Incidents   []Event      `json:"incidents"` // the node crashed, or did not recover in time
+}
+
+// HideMerges numbers the epochs as if only flushes began one. The checkers then allow a merge nothing that they allow a flush.
+func (h *History) HideMerges() {
+	renumber := func(epoch *uint64) {
+		merges, _ := slices.BinarySearch(h.Merges, *epoch+1)
+		*epoch -= uint64(merges)
+	}
+	for i := range h.Ops {
+		renumber(&h.Ops[i].EpochBefore)
+		renumber(&h.Ops[i].EpochAfter)
+	}
+	for i := range h.Flushes {
+		renumber(&h.Flushes[i].Epoch)
+	}
 }

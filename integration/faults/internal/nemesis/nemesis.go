@@ -46,6 +46,9 @@ func All() []Nemesis {
 		{Name: "flush-force", run: flushing(forcedFlush), Flushes: true},
 		{Name: "flush-cut", run: flushing(cutFlush), Flushes: true},
 		{Name: "flush-leader", run: flushing(leaderLoss), Flushes: true},
+		{Name: "unflush", run: flushing(unflushes), Flushes: true},
+		{Name: "fixture", run: flushing(fixtureLoad), Flushes: true},
+		{Name: "restore", run: flushing(restores), Flushes: true},
 	}
 }
 

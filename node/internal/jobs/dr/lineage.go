@@ -13,7 +13,7 @@ import (
 type lineage struct {
 	IDs    []string   `json:"ids"` // the cluster's id, and those of the clusters that it was recovered from
 	Epoch  uint64     `json:"epoch"`
-	Since  uint64     `json:"since"` // the first epoch whose data the present one has kept
+	Merged uint64     `json:"merged,omitempty"` // how many epochs before the present one it has kept the data of
 	Copies []copiedAs `json:"copies,omitempty"`
 }
 
@@ -26,9 +26,9 @@ type copiedAs struct {
 
 // lineageOf reads a lineage from the DR tags, which outlast their jobs.
 func lineageOf(state raftfsm.State) lineage {
-	l := lineage{IDs: idsOf(state), Epoch: state.Epoch, Since: state.Epoch}
+	l := lineage{IDs: idsOf(state), Epoch: state.Epoch}
 	if state.Beginning.Epoch == state.Epoch {
-		l.Since = state.Beginning.Since
+		l.Merged = state.Epoch - state.Beginning.Since
 	}
 	for _, tag := range state.Tags {
 		if tag.Kind == raftfsm.DR && tag.DR.Mirrors {
@@ -39,7 +39,7 @@ func lineageOf(state raftfsm.State) lineage {
 }
 
 // holds reports whether the cluster's data goes on from that of an epoch.
-func (l lineage) holds(epoch uint64) bool { return l.Since <= epoch && epoch <= l.Epoch }
+func (l lineage) holds(epoch uint64) bool { return epoch <= l.Epoch && l.Epoch-epoch <= l.Merged }
 
 func idsOf(state raftfsm.State) []string {
 	return slices.Concat([]string{state.ClusterID}, state.Ancestors)

@@ -18,6 +18,7 @@ func TestCheckLineage(t *testing.T) {
 		"an older copy as well": {a, lineage{IDs: b.IDs, Epoch: 5, Copies: append([]copiedAs{{Source: "a", SourceEpoch: 1, Epoch: 3}}, copyOfA...)}, ""},
 		"we were flushed":       {lineage{IDs: a.IDs, Epoch: 3}, b, "this cluster has been flushed"},
 		"it was flushed":        {a, lineage{IDs: b.IDs, Epoch: 6, Copies: copyOfA}, "the source has been flushed"},
+		"it was unflushed":      {a, lineage{IDs: b.IDs, Epoch: 6, Merged: 1, Copies: copyOfA}, ""},
 		"it copied another":     {lineage{IDs: []string{"c"}, Epoch: 2}, b, "neither cluster has a record"},
 	} {
 		err := checkLineage(c.ours, c.theirs)

@@ -52,7 +52,8 @@ type order struct {
 // built is how far a member's image has come.
 type built struct {
 	admin.RestoreProgress
-	Vector crdt.Vector `json:"vector,omitempty"` // once it is finished
+	Vector    crdt.Vector `json:"vector,omitempty"` // once it is finished
+	Libraries []crdt.Item `json:"-"`                // likewise; only a member's own are of use to it
 }
 
 // site is where a member builds the image of a staged restore. It has room for one, and a new attempt takes that over.
@@ -115,11 +116,15 @@ func (s *site) build(o order) (progress built, err error) {
 		progress.Keys = s.maker.Keys()
 		return progress, err
 	case endImage:
+		libraries, err := s.maker.Libraries()
+		if err != nil {
+			return progress, err
+		}
 		image, err := s.maker.Finish()
 		if err == nil {
 			s.maker = nil
 		}
-		return built{admin.RestoreProgress{Keys: image.Keys, Done: true}, image.Vector}, err
+		return built{admin.RestoreProgress{Keys: image.Keys, Done: true}, image.Vector, libraries}, err
 	case addChunks, addFrames:
 		records, err := s.pieces.join(o.Fragment)
 		if err != nil {

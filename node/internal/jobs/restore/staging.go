@@ -158,6 +158,9 @@ func (r *restorer) switchOver(ctx context.Context, by admin.Caller, req admin.Re
 	if refusal, refused := errors.AsType[*admin.Error](err); refused && refusal.Code != admin.Unconfirmed && r.staging.CompareAndSwap(nil, s) {
 		r.giveUp(ctx, s)
 	}
+	if err == nil && !s.request.Flush && !s.request.Merge {
+		err = r.replaceLibraries(ctx, answers)
+	}
 	if err != nil {
 		return admin.Restored{}, err
 	}
@@ -174,6 +177,23 @@ func (r *restorer) mayBegin(ctx context.Context, s *staging, answers cluster.Ans
 	// In a merge, the live data would count as having deleted what it lacks of the writes that it knows.
 	if !s.request.Flush && len(r.Replicas.Known(ctx).Vector.Meet(sent)) > 0 {
 		return admin.Errorf(admin.Failed, "the cluster has got some of this backup's writes meanwhile, by an unflush or another restore; run the command again")
+	}
+	return nil
+}
+
+// replaceLibraries follows a restore into an empty cluster. That can still have functions, which in the
+// merge would win over the backup's of the same names, since they are later.
+func (r *restorer) replaceLibraries(ctx context.Context, answers cluster.Answers[built]) error {
+	for _, a := range answers {
+		if len(a.Reply.Libraries) == 0 {
+			continue
+		}
+		session := r.Store.NewSession()
+		err := new(attempt).writePiece(session, batch.Piece{Key: crdt.Libraries, Items: a.Reply.Libraries}, func() error { return nil })
+		if err := errors.Join(err, session.Commit()); err != nil {
+			return admin.Errorf(admin.Unconfirmed, "the keys are restored, but the functions may not be: %v", err)
+		}
+		r.Replicas.Converge(ctx)
 	}
 	return nil
 }

@@ -36,6 +36,7 @@ func (o *Ordering) Await(ctx context.Context, written crdt.Frontier, recount boo
 	if round := o.Rounds.Begin(written, counter); round != nil {
 		o.awaitRound(ctx, round, deadline)
 	}
+	o.Cluster.AdoptEpoch(o.Rounds.Counted().Epoch)         // a peer that has switched first ends the round too
 	if o.Store.DB().Lift(written).Epoch != written.Epoch { // an unflush has ended the round, but kept the writes
 		o.Await(ctx, written, recount)
 		return

@@ -1,0 +1,184 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluicedb/sluice/crdt"
+)
+
+func startKeeping(t *testing.T, disk bool, cacheSize int64) (f *fixture, skip func(time.Duration)) {
+	f = start(t, disk, cacheSize)
+	var ahead time.Duration
+	f.opts.FlushRetention, f.opts.World.Now = time.Hour, func() time.Time { return time.Now().Add(ahead) }
+	f.restart()
+	return f, func(d time.Duration) { ahead += d }
+}
+
+func (f *fixture) settleImages() {
+	f.t.Helper()
+	for done := false; !done; {
+		var err error
+		done, err = f.StepImages()
+		f.check(err)
+	}
+}
+
+func (f *fixture) unflush(kept uint64) {
+	f.t.Helper()
+	live := f.DB().Epoch()
+	_, err := f.AdvanceFrom(live+1, Start{Image: KeptName(kept), Merges: true, Since: live}, false)
+	f.check(err)
+}
+
+func TestAKeptEpochComesBackFromEachOfItsStates(t *testing.T) {
+	for name, wait := range map[string]func(*fixture, func(time.Duration)){
+		"at once": func(*fixture, func(time.Duration)) {},
+		"settled": func(f *fixture, skip func(time.Duration)) { skip(time.Minute); f.settleImages() },
+		"restart": func(f *fixture, _ func(time.Duration)) { f.restart() },
+		"kill":    func(f *fixture, _ func(time.Duration)) { f.kill(); f.check(f.open()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, skip := startKeeping(t, true, 32<<10)
+			f.setMany(2000)
+			want := f.contents()
+			f.flush()
+			f.set("since", "v")
+			maps.Copy(want, f.contents())
+			wait(f, skip)
+
+			f.unflush(0)
+			f.expect("key1999", "value")
+			if keys := f.DB().Keys(); keys != 2001 {
+				t.Fatalf("it counts %d keys", keys)
+			}
+			for done := false; !done; {
+				var err error
+				done, err = f.DB().StepWarm()
+				f.check(err)
+			}
+			f.expectContents(f.contents(), want)
+			f.restart()
+			f.expectContents(f.contents(), want)
+		})
+	}
+}
+
+func TestAKeptEpochExpires(t *testing.T) {
+	f, skip := startKeeping(t, true, 1<<20)
+	f.setMany(10)
+	f.flush()
+	skip(59 * time.Minute)
+	f.settleImages()
+	f.restart()
+	if f.check(f.Tidy()); len(f.Images()) != 1 {
+		t.Fatal("it went early")
+	}
+	skip(2 * time.Minute)
+	f.check(errors.Join(f.Tidy(), f.Tidy()))
+	if left, _ := os.ReadDir(dataDir(f.opts.Dir)); len(f.Images()) != 0 || len(left) != 2 {
+		t.Fatalf("it has left more than the probe and the epoch: %v", left)
+	}
+}
+
+func TestAKeptEpochGivesWayToNewData(t *testing.T) {
+	f, _ := startKeeping(t, false, 256<<10)
+	fill := func() (keys int) {
+		for ; f.try(key(crdt.MVReg, fmt.Sprint("key", keys)), func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, make([]byte, 100)) }) == nil; keys++ {
+			f.check(f.Tidy())
+		}
+		return keys
+	}
+	first := fill()
+	f.flush()
+	if second := fill(); second < first || len(f.Images()) != 0 {
+		t.Fatalf("%d keys fitted after %d, beside %d images", second, first, len(f.Images()))
+	}
+}
+
+// Whichever operation fails, and if the process then ends, the data is as before or after each switch, and the images are whole.
+func TestEveryFileOperationOfAnImageMayFail(t *testing.T) {
+	// run returns the operations that it has made.
+	run := func(t *testing.T, failing, lasts int, killed bool) int {
+		r := newFaultRun(t, new(faultFS))
+		var ahead time.Duration
+		r.opts.FlushRetention, r.opts.World.Now = time.Hour, func() time.Time { return time.Now().Add(ahead) }
+		r.check(r.open())
+		r.writeBatch(0, 0)
+		r.checkpoint()
+		r.writeBatch(0, 1)
+		old := r.contents()
+		began := r.fs.calls
+		if failing > 0 {
+			r.fs.from, r.fs.upTo, r.fs.cause = began+failing, began+failing+lasts-1, syscall.ENOSPC
+		}
+
+		_, _ = r.SaveImage("fixture-1")
+		_, _ = r.Advance(1, false)
+		ahead = time.Minute
+		for range 20 {
+			_, _ = r.StepImages()
+		}
+		if r.DB().Epoch() == 1 {
+			_, _ = r.AdvanceFrom(2, Start{Image: KeptName(0), Merges: true, Since: 1}, false)
+		}
+		_ = r.Tidy()
+		calls := r.fs.calls - began
+		if killed {
+			r.DB().end(nil)
+			_ = r.Close()
+			r.fs.upTo = 0
+			r.must("a start", r.open())
+		}
+		r.fs.upTo = 0
+
+		_, err := r.Advance(1, false)
+		r.must("the flush", err)
+		_, err = r.AdvanceFrom(2, Start{Image: KeptName(0), Merges: true, Since: 1}, false)
+		r.must("the unflush", err)
+		r.expectContents(r.contents(), old)
+		if r.shelf.find("fixture-1") != nil {
+			_, err = r.AdvanceFrom(3, Start{Image: "fixture-1"}, false)
+			r.must("the reset", err)
+			r.expectContents(r.contents(), old)
+		}
+		r.must("a stop", errors.Join(r.Close(), os.RemoveAll(r.opts.Dir)))
+		return calls
+	}
+	calls := run(t, 0, 0, false)
+	t.Log(calls, "file operations")
+	for name, killed := range map[string]bool{"one error": false, "errors until the node's end": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for n := 1; n <= calls; n++ {
+				t.Run(strconv.Itoa(n), func(t *testing.T) { run(t, n, map[bool]int{false: 1, true: 1 << 30}[killed], killed) })
+			}
+		})
+	}
+}
+
+func TestAScanGoesOnAcrossAnUnflush(t *testing.T) {
+	f, skip := startKeeping(t, true, 1<<20)
+	f.set("old", "v")
+	f.flush()
+	skip(time.Minute)
+	f.settleImages()
+	f.restart()
+	f.setMany(500)
+	pages := 0
+	names := f.scan(crdt.NewSpace(0, crdt.MVReg), 50, func() {
+		if pages++; pages == 5 {
+			f.unflush(0)
+		}
+	})
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == "old" }); len(slices.Compact(names)) != 500 {
+		t.Fatalf("it met %d keys of 500", len(slices.Compact(names)))
+	}
+}
