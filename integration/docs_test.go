@@ -12,7 +12,7 @@ func TestTheREADMESession(t *testing.T) {
 	t.Parallel()
 	harness.Tool(t, "redis-cli")
 	port := harness.FreePorts(t, 3)
-	_, urls := startLab(t, "--port", strconv.Itoa(port))
+	_, urls := startLab(t, "--port", strconv.Itoa(port), "--flush-retention", "1h")
 	harness.Transcript(t, "README.md", "Sluice", "redis-cli", "redis-cli --no-raw", "go run . node admin unflush", "sluice node admin unflush --url "+urls[0],
 		"go run . node admin flush", "sluice node admin flush --url "+urls[0],
 		"6379", strconv.Itoa(port), "6380", strconv.Itoa(port+1), "6381", strconv.Itoa(port+2))
