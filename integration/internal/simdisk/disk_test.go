@@ -15,12 +15,15 @@ import (
 func newDisk(seed uint64) *Disk { return New(rand.New(rand.NewPCG(seed, 0)), "d") }
 
 func TestRowsContract(t *testing.T) {
-	kvtest.Run(t, func(*testing.T) kvtest.Opener {
+	kvtest.Run(t, func(t *testing.T) kvtest.Place {
 		d := newDisk(1)
-		return func() (kv.Store, error) {
-			d.LosePower()
-			return d.OpenRows("/d")
+		if err := errors.Join(d.Mkdir("/d/a"), d.Mkdir("/d/b"), d.SyncDir("/d")); err != nil {
+			t.Fatal(err)
 		}
+		return kvtest.Place{Dir: "/d/a", Spare: "/d/b", Open: func(dir string) (kv.Store, error) {
+			d.LosePower()
+			return d.OpenRows(dir)
+		}}
 	})
 }
 

@@ -14,11 +14,15 @@ import (
 	"github.com/sluicedb/sluice/internal/kv"
 )
 
-// Opener opens one store, with what it held when it was last closed.
-type Opener func() (kv.Store, error)
+// Place is two directories, which are empty at first.
+type Place struct {
+	Dir, Spare string
+	// Open opens the store in one of them, with what it held when it was last closed.
+	Open func(dir string) (kv.Store, error)
+}
 
-// Run tests an implementation. newStore makes a place for an empty store.
-func Run(t *testing.T, newStore func(*testing.T) Opener) {
+// Run tests an implementation.
+func Run(t *testing.T, newPlace func(*testing.T) Place) {
 	for name, test := range map[string]func(*suite){
 		"reads match a plain map":        readsMatchAMap,
 		"a view ignores later writes":    viewIgnoresLaterWrites,
@@ -26,9 +30,10 @@ func Run(t *testing.T, newStore func(*testing.T) Opener) {
 		"rows outlive the process":       rowsOutliveClose,
 		"the largest write is taken":     largestWriteIsTaken,
 		"a refused write leaves nothing": refusedWriteLeavesNothing,
+		"a copy goes its own way":        copyGoesItsOwnWay,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &suite{T: t, open: newStore(t), want: map[string][]byte{}, random: rand.New(rand.NewPCG(1, 2))}
+			s := &suite{T: t, place: newPlace(t), want: map[string][]byte{}, random: rand.New(rand.NewPCG(1, 2))}
 			s.reopen()
 			test(s)
 			s.must(s.store.Close())
@@ -38,7 +43,7 @@ func Run(t *testing.T, newStore func(*testing.T) Opener) {
 
 type suite struct {
 	*testing.T
-	open   Opener
+	place  Place
 	store  kv.Store
 	want   map[string][]byte
 	random *rand.Rand
@@ -53,7 +58,7 @@ func (s *suite) must(err error) {
 
 func (s *suite) reopen() {
 	var err error
-	s.store, err = s.open()
+	s.store, err = s.place.Open(s.place.Dir)
 	s.must(err)
 }
 
@@ -177,6 +182,28 @@ func rowsOutliveClose(s *suite) {
 		if size := s.store.Size(); size <= 0 {
 			s.Fatalf("Size = %d with rows stored", size)
 		}
+	}
+}
+
+// The copy has the rows that were not yet synced too. Neither store sees what the other writes or compacts afterwards.
+func copyGoesItsOwnWay(s *suite) {
+	work := func() {
+		for range 30 {
+			s.maintain()
+			s.churn()
+		}
+	}
+	work()
+	s.must(s.store.CopyTo(s.place.Spare))
+	other := maps.Clone(s.want)
+	for range 3 {
+		work()
+		s.must(s.store.Sync())
+		s.must(s.store.Close())
+		s.place.Dir, s.place.Spare = s.place.Spare, s.place.Dir
+		s.want, other = other, s.want
+		s.reopen()
+		s.expectAll()
 	}
 }
 

@@ -84,9 +84,8 @@ func openBadger(t *testing.T, dir string) *badger.DB {
 
 func TestContract(t *testing.T) {
 	for _, sizes := range []Sizes{DefaultSizes, {Memtable: 1 << 10, Table: 64, BaseLevel: 128}} {
-		kvtest.Run(t, func(t *testing.T) kvtest.Opener {
-			dir := t.TempDir()
-			return func() (kv.Store, error) { return Open(unsynced{}, dir, sizes) }
+		kvtest.Run(t, func(t *testing.T) kvtest.Place {
+			return kvtest.Place{Dir: t.TempDir(), Spare: t.TempDir(), Open: func(dir string) (kv.Store, error) { return Open(unsynced{}, dir, sizes) }}
 		})
 	}
 }
