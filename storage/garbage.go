@@ -2,7 +2,9 @@ package storage
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -29,6 +31,7 @@ type garbage struct {
 // dump is the queue of garbage.
 type dump struct {
 	collectMu sync.Mutex // held to remove old epochs
+	leftovers []string   // the paths that could not be removed; under collectMu
 	garbageMu sync.Mutex
 	garbage   []garbage
 }
@@ -71,17 +74,46 @@ func (s *Store) collect() (err error) {
 		err = errors.Join(err, g.close())
 		paths, markErr := s.condemn(g)
 		doomed, err = append(doomed, paths...), errors.Join(err, markErr)
+		if markErr != nil {
+			s.leftovers = append(s.leftovers, g.dir)
+		}
 	}
 	fsys := s.opts.World.FS
 	if len(doomed) == 0 {
 		return err
 	}
 	if syncErr := fsys.SyncDir(dataDir(s.opts.Dir)); syncErr != nil {
+		s.leftovers = append(s.leftovers, doomed...)
 		return errors.Join(err, syncErr)
 	}
 	for _, path := range doomed {
-		err = errors.Join(err, fsys.RemoveAll(path))
+		if failure := fsys.RemoveAll(path); failure != nil {
+			s.leftovers, err = append(s.leftovers, path), errors.Join(err, failure)
+		}
 	}
+	return err
+}
+
+// retryLeftovers fails unless all that collect could not remove is gone. It removes only the folders
+// that are marked, since any other name may be in use again.
+func (s *Store) retryLeftovers() (err error) {
+	s.collectMu.Lock()
+	defer s.collectMu.Unlock()
+	fsys := s.opts.World.FS
+	s.leftovers = slices.DeleteFunc(s.leftovers, func(path string) bool {
+		there, failure := exists(fsys, path)
+		switch {
+		case !there:
+		case strings.HasSuffix(path, goneSuffix):
+			if failure = fsys.SyncDir(dataDir(s.opts.Dir)); failure == nil {
+				failure = fsys.RemoveAll(path)
+			}
+		default:
+			failure = fmt.Errorf("%s could not be removed; restart the node to try again", path)
+		}
+		err = errors.Join(err, failure)
+		return failure == nil
+	})
 	return err
 }
 

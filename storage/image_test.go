@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"syscall"
@@ -181,4 +182,41 @@ func TestAScanGoesOnAcrossAnUnflush(t *testing.T) {
 	if names = slices.DeleteFunc(names, func(name string) bool { return name == "old" }); len(slices.Compact(names)) != 500 {
 		t.Fatalf("it met %d keys of 500", len(slices.Compact(names)))
 	}
+}
+
+// Whichever operation fails as a dropped image is removed in the background, Erase does not take it for gone.
+func TestEraseSucceedsOnlyIfTheFilesAreGone(t *testing.T) {
+	for failing, hit := 1, true; hit; failing++ {
+		r := newFaultRun(t, new(faultFS))
+		r.check(r.open())
+		r.writeBatch(0, 0)
+		_, err := r.SaveImage("fixture-1")
+		r.check(err)
+		r.DropImages(func(Image) bool { return true })
+		r.fs.from, r.fs.upTo, r.fs.cause = r.fs.calls+failing, r.fs.calls+failing, syscall.EIO
+		_ = r.collect()
+		hit, r.fs.upTo = r.fs.hit != "", 0
+
+		err = r.Erase()
+		if left, _ := filepath.Glob(r.imageDir("*")); (err == nil) != (left == nil) {
+			t.Errorf("after a failure of %q, Erase returned %v and left %v", r.fs.hit, err, left)
+		}
+		r.check(r.Close())
+	}
+}
+
+func TestEraseLeavesASwitchThatHasBegun(t *testing.T) {
+	f, _ := startKeeping(t, true, 1<<20)
+	f.set("old", "v")
+	f.flush()
+	f.set("since", "v")
+	obstacle := epochDir(f.opts.Dir, 2)
+	f.check(os.WriteFile(obstacle, nil, 0o600))
+	if _, err := f.AdvanceFrom(2, Start{Image: KeptName(0), Merges: true, Since: 1}, false); err == nil {
+		t.Fatal("the switch did not fail")
+	}
+	f.check(errors.Join(f.Erase(), os.Remove(obstacle)))
+	f.unflush(0)
+	f.expect("old", "v")
+	f.expect("since", "v")
 }

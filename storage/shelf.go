@@ -41,10 +41,10 @@ func (s *Store) DropImages(unwanted func(Image) bool) {
 	s.shelf.drop(func(img *image) bool { return unwanted(img.Image) })
 }
 
-// Erase returns once the files are gone of all that has been dropped or flushed, and of any stage.
+// Erase returns once the files are gone of all that has been dropped or flushed, and of any stage to which no switch has begun.
 func (s *Store) Erase() error {
-	s.stager.drop()
-	return s.collect()
+	s.stager.dropUnused(func(*stage) bool { return true })
+	return errors.Join(s.collect(), s.retryLeftovers())
 }
 
 func (sh *shelf) list() []*image {

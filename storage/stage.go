@@ -161,10 +161,14 @@ func (sg *stager) expire() {
 
 // Unstage drops what Prepare has made of an Image, unless a switch to it has begun.
 func (s *Store) Unstage(image string) {
-	sg := &s.stager
+	s.stager.dropUnused(func(st *stage) bool { return st.image == image })
+}
+
+// dropUnused spares a stage to which a switch has begun, since only that one can finish it.
+func (sg *stager) dropUnused(unwanted func(*stage) bool) {
 	sg.mu.Lock()
 	defer sg.mu.Unlock()
-	if st := sg.stage; st != nil && st.image == image && st.sealed == nil && st.db.offstage {
+	if st := sg.stage; st != nil && unwanted(st) && st.sealed == nil && st.db.offstage {
 		sg.dropLocked()
 	}
 }
