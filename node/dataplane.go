@@ -18,6 +18,8 @@ func (d dataPlane) Keys() int64 { return d.n.store.DB().Keys() }
 
 func (d dataPlane) ClientKeys() int64 { return d.n.store.DB().ClientKeys() }
 
+func (d dataPlane) HoldsImages() bool { return len(d.n.store.Images()) > 0 }
+
 func (d dataPlane) Advance(epoch uint64, beginning raftfsm.Beginning, onlyIfEmpty bool) (bool, error) {
 	from, keys := d.Epoch(), d.ClientKeys()
 	if from >= epoch {

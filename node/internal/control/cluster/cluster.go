@@ -51,6 +51,8 @@ type Data interface {
 	Keys() int64
 	// ClientKeys leaves out the key that holds the functions.
 	ClientKeys() int64
+	// HoldsImages reports whether the node has a kept epoch, a fixture or a staged restore, all of which Discard destroys.
+	HoldsImages() bool
 	// Advance durably swaps in the database of an epoch, unless it is there already. That is empty unless the
 	// beginning is of that epoch. With onlyIfEmpty it returns false rather than drop any key.
 	Advance(epoch uint64, beginning raftfsm.Beginning, onlyIfEmpty bool) (bool, error)

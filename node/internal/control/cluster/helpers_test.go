@@ -45,6 +45,8 @@ func (d *fakeData) Epoch() (epoch uint64) {
 
 func (d *fakeData) ClientKeys() int64 { return d.Keys() }
 
+func (*fakeData) HoldsImages() bool { return false }
+
 func (d *fakeData) Keys() (keys int64) {
 	d.with(func(d *fakeData) { keys = d.keys })
 	return keys

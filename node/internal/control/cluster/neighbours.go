@@ -11,9 +11,9 @@ import (
 // yields holds for a node that founded a cluster only because it had no seeds,
 // and has nothing to lose: typically the first node of a cluster, wiped.
 func (l *lifecycle) yields() bool {
-	now := l.now()
+	now, data := l.now(), l.network.ledger.data
 	return now.active() && len(now.State.Members) == 1 && len(now.State.Ancestors) == 0 &&
-		len(l.seeds.others()) == 0 && l.network.ledger.data.Keys() == 0
+		len(l.seeds.others()) == 0 && data.Keys() == 0 && !data.HoldsImages()
 }
 
 func (l *lifecycle) met(peer transport.Identity, invited bool) {

@@ -109,6 +109,10 @@ func (e *Epochs) asStaged(result admin.Flush, members []raftfsm.Member, need crd
 }
 
 func (e *Epochs) deliver(ctx context.Context, result admin.Flush, need crdt.Vector) error {
+	if len(result.Confirmed) == 0 { // force does without some members, but not without all
+		return admin.Errorf(admin.Unconfirmed, "epoch %d is committed, but no member has switched to it yet; each does so when it can, and `sluice node status` says why it has not",
+			result.Epoch)
+	}
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
 	state, _ := e.Cluster.Control()

@@ -40,7 +40,8 @@ type Epochs struct {
 
 // New registers the calls with a cluster that has yet to start.
 func New(config Config) *Epochs {
-	e := &Epochs{Config: config, janitor: janitor{Config: config, started: time.Now(), turn: make(chan struct{}, 1)}}
+	state, _ := config.Cluster.Control()
+	e := &Epochs{Config: config, janitor: janitor{Config: config, started: time.Now(), oldPurge: state.PurgedAt, turn: make(chan struct{}, 1)}}
 	if beginning := e.Cluster.Beginning(); beginning.Epoch == e.Store.DB().Epoch() {
 		e.Store.Continue(beginning.Epoch, StartOf(beginning))
 	}

@@ -19,7 +19,8 @@ const (
 // janitor drops the images that the control state no longer wants, also on a member that was away when that was decided.
 type janitor struct {
 	Config
-	started time.Time
+	started  time.Time
+	oldPurge uint64 // the last purge that the node knew of when it started
 
 	turn   chan struct{}     // a lock for the rest, whose wait can be cancelled
 	listed []raftfsm.Fixture // at the last look
@@ -79,8 +80,12 @@ func (j *janitor) unwanted(image storage.Image, state raftfsm.State, beginning r
 		return *image.Epoch < state.Purged
 	case slices.ContainsFunc(state.Fixtures, names):
 		return false
-	case slices.ContainsFunc(j.listed, names), image.Name == beginning.Source.Image():
-		return true // a fixture that has been deleted, or a restore that is done
+	case slices.ContainsFunc(j.listed, names):
+		return true // a fixture that has been deleted
+	case beginning.Source.Kind == raftfsm.FromRestore && image.Name == beginning.Source.Image():
+		return true // a restore that is done
+	case state.PurgedAt != j.oldPurge && image.Made.Before(j.started):
+		return true // a purge cannot wait to see whether what an earlier process has left will be named
 	}
 	return min(time.Since(image.Made), time.Since(j.started)) > orphanedAfter
 }

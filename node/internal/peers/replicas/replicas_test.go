@@ -16,6 +16,7 @@ type neverFlushed struct{ cluster.Data }
 
 func (neverFlushed) Epoch() uint64                  { return 0 }
 func (neverFlushed) ClientKeys() int64              { return 0 }
+func (neverFlushed) HoldsImages() bool              { return false }
 func (neverFlushed) Keys() int64                    { return 0 }
 func (neverFlushed) Leaving(context.Context)        {}
 func (neverFlushed) Level() raftfsm.Level           { return raftfsm.Level1 }
