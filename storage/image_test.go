@@ -79,7 +79,8 @@ func TestAKeptEpochExpires(t *testing.T) {
 	skip(59 * time.Minute)
 	f.settleImages()
 	f.restart()
-	if f.check(f.Tidy()); len(f.Images()) != 1 {
+	f.check(f.Tidy())
+	if len(f.Images()) != 1 {
 		t.Fatal("it went early")
 	}
 	skip(2 * time.Minute)
@@ -175,7 +176,8 @@ func TestAScanGoesOnAcrossAnUnflush(t *testing.T) {
 	f.setMany(500)
 	pages := 0
 	names := f.scan(crdt.NewSpace(0, crdt.MVReg), 50, func() {
-		if pages++; pages == 5 {
+		pages++
+		if pages == 5 {
 			f.unflush(0)
 		}
 	})

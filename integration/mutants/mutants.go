@@ -179,8 +179,10 @@ var mutants = []mutant{
 		{"node/internal/engine/agreement.go", "case mode == raftfsm.Strict && cmd.Route == ToKeys:",
 			"case mode == raftfsm.Strict && !cmd.Has(Writes):\nreturn ByItself\ncase mode == raftfsm.Strict && cmd.Route == ToKeys:"},
 	}},
-	simulated("an unflush loses the last writes before its switch",
-		edit{"storage/stage.go", "st.tail.Rewind(st.db.Vector())", "st.tail.SkipToEnd()"}),
+	// No write comes between the stage's last pass and its switch, unless clients have goroutines of their own.
+	{"an unflush loses the last writes before its switch", goTest{"./integration", "TestClientsGoOnThroughAnUnflush"}, []edit{
+		{"storage/stage.go", "st.tail.Rewind(st.db.Vector())", "st.tail.SkipToEnd()"},
+	}},
 	simulated("an unflush switches before its stage is synced",
 		edit{"storage/stage.go", "err := db.Sync()", "err := db.WriteLog()"}),
 	simulated("an unflush takes in an epoch that a flush has ended",
