@@ -40,7 +40,8 @@ func (p Process) Run(ctx context.Context, args []string) int {
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	go p.paceCollector(ctx)
-	app, args := p.app(), placeArguments(helpAsFlag(args))
+	app := p.app()
+	args = placeArguments(app.Commands, joinOptionalValue(helpAsFlag(args)))
 	app.OnUsageError = func(c *cli.Context, err error, _ bool) error { return explainFlags(c, args[1:], err) }
 	err := app.RunContext(ctx, args)
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluicedb/sluice/node"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 func run(t *testing.T, line string) (output string, code int) {
@@ -39,6 +40,12 @@ func TestUsageErrorsSuggestTheFix(t *testing.T) {
 		"node start --prot 7000":                      "did you mean `--port`?",
 		"-H soon":                                     "such as 0.5",
 		"--fsync never":                               "everysec, always",
+		"lab --flush-retention 24":                    "a time with its unit",
+		"node start --flush-retention 7":              "a time with its unit",
+		"node admin fixture load seed":                "flush --to NAME",
+		"node admin fixture save a b":                 `unexpected argument "b"; it takes one NAME`,
+		"node admin fixture save --json a -u x":       "redis://HOST:PORT",
+		"node admin fixture save a --url":             "needs an argument: --url",
 		"lab --nodes 0":                               "--nodes",
 		"-p 7000 node admin flush --yes":              "put flags after it",
 		"node --url x status":                         "after its last word",
@@ -63,7 +70,8 @@ func TestUsageErrorsSuggestTheFix(t *testing.T) {
 func TestHelpAndVersion(t *testing.T) {
 	for line, want := range map[string]string{
 		"": "sluice lab", "help node": "status", "node start -h": "--seed-addrs", "node admin flush --help": "--force",
-		"version": node.Version, "--version": node.Version, "version --json --yes": `{"version":`,
+		"node admin fixture save seed -h": "replaces any fixture",
+		"version":                         node.Version, "--version": node.Version, "version --json --yes": `{"version":`,
 	} {
 		if got, code := run(t, line); code != exitDone || !strings.Contains(got, want) {
 			t.Errorf("%s: exit status %d, output %q; want %q", line, code, got, want)
@@ -145,5 +153,17 @@ func TestEverySettingHasAFlagAndIsDocumented(t *testing.T) {
 	}
 	if fields != 0 {
 		t.Errorf("%d fields of node.Config have no flag", fields)
+	}
+}
+
+func TestAFlushRetentionTakesWhatStatusPrints(t *testing.T) {
+	for text, want := range map[string]time.Duration{"0": 0, "1d": 24 * time.Hour, "30d": 720 * time.Hour, "12h": 12 * time.Hour, "1h30m": 90 * time.Minute} {
+		var got time.Duration
+		if err := flushRetention(&got).set(text); err != nil || got != want {
+			t.Errorf("%s: got %v, %v", text, got, err)
+		}
+		if printed := words.Span(want.Seconds()); want > 0 && printed != text {
+			t.Errorf("%s is printed as %s", text, printed)
+		}
 	}
 }

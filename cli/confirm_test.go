@@ -59,3 +59,48 @@ func TestForgetPromisesNoRefillToARemovedNode(t *testing.T) {
 		t.Errorf("got %q", out.String())
 	}
 }
+
+func TestResetsSayWhatTheyLeaveOut(t *testing.T) {
+	now := time.Now()
+	last := admin.KeptEpoch{Epoch: 9, Held: admin.Held{Keys: 1}, Flushed: now}
+	quiet := admin.Status{FlushRetentionSeconds: 60, Members: []admin.Member{{Keys: 5, AllowFlush: true}}, KeptEpochs: []admin.KeptEpoch{last}}
+	quiet.RecentResets = []admin.Event{{Action: "flushdb", Time: now.Add(-time.Second)}}
+	busy := admin.Status{
+		FlushRetentionSeconds: 60,
+		KeptEpochs:            []admin.KeptEpoch{last, {Epoch: 7, Held: admin.Held{Keys: 55}}},
+		Fixtures:              []admin.Fixture{{Name: "seed"}},
+		Streams:               []admin.Stream{{Kind: "dr", Tag: "west"}, {Kind: "backup", Tag: "live"}},
+		RecentResets:          []admin.Event{{Action: "flushdb", Time: now.Add(time.Second)}},
+	}
+	survivors := []string{"fixture seed is not purged", `DR copy "west" is not purged`, `backup "live" is not purged`}
+	for name, c := range map[string]struct {
+		explain func(io.Writer, admin.Status)
+		notes   []string // the busy cluster gets them, and the quiet one does not
+	}{
+		"flush":         {explainUndoing, []string{"no key is not kept"}},
+		"purge":         {explainPurge, survivors},
+		"flush --purge": {func(w io.Writer, s admin.Status) { explainFlush(w, s, flushOptions{purge: true}) }, survivors},
+		"after a purge": {func(w io.Writer, s admin.Status) { describePurge(w, admin.Purge{}, s.Streams) }, []string{"until every stream has read it"}},
+		"unflush":       {func(w io.Writer, s admin.Status) { explainAlternatives(w, s, last) }, []string{"55 keys", "--epoch 7", "FLUSHDB"}},
+	} {
+		var whenBusy, whenQuiet strings.Builder
+		c.explain(&whenBusy, busy)
+		c.explain(&whenQuiet, quiet)
+		for _, note := range c.notes {
+			if !strings.Contains(whenBusy.String(), note) || strings.Contains(whenQuiet.String(), note) {
+				t.Errorf("%s: want %q in\n%s\nand not in\n%s", name, note, &whenBusy, &whenQuiet)
+			}
+		}
+	}
+}
+
+func TestFlushAsksNothingOfAReadOnlyCluster(t *testing.T) {
+	member := newClient(clientSettings{target: target{addr: "127.0.0.1:0"}, timeout: time.Minute})
+	defer member.close()
+	member.redis.AddHook(statusOnly{status: admin.Status{ClusterID: "c", ReadOnly: true}})
+	var out strings.Builder
+	err := Process{Stderr: &out}.flush(cli.NewContext(&cli.App{}, new(flag.FlagSet), nil), member)
+	if err == nil || !strings.Contains(err.Error(), "read-only") || out.Len() > 0 {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+}

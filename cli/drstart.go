@@ -108,6 +108,7 @@ func (p Process) confirmStart(c *cli.Context, member *client, request admin.DRRe
 		return p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
 			printf(w, "This makes cluster %s read-only, and applies its writes and deletes to the one at %s, which cannot be undone. "+
 				"It then follows that cluster, and both hold the writes of both.\n", status.ClusterID, source)
+			explainFollowers(w, status, "the merge")
 			return nil
 		})
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -48,6 +49,9 @@ func (p Process) flush(c *cli.Context, member *client) error {
 		return usagef(c, "--purge does not go with --to; reset to the fixture, and then run `sluice node admin purge`")
 	}
 	err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
+		if status.ReadOnly {
+			return errors.New("this cluster is read-only under DR, so nothing was done; flush its source, or see `sluice dr status`")
+		}
 		if fixture != "" && !slices.ContainsFunc(status.Fixtures, func(f admin.Fixture) bool { return f.Name == fixture }) {
 			return fmt.Errorf("there is no fixture %.80q, so nothing was done; `sluice node admin fixture list` shows those that there are", fixture)
 		}
@@ -90,6 +94,9 @@ func explainFlush(w io.Writer, status admin.Status, o flushOptions) {
 		explainUndoing(w, status)
 	}
 	explainFollowers(w, status, "the flush")
+	if o.purge {
+		explainSurvivors(w, status)
+	}
 	explainGuards(w, status)
 	if o.force {
 		printf(w, "A member that is out of reach drops its data when it returns, with any writes it has taken by then.\n")
@@ -105,11 +112,14 @@ func liveKeys(status admin.Status) (keys int64) {
 
 // explainUndoing says what becomes of data that is about to be flushed.
 func explainUndoing(w io.Writer, status admin.Status) {
-	if status.FlushRetentionSeconds == 0 {
+	switch {
+	case status.FlushRetentionSeconds == 0:
 		printf(w, "It cannot be undone without a backup, because no member keeps a flushed epoch; see --flush-retention.\n")
-		return
+	case liveKeys(status) == 0:
+		printf(w, "An epoch that has no key is not kept.\n")
+	default:
+		printf(w, "The data is kept as epoch %d for up to %s, and `sluice node admin unflush` brings it back.\n", status.Epoch, words.Span(status.FlushRetentionSeconds))
 	}
-	printf(w, "The data is kept as epoch %d for up to %s, and `sluice node admin unflush` brings it back.\n", status.Epoch, words.Span(status.FlushRetentionSeconds))
 }
 
 // explainFollowers names the backups and DR copies that a change will reach.

@@ -31,7 +31,7 @@ func (p Process) labCommand() *cli.Command {
 		{"sites", "", number(&options.Sites, 1, lab.MaxNodes), "number of sites to which the nodes are dealt in turn, `N`"},
 		{"port", "p", number(&options.Port, 0, math.MaxUint16-lab.MaxNodes), "client `PORT` of the first node, which the others follow; 0 picks free ones"},
 		{"dir", "", text(&options.Dir), "`DIR` that keeps the data from one run to the next; without it the nodes are memory-only"},
-		{"flush-retention", "", duration(&options.Retention), "`TIME` for which a flushed epoch is kept, so that unflush can bring it back"},
+		{"flush-retention", "", flushRetention(&options.Retention), "`TIME` for which a flushed epoch is kept, so that unflush can bring it back"},
 		{"backup-root", "", localPath(&backupRoot), "the only `DIR` under which folder backups are written; by default backups in --dir, or a new temporary folder"},
 		{"log-level", "L", logLevel(&options.LogLevel), "`LEVEL`: error, warn, info or debug"},
 	}

@@ -22,11 +22,7 @@ func (p Process) purgeCommand() *cli.Command {
 		admin:   true,
 		timeout: 2 * time.Minute,
 		run: func(c *cli.Context, member *client) error {
-			err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error {
-				printKeptEpochs(w, status.KeptEpochs)
-				printf(w, "\nThis destroys %s of cluster %s. It cannot be undone.\n", words.Count(len(status.KeptEpochs), "kept epoch"), status.ClusterID)
-				return nil
-			})
+			err := p.confirmOn(c, member, func(w io.Writer, status admin.Status) error { explainPurge(w, status); return nil })
 			if err != nil {
 				return err
 			}
@@ -41,12 +37,41 @@ func purge(c *cli.Context, member *client, options ...string) error {
 		return err
 	}
 	return show(c, result, func(w io.Writer, result admin.Purge) {
-		printf(w, "Purged. The files of all epochs before %d are gone from %s.\n", result.Epoch, strings.Join(result.Confirmed, ", "))
-		if len(result.Unconfirmed) > 0 {
-			printf(w, "Not confirmed by %s. A member removes them when it returns.\n", strings.Join(result.Unconfirmed, ", "))
-		}
-		if len(result.Elsewhere) > 0 {
-			printf(w, "Some of the data may remain in %s.\n", strings.Join(result.Elsewhere, ", "))
-		}
+		// The purge has succeeded, so a status that cannot be had only costs the note on streams.
+		status, _ := member.status(c.Context)
+		describePurge(w, result, status.Streams)
 	})
+}
+
+func explainPurge(w io.Writer, status admin.Status) {
+	printKeptEpochs(w, status.KeptEpochs)
+	printf(w, "\nThis destroys %s of cluster %s. It cannot be undone.\n", words.Count(len(status.KeptEpochs), "kept epoch"), status.ClusterID)
+	explainSurvivors(w, status)
+}
+
+// explainSurvivors names the copies of the data that a purge does not reach.
+func explainSurvivors(w io.Writer, status admin.Status) {
+	for _, fixture := range status.Fixtures {
+		printf(w, "The fixture %s is not purged; `sluice node admin fixture delete %[1]s` removes it.\n", fixture.Name)
+	}
+	for _, stream := range status.Streams {
+		if stream.Kind == "dr" {
+			printf(w, "The DR copy %q is not purged, and keeps what a flush takes from it; run `sluice node admin purge` there too.\n", stream.Tag)
+		} else {
+			printf(w, "The backup %q is not purged; `sluice backup expire` removes its old files.\n", stream.Tag)
+		}
+	}
+}
+
+func describePurge(w io.Writer, result admin.Purge, streams []admin.Stream) {
+	printf(w, "Purged. No flushed epoch is kept on %s.\n", strings.Join(result.Confirmed, ", "))
+	if len(result.Unconfirmed) > 0 {
+		printf(w, "Not confirmed by %s. A member removes the files when it returns.\n", strings.Join(result.Unconfirmed, ", "))
+	}
+	if len(streams) > 0 {
+		printf(w, "The log of a flushed epoch stays on the members until every stream has read it; `sluice node admin streams` shows what they retain.\n")
+	}
+	if len(result.Elsewhere) > 0 {
+		printf(w, "Some of the data may remain in %s.\n", strings.Join(result.Elsewhere, ", "))
+	}
 }

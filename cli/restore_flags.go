@@ -15,7 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// optionalValue is a flag that may be given with or without a value; see placeArguments.
+// optionalValue is a flag that may be given with or without a value; see joinOptionalValue.
 type optionalValue struct{ text string }
 
 func (v *optionalValue) Set(text string) error { v.text = text; return nil }

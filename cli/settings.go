@@ -59,7 +59,7 @@ func settingsOf(c *node.Config) []settingGroup {
 		{"Resets", []setting{
 			{"allow-flush", "", onOff(&c.AllowFlush), "consent to FLUSHALL and FLUSHDB"},
 			{"allow-flushdb", "", onOff(&c.AllowFlushDB), "consent to FLUSHDB alone"},
-			{"flush-retention", "", optionalDuration(&c.FlushRetention), "`TIME` for which a flushed epoch is kept, so that unflush can bring it back; 0 keeps none (default: 24h with a disk, and otherwise 0)"},
+			{"flush-retention", "", flushRetention(&c.FlushRetention), "`TIME` for which a flushed epoch is kept, so that unflush can bring it back; 0 keeps none (default: 24h with a disk, and otherwise 0)"},
 			{"allow-forget", "", onOff(&c.AllowForget), "accept SYSTEM FORGETALL"},
 			{"forget-interval", "", duration(&c.ForgetInterval), "least `TIME` between two forgets of a node that has peers"},
 		}},

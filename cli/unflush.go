@@ -47,11 +47,14 @@ func (p Process) unflush(c *cli.Context, member *client) error {
 	if err != nil {
 		return err
 	}
+	status, err := member.status(c.Context)
+	if err != nil {
+		return err
+	}
+	if !c.IsSet("epoch") { // even with --yes, since the mistake would otherwise look like a success
+		explainAlternatives(p.Stderr, status, plan.From)
+	}
 	if c.Bool("dry-run") {
-		status, err := member.status(c.Context)
-		if err != nil {
-			return err
-		}
 		return show(c, plan, func(w io.Writer, plan admin.Unflush) {
 			explainUnflush(w, status, plan)
 			printf(w, "This was a dry run: nothing was changed.\n")
@@ -92,6 +95,23 @@ func explainUnflush(w io.Writer, status admin.Status, plan admin.Unflush) {
 		}
 	}
 	explainFollowers(w, status, "the unflush")
+}
+
+// explainAlternatives names what the user may have meant, when an unflush takes the last kept epoch for want of --epoch.
+func explainAlternatives(w io.Writer, status admin.Status, from admin.KeptEpoch) {
+	largest := from
+	for _, kept := range status.KeptEpochs {
+		if kept.Keys > largest.Keys {
+			largest = kept
+		}
+	}
+	if largest.Epoch != from.Epoch {
+		printf(w, "Epoch %d is the last that is kept, but epoch %d has more: %s. To bring that back, pass --epoch %[2]d.\n",
+			from.Epoch, largest.Epoch, words.Count(largest.Keys, "key"))
+	}
+	if slices.ContainsFunc(status.RecentResets, func(e admin.Event) bool { return e.Action == "flushdb" && e.Time.After(from.Flushed) }) {
+		printf(w, "An unflush does not undo the FLUSHDB that came later. A continuous backup can, with `sluice restore --merge --before-flush`.\n")
+	}
 }
 
 func printKeptEpochs(w io.Writer, all []admin.KeptEpoch) {

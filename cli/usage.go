@@ -50,21 +50,43 @@ func helpAsFlag(args []string) []string {
 	return slices.Concat(args[:at], args[at+1:], []string{"--help"})
 }
 
-// placeArguments rewrites the two forms that the library cannot read. It stops at the first word that is no flag,
-// so a fixture's name goes behind the flags. And it has no flag whose value is optional, so that value gets an equals sign.
-func placeArguments(args []string) []string {
-	args = slices.Clone(args)
-	if at := slices.Index(args, "fixture") + 2; at > 2 && args[at-3] == "admin" && at < len(args) && !strings.HasPrefix(args[at], "-") {
-		name := args[at]
-		args = slices.Delete(args, at, at+1)
-		if !slices.Contains(args, "--help") && !slices.Contains(args, "-h") { // or it would be taken for a topic
-			args = append(args, name)
-		}
-	}
+// joinOptionalValue gives the value of --before-flush an equals sign, since the library has no flag whose value is optional.
+func joinOptionalValue(args []string) []string {
 	if at := slices.Index(args, "--before-flush") + 1; at > 0 && at < len(args) && !strings.HasPrefix(args[at], "-") {
-		args = slices.Replace(args, at-1, at+1, "--before-flush="+args[at])
+		return slices.Concat(args[:at-1], []string{"--before-flush=" + args[at]}, args[at+1:])
 	}
 	return args
+}
+
+// placeArguments moves a command's arguments behind its flags, since the library stops at the first word that is no flag.
+// The first of args is the name of the program, or of the command whose subcommands these are.
+func placeArguments(commands []*cli.Command, args []string) []string {
+	at := slices.IndexFunc(commands, func(command *cli.Command) bool { return len(args) > 1 && command.Name == args[1] })
+	if at < 0 {
+		return args
+	}
+	command := commands[at]
+	if command.ArgsUsage == "" {
+		return slices.Concat(args[:1], placeArguments(command.Subcommands, args[1:]))
+	}
+	var flags, arguments []string
+	for rest := args[2:]; len(rest) > 0; rest = rest[1:] {
+		switch word := rest[0]; {
+		case word == "--help" || word == "-h": // an argument would be taken for a topic
+			return []string{args[0], args[1], word}
+		case word == "--":
+			return slices.Concat(args[:2], flags, rest, arguments)
+		case !strings.HasPrefix(word, "-"):
+			arguments = append(arguments, word)
+		case !takesValue(command.Flags, strings.TrimLeft(word, "-")):
+			flags = append(flags, word)
+		case len(rest) == 1: // the value is missing, and an argument must not be taken for it
+			return slices.Concat(args[:2], flags, rest)
+		default:
+			flags, rest = append(flags, word, rest[1]), rest[1:]
+		}
+	}
+	return slices.Concat(args[:2], flags, arguments)
 }
 
 func needSubcommand(c *cli.Context) error {
@@ -76,6 +98,9 @@ func needSubcommand(c *cli.Context) error {
 		return usagef(c, "`%s` needs a command: %s", c.Command.HelpName, strings.Join(names, ", "))
 	}
 	word := c.Args().First()
+	if c.Command.Name == "fixture" && word == "load" { // as the lab and SYSTEM FIXTURE call it
+		return usagef(c, "unknown command %q; did you mean `sluice node admin flush --to NAME`?", word)
+	}
 	if path := findCommand(c.App.Commands, word); path != "" {
 		return usagef(c, "unknown command %q; did you mean `sluice %s`?", word, path)
 	}
@@ -109,6 +134,8 @@ func refuseArguments(c *cli.Context) error {
 		hint = "write a switch as --flag or --flag=false"
 	case strings.Contains(word, "://"):
 		hint = "a node's URL follows --url"
+	case wanted > 0:
+		hint = "it takes one " + c.Command.ArgsUsage
 	}
 	return usagef(c, "unexpected argument %q; %s", word, hint)
 }

@@ -102,11 +102,6 @@ func duration(target *time.Duration) value {
 	return field[time.Duration]{target, parseDuration, time.Duration.String}
 }
 
-// optionalDuration is negative until it is set.
-func optionalDuration(target *time.Duration) value {
-	return field[time.Duration]{target, parseDuration, func(d time.Duration) string { return either(d < 0, "", d.String()) }}
-}
-
 // parseDuration takes a bare number as seconds, as Jylis does.
 func parseDuration(s string) (time.Duration, error) {
 	d, err := time.ParseDuration(s)
@@ -119,18 +114,32 @@ func parseDuration(s string) (time.Duration, error) {
 	return d, nil
 }
 
-// retention is a span of time after which files are removed. It takes days, and it refuses
-// a bare number, since someone who means 30 days must not get 30 seconds.
+// parseRetention reads a time after which data is removed. It takes days, and it refuses
+// a bare number other than 0, since someone who means 30 days must not get 30 seconds.
+func parseRetention(s string) (time.Duration, error) {
+	const day, longest = 24 * time.Hour, 36500
+	d, err := time.ParseDuration(s)
+	if number, inDays := strings.CutSuffix(s, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		d = time.Duration(days) * day
+	}
+	if err != nil || d < 0 || d > longest*day {
+		return 0, errors.New("must be 0, or a time with its unit, such as 7d or 12h, of up to 100 years")
+	}
+	return d, nil
+}
+
+// flushRetention is how long a flushed epoch is kept. It is negative while it is left to the node.
+func flushRetention(target *time.Duration) value {
+	return field[time.Duration]{target, parseRetention, func(d time.Duration) string { return either(d < 0, "", d.String()) }}
+}
+
+// retention is how long a backup keeps its files. It is zero until it is set, and cannot be set to zero.
 func retention(target *time.Duration) value {
 	parse := func(s string) (time.Duration, error) {
-		const day, longest = 24 * time.Hour, 36500
-		d, err := time.ParseDuration(s)
-		if number, inDays := strings.CutSuffix(s, "d"); inDays {
-			var days uint64
-			days, err = strconv.ParseUint(number, 10, 16)
-			d = time.Duration(days) * day
-		}
-		if err != nil || d < time.Second || d > longest*day {
+		d, err := parseRetention(s)
+		if err != nil || d < time.Second {
 			return 0, errors.New("must be a time with its unit, such as 30d or 12h, from a second to 100 years")
 		}
 		return d, nil

@@ -252,7 +252,7 @@ func TestNothingIsKeptWithoutRetention(t *testing.T) {
 		n.Must("FLUSHALL")
 		wantRefusal(t, n.CLI("node", "admin", "unflush", "--yes"), "--flush-retention is off")
 	}
-	n := harness.Start(t, harness.Disk, "--allow-flush", "--flush-retention=0.2")
+	n := harness.Start(t, harness.Disk, "--allow-flush", "--flush-retention=200ms")
 	n.Must("SET", "k", 1)
 	n.Must("FLUSHALL")
 	n.AwaitStatus("the epoch to expire", func(s admin.Status) bool { return len(s.KeptEpochs) == 0 })

@@ -3,6 +3,7 @@ package sluicetest_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
@@ -29,6 +30,13 @@ func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Fatalf("got %v, want an error with %q", err, want)
 	}
 }
 
@@ -153,5 +161,59 @@ func TestModesSitesAndTheDecider(t *testing.T) {
 	db.Partition(2)
 	if got := do(t, db, 2, "GET", "k"); !strings.HasPrefix(got, "LOADING") {
 		t.Fatalf("a strict read in a minority gave %q", got)
+	}
+}
+
+func TestAFixtureResetsEveryNode(t *testing.T) {
+	t.Parallel()
+	for name, dir := range map[string]string{"memory": "", "disk": t.TempDir()} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db := sluicetest.Start(t, 3, sluicetest.WithDir(dir))
+			do(t, db, 1, "INCRBY", "k", 5)
+			check(t, db.SaveFixture("seed"))
+			for i := range 3 {
+				do(t, db, i, "INCRBY", "k", 10)
+				check(t, db.LoadFixture("seed"))
+				expect(t, db, "5", "5", "5")
+			}
+			check(t, db.Flush())
+			check(t, db.StopNode(0))
+			check(t, db.StartNode(0))
+			check(t, db.LoadFixture("seed"))
+			expect(t, db, "5", "5", "5")
+
+			do(t, db, 2, "INCRBY", "k", 1)
+			check(t, db.SaveFixture("seed"))
+			wantError(t, db.LoadFixture("other"), `no fixture "other"`)
+			wantError(t, db.SaveFixture("a/b"), "cannot name a fixture")
+			check(t, db.LoadFixture("seed"))
+			expect(t, db, "6", "6", "6")
+			db.Partition(2)
+			wantError(t, db.LoadFixture("seed"), "UNAVAILABLE")
+		})
+	}
+}
+
+func TestUnflushKeepsTheWritesMadeSince(t *testing.T) {
+	t.Parallel()
+	db := sluicetest.Start(t, 3, sluicetest.WithFlushRetention(time.Hour))
+	do(t, db, 0, "INCRBY", "k", 5)
+	check(t, db.Flush())
+	do(t, db, 1, "INCRBY", "k", 1)
+	check(t, db.Unflush())
+	check(t, db.Sync())
+	expect(t, db, "6", "6", "6")
+	wantError(t, db.Unflush(), "already includes")
+}
+
+func TestNoEpochIsKeptUnlessAskedFor(t *testing.T) {
+	t.Parallel()
+	for _, dir := range []string{"", t.TempDir()} {
+		db := sluicetest.Start(t, 1, sluicetest.WithDir(dir))
+		do(t, db, 0, "SET", "k", "v")
+		check(t, db.Flush())
+		wantError(t, db.Unflush(), "retention")
+		expect(t, db, unset)
 	}
 }

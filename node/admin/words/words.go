@@ -105,10 +105,17 @@ func Span(seconds float64) string {
 	case d < time.Hour:
 		return d.Round(time.Second).String()
 	case d < day:
-		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
+		return fmt.Sprintf("%dh", d/time.Hour) + unlessZero(int64(d%time.Hour/time.Minute), "m")
 	default:
-		return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
+		return fmt.Sprintf("%dd", d/day) + unlessZero(int64(d%day/time.Hour), "h")
 	}
+}
+
+func unlessZero(n int64, unit string) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d%s", n, unit)
 }
 
 // Ago says how long before now something happened.
