@@ -70,7 +70,7 @@ func FindFlush(ctx context.Context, location archive.Location, past admin.PastFl
 			return admin.PastFlush{}, fmt.Errorf("the backup at %s has recorded no flush; name a moment with --time, or leave both out for all that it holds", location.Store)
 		}
 		if !own || time.Now().After(deadline) || !concurrent.Sleep(ctx, lookEvery) {
-			return admin.PastFlush{}, fmt.Errorf("the backup at %s has not recorded a flush of epoch %d; `sluice backup describe` lists those that it has, "+
+			return admin.PastFlush{}, fmt.Errorf("the backup at %s has not recorded a flush of epoch %d, or its files have expired; `sluice backup describe` lists those that it has, "+
 				"and without --before-flush you get all that it holds", location.Store, *epoch)
 		}
 	}

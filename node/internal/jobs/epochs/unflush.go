@@ -35,7 +35,7 @@ func (e *Epochs) Unflush(ctx context.Context, by admin.Caller, req admin.Unflush
 		}
 		if order.Source.Merges && e.Store.DB().Vector().Covers(all.vectors[order.Source.Image()]) {
 			return result, admin.Errorf(admin.Failed, "nothing was changed, because the data already includes all the writes of epoch %d; "+
-				"to go back to just that epoch, pass --drop-newer; %s", result.From.Epoch, all.listKept())
+				"to go back to just that epoch and drop the writes made since, pass --drop-newer; %s", result.From.Epoch, all.listKept())
 		}
 	}
 	if req.DryRun {
