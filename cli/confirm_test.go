@@ -80,7 +80,6 @@ func TestResetsSayWhatTheyLeaveOut(t *testing.T) {
 		"flush":         {explainUndoing, []string{"no key is not kept"}},
 		"purge":         {explainPurge, survivors},
 		"flush --purge": {func(w io.Writer, s admin.Status) { explainFlush(w, s, flushOptions{purge: true}) }, survivors},
-		"after a purge": {func(w io.Writer, s admin.Status) { describePurge(w, admin.Purge{}, s.Streams) }, []string{"until every stream has read it"}},
 		"unflush":       {func(w io.Writer, s admin.Status) { explainAlternatives(w, s, last) }, []string{"55 keys", "--epoch 7", "FLUSHDB"}},
 	} {
 		var whenBusy, whenQuiet strings.Builder

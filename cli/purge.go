@@ -37,9 +37,7 @@ func purge(c *cli.Context, member *client, options ...string) error {
 		return err
 	}
 	return show(c, result, func(w io.Writer, result admin.Purge) {
-		// The purge has succeeded, so a status that cannot be had only costs the note on streams.
-		status, _ := member.status(c.Context)
-		describePurge(w, result, status.Streams)
+		describePurge(w, result)
 	})
 }
 
@@ -63,13 +61,10 @@ func explainSurvivors(w io.Writer, status admin.Status) {
 	}
 }
 
-func describePurge(w io.Writer, result admin.Purge, streams []admin.Stream) {
+func describePurge(w io.Writer, result admin.Purge) {
 	printf(w, "Purged. No flushed epoch is kept on %s.\n", strings.Join(result.Confirmed, ", "))
 	if len(result.Unconfirmed) > 0 {
 		printf(w, "Not confirmed by %s. A member removes the files when it returns.\n", strings.Join(result.Unconfirmed, ", "))
-	}
-	if len(streams) > 0 {
-		printf(w, "The log of a flushed epoch stays on the members until every stream has read it; `sluice node admin streams` shows what they retain.\n")
 	}
 	if len(result.Elsewhere) > 0 {
 		printf(w, "Some of the data may remain in %s.\n", strings.Join(result.Elsewhere, ", "))

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -221,4 +224,35 @@ func TestEraseLeavesASwitchThatHasBegun(t *testing.T) {
 	f.unflush(0)
 	f.expect("old", "v")
 	f.expect("since", "v")
+}
+
+// A stage catches up with the live DB, syncs, and only then ends it. The writes in between must come along too.
+func TestAnUnflushKeepsTheWritesOfItsLastMoment(t *testing.T) {
+	f, _ := startKeeping(t, true, 1<<20)
+	f.set("old", "v")
+	f.flush()
+	written := 0
+	for range 5 {
+		ctx, stop := context.WithCancel(t.Context())
+		var writer sync.WaitGroup
+		writer.Go(func() {
+			for session := f.NewSession(); ctx.Err() == nil; written++ {
+				err := session.Write(key(crdt.MVReg, fmt.Sprint("new", written)), func(k *crdt.Key, c *crdt.Change) error {
+					crdt.MVRegSet(k, c, []byte("v"))
+					return nil
+				})
+				if err := cmp.Or(err, session.Commit()); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+		_, err := f.AdvanceFrom(f.DB().Epoch()+1, Start{Image: KeptName(0), Merges: true, Since: 1}, false)
+		stop()
+		writer.Wait()
+		f.check(err)
+	}
+	for i := range written {
+		f.expect(fmt.Sprint("new", i), "v")
+	}
 }

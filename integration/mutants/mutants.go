@@ -180,7 +180,7 @@ var mutants = []mutant{
 			"case mode == raftfsm.Strict && !cmd.Has(Writes):\nreturn ByItself\ncase mode == raftfsm.Strict && cmd.Route == ToKeys:"},
 	}},
 	// No write comes between the stage's last pass and its switch, unless clients have goroutines of their own.
-	{"an unflush loses the last writes before its switch", goTest{"./integration", "TestClientsGoOnThroughAnUnflush"}, []edit{
+	{"an unflush loses the last writes before its switch", goTest{"./storage", "TestAnUnflushKeepsTheWritesOfItsLastMoment"}, []edit{
 		{"storage/stage.go", "st.tail.Rewind(st.db.Vector())", "st.tail.SkipToEnd()"},
 	}},
 	simulated("an unflush switches before its stage is synced",

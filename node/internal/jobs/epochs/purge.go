@@ -87,6 +87,9 @@ func elsewhere(state raftfsm.State) []string {
 			copies = append(copies, fmt.Sprintf("the destination of DR tag %q", stream.Tag))
 		}
 	}
+	if len(state.Streams) > 0 {
+		copies = append(copies, "the members' logs, until every stream has read them")
+	}
 	return copies
 }
 
