@@ -221,8 +221,18 @@ func rowsRoom(bytes int) int { return 2 * bytes }
 
 // writeRows stores one transaction. The last of a checkpoint is synced, since the log before it can then go.
 func (c *checkpointer) writeRows(queue *rows.Queue, state rows.State, last bool) error {
-	db := c.db
-	size := rowsRoom(min(queue.Bytes(), db.opts.World.StepBytes))
+	step := c.db.opts.World.StepBytes
+	return c.changeRows(min(queue.Bytes(), step), func(store *rows.Store) error {
+		if err := store.Write(queue, step, state); err != nil || !last {
+			return err
+		}
+		return store.Sync()
+	})
+}
+
+// changeRows runs a write of about so many bytes, if the disk has room for it. It opens the rows if this is their first.
+func (c *checkpointer) changeRows(bytes int, write func(*rows.Store) error) error {
+	db, size := c.db, rowsRoom(bytes)
 	if err := db.room.onDisk(size); err != nil {
 		return err
 	}
@@ -231,13 +241,8 @@ func (c *checkpointer) writeRows(queue *rows.Queue, state rows.State, last bool)
 			return err
 		}
 	}
-	store := db.rows.Load()
 	defer db.store.wakeCompaction.Raise()
-	err := store.Write(queue, db.opts.World.StepBytes, state)
-	if err == nil && last {
-		err = store.Sync()
-	}
-	if err != nil {
+	if err := write(db.rows.Load()); err != nil {
 		return fmt.Errorf("cannot write %s: %w", db.path("rows"), err)
 	}
 	db.store.disk.free.Add(-int64(size))

@@ -96,11 +96,13 @@ func (db *DB) saveRows(to *DB) (*census, error) {
 // ErrBusy refuses SaveImage for a moment.
 var ErrBusy = errors.New("the node is still applying a state transfer or a FLUSHDB")
 
-// ImageMaker makes an Image of a backup's snapshot and frames, for one goroutine at a time. End it with Finish or Abort.
+// ImageMaker makes an Image of a backup's snapshot and frames, for one goroutine at a time.
+// End it with Finish or Abort. After any error, only Abort is left.
 type ImageMaker struct {
 	name     string
 	db       *DB
-	snapshot *Import // nil once that is whole
+	snapshot *Import   // nil once that is whole
+	bulk     *bulkLoad // takes the small keys of the snapshot; nil without a disk
 }
 
 // NewImage begins an Image from a snapshot, whose chunks follow. It uses the part of the cache that the data does not.
@@ -110,35 +112,48 @@ func (s *Store) NewImage(name string, vector crdt.Vector, clock crdt.Time) (*Ima
 		return nil, err
 	}
 	db.Retain(nil)
-	if s.opts.durable() {
-		db.cache.SetLimit(max(s.opts.CacheSize-s.DB().cacheUsed(), s.opts.CacheSize/4))
-	}
 	m := &ImageMaker{name: name, db: db}
+	if s.opts.durable() {
+		memory := max(s.opts.CacheSize-s.DB().cacheUsed(), s.opts.CacheSize/4)
+		db.cache.SetLimit(memory)
+		m.bulk = newBulkLoad(db, memory)
+	}
 	m.snapshot, err = db.Import(Transfer{Vector: vector, Clock: clock})
 	return m, err
 }
 
 // AddChunk takes the next chunk of the snapshot.
-func (m *ImageMaker) AddChunk(chunk []byte) error {
-	if m.snapshot == nil {
+func (m *ImageMaker) AddChunk(chunk []byte) (err error) {
+	if m.snapshot == nil || m.bulk != nil && m.bulk.sorted {
 		return codec.ErrMalformed
 	}
 	if err := m.checkRoom(len(chunk)); err != nil {
 		return err
+	}
+	if m.bulk != nil {
+		chunk, err = m.bulk.sift(chunk)
+		if err != nil {
+			return err
+		}
 	}
 	return m.snapshot.Add(chunk)
 }
 
 // StepSnapshot follows the last chunk. It applies some more of them, and reports whether none is left.
 func (m *ImageMaker) StepSnapshot() (done bool, err error) {
+	if err := m.checkRoom(0); err != nil {
+		return false, err
+	}
+	if m.bulk != nil {
+		if done, err := m.bulk.step(); !done || err != nil {
+			return false, err
+		}
+	}
 	if whole := m.snapshot; whole != nil {
 		m.snapshot = nil
 		if err := whole.Accept(); err != nil {
 			return false, err
 		}
-	}
-	if err := m.checkRoom(0); err != nil {
-		return false, err
 	}
 	return m.db.StepMerge()
 }
@@ -194,6 +209,11 @@ func (m *ImageMaker) Finish() (Image, error) {
 	}
 	if err := db.WriteLog(); err != nil {
 		return Image{}, err
+	}
+	if m.bulk != nil {
+		if err := m.bulk.seal(); err != nil {
+			return Image{}, err
+		}
 	}
 	img := &image{store: s, Image: db.describe(m.name, s.opts.World.Now())}
 	if err := img.adopt(db); err != nil {

@@ -185,13 +185,15 @@ func (m *merge) withKey(id crdt.KeyID, urgent bool, change func(*cache.Place) er
 // joined reports whether all of the transfer's key with a number has been added.
 func (m *merge) joined(key uint64) bool { return key < m.joinedKeys || m.joining[key].done }
 
+// joinedSize bounds what a piece adds to a packed key. A cell adds a length to an entry of 11 bytes or more.
+func joinedSize(piece chunk.Piece) int { return len(piece.Entries) + len(piece.Entries)/8 + 2 }
+
 // joinPiece applies a piece, unless somebody else has. Each caller offers a key's pieces in order.
 func (m *merge) joinPiece(p *cache.Place, n pieceNumber, piece chunk.Piece) error {
 	if m.joined(n.key) || n.piece < m.joining[n.key].pieces {
 		return nil
 	}
-	growth := len(piece.Entries) + len(piece.Entries)/8 + 2 // a cell adds a length to an entry of 11 bytes or more
-	err := m.db.revise(p, growth, func(k *crdt.Key) []crdt.Guard {
+	err := m.db.revise(p, joinedSize(piece), func(k *crdt.Key) []crdt.Guard {
 		guards := k.Join(piece.Entries, m.old)
 		if piece.More || k.Large() || len(m.common) == 0 {
 			return guards

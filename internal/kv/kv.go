@@ -3,6 +3,7 @@
 package kv
 
 import (
+	"bytes"
 	"context"
 	"errors"
 )
@@ -10,6 +11,9 @@ import (
 // ErrDamaged is wrapped by every error that means that stored rows cannot be read back. Any
 // other failure has lost nothing and changed nothing, and the call can be made again.
 var ErrDamaged = errors.New("damaged")
+
+// ErrOutOfOrder refuses an Append.
+var ErrOutOfOrder = errors.New("the rows to append are out of order")
 
 // The most that one Write must be able to take.
 const (
@@ -28,6 +32,9 @@ type Store interface {
 	// Write applies ops in order, all or none. A crash or Close may undo the last
 	// Writes, back to the last Sync, but none without all that came after it.
 	Write(ops []Op) error
+	// Append is Write and then Sync for rows that are in order, and come after every row that the store
+	// has had. It refuses others with ErrOutOfOrder. It takes any number, and leaves nothing to compact.
+	Append(ops []Op) error
 	// Sync makes every Write so far durable.
 	Sync() error
 	// Compact does one bounded piece of the work that keeps reads fast and gives
@@ -63,4 +70,15 @@ type Cursor interface {
 	// Next returns a row, valid until the next call, or a nil key at the end.
 	Next() (key, value []byte, err error)
 	Close()
+}
+
+// CheckOrder fails with ErrOutOfOrder unless the keys of ops rise, from after last on.
+func CheckOrder(last []byte, ops []Op) error {
+	for _, op := range ops {
+		if bytes.Compare(last, op.Key) >= 0 {
+			return ErrOutOfOrder
+		}
+		last = op.Key
+	}
+	return nil
 }

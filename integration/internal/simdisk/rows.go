@@ -83,6 +83,30 @@ func (s *store) Write(ops []kv.Op) error {
 	return nil
 }
 
+func (s *store) Append(ops []kv.Op) error {
+	var last []byte
+	if len(s.rows) > 0 {
+		last = s.rows[len(s.rows)-1].Key
+	}
+	if err := kv.CheckOrder(last, ops); err != nil {
+		return err
+	}
+	before := s.rows
+	s.rows = slices.Clone(before)
+	for _, op := range ops {
+		s.disk.wrote(op.Key)
+		s.disk.wrote(op.Value)
+		if op.Value != nil {
+			s.rows = append(s.rows, row{Key: bytes.Clone(op.Key), Value: bytes.Clone(op.Value)})
+		}
+	}
+	err := s.Sync()
+	if err != nil {
+		s.rows = before
+	}
+	return err
+}
+
 func (s *store) Sync() error {
 	dying, err := s.disk.dying(), s.call()
 	if err != nil && (!dying || s.disk.random.IntN(2) == 0) {

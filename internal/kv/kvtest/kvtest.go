@@ -5,6 +5,7 @@ package kvtest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -25,6 +26,7 @@ type Place struct {
 func Run(t *testing.T, newPlace func(*testing.T) Place) {
 	for name, test := range map[string]func(*suite){
 		"reads match a plain map":        readsMatchAMap,
+		"appended rows are like others":  appendedRowsAreLikeOthers,
 		"a view ignores later writes":    viewIgnoresLaterWrites,
 		"results belong to the caller":   resultsAreCopies,
 		"rows outlive the process":       rowsOutliveClose,
@@ -231,4 +233,30 @@ func refusedWriteLeavesNothing(s *suite) {
 		}
 	}
 	s.expectAll()
+}
+
+func appendedRowsAreLikeOthers(s *suite) {
+	s.write([]kv.Op{{Key: []byte("a"), Value: []byte("not yet synced")}})
+	var ops []kv.Op
+	for i := range 600 {
+		ops = append(ops, kv.Op{Key: fmt.Appendf(nil, "k%04d", i), Value: bytes.Repeat([]byte{byte(i)}, 100)})
+		s.want[string(ops[i].Key)] = ops[i].Value
+	}
+	s.must(s.store.Append(ops[:300]))
+	for _, bad := range [][]kv.Op{ops[299:], {ops[301], ops[300]}, {ops[300], ops[300]}} {
+		if err := s.store.Append(bad); !errors.Is(err, kv.ErrOutOfOrder) {
+			s.Fatalf("Append from %q = %v", bad[0].Key, err)
+		}
+	}
+	s.must(s.store.Append(ops[300:]))
+	s.expectAll()
+	s.must(s.store.Close())
+	s.reopen()
+	s.expectAll()
+	s.write([]kv.Op{{Key: ops[0].Key}, {Key: ops[599].Key, Value: []byte("later")}})
+	for range 20 {
+		s.churn()
+		s.maintain()
+		s.expectAll()
+	}
 }

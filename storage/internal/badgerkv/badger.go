@@ -76,8 +76,8 @@ func (s *store) Iterate() kv.Iterator { return newIterator(s.latest.acquire()) }
 func (s *store) Write(ops []kv.Op) error {
 	var size int64
 	for _, op := range ops {
-		if len(op.Key) == 0 || len(op.Key) > maxKeySize {
-			return fmt.Errorf("a row's key must have 1 to %d bytes, not %d", maxKeySize, len(op.Key))
+		if err := checkKey(op.Key); err != nil {
+			return err
 		}
 		size += memtableSpace(op)
 	}
@@ -100,6 +100,13 @@ func (s *store) Write(ops []kv.Op) error {
 		memtable.Put(key, valueOf(op))
 	}
 	s.latest.publish(memtable, version)
+	return nil
+}
+
+func checkKey(key []byte) error {
+	if len(key) == 0 || len(key) > maxKeySize {
+		return fmt.Errorf("a row's key must have 1 to %d bytes, not %d", maxKeySize, len(key))
+	}
 	return nil
 }
 

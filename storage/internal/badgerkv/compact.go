@@ -23,6 +23,11 @@ func (s *store) Compact(ctx context.Context) (worked bool, err error) {
 	return false, s.folder.tidy()
 }
 
+// tableSize is where a table below level 0 ends.
+func (s *store) tableSize(t *tree) int64 {
+	return min(max(t.size/tablesWanted, s.sizes.Table), maxTableGrowth*s.sizes.Table)
+}
+
 // crowded says whether level 0 must shrink before it gains a table.
 func (s *store) crowded() bool {
 	v := s.latest.acquire()
@@ -46,7 +51,7 @@ func (s *store) compactIf(ctx context.Context, wanted func() bool) (worked bool,
 	c := compaction{plan: p, tree: v.tree, out: output{folder: s.folder}, tableSize: math.MaxInt64}
 	defer c.out.abandon()
 	if p.level > 0 {
-		c.tableSize = min(max(v.tree.size/tablesWanted, s.sizes.Table), maxTableGrowth*s.sizes.Table)
+		c.tableSize = s.tableSize(v.tree)
 	}
 	if err := c.run(ctx); err != nil {
 		return false, err

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -72,6 +73,31 @@ func (s *Store) Write(q *Queue, maxBytes int, state State) error {
 	s.sum += sum
 	q.drop(n, size)
 	return nil
+}
+
+// Append durably stores and empties q, whose keys are in the order of Compare and come after all that are stored.
+// It stores no state, so the rows cannot be opened again until a Write has followed. If it fails, q is as it was.
+func (s *Store) Append(q *Queue) error {
+	if err := s.use(func(store kv.Store) error { return store.Append(q.ops) }); err != nil {
+		return err
+	}
+	for _, note := range q.notes {
+		s.sum += note.sum
+	}
+	clear(q.ops)
+	q.ops, q.notes, q.bytes = q.ops[:0], q.notes[:0], 0
+	return nil
+}
+
+// Compare orders keys as their rows are, if their names are no longer than MaxName.
+func Compare(a, b *Record) int {
+	switch {
+	case a.ID.Space != b.ID.Space:
+		return cmp.Compare(a.ID.Space, b.ID.Space)
+	case a.Hash != b.Hash:
+		return cmp.Compare(a.Hash, b.Hash)
+	}
+	return cmp.Or(cmp.Compare(len(a.ID.Name), len(b.ID.Name)), bytes.Compare(a.ID.Name, b.ID.Name))
 }
 
 // Record is one stored key. Exactly one of Packed and Large is set, unless it has no rows.
