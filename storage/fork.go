@@ -11,12 +11,20 @@ import (
 // that its peers lack. With the tail they can send each other those, where they would otherwise need a state transfer.
 const forkedTail = 8 << 20
 
+// forkedRows says how a fork comes by its open rows. Opening them checks the index of each table, which is most of a fork's time.
+type forkedRows int
+
+const (
+	openAnew forkedRows = iota
+	takeOpen            // from a DB that has only just opened them, and that nobody reads
+)
+
 // fork returns an offstage DB in a new folder, which durably holds all that db does and has an origin of its own. Nothing
 // else may be writing to db, and it is not applying a transfer.
 //
 // It takes no time that grows with the rows, because the two share their files. With a disk, the new DB takes
 // db's memory, so db can only be released afterwards. Otherwise it gets a copy.
-func (db *DB) fork(dir string) (_ *DB, err error) {
+func (db *DB) fork(dir string, how forkedRows) (_ *DB, err error) {
 	db.tidyMu.Lock()
 	defer db.tidyMu.Unlock()
 	db.checkpoints.mu.Lock()
@@ -30,8 +38,12 @@ func (db *DB) fork(dir string) (_ *DB, err error) {
 	if err := db.store.disk.retry(func() error { return next.fs.Mkdir(dir) }); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(db.copyLog(next), db.copyRows(next), db.copySpools(next), next.fs.SyncDir(dir)); err != nil {
+	if err := errors.Join(db.copyLog(next), db.copyRows(next, how), db.copySpools(next), next.fs.SyncDir(dir)); err != nil {
 		return nil, db.store.disk.explain(err)
+	}
+	if how == takeOpen && db.rows.Load() != nil {
+		next.rows.Store(db.rows.Swap(nil))
+		next.rows.Load().Moved(next.path("rows"))
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -65,7 +77,7 @@ func (db *DB) copySpools(next *DB) error {
 }
 
 // copyRows needs checkpointer.mu.
-func (db *DB) copyRows(next *DB) error {
+func (db *DB) copyRows(next *DB, how forkedRows) error {
 	if job := db.checkpoints.job; job != nil {
 		if err := job.queue.Detach(); err != nil {
 			return damageError{err}
@@ -79,7 +91,7 @@ func (db *DB) copyRows(next *DB) error {
 		return err
 	}
 	err := store.CopyTo(next.path("rows"))
-	if err == nil {
+	if err == nil && how == openAnew {
 		_, err = next.checkpoints.openRows()
 	}
 	if errors.Is(err, kv.ErrDamaged) {

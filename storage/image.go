@@ -132,7 +132,7 @@ func (img *image) leaveEpochFolder() error {
 }
 
 func (img *image) makeFrom(source *DB) error {
-	db, err := source.fork(img.store.imageDir(img.Name))
+	db, err := source.fork(img.store.imageDir(img.Name), openAnew)
 	if err != nil {
 		return err
 	}
@@ -160,18 +160,22 @@ func (img *image) fork(dir string) (*DB, error) {
 	if img.gone {
 		return nil, errNoImage
 	}
+	how := openAnew
+	if img.open == nil { // so this call opens it
+		how = takeOpen
+	}
 	if err := img.leaveEpochFolder(); err != nil {
 		return nil, err
 	}
 	if !img.store.opts.durable() {
-		return img.open.fork(dir)
+		return img.open.fork(dir, how)
 	}
 	if img.open == nil {
 		if err := img.reopen(); err != nil {
 			return nil, err
 		}
 	}
-	db, err := img.open.fork(dir)
+	db, err := img.open.fork(dir, how)
 	if err == nil {
 		img.close()
 	}

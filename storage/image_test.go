@@ -75,6 +75,25 @@ func TestAKeptEpochComesBackFromEachOfItsStates(t *testing.T) {
 	}
 }
 
+func TestAnEpochLeavesTheImageThatItBeganFromAsItWas(t *testing.T) {
+	f := start(t, true, 32<<10)
+	f.setMany(500)
+	want := f.contents()
+	_, err := f.SaveImage("fixture-1")
+	f.check(err)
+	for range 3 {
+		f.beginFrom("fixture-1")
+		f.expectContents(f.contents(), want)
+		for round := range 10 { // enough tables for a compaction
+			f.set("key1", fmt.Sprint(round))
+			f.checkpoint()
+		}
+		f.check(f.compactRows())
+		f.restart()
+		f.expect("key1", "9")
+	}
+}
+
 func TestAKeptEpochExpires(t *testing.T) {
 	f, skip := startKeeping(t, true, 1<<20)
 	f.setMany(10)

@@ -83,7 +83,7 @@ func (db *DB) saveRows(to *DB) (*census, error) {
 	case busy || db.checkpoints.stored.Position != counted.Position:
 		return nil, ErrBusy
 	}
-	if err := db.copyRows(to); err != nil {
+	if err := db.copyRows(to, openAnew); err != nil {
 		return nil, db.store.disk.explain(err)
 	}
 	stored := db.checkpoints.stored

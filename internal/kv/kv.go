@@ -46,7 +46,8 @@ type Store interface {
 	// CopyTo is Sync, and then makes a durable store of the same rows in an empty directory. The two share their
 	// space until they are changed. No Write may run beside it.
 	CopyTo(dir string) error
-	// Moved says that the store's directory has been renamed. Nothing may run beside it.
+	// Moved says that the store's directory has been renamed, or has the store go on in the copy that
+	// CopyTo has just made. Nothing may run beside it.
 	Moved(dir string)
 	// Iterate opens a view that later writes do not change.
 	Iterate() Iterator

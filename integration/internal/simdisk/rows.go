@@ -37,6 +37,10 @@ func (d *Disk) OpenRows(name string) (kv.Store, error) {
 type store struct {
 	handle
 	rows []row
+
+	// The last CopyTo made these.
+	copied   *inode
+	copiedTo string
 }
 
 func (s *store) Get(key []byte) ([]byte, error) { return s.getFrom(s.rows, key) }
@@ -130,10 +134,15 @@ func (s *store) CopyTo(name string) error {
 	if err != nil {
 		return err
 	}
+	s.copied, s.copiedTo = dir.entries[rowsName], name
 	return s.disk.SyncDir(name)
 }
 
-func (*store) Moved(string) {}
+func (s *store) Moved(name string) {
+	if name == s.copiedTo {
+		s.inode = s.copied
+	}
+}
 
 func (*store) Compact(context.Context) (worked bool, err error) { return false, nil }
 
