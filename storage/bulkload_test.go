@@ -36,9 +36,9 @@ func (f *fixture) export() exported {
 	}
 }
 
-// build makes an image of the snapshot. If plain is set, every key comes by the merge.
-func (x exported) build(s *Store, name string, plain bool) error {
-	m, err := s.NewImage(name, x.Vector, x.Clock)
+// build makes the image restore-1 of the snapshot. If plain is set, every key comes by the merge.
+func (x exported) build(s *Store, plain bool) error {
+	m, err := s.NewImage("restore-1", x.Vector, x.Clock)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func TestABulkLoadGivesWhatAMergeDoes(t *testing.T) {
 		for _, plain := range []bool{true, false} {
 			t.Run(fmt.Sprint(name, ", plain ", plain), func(t *testing.T) {
 				f := start(t, true, cacheSize)
-				f.check(snapshot.build(f.Store, "restore-1", plain))
+				f.check(snapshot.build(f.Store, plain))
 				if puts := f.io.puts.Load(); name == "many runs" && (puts > 2000) != plain {
 					t.Errorf("%d rows went through the memtable", puts)
 				}
@@ -127,7 +127,7 @@ func TestABulkLoadGivesWhatAMergeDoes(t *testing.T) {
 // The log holds only some of the keys, so it must never pass for all of them.
 func TestABulkLoadThatLosesItsRowsIsDamaged(t *testing.T) {
 	f := start(t, true, 1<<20)
-	f.check(mixedSource(t, 10).export().build(f.Store, "restore-1", false))
+	f.check(mixedSource(t, 10).export().build(f.Store, false))
 	f.beginFrom("restore-1")
 	lost := f.DB().path("rows")
 	f.kill()
@@ -145,7 +145,7 @@ func TestABulkLoadRefusesAKeyThatComesTwice(t *testing.T) {
 	source.setMany(3)
 	snapshot := source.export()
 	snapshot.chunks = slices.Insert(snapshot.chunks, 0, snapshot.chunks[0])
-	if err := snapshot.build(f.Store, "restore-1", false); !errors.Is(err, codec.ErrMalformed) || len(f.Images()) != 0 {
+	if err := snapshot.build(f.Store, false); !errors.Is(err, codec.ErrMalformed) || len(f.Images()) != 0 {
 		t.Fatalf("it gives %v, and %d images", err, len(f.Images()))
 	}
 }
@@ -162,14 +162,14 @@ func TestEveryFileOperationOfABulkLoadMayFail(t *testing.T) {
 		r.check(r.open())
 		failing := r.fs.calls + n
 		r.fs.from, r.fs.upTo, r.fs.cause = failing, failing, syscall.EIO
-		err := snapshot.build(r.Store, "restore-1", false)
+		err := snapshot.build(r.Store, false)
 		reached, r.fs.upTo = r.fs.calls >= failing, 0
 		r.restart()
 		if made := len(r.Images()) == 1; made != (err == nil) {
 			t.Fatalf("operation %d: it gives %v, and %d images", n, err, len(r.Images()))
 		}
 		if err != nil {
-			r.must("the next try", snapshot.build(r.Store, "restore-1", false))
+			r.must("the next try", snapshot.build(r.Store, false))
 		}
 		r.beginFrom("restore-1")
 		r.expectContents(r.contents(), want)
