@@ -74,7 +74,7 @@ func (k *Key) Rewind(to Dot) { k.index.dots.endBefore(to) }
 // settle ends each change of a key, so that a tree's standing is known without reading a page.
 func (k *Key) settle() {
 	if k.tree != nil {
-		k.index.standing = k.findStanding()
+		k.index.standing, k.index.estimate = k.findStanding(), 0
 	}
 }
 

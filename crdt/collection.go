@@ -57,7 +57,7 @@ func (o *Object) Len() (n int) {
 			return true
 		})
 	}
-	return n
+	return n - o.lapsedFields()
 }
 
 // Has reports whether a collection has an element.
@@ -95,10 +95,13 @@ func (o *Object) Remove(c *Change, name []byte) bool {
 		return false
 	}
 	s := o.find(o.Kind, name)
-	if s.present() {
+	switch {
+	case !s.present():
+	case o.expiring && o.Len() == 1: // the fields that have lapsed go with the last that has not
+		o.Delete(c)
+	default:
 		o.begin(c)
-		c.endRuns(&o.view, s)
-		c.remove(s.values)
+		c.removeField(&o.view, s)
 		if o.expiry != nil && o.Len() == 1 {
 			c.remove(o.expiry)
 		}
@@ -110,7 +113,7 @@ func (o *Object) Remove(c *Change, name []byte) bool {
 func (o *Object) Unordered() iter.Seq[Element] {
 	return func(yield func(Element) bool) {
 		if o.collection() {
-			o.slots([]byte{o.Kind.tag()}, func(s slot) bool { return yield(s.element()) })
+			o.liveSlots([]byte{o.Kind.tag()}, func(s slot) bool { return yield(s.element()) })
 		}
 	}
 }
@@ -127,7 +130,7 @@ func (o *Object) Elements() iter.Seq[Element] {
 		place int64
 	}
 	all := make([]placed, 0, n)
-	o.slots([]byte{o.Kind.tag()}, func(s slot) bool {
+	o.liveSlots([]byte{o.Kind.tag()}, func(s slot) bool {
 		p := placed{Element: s.element()}
 		number, isNumber := ParseInt(p.Name)
 		switch {
@@ -167,7 +170,7 @@ func (o *Object) Scan(cursor uint64, count int) (found []Element, next uint64) {
 		return nil, 0
 	}
 	var last uint32
-	o.slots(binary.BigEndian.AppendUint32([]byte{o.Kind.tag()}, uint32(cursor)), func(s slot) bool {
+	o.liveSlots(binary.BigEndian.AppendUint32([]byte{o.Kind.tag()}, uint32(cursor)), func(s slot) bool {
 		_, _, order := splitSlot(s.member)
 		if len(found) >= max(count, 1) && order > last {
 			next = uint64(order)
@@ -186,5 +189,20 @@ func (o *Object) Sample(pick func(int) int) Element {
 		cells = o.key.countFrom(nil) - o.key.countFrom([]byte{o.Kind.tag() + 1})
 	}
 	member, _, _ := splitSlot(o.key.at(pick(cells)).member())
-	return o.slot(member).element()
+	s := o.slot(member)
+	if o.lapsed(s) {
+		return o.nthLive(pick(o.Len()))
+	}
+	return s.element()
+}
+
+// nthLive walks to an element.
+func (o *Object) nthLive(n int) (found Element) {
+	for found = range o.Unordered() {
+		if n == 0 {
+			break
+		}
+		n--
+	}
+	return found
 }

@@ -67,6 +67,9 @@ func (k *Key) dropSet(from, to []byte, doomed dotSet) {
 		k.cutTo(nil)
 	case all && !indexed(from, to):
 		k.tree.deleteRanks(k.rankOf(from), k.rankOf(to))
+	case all && bytes.Equal(from, firstMark) && bytes.Equal(to, endOfMarks):
+		k.tree.deleteRanks(k.rankOf(from), k.rankOf(to))
+		k.index.marks = nil
 	case all && kindOf(from).isSequence() && kindOf(from) == kindOf(to): // the index only counts these
 		first, end := k.rankOf(from), k.rankOf(to)
 		k.tree.deleteRanks(first, end)

@@ -17,15 +17,20 @@ const (
 // index is what a tree knows of its slots, so that counting, ranking and summing
 // read next to nothing. It follows from the cells, and is stored with the root.
 type index struct {
-	cells     [kindLimit]int // of values and runs, by kind
-	slots     [kindLimit]int
-	runs      int
-	baselines int
-	spent     int // of the baselines' cells
-	expiry    cell
-	extents   cell
-	base      base     // of a string
-	standing  Standing // see settle
+	cells         [kindLimit]int // of values and runs, by kind
+	slots         [kindLimit]int
+	runs          int
+	baselines     int
+	spent         int // of the baselines' cells
+	expiry        cell
+	extents       cell
+	base          base // of a string
+	marks         []markCount
+	fieldExpiries int // their cells
+	strayExpiries int // of those, the ones whose field has gone
+	expiring      int // the fields that have a deadline
+
+	standing Standing // see settle
 
 	// These speak of all that the tree has held, so removing one entry leaves them as they are.
 	dots        dotSet // one span for each origin, which has the dots of all its entries
@@ -33,10 +38,11 @@ type index struct {
 	runWriter   Origin // whose runs they are, unless manyWriters is set
 	manyWriters bool
 
-	ranks   *tree            // of a sorted set; nil unless it has a member
-	tallies map[string]tally // by slot; one that is missing can be computed, so they are not stored
-	counter tally            // of the string, likewise; it is missing if its count is zero
-	bytes   int              // of tallies
+	ranks    *tree            // of a sorted set, and of a hash's expiring fields; nil if it would be empty
+	tallies  map[string]tally // by slot; one that is missing can be computed, so they are not stored
+	counter  tally            // of the string, likewise; it is missing if its count is zero
+	bytes    int              // of tallies
+	estimate int64            // of a HyperLogLog, likewise; it is missing if it is zero
 }
 
 // indexed reports whether the index must hear of the cells with members in [from, to).
@@ -61,6 +67,11 @@ func (k *Key) replace(old, edited cell) {
 		k.put(old, edited)
 	case kindOf(member) != None:
 		k.replaceInSlot(member, old, edited)
+	case isMark(member):
+		k.index.countMark(member, count(edited != nil)-count(old != nil))
+		k.put(old, edited)
+	case isFieldExpiry(member):
+		k.replaceFieldExpiry(member[1:], old, edited)
 	case bytes.Equal(member, expiryMember):
 		k.put(old, edited)
 		k.index.expiry = bytes.Clone(edited)
@@ -107,6 +118,8 @@ func (k *Key) replaceInSlot(member []byte, old, edited cell) {
 	x.remember(after)
 	if kind == ZSet {
 		k.rerank(name, before, after)
+	} else if kind == Hash && x.fieldExpiries > 0 {
+		k.noteField(before, after)
 	}
 	k.put(old, edited)
 }
@@ -148,24 +161,32 @@ func (x *index) remember(s slot) {
 }
 
 func (k *Key) rerank(name []byte, before, after slot) {
-	x := &k.index
 	was, is := before.score(), after.score()
 	if before.present() == after.present() && math.Float64bits(was) == math.Float64bits(is) {
 		return
 	}
-	if x.ranks == nil {
-		x.ranks = newTree(k.tree.paging)
-	}
 	if before.present() {
-		x.ranks.delete(scoreOrder(was), name)
+		k.unrank(scoreOrder(was), name)
 	}
 	if after.present() {
 		var buffer [64]byte
-		x.ranks.set(scoreOrder(is), appendRankCell(buffer[:0], name, is))
+		k.rank(scoreOrder(is), appendRankCell(buffer[:0], name, is))
 	}
-	if x.ranks.size() == 0 { // an empty key has no rows, so it must not need a stored page
-		x.ranks.discard(x.ranks.root)
-		x.ranks = nil
+}
+
+func (k *Key) rank(number uint64, c cell) {
+	if k.index.ranks == nil {
+		k.index.ranks = newTree(k.tree.paging)
+	}
+	k.index.ranks.set(number, c)
+}
+
+func (k *Key) unrank(number uint64, name []byte) {
+	ranks := k.index.ranks
+	ranks.delete(number, name)
+	if ranks.size() == 0 { // an empty key has no rows, so it must not need a stored page
+		ranks.discard(ranks.root)
+		k.index.ranks = nil
 	}
 }
 

@@ -9,10 +9,11 @@ import "math"
 // checked that Kind is None or suits the method.
 type Object struct {
 	Kind     Kind  // None if the key is unset or has expired
-	Deadline int64 // as in Standing
+	Deadline int64 // the last Unix millisecond that its expiry allows, or zero if it has none
 
 	view
-	now Time
+	now     Time
+	lapsing bool // some of its fields have lapsed
 }
 
 // Open returns a key as it is at a time.
@@ -28,6 +29,10 @@ func (o *Object) Reset(k *Key, now Time) {
 	deadline, lone := k.loneDeadline()
 	if !lone {
 		o.view = k.view()
+		if o.expiring && o.first == Hash {
+			o.resetExpiring()
+			return
+		}
 		if k.tree != nil {
 			deadline = k.index.standing.Deadline
 		} else if o.first != None {
@@ -36,6 +41,13 @@ func (o *Object) Reset(k *Key, now Time) {
 	}
 	if (Standing{Exists: true, Deadline: deadline}).Live(now) {
 		o.Kind, o.Deadline = o.first, deadline
+	}
+}
+
+// resetExpiring ends Reset for a hash with expiring fields, which is gone once they all are.
+func (o *Object) resetExpiring() {
+	if s := o.key.Standing(); s.Live(o.now) {
+		o.Kind, o.Deadline, o.lapsing = Hash, o.deadline(), s.HasLapsed(o.now)
 	}
 }
 
@@ -65,16 +77,23 @@ func (o *Object) find(kind Kind, name []byte) slot {
 	if o.Kind != kind {
 		return slot{member: member}
 	}
-	return o.slot(member)
+	s := o.slot(member)
+	if o.lapsed(s) {
+		return slot{member: member}
+	}
+	return s
 }
 
 // begin comes before a write. It removes what the key holds and does not show: an
 // expired value, a stray expiry, or the kinds that have lost to this one.
 func (o *Object) begin(c *Change) {
-	if o.Kind == None && (o.first != None || o.expiry != nil) {
+	if o.Kind == None && (o.first != None || o.expiry != nil || o.expiring) {
 		c.clear(&o.view, String)
 	} else if o.mixed {
 		c.clear(&o.view, o.Kind+1)
+	}
+	if o.expiring && o.Kind != None && o.Kind != Hash {
+		c.removeRange(o.key, []byte{fieldExpiryTag}, []byte{fieldExpiryTag + 1})
 	}
 }
 
@@ -127,7 +146,7 @@ func (o *Object) born(s slot) Time {
 
 // count adds n to a slot's run.
 func (o *Object) count(c *Change, s slot, n number) {
-	o.begin(c)
+	o.beginField(c, s)
 	next := run{total: n}
 	switch kindOf(s.member) {
 	case String:

@@ -126,8 +126,12 @@ func DecodeRoot(b []byte, pager Pager) (*Key, error) {
 // append stores the kinds with their number, so that a later release can add one.
 func (x *index) append(dst []byte) []byte {
 	dst = append(dst, byte(kindLimit))
-	for _, n := range slices.Concat(x.cells[:], x.slots[:], []int{x.runs, x.baselines, x.spent, x.longest, count(x.manyWriters)}) {
+	for _, n := range slices.Concat(x.cells[:], x.slots[:], []int{x.runs, x.baselines, x.spent, x.longest, count(x.manyWriters)},
+		[]int{x.fieldExpiries, x.strayExpiries, x.expiring, len(x.marks)}) {
 		dst = binary.AppendUvarint(dst, uint64(n))
+	}
+	for _, m := range x.marks {
+		dst = binary.AppendUvarint(append(append(dst, m.tag), m.base[:]...), uint64(m.cells))
 	}
 	dst = binary.BigEndian.AppendUint64(dst, uint64(x.runWriter))
 	dst = codec.AppendBytes(codec.AppendBytes(dst, x.expiry), x.extents)
@@ -146,7 +150,12 @@ func readIndex(r *codec.Reader) (x index) {
 		}
 	}
 	x.runs, x.baselines, x.spent, x.longest = int(r.Uvarint()), int(r.Uvarint()), int(r.Uvarint()), int(r.Uvarint())
-	x.manyWriters, x.runWriter = r.Uvarint() == 1, Origin(r.Uint64())
+	x.manyWriters = r.Uvarint() == 1
+	x.fieldExpiries, x.strayExpiries, x.expiring = int(r.Uvarint()), int(r.Uvarint()), int(r.Uvarint())
+	for range r.Count(1 + len(baseID{})) {
+		x.marks = append(x.marks, markCount{markSet{r.Byte(), readBaseID(r)}, int(r.Uvarint())})
+	}
+	x.runWriter = Origin(r.Uint64())
 	x.expiry, x.extents, x.dots = cellOrNil(r.Bytes()), cellOrNil(r.Bytes()), readDotSet(nil, r.Bytes())
 	x.base, x.standing = readBase(r), ReadStanding(r)
 	return x

@@ -45,6 +45,9 @@ func idOf(v value) (id baseID) {
 	return id
 }
 
+func (id *baseID) time() []byte     { return id[:8] }
+func (id *baseID) checksum() []byte { return id[8:] }
+
 func readBaseID(r *codec.Reader) (id baseID) {
 	copy(id[:], r.Take(uint64(len(id))))
 	return id
@@ -182,7 +185,10 @@ func (o *Object) TextLen() int {
 	if x, found := o.extent(); found {
 		return x.length
 	}
-	if o.key.tree != nil && o.key.index.runs == 0 {
+	if l, marked := o.overlay(); marked && l.own.tag == flipsTag {
+		return l.bitsLength()
+	}
+	if o.key.tree != nil && o.key.index.runs == 0 && !o.marked {
 		return o.key.index.base.length
 	}
 	return len(o.Text())
@@ -190,15 +196,20 @@ func (o *Object) TextLen() int {
 
 // TextRange returns the bytes of a string in [from, to), which lie within it.
 func (o *Object) TextRange(from, to int) []byte {
-	x, found := o.extent()
-	if o.Kind != String || !found {
+	x, inPieces := o.extent()
+	l, _ := o.overlay()
+	if o.Kind != String || !inPieces && l.own.tag != flipsTag {
 		return o.Text()[from:to]
 	}
 	if o.key.tree != nil {
 		o.key.tree.spend((to - from) / BytesPerWork)
 	}
 	text := make([]byte, to-from)
-	o.readAt(text, from, &x)
+	if inPieces {
+		o.readAt(text, from, &x)
+	} else {
+		l.readBits(text, from)
+	}
 	return text
 }
 
@@ -219,7 +230,7 @@ func (o *Object) WriteAt(c *Change, offset int, part []byte) {
 }
 
 // openExtent returns the extent that a write goes on from. It fails, having written
-// nothing, if the value is counted up or comes of concurrent writes.
+// nothing, if the value is counted up, has marks or comes of concurrent writes.
 func (o *Object) openExtent(c *Change) (extent, bool) {
 	if o.Kind != String {
 		o.Set(c, nil, 0)
@@ -227,7 +238,7 @@ func (o *Object) openExtent(c *Change) (extent, bool) {
 	}
 	b := o.base()
 	x, found := o.extent()
-	if b.rivals || x.rivals || o.hasRuns() {
+	if _, marked := o.overlay(); marked || b.rivals || x.rivals || o.hasRuns() {
 		return x, false
 	}
 	o.begin(c)
@@ -284,8 +295,11 @@ func (o *Object) writePieces(c *Change, old extent, offset int, part []byte) {
 	c.add(extentMember, c.scratch, tail)
 }
 
-// removePieces removes the pieces of all the string's values.
-func (c *Change) removePieces(v *view) {
+// removeLayers removes the pieces and the marks of all the string's values.
+func (c *Change) removeLayers(v *view) {
+	if v.marked {
+		c.removeRange(v.key, firstMark, endOfMarks)
+	}
 	if v.extents != nil {
 		c.remove(v.extents)
 		c.removeRange(v.key, firstBlock, endOfBlocks)

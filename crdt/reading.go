@@ -21,7 +21,7 @@ type Reading struct {
 	Sum    string // after a step of a counter, a field or a score, as text; otherwise empty
 }
 
-// Effect is what a mutation did to the size of its key.
+// Effect is what a mutation did to its key.
 type Effect uint8
 
 // The effects. A mutation can have several, or none.
@@ -29,19 +29,21 @@ const (
 	Gained  Effect = 1 << iota // an element
 	Lost                       // one or more elements
 	Emptied                    // the key existed, and no longer does
+	Altered                    // it is a mark, and has changed a bit or a register
+	Hidden                     // it is a mark that does not show, since a concurrent write has replaced its string
 )
 
 // maxRead is the most mutations of one edit that get readings. Each costs a look at the key.
 const maxRead = 4096
 
-// WorthReading reports whether a reply can depend on the readings of e: it counts, adds to a set, or removes.
+// WorthReading reports whether a reply can depend on the readings of e: it counts, adds to a set, marks a string, or removes.
 func (e *Edit) WorthReading() bool {
 	if e.Key.Space.Type() != Redis || e.Count > maxRead {
 		return false
 	}
 	for r := codec.NewReader(e.body); r.More(); {
 		m := readMutation(&r)
-		if m.flags&adds == 0 || kindOf(m.member) == Set || isRun(m.member) {
+		if m.flags&adds == 0 || kindOf(m.member) == Set || isRun(m.member) || isMark(m.member) {
 			return true
 		}
 	}
@@ -57,6 +59,11 @@ func (k *Key) ApplyAndRead(readings []Reading, e Edit, journal Journal, now Time
 		r := codec.NewReader(rest)
 		m := readMutation(&r)
 		one.body, rest = rest[:len(rest)-r.Len()], rest[len(rest)-r.Len():]
+		var before [rankChunk]byte
+		marks := m.flags == adds && isMark(m.member)
+		if marks {
+			before, _ = o.markedChunk(m.member)
+		}
 		k.Apply(one, journal)
 		o.Reset(k, now)
 		reading, newSize := Reading{Dot: one.First}, o.Len()
@@ -65,6 +72,9 @@ func (k *Key) ApplyAndRead(readings []Reading, e Edit, journal Journal, now Time
 			reading.Effect = Gained
 		case newSize < size:
 			reading.Effect = Lost
+		}
+		if marks {
+			reading.Effect = o.markEffect(m.member, &before)
 		}
 		if kind != None && o.Kind == None {
 			reading.Effect |= Emptied
@@ -77,10 +87,20 @@ func (k *Key) ApplyAndRead(readings []Reading, e Edit, journal Journal, now Time
 	return readings
 }
 
+func (o *Object) markEffect(member []byte, before *[rankChunk]byte) Effect {
+	switch after, shows := o.markedChunk(member); {
+	case !shows:
+		return Hidden
+	case after != *before:
+		return Altered
+	}
+	return 0
+}
+
 // sum returns the value of the slot that a run belongs to, unless a concurrent write has made that something else.
 func (o *Object) sum(runMember []byte) string {
 	kind := kindOf(runMember)
-	if o.Kind != kind || o.inPieces(kind) {
+	if o.Kind != kind || o.layered(kind) {
 		return ""
 	}
 	_, name, _ := splitSlot(runMember)

@@ -45,18 +45,19 @@ func (o *Object) items(at Time) iter.Seq[Item] {
 	}
 }
 
-// slotItems yields each slot as one value.
+// slotItems yields each slot as one value, and after a field its expiry.
 func (o *Object) slotItems(at Time) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		merged := kindSpecs[o.Kind].merged
-		o.slots([]byte{o.Kind.tag()}, func(s slot) bool {
-			item := Item{Member: s.member}
-			if merged != nil {
-				written := max(at, s.latest().time, 1)
-				v := merged(o, s, value{time: written, born: written})
-				item.Payload = append(v.appendHead(nil), v.text...)
+		o.liveSlots([]byte{o.Kind.tag()}, func(s slot) bool {
+			if merged == nil {
+				return yield(Item{Member: s.member})
 			}
-			return yield(item)
+			written := max(at, s.latest().time, 1)
+			v := merged(o, s, value{time: written, born: written})
+			deadline := s.deadline(o.fieldExpiry(s.member))
+			return yield(Item{s.member, append(v.appendHead(nil), v.text...)}) &&
+				(deadline == 0 || yield(Item{fieldExpiryMember(s.member), appendExpiry(nil, v.time, deadline)}))
 		})
 	}
 }
@@ -65,14 +66,14 @@ func (item Item) isRedis() bool {
 	kind, v := kindOf(item.Member), readValue(item.Payload)
 	if kind == None {
 		r := codec.NewReader(item.Payload)
-		return bytes.Equal(item.Member, expiryMember) && r.Uvarint() == 0 && int64(r.Uvarint()) > 0 && r.End() == nil
+		ofKey, written := bytes.Equal(item.Member, expiryMember), r.Uvarint()
+		return (ofKey && written == 0 || isFieldExpiry(item.Member) && isSlot(item.Member[1:])) && int64(r.Uvarint()) > 0 && r.End() == nil
 	}
-	_, name, _ := splitSlot(item.Member)
 	spec := &kindSpecs[kind]
 	switch {
 	case kind.isSequence():
 		return spec.validItem(item)
-	case !bytes.Equal(item.Member, appendSlot(nil, kind, name)):
+	case !isSlot(item.Member):
 		return false
 	case spec.merged == nil:
 		return len(item.Payload) == 0
@@ -80,4 +81,10 @@ func (item Item) isRedis() bool {
 		return false
 	}
 	return v.born != 0 && v.born <= v.time && v.deadline >= 0 && bytes.HasPrefix(item.Payload, v.appendHead(nil))
+}
+
+// isSlot reports whether a member of some kind is well formed, and is that of a slot's values.
+func isSlot(member []byte) bool {
+	_, name, _ := splitSlot(member)
+	return bytes.Equal(member, appendSlot(nil, kindOf(member), name))
 }

@@ -64,6 +64,10 @@ func reviveRedis(r Revival, k *Key, c *Change, items []Item, now Time) {
 		switch kind := kindOf(item.Member); {
 		case o.Kind == None:
 			c.mutate(adds, item.Member, item.Payload)
+		case o.Kind == Hash && isFieldExpiry(item.Member): // it counts only if the value that it names does
+			if !r.survives(&o.view, o.slot(item.Member[1:])) {
+				c.addMissing(k, item)
+			}
 		case kind != o.Kind: // the expiry, or a key that has since become something else
 		case kind.isSequence() || !r.survives(&o.view, o.slot(item.Member)):
 			c.addMissing(k, item)

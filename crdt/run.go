@@ -238,7 +238,7 @@ func (c *Change) clear(v *view, from Kind) {
 		cells = append(cells, seen)
 		return true
 	})
-	if from == String && (v.expiry != nil || v.extents != nil) {
+	if from == String && (v.expiry != nil || v.extents != nil || v.marked || v.expiring) {
 		v.key.ascend(extentMember, func(seen cell) bool {
 			if seen.member()[0] != baselineTag {
 				cells = append(cells, seen)
@@ -252,7 +252,7 @@ func (c *Change) clear(v *view, from Kind) {
 // clearTree removes a large key by vector, and then writes the baselines that must outlast it.
 func (c *Change) clearTree(v *view) {
 	k := v.key
-	if !k.Exists() && v.expiry == nil {
+	if !k.Exists() && v.expiry == nil && !v.expiring {
 		return
 	}
 	c.removeAll(k)

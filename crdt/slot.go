@@ -96,12 +96,17 @@ func (s slot) latest() value {
 
 // view is a key, with what finding a slot needs to know of the rest of it.
 type view struct {
-	key     *Key
-	first   Kind   // of its first cell
-	mixed   bool   // it has cells of a later kind too
-	expiry  cell   // or nil
-	extents cell   // of a string in pieces, or nil
-	books   []byte // the baselines of a packed key
+	key      *Key
+	first    Kind // of its first cell
+	mixed    bool // it has cells of a later kind too
+	expiry   cell // or nil
+	extents  cell // of a string in pieces, or nil
+	marked   bool // it has marks, whether or not they show
+	expiring bool // it has cells for the expiry of fields
+
+	// Of a packed key: its cells from the first of each sort on.
+	marks, fieldExpiries []byte
+	books                []byte // the baselines
 }
 
 func (k *Key) view() view {
@@ -115,6 +120,7 @@ func (k *Key) view() view {
 			}
 		}
 		v.expiry, v.extents = k.index.expiry, k.index.extents
+		v.marked, v.expiring = len(k.index.marks) > 0, k.index.fieldExpiries > 0
 		return v
 	}
 	for rest := k.packed; len(rest) > 0; {
@@ -129,6 +135,14 @@ func (k *Key) view() view {
 		case bytes.Equal(member, extentMember):
 			v.extents = c
 		case len(member) > 0 && member[0] == blockTag:
+		case isMark(member):
+			if !v.marked {
+				v.marked, v.marks = true, rest
+			}
+		case isFieldExpiry(member):
+			if !v.expiring {
+				v.expiring, v.fieldExpiries = true, rest
+			}
 		case len(member) > 0 && member[0] == baselineTag:
 			v.books = rest
 			return v

@@ -8,10 +8,12 @@ import (
 
 // Standing is what storage knows of a key without knowing its type.
 type Standing struct {
-	Exists   bool  // it holds data, expired or not
-	Litter   bool  // it holds bookkeeping that a sweep may be able to remove
-	Kind     Kind  // of a Redis key
-	Deadline int64 // the last Unix millisecond of its life, or zero if it has no expiry
+	Exists bool // it holds data, expired or not
+	Litter bool // it holds bookkeeping that a sweep may be able to remove
+	Kind   Kind // of a Redis key
+	// Deadline is the last Unix millisecond of its life, or zero if that has no end. A hash also ends with its last field.
+	Deadline int64
+	Lapse    int64 // the first deadline of a hash's fields, or zero
 }
 
 // Live reports whether clients see the key at a time.
@@ -19,23 +21,38 @@ func (s Standing) Live(now Time) bool {
 	return s.Exists && (s.Deadline == 0 || now.UnixMilli() <= s.Deadline)
 }
 
+// HasLapsed reports whether the deadline of some field has passed at a time.
+func (s Standing) HasLapsed(now Time) bool { return s.Lapse != 0 && now.UnixMilli() > s.Lapse }
+
 // Due returns the Unix millisecond after which a sweep has work in the key, or zero.
 func (s Standing) Due() int64 {
 	if s.Litter {
 		return 1
 	}
-	return s.Deadline
+	return earlier(s.Deadline, s.Lapse)
 }
+
+// withLapse is set in the first byte of an encoded Standing if its Lapse follows.
+const withLapse = 0x80
 
 // Append encodes s.
 func (s Standing) Append(dst []byte) []byte {
-	return binary.AppendUvarint(append(dst, byte(count(s.Exists)|count(s.Litter)<<1)|byte(s.Kind)<<2), uint64(s.Deadline))
+	flags := byte(count(s.Exists)|count(s.Litter)<<1|count(s.Lapse != 0)*withLapse) | byte(s.Kind)<<2
+	dst = binary.AppendUvarint(append(dst, flags), uint64(s.Deadline))
+	if s.Lapse != 0 {
+		dst = binary.AppendUvarint(dst, uint64(s.Lapse))
+	}
+	return dst
 }
 
 // ReadStanding decodes what Append wrote.
 func ReadStanding(r *codec.Reader) Standing {
-	b := r.Byte()
-	return Standing{b&1 != 0, b&2 != 0, min(Kind(b>>2), kindLimit-1), int64(r.Uvarint())}
+	flags := r.Byte()
+	s := Standing{Exists: flags&1 != 0, Litter: flags&2 != 0, Kind: min(Kind(flags&^withLapse>>2), kindLimit-1), Deadline: int64(r.Uvarint())}
+	if flags&withLapse != 0 {
+		s.Lapse = int64(r.Uvarint())
+	}
+	return s
 }
 
 // Standing reads no page.
@@ -58,7 +75,17 @@ func (k *Key) findStanding() Standing {
 		exists := k.at(0).isData()
 		return Standing{Exists: exists, Litter: !exists}
 	}
-	s := Standing{Exists: true, Litter: k.index.spent > 0, Kind: v.first, Deadline: v.deadline()}
+	s := Standing{Exists: true, Litter: k.index.spent > 0 || v.hasStrayMarks(), Kind: v.first, Deadline: v.deadline()}
+	if v.expiring {
+		lives := v.fieldLives()
+		s.Litter = s.Litter || lives.stray
+		if v.first == Hash {
+			s.Lapse = lives.first
+		}
+		if v.first == Hash && lives.all {
+			s.Deadline = earlier(s.Deadline, lives.last)
+		}
+	}
 	for range v.strayExtents {
 		s.Litter = true
 	}
@@ -128,26 +155,48 @@ func (v *view) deadline() int64 {
 	return l.deadline
 }
 
-// Sweep removes a key that had expired at a time, or else its spent bookkeeping
+// Swept is what a sweep of a key has taken from clients' sight.
+type Swept uint8
+
+// The results of a sweep.
+const (
+	SweptNothing    Swept = iota
+	SweptKey              // it had expired
+	SweptFields           // some had lapsed
+	SweptLastFields       // all had, so the hash is gone
+)
+
+// Sweep removes a key that had expired at a time, or else fields that had, or else its spent bookkeeping
 // that stable covers. The members must have applied stable, and this replica all
 // that they had written by then and by that time. So none of them can still send a write
 // that would have kept the key alive, or that the bookkeeping guards against. To a
 // write from any other node, the sweep is a concurrent delete; see Guard.
-func Sweep(k *Key, c *Change, stable Vector, at Time) {
+func Sweep(k *Key, c *Change, stable Vector, at Time) Swept {
 	v, standing := k.view(), k.Standing()
-	if standing.Exists && !standing.Live(at) {
+	switch {
+	case standing.Exists && !standing.Live(at):
 		c.clear(&v, String)
-		return
+		if standing.Lapse != 0 && standing.Deadline != v.deadline() {
+			return SweptLastFields
+		}
+		return SweptKey
+	case standing.HasLapsed(at):
+		c.sweepFields(k, at)
+		return SweptFields
 	}
 	first := []byte{bookkeeping}
 	if standing.Exists {
 		c.sweepPieces(&v)
+		c.sweepMarks(&v)
 		first = []byte{baselineTag}
+		if v.expiring && v.fieldLives().stray {
+			first = []byte{fieldExpiryTag}
+		}
 	}
 	var cells []cell
 	k.ascend(first, func(seen cell) bool {
 		member := seen.member()
-		done := !standing.Exists || spent(seen, k.cell(member[1:]))
+		done := !standing.Exists || v.strayFieldExpiry(seen) || member[0] == baselineTag && spent(seen, k.cell(member[1:]))
 		for e := range seen.entries {
 			done = done && stable.Has(e.Dot)
 		}
@@ -158,4 +207,5 @@ func Sweep(k *Key, c *Change, stable Vector, at Time) {
 	})
 	c.removeCells(k, cells)
 	c.quiet = true
+	return SweptNothing
 }

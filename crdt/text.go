@@ -1,6 +1,9 @@
 package crdt
 
-import "errors"
+import (
+	"errors"
+	"strconv"
+)
 
 // The ways in which a string or a field cannot be counted up.
 var (
@@ -51,19 +54,23 @@ func (o *Object) Text() []byte {
 	if o.Kind == String && o.key.isLoneValue() {
 		return readValue(o.key.lonePayload()).text
 	}
-	if o.inPieces(String) {
+	if l, _ := o.overlay(); o.Kind == String && l.own.tag == ranksTag {
+		return l.sketchText()
+	}
+	if o.layered(String) {
 		return o.TextRange(0, o.TextLen())
 	}
 	return o.find(String, nil).text()
 }
 
-// inPieces reports whether the key is a string in pieces, and that is the kind in question.
-func (o *Object) inPieces(kind Kind) bool {
-	if o.extents == nil || kind != String || o.Kind != String {
+// layered reports whether the key is a string on which pieces or marks show, and that is the kind in question.
+func (o *Object) layered(kind Kind) bool {
+	if o.extents == nil && !o.marked || kind != String || o.Kind != String {
 		return false
 	}
-	_, found := o.extent()
-	return found
+	_, inPieces := o.extent()
+	_, marked := o.overlay()
+	return inPieces || marked
 }
 
 // Set makes the key a string, whatever it was. A deadline of zero means none.
@@ -80,7 +87,7 @@ func (o *Object) setAny(c *Change, text []byte, deadline int64) {
 	} else {
 		o.begin(c)
 		c.remove(o.expiry)
-		c.removePieces(&o.view)
+		c.removeLayers(&o.view)
 	}
 	o.write(c, s, value{deadline: deadline, text: text}, false)
 }
@@ -93,7 +100,7 @@ func (o *Object) Rewrite(c *Change, text []byte) {
 		return
 	}
 	o.begin(c)
-	c.removePieces(&o.view)
+	c.removeLayers(&o.view)
 	o.write(c, s, value{deadline: o.Deadline, text: text}, true)
 }
 
@@ -103,12 +110,9 @@ func (o *Object) Field(name []byte) ([]byte, bool) {
 	return s.text(), s.present()
 }
 
-// SetField reports whether the field is new.
+// SetField reports whether the field is new. It takes away the field's expiry.
 func (o *Object) SetField(c *Change, name, text []byte) bool {
-	s := o.find(Hash, name)
-	o.begin(c)
-	o.write(c, s, value{text: text}, true)
-	return !s.present()
+	return o.SetFieldUntil(c, name, text, 0)
 }
 
 // IncrBy adds to a string, or with Hash to the named field, and returns the result.
@@ -122,8 +126,8 @@ func (o *Object) IncrBy(c *Change, kind Kind, name []byte, n int64) (int64, erro
 }
 
 func (o *Object) incrAny(c *Change, kind Kind, name []byte, n int64) (int64, error) {
-	if o.inPieces(kind) {
-		return 0, ErrNotInteger
+	if o.layered(kind) {
+		return o.incrLayered(c, n)
 	}
 	s := o.find(kind, name)
 	old, ok := s.runs.sum.int64()
@@ -141,6 +145,20 @@ func (o *Object) incrAny(c *Change, kind Kind, name []byte, n int64) (int64, err
 	return sum.clampInt64(), nil
 }
 
+// incrLayered is for a string that bit operations have made a number of. The sum becomes its value.
+func (o *Object) incrLayered(c *Change, n int64) (int64, error) {
+	old, ok := ParseInt(o.TextRange(0, min(o.TextLen(), LongText)))
+	if !ok {
+		return 0, ErrNotInteger
+	}
+	sum := fromInt64(old).plus(fromInt64(n))
+	if !sum.fitsInt64() {
+		return 0, ErrOverflow
+	}
+	o.Rewrite(c, strconv.AppendInt(nil, sum.clampInt64(), 10))
+	return sum.clampInt64(), nil
+}
+
 // integer is ParseInt of the slot's text, without printing it where that can be spared.
 func (s slot) integer() (int64, bool) {
 	if base, ok := ParseInt(s.latest().text); ok && s.runs.sum.rest == nil {
@@ -152,8 +170,8 @@ func (s slot) integer() (int64, bool) {
 // IncrByFloat is IncrBy for INCRBYFLOAT and HINCRBYFLOAT.
 func (o *Object) IncrByFloat(c *Change, kind Kind, name []byte, f LongDouble) ([]byte, error) {
 	s, text := o.find(kind, name), []byte("0")
-	inPieces := o.inPieces(kind)
-	if inPieces {
+	layered := o.layered(kind)
+	if layered {
 		text = o.Text()
 	} else if s.present() {
 		text = s.text()
@@ -166,7 +184,7 @@ func (o *Object) IncrByFloat(c *Change, kind Kind, name []byte, f LongDouble) ([
 	if !ok {
 		return nil, ErrNotFinite
 	}
-	if inPieces {
+	if layered {
 		o.Rewrite(c, text)
 		return text, nil
 	}

@@ -40,7 +40,7 @@ func (item Item) Check(t Type) error {
 
 // NeedsLevel2 reports whether the item, of a key of type t, is one that cluster level 1 cannot hold.
 func (item Item) NeedsLevel2(t Type) bool {
-	return t == Library || t == Redis && kindOf(item.Member).isSequence()
+	return t == Library || t == Redis && (kindOf(item.Member).isSequence() || isFieldExpiry(item.Member))
 }
 
 // Transplant puts checked items into a key of type t. If first is set they replace

@@ -148,7 +148,11 @@ func CheckMember(member []byte) error {
 	if len(member) > 1 && member[0] == baselineTag {
 		member = member[1:] // the run that it is about
 	}
-	if len(member) == 0 || member[0] < kindLimit.tag() || member[0] == expiryTag || member[0] == extentTag || member[0] == blockTag {
+	if len(member) == 0 || member[0] < kindLimit.tag() {
+		return nil
+	}
+	switch member[0] {
+	case expiryTag, extentTag, blockTag, flipsTag, ranksTag, fieldExpiryTag:
 		return nil
 	}
 	return fmt.Errorf("a key of the kind with tag %#x is %w", member[0], ErrUnknown)

@@ -39,8 +39,8 @@ type Session struct {
 
 	watching map[string]*watch
 
-	// OnSwept, unless it is nil, hears of each expired key that Sweep removes.
-	OnSwept func(id crdt.KeyID, deadline int64)
+	// OnSwept, unless it is nil, hears of each key from which Sweep removes what has expired.
+	OnSwept func(id crdt.KeyID, swept crdt.Swept, was crdt.Standing)
 }
 
 // NewSession returns a Session. It needs no closing, but see Unwatch.

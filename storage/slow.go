@@ -107,7 +107,7 @@ type drafting struct {
 	grows   bool
 	roomFor int // the bytes for which findRoom was last asked
 	parts   wal.Long
-	expiry  int64 // the earliest deadline of its keys that are live, or zero
+	expiry  int64 // the earliest deadline of its keys and fields that are live, or zero
 	copied  int   // see countCopy
 }
 
@@ -156,8 +156,8 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 }
 
 func (step *drafting) noteDeadline(k *draftKey) {
-	if st := k.key.Standing(); st.Deadline != 0 && st.Live(step.now) && (step.expiry == 0 || st.Deadline < step.expiry) {
-		step.expiry = st.Deadline
+	if next := k.key.NextChange(step.now); next != 0 && (step.expiry == 0 || next < step.expiry) {
+		step.expiry = next
 	}
 }
 

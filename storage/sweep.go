@@ -37,7 +37,7 @@ func (db *DB) Perishable() (keys int64) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for _, count := range db.cache.CountByDB() {
-		keys += count.Expiring + count.Littered
+		keys += count.Expiring + count.Lapsing + count.Littered
 	}
 	return keys
 }
@@ -86,49 +86,51 @@ func (db *DB) reached(h Horizon) bool {
 func (s *Session) sweepKeys(space crdt.Space, listed []Listed, h Horizon) error {
 	for _, key := range listed {
 		due := key.Due()
-		if key.Litter || key.Exists && !key.Live(h.Time) {
-			if err := s.sweepKey(crdt.KeyID{Space: space, Name: key.Name}, h); err != nil {
+		if key.Litter || key.Exists && !key.Live(h.Time) || key.HasLapsed(h.Time) {
+			id := crdt.KeyID{Space: space, Name: key.Name}
+			swept, err := s.sweepKey(id, h)
+			if err != nil {
 				return err
 			}
-			k, err := s.Read(crdt.KeyID{Space: space, Name: key.Name})
+			s.noteSwept(id, swept, key.Standing)
+			k, err := s.Read(id)
 			if err != nil {
 				return err
 			}
 			due = k.Standing().Due()
-			if key.Exists && !key.Live(h.Time) && !k.Standing().Exists {
-				s.noteSwept(crdt.KeyID{Space: space, Name: key.Name}, key.Deadline)
-			}
 		}
 		s.db.cache.Schedule(space, key.Position, due)
 	}
 	return nil
 }
 
-func (s *Session) noteSwept(id crdt.KeyID, deadline int64) {
-	s.store.expired.Add(1)
-	if s.OnSwept != nil {
-		s.OnSwept(id, deadline)
+func (s *Session) noteSwept(id crdt.KeyID, swept crdt.Swept, was crdt.Standing) {
+	if swept == crdt.SweptKey {
+		s.store.expired.Add(1)
+	}
+	if s.OnSwept != nil && swept != crdt.SweptNothing {
+		s.OnSwept(id, swept, was)
 	}
 }
 
 // errUnreached calls off the sweep of a key.
 var errUnreached = errors.New("the node lacks writes that a member has")
 
-func (s *Session) sweepKey(id crdt.KeyID, h Horizon) error {
+func (s *Session) sweepKey(id crdt.KeyID, h Horizon) (swept crdt.Swept, err error) {
 	reached := func() error {
 		if !s.db.reached(h) {
 			return errUnreached
 		}
 		return nil
 	}
-	err := s.Atomically(Intent{Keys: []crdt.KeyID{id}, Writes: true, Check: reached}, func() error {
+	err = s.Atomically(Intent{Keys: []crdt.KeyID{id}, Writes: true, Check: reached}, func() error {
 		return s.Shrink(id, func(k *crdt.Key, c *crdt.Change) error {
-			crdt.Sweep(k, c, h.Stable, h.Time)
+			swept = crdt.Sweep(k, c, h.Stable, h.Time)
 			return nil
 		})
 	})
 	if errors.Is(err, errUnreached) {
-		return nil
+		return crdt.SweptNothing, nil
 	}
-	return err
+	return swept, err
 }

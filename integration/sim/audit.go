@@ -40,10 +40,10 @@ func (n *node) audit() {
 		if value.Exists {
 			counts[key.DB]++
 		}
-		if value.Deadline != 0 {
+		if value.End() != 0 {
 			expiring[key.DB]++
 		}
-		if got := listed[key].Standing; value.Exists != got.Exists || value.Deadline != got.Deadline || key.Type == oracle.Redis && kinds[value.Kind] != got.Kind {
+		if got := listed[key].Standing; value.Exists != got.Exists || value.End() != got.Deadline || key.Type == oracle.Redis && kinds[value.Kind] != got.Kind {
 			n.fail(Listing, "%s holds %v as %v, and SCAN lists it as %+v", n.name, key, value, got)
 		}
 	}

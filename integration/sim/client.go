@@ -208,7 +208,11 @@ func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) 
 	case got.Equal(want) && key.Type == oracle.Redis:
 		n.seeOrder(elementNames(crdt.Open(k, 0)))
 		now := n.session.Now()
-		if shown := crdt.Open(k, now).Kind != crdt.None; shown != want.Live(clockAt(now)) {
+		o := crdt.Open(k, now)
+		if o.Kind == crdt.Hash && !showsLiveFields(&o, want.At(clockAt(now)).Items) {
+			n.fail(Value, "%s holds %v as %v, and shows other fields at %d", n.name, key, want, now.UnixMilli())
+		}
+		if shown := o.Kind != crdt.None; shown != want.Live(clockAt(now)) {
 			n.fail(Value, "%s holds %v as %v, and showing it at %d is %t", n.name, key, want, now.UnixMilli(), shown)
 		} else if want.Exists && !shown {
 			n.tally[expiredReads]++

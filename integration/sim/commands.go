@@ -18,7 +18,8 @@ func keyID(key oracle.Key) crdt.KeyID {
 }
 
 func removes(v oracle.Verb) bool {
-	return v != oracle.Inc && v != oracle.Dec && v != oracle.Set && v != oracle.Ins && v != oracle.Append && v != oracle.SetRange && v != oracle.Copy && v != oracle.Expire && v != oracle.Deliver
+	return v != oracle.Inc && v != oracle.Dec && v != oracle.Set && v != oracle.Ins && v != oracle.Append && v != oracle.SetRange && v != oracle.Copy && v != oracle.Expire && v != oracle.Deliver &&
+		v != oracle.SetBit && v != oracle.PFAdd && v != oracle.ExpireField
 }
 
 // perform turns one of the oracle's commands into a call of crdt.

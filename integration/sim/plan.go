@@ -26,6 +26,7 @@ type plan struct {
 	expiryRate      float64
 	countRate       float64 // of increments, beyond their even share
 	transactionRate float64
+	markRate        float64 // of bit operations and additions to a HyperLogLog
 	pieceRate       float64 // of writes to parts of strings, which make them long
 	wipeRate        float64
 	format          storage.Format // in which the nodes begin
@@ -52,7 +53,7 @@ func (r *run) newPlan() plan {
 
 		conflictRate: oneOf(r, 0, 0.1, 0.7), expiryRate: oneOf(r, 0, 0.15, 0.3), countRate: oneOf(r, 0, 0, 0.4, 0.9),
 		transactionRate: oneOf(r, 0, 0.05, 0.2), sweepRate: oneOf(r, 0, 0.05, 0.3),
-		pieceRate: oneOf(r, 0, 0, 0, 0.6), wipeRate: oneOf(r, 0, 0, 0, 0.04), format: oneOf(r, storage.Format1, storage.Format2, storage.Format2, storage.Format2),
+		markRate: oneOf(r, 0, 0, 0.3, 0.8), pieceRate: oneOf(r, 0, 0, 0, 0.6), wipeRate: oneOf(r, 0, 0, 0, 0.04), format: oneOf(r, storage.Format1, storage.Format2, storage.Format2, storage.Format2),
 
 		clientRate: oneOf(r, 0.1, 0.2, 0.3), syncRate: oneOf(r, 0.005, 0.03, 0.2), tidyRate: oneOf(r, 0.05, 0.3),
 		checkpointRate: oneOf(r, 0.01, 0.1, 0.4), mergeRate: oneOf(r, 0.1, 0.3, 0.9), controlRate: oneOf(r, 0.01, 0.1, 0.5),

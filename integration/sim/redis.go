@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/internal/hll"
 )
 
 var kinds = [...]crdt.Kind{
@@ -44,6 +45,17 @@ func performOnObject(c oracle.Command, k *crdt.Key, change *crdt.Change, source 
 		performOnList(c, &o, change)
 	case kind == crdt.Stream:
 		performOnStream(c, o.Stream(), change)
+	case c.Verb == oracle.SetBit:
+		one := []byte{0}
+		o.ReadPadded(one, int(c.Number/8))
+		one[0] = one[0]&^(0x80>>(c.Number%8)) | (c.Value[0]-'0')<<(7-c.Number%8)
+		o.WriteBits(change, int(c.Number/8), one)
+	case c.Verb == oracle.PFAdd: // the oracle says whether a refusal was right
+		_, _ = o.RaiseSketch(change, []hll.Register{{Index: uint16(c.Number), Rank: uint8(c.Amount)}})
+	case c.Verb == oracle.ExpireField:
+		if o.Has(field) {
+			o.ExpireField(change, field, c.Deadline)
+		}
 	case c.Verb == oracle.Append:
 		o.WriteAt(change, o.TextLen(), []byte(c.Value))
 	case c.Verb == oracle.SetRange:
@@ -53,7 +65,7 @@ func performOnObject(c oracle.Command, k *crdt.Key, change *crdt.Change, source 
 	case c.Verb == oracle.Inc:
 		err = increment(&o, change, kind, field, c.Amount)
 	case kind == crdt.Hash:
-		o.SetField(change, field, []byte(c.Value))
+		o.SetFieldUntil(change, field, []byte(c.Value), c.Deadline)
 	case kind == crdt.Set:
 		o.AddMember(change, field)
 	case kind == crdt.ZSet:
@@ -110,6 +122,7 @@ func objectValue(k *crdt.Key) oracle.Value {
 	elements := slices.Collect(o.Elements())
 	for _, e := range elements {
 		item := oracle.Item{Field: string(e.Name), Value: string(e.Text)}
+		item.Deadline, _ = o.FieldDeadline(e.Name)
 		text, _ := o.Field(e.Name)
 		score, _ := o.Score(e.Name)
 		expect(o.Has(e.Name) && string(text) == item.Value && score == e.Score, "a lookup")
@@ -123,4 +136,19 @@ func objectValue(k *crdt.Key) oracle.Value {
 	expect(slices.EqualFunc(ranked, slices.Collect(ranking.Range(0, ranking.Len(), false)), func(a, b crdt.Scored) bool { return a.Compare(b) == 0 }), "the ranking")
 	slices.SortFunc(v.Items, func(a, b oracle.Item) int { return cmp.Compare(a.Field, b.Field) })
 	return v
+}
+
+// showsLiveFields reports whether a hash shows just the fields that the oracle says have not expired.
+func showsLiveFields(o *crdt.Object, want []oracle.Item) bool {
+	isLive := func(e crdt.Element) bool {
+		return slices.ContainsFunc(want, func(item oracle.Item) bool { return item.Field == string(e.Name) })
+	}
+	shown := 0
+	for e := range o.Elements() {
+		if !isLive(e) || !o.Has(e.Name) {
+			return false
+		}
+		shown++
+	}
+	return shown == len(want) && o.Len() == shown && isLive(o.Sample(func(int) int { return 0 }))
 }

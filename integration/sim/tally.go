@@ -23,6 +23,8 @@ const (
 	renames
 	drafts
 	partialWrites
+	markWrites
+	fieldExpiries
 	flushedDatabases
 	raisedFormats
 	expiredReads
@@ -74,6 +76,7 @@ var eventNames = [events]string{
 	writes: "writes", reads: "reads", audits: "audits", snapshots: "snapshots", largeValues: "large values", hugeValues: "multi-row values",
 	refusedWrites: "refused writes", midMergeWrites: "writes during a transfer",
 	withheldWrites: "withheld writes", transactions: "transactions", rolledBack: "transactions rolled back", renames: "renames", expiredReads: "reads of expired keys",
+	markWrites: "writes of a bit or a register", fieldExpiries: "expiries of a field",
 	drafts: "writes on a draft", partialWrites: "writes to part of a string", flushedDatabases: "databases flushed", raisedFormats: "formats raised",
 	sweptKeys: "expired keys swept", sweptLitter: "sweeps of bookkeeping", pressedSweeps: "sweeps without an absent member",
 	emptied: "clusters emptied", excusedRuns: "runs ended by a late increment",

@@ -32,6 +32,12 @@ func (n *node) newRedisCommand(key oracle.Key) oracle.Command {
 	deadline := crdt.TimeOf(n.opts.World.Now()).UnixMilli() + 1 + r.duration(oneOf(r, 3*p.pace, 30*p.pace, 300*p.pace)).Milliseconds()
 	field := oneOf(r, "a", "a", "b", "c", "")
 	switch {
+	case c.Kind == oracle.String && r.atLevel2() && r.chance(p.markRate):
+		return r.newMarkCommand(key)
+	case c.Kind == oracle.Hash && r.atLevel2() && r.chance(2*p.expiryRate):
+		r.tally[fieldExpiries]++
+		return oracle.Command{Verb: oneOf(r, oracle.ExpireField, oracle.ExpireField, oracle.Set), Kind: c.Kind, Path: field, Value: "1",
+			Deadline: oneOf(r, 0, deadline, deadline, deadline)}
 	case c.Kind == oracle.String && r.chance(p.pieceRate):
 		r.tally[partialWrites]++
 		part := strings.Repeat(string(rune('o'+len(r.writes)%12)), oneOf(r, 1, 700, 1500, 4500))
@@ -70,6 +76,17 @@ func (n *node) newRedisCommand(key oracle.Key) oracle.Command {
 		c.Value = "v" + r.newValue()
 	}
 	return c
+}
+
+// newMarkCommand mostly keeps a key to bits or to registers. No bit turns one number into another.
+func (r *run) newMarkCommand(key oracle.Key) oracle.Command {
+	r.tally[markWrites]++
+	if slices.Index(r.plan.keys, key)%2 == 0 != r.chance(0.05) {
+		return oracle.Command{Verb: oracle.SetBit, Kind: oracle.String, Value: oneOf(r, "1", "1", "0"),
+			Number: oneOf[uint64](r, 0, 0, 96, 97, 104, 1023, 1024, 1030, 40_000)}
+	}
+	return oracle.Command{Verb: oracle.PFAdd, Kind: oracle.String, Amount: float64(1 + r.random.IntN(6)),
+		Number: oneOf[uint64](r, 0, 1, 2, 255, 256, 9000, 16383)}
 }
 
 func (r *run) newJylisCommand(t oracle.Type) oracle.Command {

@@ -39,14 +39,17 @@ const (
 	Del    Verb = "DEL"
 
 	// For Redis keys, beside Set, Inc, Rm and Del.
-	Append   Verb = "APPEND"
-	SetRange Verb = "SETRANGE" // at the offset Number
-	Expire   Verb = "EXPIRE"   // PERSIST, with no deadline
-	Deliver  Verb = "DELIVER"  // to a stream's group; see sequence.go
-	Ack      Verb = "XACK"
-	Copy     Verb = "COPY"
-	Sweep    Verb = "SWEEP"   // of any type
-	Wipe     Verb = "FLUSHDB" // of no key; see RecordWipe
+	Append      Verb = "APPEND"
+	SetRange    Verb = "SETRANGE" // at the offset Number
+	Expire      Verb = "EXPIRE"   // PERSIST, with no deadline
+	ExpireField Verb = "HEXPIRE"  // HPERSIST, with no deadline
+	SetBit      Verb = "SETBIT"   // the one at Number, to Value
+	PFAdd       Verb = "PFADD"    // of an element that has the rank Amount in the register Number
+	Deliver     Verb = "DELIVER"  // to a stream's group; see sequence.go
+	Ack         Verb = "XACK"
+	Copy        Verb = "COPY"
+	Sweep       Verb = "SWEEP"   // of any type
+	Wipe        Verb = "FLUSHDB" // of no key; see RecordWipe
 )
 
 // Key names a key.

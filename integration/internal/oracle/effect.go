@@ -12,6 +12,7 @@ type effect struct {
 	states []fact
 
 	patch   *patch
+	mark    *mark
 	patched *fact // nil if it is the one that the command states
 }
 
@@ -30,6 +31,8 @@ func effectOf(c Command, seen []*fact) effect {
 	if !live {
 		o, v = object{}, Value{}
 	}
+	o.facts = slices.DeleteFunc(slices.Clone(o.facts), lapsedIn(v, c.Clock))
+	v = v.At(c.Clock)
 	// Any write first removes what the key holds and does not show.
 	hidden := func(f *fact) bool { return !live || f.verb != Expire && f.kind != o.kind }
 	replaced := func(f *fact) bool { return hidden(f) || f.verb != Expire && f.path == c.Path }
@@ -39,6 +42,15 @@ func effectOf(c Command, seen []*fact) effect {
 	}
 	at := max(c.Clock.Ticks, old.number+1)
 	written := fact{verb: Set, kind: c.Kind, path: c.Path, value: c.Value, number: at, life: at, deadline: c.Deadline}
+	rewrite := func(text string) effect {
+		written.value, written.deadline = text, v.Deadline
+		if old.life == 0 {
+			return effect{undoes: everything, states: []fact{written}}
+		}
+		written.life = old.life
+		return effect{undoes: replaced, states: []fact{written}}
+	}
+	marks, _ := o.marks()
 
 	switch {
 	case c.Verb == Del:
@@ -54,6 +66,13 @@ func effectOf(c Command, seen []*fact) effect {
 		return listEffect(c, v, hidden)
 	case c.Kind == Entries:
 		return streamEffect(c, v, hidden)
+	case c.Verb == SetBit || c.Verb == PFAdd:
+		return markEffect(c, o, hidden, rewrite)
+	case c.Verb == ExpireField && v.find(c.Path) != nil:
+		return effect{undoes: func(f *fact) bool { return hidden(f) || f.verb == ExpireField && f.path == c.Path },
+			states: []fact{{verb: ExpireField, kind: Hash, path: c.Path, life: old.number, deadline: c.Deadline}}}
+	case c.Verb == Set && c.Kind == Hash && c.Deadline != 0:
+		return effect{undoes: replaced, states: []fact{written, {verb: ExpireField, kind: Hash, path: c.Path, life: at, deadline: c.Deadline}}}
 	case c.Verb == Set:
 		return effect{undoes: replaced, states: []fact{written}}
 	case c.Verb == Append || c.Verb == SetRange:
@@ -74,13 +93,15 @@ func effectOf(c Command, seen []*fact) effect {
 			}
 			return effect{undoes: hidden, patch: newPatch(text, offset, c.Value, at), patched: f}
 		}
-		if old.life == 0 {
-			return effect{undoes: everything, states: []fact{written}}
-		}
-		written.life = old.life
-		return effect{undoes: replaced, states: []fact{written}}
+		return rewrite(written.value)
+	case c.Verb == Inc && marks != "" && countable(v.find(""), c.Amount):
+		sum, _ := strconv.ParseFloat(o.text(""), 64)
+		return rewrite(strconv.FormatFloat(sum+c.Amount, 'f', -1, 64))
 	case c.Verb == Inc && countable(v.find(c.Path), c.Amount):
-		return effect{undoes: hidden, states: []fact{{verb: Inc, kind: c.Kind, path: c.Path, amount: c.Amount, deadline: v.Deadline, writer: c.Writer, number: c.Clock.Ticks}}}
+		if v.find(c.Path) != nil { // or it begins anew, without the expiry that a field of that name had
+			replaced = hidden
+		}
+		return effect{undoes: replaced, states: []fact{{verb: Inc, kind: c.Kind, path: c.Path, amount: c.Amount, deadline: v.Deadline, writer: c.Writer, number: c.Clock.Ticks}}}
 	case c.Verb == Rm && v.find(c.Path) != nil && len(v.Items) == 1:
 		return effect{undoes: everything}
 	case c.Verb == Rm && v.find(c.Path) != nil:
@@ -98,17 +119,30 @@ func countable(item *Item, amount float64) bool {
 	return err == nil && (old == math.Trunc(old) || amount != math.Trunc(amount))
 }
 
-// swept is an expired key, or the expiry of a deleted one once every member has it.
+// swept is an expired key, or else its expired fields, or else the expiries of what has been deleted, once every member has them.
 func swept(c Command, v Value, seen []*fact) func(*fact) bool {
-	if v.Live(c.Clock) || !v.Exists && slices.ContainsFunc(seen, func(f *fact) bool { return !c.Stable.Has(f.write) }) {
-		return nothing
+	switch {
+	case v.Exists && !v.Live(c.Clock):
+		return everything
+	case len(v.At(c.Clock).Items) < len(v.Items):
+		return lapsedIn(v, c.Clock)
 	}
-	return everything
+	return func(f *fact) bool {
+		return f.isExpiry() && !slices.ContainsFunc(seen, func(other *fact) bool {
+			if other.isExpiry() {
+				return other.verb == f.verb && other.path == f.path && !c.Stable.Has(other.write)
+			}
+			return f.verb == Expire || other.kind == Hash && other.path == f.path
+		})
+	}
 }
 
 func copied(c Command) (facts []fact) {
 	at := c.Clock.Ticks
-	for _, item := range c.Source.Items {
+	for _, item := range c.Source.At(c.Clock).Items {
+		if item.Deadline != 0 {
+			facts = append(facts, fact{verb: ExpireField, kind: Hash, path: item.Field, life: at, deadline: item.Deadline})
+		}
 		facts = append(facts, fact{verb: Set, kind: c.Source.Kind, path: item.Field, value: item.Value, number: at, life: at, deadline: c.Source.Deadline})
 	}
 	if c.Source.Kind != String && c.Source.Deadline != 0 {
@@ -121,7 +155,7 @@ func copied(c Command) (facts []fact) {
 // has. The docs do not say which of the two is later.
 func (h *History) Ties(key Key, c Command, seen Writes) bool {
 	e := effectOf(c, h.standing(key, seen))
-	if e.patched != nil {
+	if e.patched != nil && e.patch != nil {
 		return slices.ContainsFunc(e.patched.patches, func(p *patch) bool { return p.time == e.patch.time })
 	}
 	return slices.ContainsFunc(e.states, func(f fact) bool {

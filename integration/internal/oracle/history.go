@@ -67,6 +67,9 @@ type fact struct {
 	unpatched string
 	patches   []*patch
 	heads     []*patch // those in view that no other has seen
+
+	// Of a string, likewise.
+	marks, marksInView []*mark
 }
 
 // History is every write of a run. The zero value is empty.
@@ -90,6 +93,7 @@ next:
 		if f.patches != nil {
 			f.show(view)
 		}
+		f.marksInView = slices.DeleteFunc(slices.Clone(f.marks), func(m *mark) bool { return !view.Has(m.write) })
 		facts = append(facts, f)
 	}
 	return facts
@@ -118,6 +122,11 @@ func (h *History) Record(key Key, c Command, seen Writes) (id int, effective boo
 	for _, f := range e.states {
 		f.write, effective = id, true
 		h.facts[key] = append(h.facts[key], &f)
+	}
+	if e.mark != nil {
+		f := cmp.Or(e.patched, h.facts[key][len(h.facts[key])-1])
+		e.mark.write, effective = id, true
+		f.marks = append(f.marks, e.mark)
 	}
 	if e.patch != nil {
 		f := cmp.Or(e.patched, h.facts[key][len(h.facts[key])-1])
@@ -153,6 +162,7 @@ func (h *History) Withdraw(first int) {
 		h.facts[key] = slices.DeleteFunc(facts, func(f *fact) bool { return f.write >= first })
 		for _, f := range h.facts[key] {
 			f.undoneBy = f.undoneBy.Common(kept)
+			f.marks = slices.DeleteFunc(f.marks, func(m *mark) bool { return m.write >= first })
 			f.patches = slices.DeleteFunc(f.patches, func(p *patch) bool { return p.write >= first })
 		}
 	}

@@ -70,7 +70,7 @@ func (f *fact) show(view Writes) {
 // patchable returns the string's value if it has one, and nothing concurrent stands beside it.
 func (o object) patchable() *fact {
 	own := slices.DeleteFunc(slices.Clone(o.facts), func(f *fact) bool { return f.verb == Expire || f.kind != String })
-	if len(own) != 1 || own[0].verb != Set || len(own[0].heads) > 1 {
+	if verb, _ := o.marks(); verb != "" || len(own) != 1 || own[0].verb != Set || len(own[0].heads) > 1 {
 		return nil
 	}
 	return own[0]

@@ -32,19 +32,21 @@ type Clock struct {
 }
 
 // Live reports whether clients see the key at a time.
-func (v Value) Live(at Clock) bool { return v.Exists && (v.Deadline == 0 || at.Milli <= v.Deadline) }
+func (v Value) Live(at Clock) bool { return v.Exists && (v.End() == 0 || at.Milli <= v.End()) }
 
 // object is the standing facts of a Redis key. Each is a value (Set) or an
-// increment (Inc) of the string, a field or a member, or else an expiry (Expire).
+// increment (Inc) of the string, a field or a member, or else an expiry (Expire, ExpireField).
 type object struct {
 	facts []*fact
 	kind  Kind
 }
 
+func (f *fact) isExpiry() bool { return f.verb == Expire || f.verb == ExpireField }
+
 func newObject(facts []*fact) object {
 	o := object{facts: facts}
 	for _, f := range facts {
-		if f.verb != Expire && (o.kind == NoKind || f.kind < o.kind) {
+		if !f.isExpiry() && (o.kind == NoKind || f.kind < o.kind) {
 			o.kind = f.kind
 		}
 	}
@@ -55,7 +57,7 @@ func newObject(facts []*fact) object {
 func (o object) slot(field string) (latest fact, steps []*fact) {
 	for _, f := range o.facts {
 		switch {
-		case f.verb == Expire || f.kind != o.kind || f.path != field:
+		case f.isExpiry() || f.kind != o.kind || f.path != field:
 		case f.verb == Inc:
 			steps = append(steps, f)
 		case o.kind >= Listed && f.value >= latest.value, o.kind < Listed && f.number > latest.number:
@@ -69,6 +71,9 @@ func (o object) slot(field string) (latest fact, steps []*fact) {
 // numbers that a float64 holds exactly.
 func (o object) text(field string) string {
 	latest, steps := o.slot(field)
+	if verb, levels := o.marks(); verb != "" {
+		return marked(latest.value, verb, levels)
+	}
 	sum, err := strconv.ParseFloat(cmp.Or(latest.value, "0"), 64)
 	if err != nil || len(steps) == 0 {
 		return latest.value
@@ -104,10 +109,7 @@ func (o object) deadline() int64 {
 		}
 		claims = slices.Collect(maps.Values(last))
 	}
-	if len(claims) == 0 || slices.Contains(claims, 0) {
-		return 0
-	}
-	return slices.Max(claims)
+	return longest(claims)
 }
 
 func (o object) value() Value {
@@ -116,8 +118,8 @@ func (o object) value() Value {
 	}
 	v := Value{Exists: true, Kind: o.kind, Deadline: o.deadline()}
 	for _, f := range o.facts {
-		if f.verb != Expire && f.kind == o.kind && v.find(f.path) == nil {
-			v.Items = append(v.Items, Item{Field: f.path, Value: o.text(f.path)})
+		if !f.isExpiry() && f.kind == o.kind && v.find(f.path) == nil {
+			v.Items = append(v.Items, Item{Field: f.path, Value: o.text(f.path), Deadline: o.fieldDeadline(f.path)})
 		}
 	}
 	if o.kind == Entries {

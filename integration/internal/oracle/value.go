@@ -11,9 +11,10 @@ import (
 
 // Item is one element of a reply: a value, a pair, or the text of a document.
 type Item struct {
-	Value string
-	Time  uint64
-	Field string
+	Value    string
+	Time     uint64
+	Field    string
+	Deadline int64 // of a field
 }
 
 // Value is all that clients can learn of a key.
@@ -38,7 +39,7 @@ func (v Value) String() string {
 	}
 	for _, item := range v.Items {
 		if v.Kind != NoKind {
-			text += fmt.Sprintf(" %s=%s", item.Field, Abridge(item.Value))
+			text += fmt.Sprintf(" %s=%s until %d", Abridge(item.Field), Abridge(item.Value), item.Deadline)
 			continue
 		}
 		text += fmt.Sprintf(" %s@%d", Abridge(item.Value), item.Time)

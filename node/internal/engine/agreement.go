@@ -22,6 +22,8 @@ const (
 	CountAdded             // the reply is how many elements were new
 	CountRemoved           // how many were there
 	CountDeleted           // how many keys were there
+	Altered                // 1 if a bit or a register has changed, and otherwise 0
+	Unaltered              // the reverse
 )
 
 // agreement returns what one call needs.

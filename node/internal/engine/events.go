@@ -15,7 +15,7 @@ const maxOutgoing = 384 << 20
 
 // The events that any command can cause.
 var (
-	Deleted = pubsub.Event{Class: pubsub.Generic, Name: "del"}
+	Deleted = pubsub.Deletion
 	created = pubsub.Event{Class: pubsub.NewKeys, Name: "new"}
 	missed  = pubsub.Event{Class: pubsub.Misses, Name: "keymiss"}
 )

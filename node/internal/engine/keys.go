@@ -19,6 +19,7 @@ var (
 	OneKey           = Keys{step: 1}                                    // the first word
 	TwoKeys          = Keys{last: 1, step: 1}                           // the first two
 	AllKeys          = Keys{last: -1, step: 1}                          // every word
+	AllButFirst      = Keys{first: 1, last: -1, step: 1}                // every word after an operation
 	AllButLast       = Keys{last: -2, step: 1}                          // every word before a timeout
 	PairedKeys       = Keys{last: -1, step: 2}                          // every other word, each with its value
 	CountedKeys      = Keys{first: 1, last: -1, step: 1, counted: true} // as many as the first word says

@@ -77,6 +77,8 @@ func (a *Amendment) usable() bool {
 		return err == nil
 	case SumText, SumScore:
 		return a.sum != ""
+	case Altered, Unaltered:
+		return a.count(crdt.Hidden) == 0
 	default:
 		return true
 	}
@@ -97,6 +99,10 @@ func (a *Amendment) Write(out Reply) {
 		out.Int(a.count(crdt.Gained))
 	case CountRemoved:
 		out.Int(a.count(crdt.Lost))
+	case Altered:
+		out.Int(min(a.count(crdt.Altered), 1))
+	case Unaltered:
+		out.Int(1 - min(a.count(crdt.Altered), 1))
 	default:
 		out.Int(a.count(crdt.Emptied))
 	}

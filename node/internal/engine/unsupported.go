@@ -8,9 +8,9 @@ import (
 
 // unsupported lists the parts of Redis that Sluice lacks, so that their commands are not taken for typing errors.
 var unsupported = []struct{ what, commands string }{
-	{"bit operations", "SETBIT GETBIT BITCOUNT BITPOS BITOP BITFIELD BITFIELD_RO"},
+
 	{"this command", "SORT SORT_RO LCS SUBSTR MOVE SWAPDB OBJECT DUMP RESTORE"},
-	{"HyperLogLog", "PFADD PFCOUNT PFMERGE"},
+
 	{"geospatial indexes", "GEOADD GEODIST GEOHASH GEOPOS GEOSEARCH GEOSEARCHSTORE GEORADIUS GEORADIUSBYMEMBER"},
 	{"unions, intersections and differences of sorted sets", "ZUNION ZUNIONSTORE ZINTER ZINTERSTORE ZINTERCARD ZDIFF ZDIFFSTORE"},
 }

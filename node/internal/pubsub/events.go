@@ -82,5 +82,9 @@ func (e Events) Notify(b Batch, event Event, db int, key []byte, once uint64) Ba
 	return b
 }
 
-// Expiry is the event of a key whose deadline has passed.
-var Expiry = Event{Expired, "expired"}
+// The events that the sweep causes, as well as commands.
+var (
+	Expiry      = Event{Expired, "expired"} // a key's deadline has passed
+	FieldExpiry = Event{Hashes, "hexpired"} // those of some fields have
+	Deletion    = Event{Generic, "del"}
+)

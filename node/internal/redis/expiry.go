@@ -102,6 +102,14 @@ func (o *conditions) take(word []byte) bool {
 	return true
 }
 
+// allowDeadline reports whether a deadline may replace an old one, of which zero is none.
+func (o *conditions) allowDeadline(old, deadline int64) bool {
+	if old == 0 {
+		return !o.xx && !o.gt
+	}
+	return !o.nx && (!o.gt || deadline > old) && (!o.lt || deadline < old)
+}
+
 func parseExpireOptions(args [][]byte) (o conditions, err error) {
 	for _, word := range args {
 		if !o.take(word) {
@@ -132,11 +140,7 @@ func expire(command string, unit timeUnit) engine.Handler {
 			return errExpireTime(command)
 		}
 		return c.Shrink(args[0], engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {
-			refused := options.xx || options.gt
-			if o.Deadline != 0 {
-				refused = options.nx || options.gt && deadline <= o.Deadline || options.lt && deadline >= o.Deadline
-			}
-			if o.Kind == crdt.None || refused {
+			if o.Kind == crdt.None || !options.allowDeadline(o.Deadline, deadline) {
 				return replyCount(c, 0, nil)
 			}
 			expireAt(c, o, change, deadline)

@@ -10,6 +10,7 @@ import (
 type Count struct {
 	Keys     int64 // with those that have expired and are not yet swept
 	Expiring int64
+	Lapsing  int64 // hashes with fields that expire
 	Littered int64 // keys, deleted or not, whose bookkeeping awaits a sweep
 }
 
@@ -34,6 +35,7 @@ func (c *census) recount(space crdt.Space, hash uint64, was, is crdt.Standing) {
 		}
 	}
 	count.Expiring += difference(is.Deadline != 0, was.Deadline != 0)
+	count.Lapsing += difference(is.Lapse != 0, was.Lapse != 0)
 	count.Littered += difference(is.Litter, was.Litter)
 	c.Schedule(space, hash>>PositionShift, is.Due())
 }
@@ -74,6 +76,7 @@ func (c *census) CountByDB() (sums [crdt.Databases]Count) {
 		}
 		sum := &sums[crdt.Space(space).DB()]
 		sum.Keys, sum.Expiring, sum.Littered = sum.Keys+count.Keys, sum.Expiring+count.Expiring, sum.Littered+count.Littered
+		sum.Lapsing += count.Lapsing
 	}
 	return sums
 }

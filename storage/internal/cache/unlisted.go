@@ -31,7 +31,7 @@ func (c *Cache) Assume(stored Census) {
 		if !space.Type().InDatabase() {
 			c.outside.Add(count.Keys)
 		}
-		if count.Expiring > 0 || count.Littered > 0 {
+		if count.Expiring > 0 || count.Lapsing > 0 || count.Littered > 0 {
 			c.scheduleAll(space)
 		}
 	}

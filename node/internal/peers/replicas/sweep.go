@@ -134,9 +134,19 @@ func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 // sweep makes one pass, from a random place on, so that members that sweep at once seldom meet.
 func (r *Replicas) sweep(ctx context.Context, h storage.Horizon) error {
 	pass := sweepPass{r: r, session: r.store.NewSession(), horizon: h, began: time.Now()}
-	if events := pubsub.Events(r.cluster.View().Events); events&pubsub.Expired != 0 {
-		pass.session.OnSwept = func(id crdt.KeyID, deadline int64) {
-			pass.expired = events.Notify(pass.expired, pubsub.Expiry, id.Space.DB(), id.Name, uint64(deadline))
+	if events := pubsub.Events(r.cluster.View().Events); events != 0 {
+		pass.session.OnSwept = func(id crdt.KeyID, swept crdt.Swept, was crdt.Standing) {
+			notify := func(event pubsub.Event, deadline int64) {
+				pass.expired = events.Notify(pass.expired, event, id.Space.DB(), id.Name, uint64(deadline))
+			}
+			if swept == crdt.SweptKey {
+				notify(pubsub.Expiry, was.Deadline)
+				return
+			}
+			notify(pubsub.FieldExpiry, was.Lapse)
+			if swept == crdt.SweptLastFields {
+				notify(pubsub.Deletion, was.Deadline)
+			}
 		}
 	}
 	defer r.demand.Hold(false)
