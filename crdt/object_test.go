@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+
+	"github.com/sluicedb/sluice/internal/hll"
 )
 
 func milli(ms int) Time { return Time(ms) * timeFraction }
@@ -15,7 +17,7 @@ func milli(ms int) Time { return Time(ms) * timeFraction }
 func shown(t *testing.T, k *Key, now Time) string {
 	t.Helper()
 	o := Open(k, now)
-	text := fmt.Sprintf("%+v %v %d %q %d", k.Standing(), o.Kind, o.Deadline, o.Text(), o.Len())
+	text := fmt.Sprintf("%+v %d %v %d %q %d", k.Standing(), k.NextChange(now), o.Kind, o.Deadline, o.Text(), o.Len())
 	elements := slices.Collect(o.Elements())
 	for _, e := range elements {
 		field, _ := o.Field(e.Name)
@@ -23,7 +25,8 @@ func shown(t *testing.T, k *Key, now Time) string {
 		if !o.Has(e.Name) || string(field) != string(e.Text) || score != e.Score {
 			t.Fatalf("%+v is listed, and found as %q %v", e, field, score)
 		}
-		text += fmt.Sprintf(" %s=%s/%v", e.Name, e.Text, e.Score)
+		deadline, _ := o.FieldDeadline(e.Name)
+		text += fmt.Sprintf(" %s=%s/%v/%d", e.Name, e.Text, e.Score, deadline)
 	}
 	ranking := o.Ranking()
 	if len(elements) != o.Len() || o.Kind == ZSet && ranking.Len() != o.Len() {
@@ -42,7 +45,7 @@ func randomWrite(rng *rand.Rand, o *Object, c *Change, kind Kind) {
 	if o.Kind != None {
 		kind = o.Kind
 	}
-	choice := rng.IntN(40)
+	choice := rng.IntN(48)
 	switch {
 	case choice == 0:
 		o.Delete(c)
@@ -56,6 +59,14 @@ func randomWrite(rng *rand.Rand, o *Object, c *Change, kind Kind) {
 		o.Rewrite(c, append(slices.Clone(o.Text()), '0'))
 	case choice < 7:
 		o.Remove(c, name)
+	case choice >= 44 && kind == Hash:
+		o.SetFieldUntil(c, name, []byte("1"), deadline)
+	case choice >= 40 && kind == Hash && o.Has(name):
+		o.ExpireField(c, name, deadline)
+	case choice >= 45 && kind == String:
+		o.WriteBits(c, rng.IntN(2)*200, []byte{'0' + byte(rng.IntN(10))})
+	case choice == 44 && kind == String:
+		_, _ = o.RaiseSketch(c, []hll.Register{hll.Of(name)})
 	case kind == Set:
 		o.AddMember(c, name)
 	case kind == ZSet && choice < 10:
@@ -87,6 +98,8 @@ func TestRedisKeysReadAlikePackedAndAsTreesAndConverge(t *testing.T) {
 				r.join(other)
 			case choice < 6 && seed%2 == 0:
 				r.origin = Origin(rng.Uint64() | 4)
+			case choice == 19 && r.key.Standing().HasLapsed(now):
+				r.write(t, func(k *Key, c *Change) { Sweep(k, c, nil, now) })
 			default:
 				r.write(t, func(k *Key, c *Change) {
 					randomWrite(rng, new(Open(k, now)), c, String+Kind((seed/2+uint64(rng.IntN(9)/8))%4))

@@ -3,6 +3,7 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,6 +31,7 @@ func redisMerges() []redisMerge {
 		{"", "", "SET $k a EXAT " + late, "SET $k b EXAT " + soon, lifetime, "b " + soon},
 		{"", "", "SET $k z EXAT " + late, "SET $k b", lifetime, "b -1"},
 		{"SET $k a", "", "APPEND $k b", "APPEND $k c", text, "ac"},
+		{"", "", "SET $k z", "SETBIT $k 1 1", text, "@"},
 		{long, "", "APPEND $k bb", "APPEND $k c", "GETRANGE $k 5000 -1", "ac"},
 	}
 	either := []redisMerge{ // whichever comes later
@@ -51,7 +53,7 @@ func redisMerges() []redisMerge {
 		{"SET $k 1", "", "INCRBYFLOAT $k 0.5", "INCRBYFLOAT $k 0.25", text, "1.75"},
 		{"", "", "INCRBY $k 9223372036854775807", "INCR $k", text, "9223372036854775808"},
 	}
-	either = append(either, sequenceMerges()...)
+	either = slices.Concat(either, sequenceMerges(), markMerges(), fieldExpiryMerges())
 	for _, v := range []struct{ set, add, del, get string }{
 		{"SET $k %s", "INCRBY $k %s", "DEL $k", "GET $k"},
 		{"HSET $k f %s", "HINCRBY $k f %s", "HDEL $k f", "HGET $k f"},
@@ -99,6 +101,41 @@ func sequenceMerges() []redisMerge {
 		{"", "", "XADD $k 1-1 f a", "XADD $k 1-1 f b", ids, "[[1-1 [f b]]]"},
 		{"XADD $k 1-1 f a", "", "DEL $k", "XADD $k 1-2 f b", ids, "[[1-2 [f b]]]"},
 		{delivered, "", "XACK $k g 1-1", "XREADGROUP GROUP g d STREAMS $k >", "XPENDING $k g", "[1 1-2 1-2 [[d 1]]]"},
+	}
+}
+
+// markMerges is the rows of bits and of HyperLogLog.
+func markMerges() []redisMerge {
+	const text, count = "GET $k", "PFCOUNT $k"
+	return []redisMerge{
+		{"", "", "SETBIT $k 1 1", "SETBIT $k 7 1", text, "A"},
+		{"", "", "SETBIT $k 1 1", "SETBIT $k 99999 1", "BITCOUNT $k;STRLEN $k", "2 12500"},
+		{"SET $k a", "", "SETBIT $k 7 0", "SETBIT $k 6 1", text, "b"},
+		{"SET $k a", "", "SETBIT $k 6 1", "SETBIT $k 6 1", text, "c"},
+		{"SET $k a", "", "SETBIT $k 7 0", "SETBIT $k 7 1", text, "`"},
+		{"SETBIT $k 1 1", "", "DEL $k", "SETBIT $k 7 1", text, "nil"},
+		{"SETBIT $k 1 1", "", "SET $k b", "SETBIT $k 7 1", text, "b"},
+		{"SETBIT $k 1 1", "", "APPEND $k b", "SETBIT $k 7 1", text, "@b"},
+		{"", "", "BITFIELD $k SET u8 0 65", "BITFIELD $k INCRBY u8 8 66", text, "AB"},
+		{"", "", "BITFIELD $k SET u8 0 1", "BITFIELD $k SET u8 0 2", "BITFIELD $k GET u8 0", "[3]"},
+		{"", "", "PFADD $k a b", "PFADD $k b c", count, "3"},
+		{"PFADD $k a", "", "PFADD $k b", "PFADD $k c d", count, "4"},
+		{"", "", "PFADD $k a", "PFADD $k-2 b c;PFMERGE $k $k-2;DEL $k-2", count, "3"},
+		{"PFADD $k a", "", "DEL $k", "PFADD $k b", count, "0"},
+	}
+}
+
+// fieldExpiryMerges is the rows of a hash's fields that expire.
+func fieldExpiryMerges() []redisMerge {
+	const f = " FIELDS 1 f"
+	const start, life = "HSET $k f 1 g 2", "HGET $k f;HEXPIRETIME $k" + f
+	const expire = "HEXPIREAT $k " + soon + f
+	return []redisMerge{
+		{start, "", expire, "HEXPIREAT $k " + late + f, life, "1 [" + late + "]"},
+		{start + ";HEXPIRE $k 9999" + f, "", expire, "HPERSIST $k" + f, life, "1 [-1]"},
+		{start, "", expire, "HSET $k f b", life, "b [-1]"},
+		{start, "", expire, "HINCRBY $k f 5", life, "6 [" + soon + "]"},
+		{start, "", expire, "HDEL $k f", life, "nil [-2]"},
 	}
 }
 

@@ -40,7 +40,8 @@ var measures = []measure{
 	{"sizes", (*bench).sizes}, {"keymemory", (*bench).keyMemory}, {"waits", (*bench).waits}, {"appends", (*bench).appends},
 	{"paged", (*bench).paged}, {"flushdb", (*bench).flushDB}, {"restarts", (*bench).restarts},
 	{"ordered", (*bench).ordered}, {"decisions", (*bench).decisions}, {"failover", (*bench).failover}, {"sites", (*bench).sites},
-	{"sequences", (*bench).sequences}, {"publish", (*bench).publish}, {"scripts", (*bench).scripts}, {"bullmq", (*bench).bullMQ},
+	{"sequences", (*bench).sequences}, {"families", (*bench).families},
+	{"publish", (*bench).publish}, {"scripts", (*bench).scripts}, {"bullmq", (*bench).bullMQ},
 	{"wakeup", (*bench).wakeUp}, {"longqueue", (*bench).longQueue},
 	{"streams", (*bench).streams}, {"archive", (*bench).archive},
 }

@@ -183,6 +183,12 @@ var mutants = []mutant{
 	{"an unflush loses the last writes before its switch", goTest{"./storage", "TestAnUnflushKeepsTheWritesOfItsLastMoment"}, []edit{
 		{"storage/stage.go", "st.tail.Rewind(st.db.Vector())", "st.tail.SkipToEnd()"},
 	}},
+	simulated("of concurrent changes of bits, the later wins",
+		edit{"crdt/bits.go", "if f == nil {", "if true {"}),
+	simulated("a HyperLogLog that was begun twice keeps one half",
+		edit{"crdt/marks.go", "if id == b.id || !b.rivals {", "if true {"}),
+	simulated("a field keeps the expiry that raced with its HSET",
+		edit{"crdt/fieldexpiry.go", "seen == written || written == 0 {", "seen == written || true {"}),
 	simulated("an unflush switches before its stage is synced",
 		edit{"storage/stage.go", "err := db.Sync()", "err := db.WriteLog()"},
 		edit{"storage/stage.go", "return st.db.Sync()", "return nil"}),
