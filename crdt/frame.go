@@ -59,6 +59,16 @@ func (e *Edit) AddsData() bool {
 	return false
 }
 
+// OnlyDropsBaselines reports whether e does no more than the sweep of a key that exists, which clients cannot see.
+func (e *Edit) OnlyDropsBaselines() bool {
+	for r := codec.NewReader(e.body); r.More(); {
+		if m := readMutation(&r); m.flags != 0 || len(m.member) == 0 || m.member[0] != baselineTag {
+			return false
+		}
+	}
+	return true
+}
+
 // Growth bounds how many bytes e can add to a packed key.
 func (e *Edit) Growth() int { return len(e.body) + int(e.Count)*24 }
 

@@ -99,8 +99,13 @@ func (k *Key) Exists() bool {
 	return len(k.packed) > 0 && cell(k.packed).isData()
 }
 
-// Cells returns how many members k has entries for. It reads no page.
-func (k *Key) Cells() int { return k.countFrom(nil) }
+// Cells returns how many members k has entries for, without the baselines. It reads no page.
+func (k *Key) Cells() int {
+	if k.tree != nil {
+		return k.tree.size() - k.index.baselines
+	}
+	return k.rankOf([]byte{baselineTag})
+}
 
 // Entries yields every entry, by member and then by dot.
 func (k *Key) Entries(yield func(Entry) bool) {

@@ -205,7 +205,13 @@ func Sweep(k *Key, c *Change, stable Vector, at Time) Swept {
 		}
 		return true
 	})
-	c.removeCells(k, cells)
+	if standing.Exists && len(cells) <= sweptFields { // by name, so that a WATCH can tell that nothing has changed
+		for _, seen := range cells {
+			c.remove(seen)
+		}
+	} else {
+		c.removeCells(k, cells)
+	}
 	c.quiet = true
 	return SweptNothing
 }

@@ -330,3 +330,20 @@ func numbersTo(n int) []int {
 	}
 	return numbers
 }
+
+// A SET over another node's increment leaves a baseline, which the sweep takes away a moment later.
+func TestTheSweepDoesNotDisturbAWatch(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, patient)
+	for i, n := range c {
+		c[(i+1)%3].Must("INCR", i)
+		conn := n.Dial()
+		conn.Send(fmt.Sprintf("SET %d 7\r\nWATCH %[1]d\r\n", i))
+		wantText(t, "SET and WATCH", conn.Reply()+conn.Reply(), "+OK\r\n+OK")
+		for _, member := range c {
+			awaitInfo(t, member, "unswept_keys:0")
+		}
+		conn.Do("MULTI")
+		wantText(t, "EXEC on "+n.Name, conn.Do("EXEC"), "*0")
+	}
+}

@@ -268,7 +268,7 @@ func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
 		db.keepReadings(db.lastRead)
 	}
 	db.wipes.wrote(p.ID.Space, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1})
-	if db.watched() && !e.Quiet {
+	if db.watched() && !e.Quiet && !e.OnlyDropsBaselines() {
 		db.touch(p.ID, db.cache.Key(p), e.AddsData())
 	}
 }
