@@ -3,7 +3,6 @@ package crdt
 import (
 	"bytes"
 	"crypto/subtle"
-	"math/bits"
 )
 
 // flipChunk is the bytes of a string that one mark of flips speaks of.
@@ -54,12 +53,12 @@ func (f flips) count(i int, bit byte) (n uint64) {
 
 // withCount changes a count in place, and adds the planes that it needs.
 func (f flips) withCount(i int, bit byte, n uint64) flips {
-	for f.planes() < bits.Len64(n) {
-		f = append(f, make([]byte, f.width())...)
-	}
-	for p := range f.planes() {
-		plane := f.plane(p)
-		plane[i] = plane[i]&^bit | bit*byte(n>>p&1)
+	width := f.width()
+	for at := 1 + i; at < len(f) || n > 0; at, n = at+width, n>>1 {
+		if at >= len(f) {
+			f = append(f, make([]byte, width)...)
+		}
+		f[at] = f[at]&^bit | bit*byte(n&1)
 	}
 	return f
 }
@@ -67,6 +66,9 @@ func (f flips) withCount(i int, bit byte, n uint64) flips {
 // widened returns a copy of f, in dst, that is at least so wide.
 func (f flips) widened(dst []byte, width int) flips {
 	width = max(width, f.width())
+	if width == f.width() {
+		return append(dst[:0], f...)
+	}
 	dst = append(dst[:0], byte(width))
 	for p := range f.planes() {
 		dst = append(append(dst, f.plane(p)...), make([]byte, width-f.width())...)
@@ -123,32 +125,36 @@ func (l *overlay) bitsLength() int {
 	return length
 }
 
-// readBits fills dst, which holds zeros, with the string's bytes from an offset on.
-func (l *overlay) readBits(dst []byte, offset int) {
+// layOver turns over the bits that have an odd count. dst begins so many bytes into the chunk, or if that is negative, before it.
+func (f flips) layOver(dst []byte, at int) {
+	odd := f.plane(0)
+	dst, odd = dst[max(-at, 0):], odd[min(max(at, 0), len(odd)):]
+	subtle.XORBytes(dst, dst, odd)
+}
+
+func (l *overlay) readBase(dst []byte, offset int) {
 	if offset < l.length {
 		copy(dst, l.baseText()[offset:])
 	}
-	var counts flips
-	start := 0 // of the chunk that counts is of
-	lay := func() {
-		odd, part := counts.plane(0), dst[max(start-offset, 0):]
-		odd = odd[min(max(offset-start, 0), len(odd)):]
-		subtle.XORBytes(part, part, odd)
+}
+
+// readBits fills dst, which holds zeros, with the string's bytes from an offset on.
+func (l *overlay) readBits(dst []byte, offset int) {
+	l.readBase(dst, offset)
+	current, end := offset/flipChunk, (offset+len(dst)+flipChunk-1)/flipChunk
+	var counts flips      // of the current chunk
+	if end == current+1 { // one lookup is quicker than a walk
+		counts = l.flips(current, counts.joinCell(l.cell(l.own, current)))
+	} else {
+		l.walk(current, end, func(chunk int, payload []byte) {
+			if chunk != current {
+				counts.layOver(dst, offset-current*flipChunk)
+				counts, current = nil, chunk
+			}
+			counts = counts.join(payload)
+		})
 	}
-	first, end := offset/flipChunk, (offset+len(dst)+flipChunk-1)/flipChunk
-	if end == first+1 { // one lookup is quicker than a walk
-		counts, start = l.flips(first, flips(nil).joinCell(l.cell(l.own, first))), first*flipChunk
-		lay()
-		return
-	}
-	l.walk(first, end, func(chunk int, payload []byte) {
-		if chunk*flipChunk != start {
-			lay()
-			counts, start = nil, chunk*flipChunk
-		}
-		counts = counts.join(payload)
-	})
-	lay()
+	counts.layOver(dst, offset-current*flipChunk)
 }
 
 // ReadPadded fills dst with a string's bytes from an offset on, and with zeros beyond its end.
@@ -173,11 +179,12 @@ func (o *Object) WriteBits(c *Change, offset int, part []byte) {
 		n := min(len(part), flipChunk-at)
 		var room [flipChunk]byte
 		old := room[:n]
-		l.readBits(old, offset)
-
 		seen := l.cell(l.own, chunk)
 		own := flips(nil).joinCell(seen)
 		shown := l.flips(chunk, own)
+		l.readBase(old, offset)
+		shown.layOver(old, at)
+
 		if !bytes.Equal(old, part[:n]) || at+n > shown.width() && offset+n > l.bitsLength() {
 			if !prepared {
 				o.prepare(c, &l)

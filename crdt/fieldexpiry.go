@@ -54,7 +54,7 @@ func (v *view) fieldExpiry(slot []byte) cell {
 		return nil
 	}
 	if v.key.tree != nil {
-		return v.key.cell(fieldExpiryMember(slot))
+		return v.key.expiryCell(slot)
 	}
 	for rest := v.fieldExpiries; len(rest) > 0; {
 		c, member, after := cutCell(rest)
@@ -66,6 +66,11 @@ func (v *view) fieldExpiry(slot []byte) cell {
 	return nil
 }
 
+func (k *Key) expiryCell(slot []byte) cell {
+	var room [64]byte
+	return k.cell(append(append(room[:0], fieldExpiryTag), slot...))
+}
+
 // fieldLives sums up the expiries of a hash's fields.
 type fieldLives struct {
 	first, last int64 // of the deadlines, or zero
@@ -75,10 +80,10 @@ type fieldLives struct {
 
 func (v *view) fieldLives() (lives fieldLives) {
 	if x := &v.key.index; v.key.tree != nil {
+		lives.all, lives.stray = x.expiring == x.slots[Hash], x.strayExpiries > 0
 		if x.expiring > 0 {
 			lives.first, lives.last = x.rankedDeadline(0), x.rankedDeadline(x.expiring-1)
 		}
-		lives.all, lives.stray = x.expiring == x.slots[Hash], x.strayExpiries > 0
 		return lives
 	}
 	// The expiries are in the order of their fields, so one walk pairs them.
@@ -133,7 +138,10 @@ func (k *Key) replaceFieldExpiry(slotMember []byte, old, edited cell) {
 
 // noteField keeps the index in step with a change of a field, which may have an expiry.
 func (k *Key) noteField(before, after slot) {
-	if expiry := k.cell(fieldExpiryMember(before.member)); expiry != nil {
+	if !before.present() && k.index.strayExpiries == 0 {
+		return
+	}
+	if expiry := k.expiryCell(before.member); expiry != nil {
 		k.index.strayExpiries += count(before.present()) - count(after.present())
 		k.reschedule(before.member, before.deadline(expiry), after.deadline(expiry))
 	}
@@ -149,7 +157,8 @@ func (k *Key) reschedule(slotMember []byte, was, is int64) {
 		k.unrank(uint64(min(was, lastRankedDeadline)), name)
 	}
 	if is != 0 {
-		k.rank(uint64(min(is, lastRankedDeadline)), appendRankCell(nil, name, 0))
+		var room [64]byte
+		k.rank(uint64(min(is, lastRankedDeadline)), appendRankCell(room[:0], name, 0))
 	}
 }
 
@@ -215,7 +224,8 @@ func (c *Change) removeField(v *view, s slot) {
 // see, it also removes what is left of it.
 func (o *Object) beginField(c *Change, s slot) {
 	o.begin(c)
-	if o.Kind == Hash && o.expiring && !s.present() {
+	mayLinger := o.lapsing || o.expiring && (o.key.tree == nil || o.key.index.strayExpiries > 0)
+	if o.Kind == Hash && mayLinger && !s.present() {
 		c.removeField(&o.view, o.slot(s.member))
 	}
 }

@@ -122,6 +122,9 @@ func (v *view) overlay() (l overlay, found bool) {
 	if !v.marked || v.first != String {
 		return l, false
 	}
+	if x := &v.key.index; len(x.marks) == 1 && x.marks[0].base == x.base.id && v.extents == nil { // as nearly always in a large key
+		return overlay{key: v.key, own: x.marks[0].markSet, length: x.base.length}, true
+	}
 	if _, inPieces := v.extent(); inPieces {
 		return l, false
 	}

@@ -133,6 +133,10 @@ func (o *Object) RaiseSketch(c *Change, registers []hll.Register) (changed bool,
 	if err != nil {
 		return false, err
 	}
+	sketch, err = sketch.ForLookups(len(registers))
+	if err != nil {
+		return false, err
+	}
 	higher := registers[:0]
 	for _, r := range registers {
 		if l.rank(r.Index) >= r.Rank {

@@ -23,6 +23,12 @@ func (k *Key) Warm(names [][]byte, scores []float64) (sum uint64) {
 			numbers[n], n = lead(appendSlot(member[:0], kind, name)), n+1
 		}
 	}
+	if kind == Hash && k.index.fieldExpiries > 0 {
+		for i, number := range numbers[:n] {
+			numbers[n+i] = fieldExpiryTag<<56 | number>>8
+		}
+		n *= 2
+	}
 	sum = k.tree.warm(numbers[:n], cells[:n])
 	if kind != ZSet || k.index.ranks == nil || len(scores) == 0 {
 		return sum

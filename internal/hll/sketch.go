@@ -75,6 +75,16 @@ func (s Sketch) Rank(index int) (rank uint8, err error) {
 	return rank, err
 }
 
+// ForLookups returns s in the layout in which so many calls of Rank take least time.
+func (s Sketch) ForLookups(calls int) (Sketch, error) {
+	if s.Dense() || calls*len(s) < 4*Size {
+		return s, nil
+	}
+	var all Registers
+	err := all.Merge(s)
+	return all.Sketch(true), err
+}
+
 func (s Sketch) denseRank(index int) uint8 {
 	at, shift := headerSize+index*6/8, index*6%8
 	rank := s[at] >> shift

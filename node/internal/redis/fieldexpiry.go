@@ -33,7 +33,7 @@ func fieldExpiryGroup() engine.Group {
 	const expiries = " [EX seconds] [PX milliseconds] [EXAT unix-time-seconds] [PXAT unix-time-milliseconds]"
 	expires := func(name, time string, unit timeUnit, summary string) engine.Row {
 		return engine.Row{Name: name, Form: "key " + time + conditions + fields, Keys: engine.OneKey, Traits: writes | compound,
-			Agreement: engine.OneWinner, Options: expireFieldsAgreement, Event: "hexpire", Run: expireFields(strings.ToLower(name), unit), Summary: summary}
+			Agreement: engine.OneWinner, Options: expireFieldsAgreement, Event: "hexpire", Element: wordFromEnd(1), Run: expireFields(strings.ToLower(name), unit), Summary: summary}
 	}
 	return engine.Group{Name: "hash", Route: engine.ToKeys, Events: pubsub.Hashes, Level: raftfsm.Level2, Rows: []engine.Row{
 		expires("HEXPIRE", "seconds", inSeconds, "Sets the time that fields have left."),
@@ -41,21 +41,26 @@ func fieldExpiryGroup() engine.Group {
 		expires("HEXPIREAT", "unix-time-seconds", atSeconds, "Sets the deadline of fields."),
 		expires("HPEXPIREAT", "unix-time-milliseconds", atMilliseconds, "Sets the deadline of fields."),
 		{Name: "HPERSIST", Form: "key" + fields, Keys: engine.OneKey, Traits: writes | compound, Run: persistFields, Summary: "Takes the expiry of fields away."},
-		{Name: "HTTL", Form: "key" + fields, Keys: engine.OneKey, Traits: reads, Run: fieldsTimeLeft(inSeconds),
+		{Name: "HTTL", Form: "key" + fields, Keys: engine.OneKey, Traits: reads, Element: wordFromEnd(1), Run: fieldsTimeLeft(inSeconds),
 			Summary: "Returns the seconds that each field has left; -1 with no expiry, and -2 with no field."},
-		{Name: "HPTTL", Form: "key" + fields, Keys: engine.OneKey, Traits: reads, Run: fieldsTimeLeft(inMilliseconds), Summary: "Is HTTL in milliseconds."},
-		{Name: "HEXPIRETIME", Form: "key" + fields, Keys: engine.OneKey, Traits: reads, Run: fieldsTimeLeft(atSeconds),
+		{Name: "HPTTL", Form: "key" + fields, Keys: engine.OneKey, Traits: reads, Element: wordFromEnd(1), Run: fieldsTimeLeft(inMilliseconds), Summary: "Is HTTL in milliseconds."},
+		{Name: "HEXPIRETIME", Form: "key" + fields, Keys: engine.OneKey, Traits: reads, Element: wordFromEnd(1), Run: fieldsTimeLeft(atSeconds),
 			Summary: "Returns each field's deadline in Unix seconds, or as HTTL does."},
-		{Name: "HPEXPIRETIME", Form: "key" + fields, Keys: engine.OneKey, Traits: reads, Run: fieldsTimeLeft(atMilliseconds),
+		{Name: "HPEXPIRETIME", Form: "key" + fields, Keys: engine.OneKey, Traits: reads, Element: wordFromEnd(1), Run: fieldsTimeLeft(atMilliseconds),
 			Summary: "Is HEXPIRETIME in milliseconds."},
 		{Name: "HGETEX", Form: "key" + expiries + " [PERSIST]" + fields, Keys: engine.OneKey, Traits: writes | compound, Run: hgetEx,
 			Summary: "Returns the values of fields, and changes their expiry."},
 		{Name: "HGETDEL", Form: "key" + fields, Keys: engine.OneKey, Traits: writes | compound, Agreement: engine.OneWinner, Event: "hdel", Run: hgetDel,
 			Summary: "Returns the values of fields, and removes them."},
 		{Name: "HSETEX", Form: "key [NX|XX] [FNX|FXX]" + expiries + " [KEEPTTL] FIELDS numfields field value [field value ...]", Keys: engine.OneKey,
-			Traits: adds | compound, Agreement: engine.OneWinner, Options: hsetExAgreement, Event: "hset", Run: hsetEx,
+			Traits: adds | compound, Agreement: engine.OneWinner, Options: hsetExAgreement, Event: "hset", Element: wordFromEnd(2), Run: hsetEx,
 			Summary: "Stores fields with an expiry: if the key is unset or set, or if none or all of them are."},
 	}}
+}
+
+// wordFromEnd is the Element of a command whose last field is so many words from its end.
+func wordFromEnd(n int) func([][]byte) ([]byte, float64, bool) {
+	return func(args [][]byte) ([]byte, float64, bool) { return args[max(len(args)-n, 0)], 0, true }
 }
 
 // parseFields reads `FIELDS numfields`, and returns what follows, which is so many groups of width words.
