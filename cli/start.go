@@ -46,6 +46,7 @@ func (p Process) start(c *cli.Context) error {
 	signal.Notify(forgets, syscall.SIGUSR2)
 	signal.Notify(reloads, syscall.SIGHUP)
 
+	config.Shutdown = stop
 	n, err := node.Start(config)
 	if err != nil {
 		return err

@@ -189,7 +189,7 @@ func TestServerCommands(t *testing.T) {
 		{"WAIT 0 0", ":0"},
 		{"WAIT 1 1", ":0"},
 		{"CONFIG GET SAVE appendonl? save", "*4 $10 appendonly $2 no $4 save $0  ‖ %2 $10 appendonly $2 no $4 save $0 "},
-		{"CONFIG SET save ''", "-ERR Unknown option or number of arguments for CONFIG SET - 'save'. Only notify-keyspace-events …"},
+		{"CONFIG SET save ''", "-ERR CONFIG SET failed (possibly related to argument 'save') - can't set immutable config. Only notify-keyspace-events, …"},
 		{"COMMAND COUNT", ":…"},
 		{"COMMAND INFO nosuch", "*1 $-1 ‖ *1 _"},
 		{"COMMAND INFO tlog|get", "*1 *10 $8 tlog|get :-3 *1 +readonly :2 :2 :1 … ‖ *1 *10 $8 tlog|get :-3 ~1 +readonly :2 :2 :1 …"},

@@ -31,11 +31,11 @@ type configError string
 func (e configError) Error() string      { return string(e) }
 func (configError) Is(target error) bool { return target == ErrConfig }
 
+var logLevels = map[string]slog.Level{"error": slog.LevelError, "warn": slog.LevelWarn, "info": slog.LevelInfo, "debug": slog.LevelDebug}
+
 // check returns the log level of settings that a node can start with.
 func (c *Config) check() (slog.Level, error) {
-	level, known := map[string]slog.Level{
-		"error": slog.LevelError, "warn": slog.LevelWarn, "info": slog.LevelInfo, "debug": slog.LevelDebug,
-	}[strings.ToLower(c.LogLevel)]
+	level, known := logLevels[strings.ToLower(c.LogLevel)]
 	for _, rule := range []struct {
 		ok     bool
 		broken configError

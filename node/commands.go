@@ -24,8 +24,6 @@ func (s system) serverGroup() engine.Group {
 			Summary: "Deletes all data on all nodes. OK means that every member has switched. SYSTEM UNFLUSH undoes it. Needs --allow-flush on every member."},
 		{Name: "FLUSHDB", Form: "[SYNC|ASYNC]", Traits: engine.AdminOnly, Run: s.flushDB,
 			Summary: "Does the same for the selected database alone. Needs --allow-flushdb or --allow-flush on every member."},
-		{Name: "CONFIG SET", Form: "parameter value", Level: raftfsm.Level2, Traits: engine.AnyArgs, Run: s.configSet,
-			Summary: "Sets notify-keyspace-events for the whole cluster, which needs a quorum. No other setting can change while a node runs."},
 		{Name: "WAIT", Form: "numreplicas ms", Run: s.wait,
 			Summary: "Waits until that many peers have this connection's writes, and returns how many do. With ms = 0 there is no limit."},
 	}}

@@ -73,8 +73,10 @@ func TestOnlyListedCommandsAreOpenToDefault(t *testing.T) {
 		"PUBLISH", "SUBSCRIBE", "PSUBSCRIBE", "UNSUBSCRIBE", "PUNSUBSCRIBE", "SPUBLISH", "SSUBSCRIBE", "SUNSUBSCRIBE",
 		"PUBSUB CHANNELS", "PUBSUB NUMSUB", "PUBSUB NUMPAT", "PUBSUB SHARDCHANNELS", "PUBSUB SHARDNUMSUB",
 		"SCRIPT LOAD", "SCRIPT EXISTS", "SCRIPT FLUSH", "SCRIPT KILL", "FUNCTION KILL",
-		"CLIENT LIST", // it shows that user's connections alone
-		"CONFIG SET",  // it sets only the notifications, which applications do as they start
+		"CLIENT LIST",                // it shows that user's connections alone
+		"CONFIG SET",                 // that user may set only the notifications, which applications do as they start
+		"SLOWLOG GET", "SLOWLOG LEN", // they show that user's commands alone
+		"LATENCY LATEST", "LATENCY HISTORY", "LATENCY HISTOGRAM", "MEMORY STATS", "ROLE", "LASTSAVE", "ACL WHOAMI", "ACL CAT", "ACL GENPASS",
 	}
 	table, service := serve(t, credentials.Files{AdminPassword: passwordFile(t)})
 	c := service.Connect(t.Context(), near)
@@ -105,7 +107,8 @@ func TestOnlyLoginIsOpenToStrangers(t *testing.T) {
 
 // The list is of what is allowed, so that a new command fails here until someone decides.
 func TestTheApplicationsPasswordCannotGovernFromAfar(t *testing.T) {
-	allowed := []string{"FLUSHALL", "FLUSHDB", "CLIENT KILL", "CLIENT UNBLOCK", "SYSTEM FLUSH", "SYSTEM UNFLUSH", "SYSTEM FIXTURE", "SYSTEM FORGETALL", "SYSTEM VERIFY", "SYSTEM HISTORY"}
+	allowed := []string{"FLUSHALL", "FLUSHDB", "CLIENT KILL", "CLIENT UNBLOCK", "SYSTEM FLUSH", "SYSTEM UNFLUSH", "SYSTEM FIXTURE", "SYSTEM FORGETALL", "SYSTEM VERIFY", "SYSTEM HISTORY",
+		"MONITOR", "SLOWLOG RESET", "LATENCY RESET", "CONFIG RESETSTAT", "MEMORY PURGE", "SAVE", "BGSAVE", "BGREWRITEAOF", "ACL USERS", "ACL LIST", "ACL GETUSER"}
 	table, service := serve(t, credentials.Files{Password: passwordFile(t)})
 	near, far := service.Connect(t.Context(), near), service.Connect(t.Context(), far)
 	for _, c := range []*client.Client{near, far} {

@@ -54,6 +54,9 @@ type Config struct {
 	HTTPAddr  string // host:port of the status page, metrics and probes; empty means none
 	HTTPPprof bool   // serve profiles there too
 
+	// Shutdown is called for a client's SHUTDOWN. It must not wait, and must lead to Node.Close. If it is nil, SHUTDOWN is refused.
+	Shutdown func()
+
 	Blocked []string // for tests; see Node.Block
 
 	LogLevel      string // error, warn, info or debug

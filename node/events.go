@@ -2,34 +2,34 @@ package node
 
 import (
 	"context"
-	"slices"
+	"errors"
 
 	"github.com/sluicedb/sluice/node/admin"
-	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/pubsub"
+	"github.com/sluicedb/sluice/node/internal/server/client"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
 const eventsSetting = "notify-keyspace-events"
 
-// configSet keeps the setting in Raft, since a subscriber on one node wants the events of all.
-func (s system) configSet(c *engine.Context, args [][]byte) error {
-	if len(args)%2 != 0 {
-		return engine.ErrArity
-	}
-	for pair := range slices.Chunk(args, 2) {
-		if !engine.Is(pair[0], eventsSetting) {
-			return engine.Failf("Unknown option or number of arguments for CONFIG SET - '%s'. Only %s can be set; see `sluice node --help` for the others", engine.Excerpt(pair[0]), eventsSetting)
+// eventsAsSetting keeps the setting in Raft, since a subscriber on one node wants the events of all.
+// It is open because applications set it as they start.
+func (n *Node) eventsAsSetting() client.Setting {
+	get := func() string { return pubsub.Events(n.cluster.View().Events).String() }
+	parse := func(value string) (client.Change, error) {
+		events, ok := pubsub.ParseEvents(value)
+		if !ok {
+			return nil, errors.New("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.") //nolint:staticcheck,revive // the words are Redis's
 		}
+		return func(ctx context.Context, by admin.Caller) error { return n.setEvents(ctx, by, events) }, nil
 	}
-	events, ok := pubsub.ParseEvents(string(args[len(args)-1]))
-	if !ok {
-		return engine.Failf("CONFIG SET failed (possibly related to argument '%s') - Invalid event class character. Use 'Ag$lshzxeKEtmdn'.", eventsSetting)
-	}
-	return c.OK(s.n.setEvents(c.Lifetime, c.Caller.Identity(), events))
+	return client.Setting{Name: eventsSetting, Open: true, Get: get, Parse: parse}
 }
 
 func (n *Node) setEvents(ctx context.Context, by admin.Caller, events pubsub.Events) error {
+	if err := (served{n}).Require(ctx, raftfsm.Level2, "CONFIG SET"); err != nil {
+		return err
+	}
 	if pubsub.Events(n.cluster.View().Events) == events { // applications set it at each start, which must work in a partition too
 		return nil
 	}

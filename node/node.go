@@ -48,10 +48,11 @@ const electionsPerCall = 5
 
 // Node is a running node.
 type Node struct {
-	config  Config
-	started time.Time
-	log     *slog.Logger
-	syslog  *syslog.Ring
+	config   Config
+	started  time.Time
+	log      *slog.Logger
+	syslog   *syslog.Ring
+	logLevel slog.LevelVar
 
 	credentials *credentials.Store
 	store       *storage.Store
@@ -98,7 +99,8 @@ func Start(config Config) (*Node, error) {
 	}
 	config.Stdout, config.Stderr = cmp.Or(config.Stdout, io.Discard), cmp.Or(config.Stderr, io.Discard)
 	n := &Node{config: config, started: time.Now(), forgets: newForgets(), resets: newResets()}
-	n.log, n.syslog = syslog.New(config.Stderr, level, config.SystemLogTrim)
+	n.logLevel.Set(level)
+	n.log, n.syslog = syslog.New(config.Stderr, &n.logLevel, config.SystemLogTrim)
 	if err := n.open(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}

@@ -103,14 +103,14 @@ func (s served) Info() client.Info {
 		Name:    s.n.cluster.Address().Name, ClusterID: view.ClusterID, Version: Version,
 		Peers: s.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading || view.Refusal == nil && !s.n.fill.Serves(view),
 		Stats: s.n.store.DB().Stats(), Expired: s.n.store.Expired(), Traffic: s.n.traffic(), Health: verdict,
-		Dropped: s.n.bus.Dropped(), Scripts: s.n.scripts.Cached(),
+		Dropped: s.n.bus.Dropped(), Scripts: s.n.scripts.Cached(), LastSave: s.n.store.LastSave(), Rewriting: s.n.store.CheckpointRequested(),
 		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],
 			"flush-retention": strconv.FormatFloat(c.FlushRetention.Seconds(), 'f', -1, 64),
 			"cache-size":      strconv.FormatInt(c.CacheSize, 10), "log-retention": strconv.FormatInt(c.LogRetention, 10),
 			"site": c.Site, "site-wait": strconv.FormatFloat(c.SiteWait.Seconds(), 'g', -1, 64),
-			eventsSetting: pubsub.Events(view.Events).String(), "lua-time-limit": strconv.FormatInt(c.ScriptTime.Milliseconds(), 10),
+			"lua-time-limit": strconv.FormatInt(c.ScriptTime.Milliseconds(), 10),
 			"heartbeat-time": strconv.FormatFloat(c.Heartbeat.Seconds(), 'g', -1, 64),
 		},
 	}

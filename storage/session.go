@@ -29,6 +29,7 @@ type Session struct {
 	step    step // of Atomically
 	written crdt.Frontier
 	made    Made
+	effort  int // see Effort
 
 	// See slow.go.
 	budget    *cache.Budget // points to allowance while the command can be abandoned
@@ -58,8 +59,16 @@ func (s *Session) lock() {
 	}
 	s.db.relock()
 	s.db.checkpoints.pace.batches++
+	s.effort += NotableEffort
 	s.locked, s.worked, s.shared = true, 0, s.db.seq.Changes() != s.seen
 }
+
+// NotableEffort is the least Effort that can take more than a few microseconds.
+const NotableEffort = 32
+
+// Effort is a count that rises with the cells that the Session looks at. It rises by NotableEffort
+// whenever the Session takes the lock, which it does after every wait and after all slow work.
+func (s *Session) Effort() int { return s.effort }
 
 // SetNoWait says whether calls fail with ErrWouldWait, having done nothing, where they
 // would wait for the disk, a reload or a pause. Commit still writes the log, but never syncs it.

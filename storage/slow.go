@@ -61,7 +61,8 @@ func (s *Session) withinBudget(run func() error) (err error) {
 	}
 	s.allowance.Left, s.budget = limit, &s.allowance
 	err = catching(run)
-	s.worked, s.budget = s.worked+limit-s.allowance.Left, nil
+	work := limit - s.allowance.Left
+	s.worked, s.effort, s.budget = s.worked+work, s.effort+work, nil
 	if err != nil && s.locked {
 		err = s.db.pageFailure(err)
 	}

@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
@@ -19,6 +20,9 @@ type upkeep struct {
 	wakeWarming    concurrent.Signal
 	stop           chan struct{}
 	running        sync.WaitGroup
+
+	savedAt          atomic.Int64 // see LastSave; in Unix seconds
+	checkpointWanted atomic.Bool  // see RequestCheckpoint
 }
 
 func newUpkeep() upkeep {
@@ -34,7 +38,7 @@ func (s *Store) startUpkeep() {
 	s.every(500*time.Millisecond, nil, "cannot repack a large key", s.Repack)
 	s.every(250*time.Millisecond, nil, "cannot remove the keys of a FLUSHDB", func() error { return s.paced(s.DB().StepWipe) })
 	if s.opts.durable() {
-		s.every(time.Second, nil, "cannot sync the log", s.syncAndWitness)
+		s.every(time.Second, nil, "cannot sync the log", s.Save)
 		s.every(time.Second, nil, "cannot open the data again", s.Reopen)
 		s.every(lookEvery, nil, "writes are refused until the storage is back", s.CheckFiles)
 		s.every(250*time.Millisecond, s.wakeCheckpoint, "a checkpoint is stalled", s.checkpointIfDue)
@@ -45,13 +49,31 @@ func (s *Store) startUpkeep() {
 	}
 }
 
-// syncAndWitness syncs the log, and then the record of how far that is synced.
-func (s *Store) syncAndWitness() error {
+// Save makes all that has been applied survive power loss: it syncs the log, and then the
+// record of how far that is synced. A Store with a disk does so each second by itself.
+func (s *Store) Save() error {
+	began := time.Now()
 	if err := s.DB().Sync(); err != nil {
 		return err
 	}
-	return errors.Join(s.witness.persist(), s.shelf.sync())
+	err := errors.Join(s.witness.persist(), s.shelf.sync())
+	if err == nil {
+		s.savedAt.Store(began.Unix())
+	}
+	return err
 }
+
+// LastSave returns the Unix second at which the last Save to succeed began, or zero.
+func (s *Store) LastSave() int64 { return s.savedAt.Load() }
+
+// RequestCheckpoint has a Store with a disk take a checkpoint in the background, although none may be due.
+func (s *Store) RequestCheckpoint() {
+	s.checkpointWanted.Store(true)
+	s.wakeCheckpoint.Raise()
+}
+
+// CheckpointRequested reports whether the checkpoint of RequestCheckpoint has yet to finish.
+func (s *Store) CheckpointRequested() bool { return s.checkpointWanted.Load() }
 
 func (s *Store) stopUpkeep() {
 	close(s.stop)
@@ -95,7 +117,8 @@ func (s *Store) rest(d time.Duration) {
 
 func (s *Store) checkpointIfDue() error {
 	db := s.DB()
-	for done := !db.checkpoints.running() && !db.checkpoints.due(); !done; {
+	wanted := s.checkpointWanted.Load()
+	for done := !wanted && !db.checkpoints.running() && !db.checkpoints.due(); !done; {
 		var err error
 		began := time.Now()
 		done, err = db.StepCheckpoint()
@@ -106,6 +129,9 @@ func (s *Store) checkpointIfDue() error {
 			s.rest(rest)
 			done = !db.checkpoints.running() // a writer or a snapshot may have finished it
 		}
+	}
+	if wanted {
+		s.checkpointWanted.Store(false)
 	}
 	return nil
 }

@@ -39,6 +39,7 @@ type Context struct {
 	Scratch [256]byte
 
 	announcer
+	tracer
 	runner       *Runner
 	object       crdt.Object // kept here so that passing it on allocates nothing
 	hits, misses int64       // until the Runner publishes them

@@ -46,6 +46,7 @@ func (c *Context) Nest(script func() error) error {
 // nothing, and fatal says whether the script must end with it, and be rolled back.
 func (c *Context) RunNested(cmd *Command, args [][]byte, out Reply) (fatal bool, err error) {
 	outer, published, db := c.Out, len(c.outgoing), c.DB
+	c.trace(cmd, args)
 	c.Out = out
 	err = c.invoke(Call{cmd, args})
 	c.Out = outer

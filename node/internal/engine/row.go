@@ -77,7 +77,7 @@ const (
 	Compound                          // it makes several calls of the session, which must be one step
 	Blocking                          // it may wait for other nodes or for a timer
 	AdminOnly                         // it needs the user admin
-	Governs                           // it changes members, streams, backups or DR
+	Governs                           // it changes members, streams, backups or DR, or stops the node
 	TakesOperation                    // its first argument chooses one of its Operations
 	BeforeAuth                        // it needs no password
 	WhileLoading                      // it is answered while the node reads its data at a start
@@ -89,6 +89,7 @@ const (
 	Harmless                          // a script may call it, although it uses no key
 	Publishes                         // it sends a message
 	WhileSubscribed                   // a subscriber may call it in RESP2
+	Secret                            // its arguments may hold a password, and are never shown
 	Jylis                             // bad arguments get BADCOMMAND, with the right form
 )
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/admin"
@@ -47,6 +48,9 @@ type Call struct {
 // Command returns what is called.
 func (call Call) Command() *Command { return call.cmd }
 
+// Args returns the words after its name.
+func (call Call) Args() [][]byte { return call.args }
+
 // Kept returns a Call that outlasts the buffer that its arguments came in.
 func (call Call) Kept() Call {
 	args := make([][]byte, len(call.args))
@@ -65,7 +69,8 @@ type Runner struct {
 	table  *Table
 	node   Node // nil until Attach
 	tally  tally
-	nested tally // the calls of the running script
+	nested tally         // the calls of the running script
+	lap    time.Duration // the uptime at which Lap began to count
 
 	asked    bool  // in this batch, whether the node is ready
 	notReady error // the answer
@@ -100,6 +105,7 @@ func (r *Runner) Context() *Context { return &r.ctx }
 func (r *Runner) Begin() {
 	r.asked, r.notReady, r.peers, r.undecided = false, nil, nil, nil
 	r.tally.begin()
+	r.lap = r.tally.since
 	r.findFacts()
 }
 
@@ -116,6 +122,7 @@ func (r *Runner) BeginQuick() bool {
 	r.ctx.Session.SetNoWait(true)
 	r.asked, r.notReady = true, nil
 	r.tally.begin()
+	r.lap = r.tally.since
 	if r.node == nil || !r.node.ReadyNow() {
 		return false
 	}
@@ -258,17 +265,19 @@ func (r *Runner) replyError(out Reply, line string) {
 // mark is how a Context stood before a call. Storage may abandon a call and run it again.
 type mark struct {
 	replied, published int
+	traced             int
 	hits, misses       int64
 	made               uint64 // the Session's mutations
 }
 
 func (r *Runner) mark() mark {
-	return mark{r.ctx.Out.Len(), len(r.ctx.outgoing), r.ctx.hits, r.ctx.misses, r.ctx.Session.Made().Count}
+	return mark{r.ctx.Out.Len(), len(r.ctx.outgoing), len(r.ctx.traced), r.ctx.hits, r.ctx.misses, r.ctx.Session.Made().Count}
 }
 
 func (r *Runner) rewind(to *mark) {
 	r.ctx.Out.Truncate(to.replied)
 	r.ctx.hits, r.ctx.misses, r.ctx.outgoing = to.hits, to.misses, r.ctx.outgoing[:to.published]
+	r.ctx.traced = r.ctx.traced[:to.traced]
 	r.owed.forgetRecountsFrom(to.replied)
 	to.made = r.ctx.Session.Made().Count
 }

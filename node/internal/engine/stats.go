@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"math/bits"
 	"slices"
 	"strings"
 	"sync"
@@ -34,12 +35,52 @@ type Spent struct {
 	Name                    string
 	Calls, Rejected, Failed int64
 	Time                    time.Duration // a batch's is shared equally among its commands
+	Durations               Durations     // by those shares
+}
+
+// Durations counts calls. Those at index i took less than 2^i microseconds, and the last has all the rest.
+type Durations [26]int64
+
+// Since returns what has been done after an earlier Usage, in all but the latencies of batches.
+func (u Usage) Since(earlier Usage) Usage {
+	since := Usage{Hits: u.Hits - earlier.Hits, Misses: u.Misses - earlier.Misses, Errors: map[string]int64{}}
+	for code, count := range u.Errors {
+		if count > earlier.Errors[code] {
+			since.Errors[code] = count - earlier.Errors[code]
+		}
+	}
+	for _, spent := range u.Commands {
+		if i := slices.IndexFunc(earlier.Commands, func(old Spent) bool { return old.Name == spent.Name }); i >= 0 {
+			spent.subtract(&earlier.Commands[i])
+		}
+		if spent.Calls+spent.Rejected > 0 {
+			since.Commands = append(since.Commands, spent)
+		}
+	}
+	return since
+}
+
+func (s *Spent) subtract(old *Spent) {
+	s.Calls, s.Rejected, s.Failed, s.Time = s.Calls-old.Calls, s.Rejected-old.Rejected, s.Failed-old.Failed, s.Time-old.Time
+	for i, calls := range old.Durations {
+		s.Durations[i] -= calls
+	}
 }
 
 // commandStats is what all Runners have published about one command.
 type commandStats struct {
-	calls, nanoseconds atomic.Int64
-	rejected, failed   atomic.Int64
+	durations        [len(Durations{})]atomic.Int64 // their sum is the number of calls
+	nanoseconds      atomic.Int64
+	rejected, failed atomic.Int64
+}
+
+func (s *commandStats) load() Spent {
+	spent := Spent{Rejected: s.rejected.Load(), Failed: s.failed.Load(), Time: time.Duration(s.nanoseconds.Load())}
+	for i := range s.durations {
+		spent.Durations[i] = s.durations[i].Load()
+		spent.Calls += spent.Durations[i]
+	}
+	return spent
 }
 
 // stats is the rest of what they have published.
@@ -85,7 +126,7 @@ func isCode(code string) bool {
 // Calls returns the number of commands that have run.
 func (t *Table) Calls() (calls int64) {
 	for _, cmd := range t.flat {
-		calls += cmd.stats.calls.Load()
+		calls += cmd.stats.load().Calls
 	}
 	return calls
 }
@@ -95,10 +136,7 @@ func (t *Table) Usage() Usage {
 	s := &t.stats
 	u := Usage{Hits: s.hits.Load(), Misses: s.misses.Load(), TotalLatency: time.Duration(s.latencyMicros.Load()) * time.Microsecond}
 	for _, cmd := range t.flat {
-		spent := Spent{
-			Calls: cmd.stats.calls.Load(), Rejected: cmd.stats.rejected.Load(), Failed: cmd.stats.failed.Load(),
-			Time: time.Duration(cmd.stats.nanoseconds.Load()),
-		}
+		spent := cmd.stats.load()
 		if spent.Calls+spent.Rejected > 0 {
 			spent.Name = cmd.ID()
 			u.Commands = append(u.Commands, spent)
@@ -153,9 +191,10 @@ func (r *Runner) Publish() (now time.Duration) {
 		s.latencyMicros.Add(calls * took.Round(time.Microsecond).Microseconds())
 	}
 	each := int64(took) / max(calls, 1)
+	magnitude := min(bits.Len64(uint64(each/int64(time.Microsecond))), len(Durations{})-1)
 	for _, count := range t.counts {
 		total := &count.cmd.stats
-		add(&total.calls, count.calls)
+		add(&total.durations[magnitude], count.calls)
 		add(&total.nanoseconds, count.calls*each)
 		add(&total.rejected, count.rejected)
 		add(&total.failed, count.failed)

@@ -63,6 +63,7 @@ func PlainGroups() []engine.Group {
 		}},
 		{Name: "server", Route: engine.Here, Rows: []engine.Row{
 			{Name: "TIME", Traits: engine.Harmless, Run: serverTime, Summary: "Returns this node's clock, as Unix seconds and microseconds."},
+			memoryUsageRow,
 		}},
 	}
 }

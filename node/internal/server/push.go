@@ -20,7 +20,7 @@ func (c *conn) Push(messages []byte) {
 // CutOff ends the connection of a subscriber that has fallen too far behind. It thus knows that it has missed messages.
 func (c *conn) CutOff() {
 	if !c.cutOff.Swap(true) {
-		c.log(slog.LevelWarn, "closed a subscriber that does not read its messages", slog.Int64("max", min(c.server.config.MaxClientOutput, client.MaxUnread)))
+		c.log(slog.LevelWarn, "closed a subscriber or monitor that does not read its messages", slog.Int64("max", min(c.server.config.MaxClientOutput, client.MaxUnread)))
 		c.HangUp()
 	}
 }

@@ -26,7 +26,7 @@ type Ring struct {
 // New returns a logger that writes to w and to a Ring of size lines. The Ring
 // gets info lines even if w does not, since it is the record of forgets. Values
 // are quoted, so a user's text cannot forge a line.
-func New(w io.Writer, level slog.Level, size int) (*slog.Logger, *Ring) {
+func New(w io.Writer, level slog.Leveler, size int) (*slog.Logger, *Ring) {
 	ring := &Ring{size: size}
 	withoutTime := func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {
@@ -35,10 +35,15 @@ func New(w io.Writer, level slog.Level, size int) (*slog.Logger, *Ring) {
 		return a
 	}
 	return slog.New(slog.NewMultiHandler(
-		slog.NewTextHandler(ring, &slog.HandlerOptions{Level: min(level, slog.LevelInfo), ReplaceAttr: withoutTime}),
+		slog.NewTextHandler(ring, &slog.HandlerOptions{Level: atMostInfo{level}, ReplaceAttr: withoutTime}),
 		slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}),
 	)), ring
 }
+
+// atMostInfo follows a level that may change.
+type atMostInfo struct{ slog.Leveler }
+
+func (l atMostInfo) Level() slog.Level { return min(l.Leveler.Level(), slog.LevelInfo) }
 
 // Write takes one line.
 func (r *Ring) Write(p []byte) (int, error) {

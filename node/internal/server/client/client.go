@@ -40,6 +40,8 @@ type Client struct {
 	subscribed subscriptions
 	unblock    atomic.Pointer[context.CancelCauseFunc] // nil unless it waits for a key; other clients take it
 
+	observed observed
+
 	acks []engine.Extent // the replies in this batch that acknowledge a write
 
 	// What publish will report.
@@ -115,6 +117,7 @@ func (c *Client) Run(batch *resp.Batch, from int, more bool) (next int, held boo
 	if !c.resolve() {
 		next -= c.runner.Withdraw()
 	}
+	c.endObserving()
 	c.commit()
 	held = more && c.runner.Owes() && next == batch.Len() && c.out.Len() < batchOutput && !c.quitting
 	if held {
@@ -130,6 +133,7 @@ func (c *Client) Run(batch *resp.Batch, from int, more bool) (next int, held boo
 func (c *Client) RunQuick(batch *resp.Batch) (next int) {
 	if c.runner.BeginQuick() && c.multi == nil {
 		next = c.run(batch, 0, true)
+		c.endObserving()
 	}
 	c.ctx.Session.Unlock()
 	return next
@@ -160,6 +164,7 @@ func (c *Client) Release() {
 func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 	table, warmed := c.service.table, from
 	finder := engine.Finder{Table: table}
+	c.beginObserving()
 	for next = from; next < batch.Len() && c.out.Len() < batchOutput && !c.quitting; {
 		words := batch.Command(next)
 		cmd, args := finder.Find(words)
@@ -172,7 +177,7 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		if blocks && (next > from || c.out.Len() > 0 || quickOnly) || quickOnly && (cmd == nil || !cmd.Quick()) {
 			break
 		}
-		c.last = cmd
+		c.last, c.observed.words = cmd, words
 		if cmd == nil && !c.resolve() {
 			break
 		}
@@ -203,7 +208,14 @@ func (c *Client) executeOrAwait(cmd *engine.Command, args [][]byte, wait *engine
 }
 
 // resolve answers the commands that wait for the decider. It returns false if replies must be sent before the rest.
-func (c *Client) resolve() bool { return c.runner.Resolve(&c.out, batchOutput) }
+func (c *Client) resolve() bool {
+	if c.runner.Deferred() == 0 {
+		return true
+	}
+	all := c.runner.Resolve(&c.out, batchOutput)
+	c.observeDecided()
+	return all
+}
 
 // execute answers one command. It returns false if the command has done nothing, and belongs in another batch.
 func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) bool {
@@ -221,6 +233,7 @@ func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) boo
 			return false
 		case way == engine.ByDecider:
 			c.runner.Defer(call)
+			c.observed.deferred = append(c.observed.deferred, sighting{cmd: cmd, words: c.observed.words, db: c.ctx.DB})
 			return true
 		}
 	}
@@ -243,12 +256,18 @@ func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) boo
 		c.service.blocked.Add(1)
 		defer c.service.blocked.Add(-1)
 	}
-	start := c.out.Len()
+	start, effort, db := c.out.Len(), c.ctx.Session.Effort(), c.ctx.DB
 	err = c.runner.Run(call, &c.out)
+	if err != nil && errors.Is(err, storage.ErrWouldWait) {
+		return false
+	}
+	if c.observed.closely || mayBeSlow(cmd, args, c.ctx.Session.Effort()-effort, c.out.Len()-start) {
+		c.observe(sighting{cmd: cmd, words: c.observed.words, db: db})
+	}
 	if err == nil && cmd.Has(engine.Writes) {
 		c.acks = append(c.acks, engine.Extent{From: start, To: c.out.Len()})
 	}
-	return err == nil || !errors.Is(err, storage.ErrWouldWait)
+	return true
 }
 
 // await is execute for a command that may wait for a key.
@@ -258,6 +277,7 @@ func (c *Client) await(cmd *engine.Command, args [][]byte, wait *engine.Wait) {
 		c.refuse(cmd, err)
 		return
 	}
+	c.show(sighting{cmd: cmd, words: c.observed.words, db: c.ctx.DB}, 0)
 	c.runner.RunWaiting(call, wait, &c.out, sleeper{c, args})
 	c.acks = append(c.acks, engine.Extent{To: c.out.Len()})
 }

@@ -18,6 +18,7 @@ type profile struct {
 	user                string
 	db                  int
 	resp3, blocked      bool
+	monitors            bool
 	subscriptions       [pubsub.Kinds]int
 	last                *engine.Command
 	active              time.Duration // the node's uptime at its last command
@@ -34,7 +35,7 @@ func (c *Client) publish(args [][]byte, blocked bool) {
 	p := profile{
 		labels: c.labels, user: c.user.Name, db: c.ctx.DB,
 		resp3: c.out.RESP3, blocked: blocked, last: c.last, active: now, queued: -1, subscriptions: c.subscribed.counts(),
-		read: c.lastRead, readSpace: c.readSpace, replySpace: cap(c.out.Bytes()),
+		read: c.lastRead, readSpace: c.readSpace, replySpace: cap(c.out.Bytes()), monitors: c.subscribed.monitors,
 	}
 	if !c.authenticated {
 		p.user = credentials.DefaultUser
@@ -73,6 +74,8 @@ func (c *Client) seen() profile {
 func (c *Client) listLine() string {
 	p, now, flags, last := c.seen(), c.service.table.Uptime(), "N", "NULL"
 	switch {
+	case p.monitors:
+		flags = "O"
 	case p.blocked:
 		flags = "b"
 	case p.queued >= 0:

@@ -22,14 +22,14 @@ func Groups() []engine.Group {
 	return []engine.Group{
 		subscribeGroup(), transactionGroup(),
 		{Name: "connection", Summary: "The state of this connection.", Route: engine.Here, Traits: engine.WhileLoading, Rows: []engine.Row{
-			{Name: "HELLO", Form: "[protover [AUTH username password] [SETNAME clientname]]", Traits: engine.BeforeAuth | engine.Blocking, Run: own(hello),
+			{Name: "HELLO", Form: "[protover [AUTH username password] [SETNAME clientname]]", Traits: engine.BeforeAuth | engine.Blocking | engine.Secret, Run: own(hello),
 				Summary: "Chooses RESP2 or RESP3, and describes the server."},
-			{Name: "AUTH", Form: "[username] password", Traits: engine.BeforeAuth | engine.Blocking, Run: own(auth),
+			{Name: "AUTH", Form: "[username] password", Traits: engine.BeforeAuth | engine.Blocking | engine.Secret, Run: own(auth),
 				Summary: "Logs in as default or admin."},
 			{Name: "QUIT", Traits: engine.BeforeAuth | engine.AnyArgs | engine.Immediate | engine.WhileSubscribed, Run: own(quit),
 				Summary: "Closes the connection."},
 			{Name: "RESET", Traits: engine.BeforeAuth | engine.Immediate | engine.WhileSubscribed, Run: own(reset),
-				Summary: "Ends a transaction, watches and subscriptions, and drops the connection's name, database, protocol and login."},
+				Summary: "Ends a transaction, watches, subscriptions and MONITOR, and drops the connection's name, database, protocol and login."},
 			{Name: "CLIENT ID", Run: own(clientID),
 				Summary: "Returns the connection's number."},
 			{Name: "CLIENT SETNAME", Form: "name", Run: own(clientSetName),
@@ -53,5 +53,6 @@ func Groups() []engine.Group {
 			{Name: "CONFIG GET", Form: "pattern ...", Traits: engine.AsksNode, Run: own(configGet),
 				Summary: "Returns the settings whose names match."},
 		}},
+		toolsGroup(),
 	}
 }

@@ -19,7 +19,8 @@ func maxMemory(n Info) int64 {
 	return n.CacheSize
 }
 
-func configGet(c *Client, patterns [][]byte) error {
+// settingValues returns every setting by name.
+func settingValues(c *Client) map[string]string {
 	n := nodeInfo(c)
 	// Redis's names for what tools ask about.
 	settings := map[string]string{
@@ -35,7 +36,14 @@ func configGet(c *Client, patterns [][]byte) error {
 		"timeout":            "0",
 	}
 	maps.Copy(settings, n.Settings)
-	found := map[string]string{}
+	for _, setting := range settable(c) {
+		settings[setting.Name] = setting.Get()
+	}
+	return settings
+}
+
+func configGet(c *Client, patterns [][]byte) error {
+	settings, found := settingValues(c), map[string]string{}
 	for _, pattern := range patterns {
 		if len(pattern) > glob.MaxPattern {
 			return engine.ErrLongPattern

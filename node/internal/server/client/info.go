@@ -107,27 +107,33 @@ func memorySection(s *Service, n Info) []string {
 		sizeLines("maxmemory", uint64(maxMemory(n))), []string{"maxmemory_policy:noeviction", line("number_of_cached_scripts", n.Scripts)})
 }
 
-func persistenceSection(_ *Service, n Info) []string {
-	lines := []string{line("loading", bit(n.Loading)), line("aof_enabled", bit(n.Disk))}
+func persistenceSection(s *Service, n Info) []string {
+	lines := []string{
+		line("loading", bit(n.Loading)), line("aof_enabled", bit(n.Disk)),
+		"rdb_bgsave_in_progress:0", // BGSAVE has finished when it is answered
+		line("rdb_last_save_time", s.lastSave(n)), line("aof_rewrite_in_progress", bit(n.Rewriting)),
+	}
 	if n.Disk {
-		lines = append(lines, line("aof_last_write_status", choose(n.Stats.Refusal == nil, "ok", "err")), line("aof_current_size", n.Stats.LogBytes))
+		lines = append(lines, line("aof_last_write_status", choose(n.Stats.Refusal == nil, "ok", "err")), line("aof_current_size", n.Stats.LogBytes),
+			line("rdb_last_bgsave_status", choose(n.Stats.Failure == nil, "ok", "err")), line("aof_last_bgrewrite_status", choose(n.Stats.Stall == nil, "ok", "err")))
 	}
 	return lines
 }
 
 func statsSection(s *Service, n Info) []string {
-	usage, now, then, errors := s.table.Usage(), s.totals(), s.meter.oldest(), int64(0)
+	base := s.baseline.Load()
+	usage, now, then, errors := s.sinceReset(), s.totals(), s.meter.oldest(), int64(0)
 	for _, count := range usage.Errors {
 		errors += count
 	}
 	seconds := max(now.at-then.at, sampleEvery).Seconds()
 	return []string{
-		line("total_connections_received", s.connections.Load()), line("total_commands_processed", now.commands),
+		line("total_connections_received", s.connections.Load()-base.connections), line("total_commands_processed", now.commands-base.commands),
 		fmt.Sprintf("instantaneous_ops_per_sec:%.0f", float64(now.commands-then.commands)/seconds),
-		line("total_net_input_bytes", now.input), line("total_net_output_bytes", now.output),
+		line("total_net_input_bytes", now.input-base.input), line("total_net_output_bytes", now.output-base.output),
 		fmt.Sprintf("instantaneous_input_kbps:%.2f", float64(now.input-then.input)/1024/seconds),
 		fmt.Sprintf("instantaneous_output_kbps:%.2f", float64(now.output-then.output)/1024/seconds),
-		line("rejected_connections", s.rejected.Load()), line("expired_keys", n.Expired),
+		line("rejected_connections", s.rejected.Load()-base.rejected), line("expired_keys", max(n.Expired-base.expired, 0)),
 		"evicted_keys:0", // a key that leaves the cache is still there
 		line("keyspace_hits", usage.Hits), line("keyspace_misses", usage.Misses), line("total_error_replies", errors),
 		line("pubsub_channels", s.table.Hub.Count(pubsub.Channel)), line("pubsub_patterns", s.table.Hub.Count(pubsub.Pattern)),
@@ -148,7 +154,7 @@ func replicationSection(_ *Service, n Info) []string {
 }
 
 func commandsSection(s *Service, _ Info) (lines []string) {
-	for _, spent := range s.table.Usage().Commands {
+	for _, spent := range s.sinceReset().Commands {
 		usec := float64(spent.Time) / float64(time.Microsecond)
 		lines = append(lines, fmt.Sprintf("cmdstat_%s:calls=%d,usec=%.0f,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
 			spent.Name, spent.Calls, usec, usec/float64(max(spent.Calls, 1)), spent.Rejected, spent.Failed))
@@ -157,7 +163,7 @@ func commandsSection(s *Service, _ Info) (lines []string) {
 }
 
 func errorsSection(s *Service, _ Info) (lines []string) {
-	errors := s.table.Usage().Errors
+	errors := s.sinceReset().Errors
 	for _, code := range slices.Sorted(maps.Keys(errors)) {
 		lines = append(lines, fmt.Sprintf("errorstat_%s:count=%d", code, errors[code]))
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
-// MaxUnread is how far a subscriber may fall behind before it is cut off, as in Redis.
+// MaxUnread is how far a subscriber or a monitor may fall behind before it is cut off, as in Redis.
 const MaxUnread = 32 << 20
 
 // mailbox is a client as publishers see it. A goroutine of its own sends what they leave
@@ -46,11 +46,16 @@ func newMailbox(conn Conn) *mailbox {
 
 // Receive implements pubsub.Subscriber.
 func (m *mailbox) Receive(message pubsub.Message, pattern []byte) {
+	m.post(func(w *resp.Writer) { writeMessage(w, message, pattern) })
+}
+
+// post has write add to what is waiting. It never waits for the client.
+func (m *mailbox) post(write func(*resp.Writer)) {
 	m.mu.Lock()
 	w := &m.waiting
 	before := w.Len()
 	if before <= MaxUnread { // beyond that, the next flush ends the connection
-		writeMessage(w, message, pattern)
+		write(w)
 	}
 	after := w.Len()
 	m.mu.Unlock()

@@ -1,11 +1,12 @@
 // Package client is the state of a connection, and the commands that are about it: logging in, the
-// MULTI queue, CLIENT, INFO and CONFIG. It gives every other command to the engine, and does no
+// MULTI queue, CLIENT, INFO, CONFIG and the operators' tools. It gives every other command to the engine, and does no
 // network I/O. It may import engine, resp, credentials, health, storage, crdt, node/admin and the packages under internal.
 package client
 
 import (
 	"crypto/sha256"
 
+	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/health"
 	"github.com/sluicedb/sluice/storage"
@@ -17,6 +18,13 @@ type Node interface {
 	Info() Info
 	// TokenDigests returns the digests of the tokens with which a DR stream may be read.
 	TokenDigests(stream string) [][sha256.Size]byte
+	// Settings returns those of the node's own that CONFIG SET can change.
+	Settings() []Setting
+	// Save makes all that the node has applied survive power loss, and Rewrite begins a checkpoint. Both need a disk.
+	Save() error
+	Rewrite()
+	// Shutdown begins to stop the node, or says why it cannot.
+	Shutdown(by admin.Caller) error
 }
 
 // Info is what INFO and CONFIG GET report. Any client may read all of it.
@@ -33,6 +41,8 @@ type Info struct {
 	Health    health.Summary
 	Stats     storage.Stats
 	Traffic   Traffic
+	LastSave  int64 // the Unix second up to which all writes are safe on disk; zero before the first
+	Rewriting bool  // the checkpoint of BGREWRITEAOF has yet to finish
 
 	Disk        bool
 	FsyncAlways bool

@@ -3,8 +3,11 @@ package client
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"runtime/metrics"
 	"syscall"
+
+	"github.com/sluicedb/sluice/node/internal/engine"
 )
 
 func heapBytes() uint64 {
@@ -42,4 +45,24 @@ func sizeLines(name string, bytes uint64) []string {
 		human = fmt.Sprintf("%.2f%c", size, units[0])
 	}
 	return []string{line(name, bytes), line(name+"_human", human)}
+}
+
+func memoryStats(c *Client, _ [][]byte) error {
+	stats, heap := nodeInfo(c).Stats, heapBytes()
+	var keys int64
+	for _, count := range stats.ByDB {
+		keys += count.Keys
+	}
+	c.out.Map(5)
+	engine.IntField(&c.out, "peak.allocated", int64(c.service.meter.notePeak(heap)))
+	engine.IntField(&c.out, "total.allocated", int64(heap))
+	engine.IntField(&c.out, "overhead.total", max(int64(heap)-stats.CacheBytes, 0))
+	engine.IntField(&c.out, "keys.count", keys)
+	engine.IntField(&c.out, "dataset.bytes", stats.CacheBytes)
+	return nil
+}
+
+func memoryPurge(c *Client, _ [][]byte) error {
+	debug.FreeOSMemory()
+	return c.ctx.OK(nil)
 }

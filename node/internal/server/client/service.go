@@ -25,11 +25,16 @@ type Service struct {
 	log         *slog.Logger
 	port        int
 	runID       string
+	started     time.Time
 
 	connections atomic.Int64 // ever; the latest is also the newest client's id
 	blocked     atomic.Int64
 	rejected    atomic.Int64
 	meter       meter
+	baseline    atomic.Pointer[counters] // what CONFIG RESETSTAT last found
+	slowlog     slowlog
+	spikes      spikes
+	monitors    monitors
 
 	clientsMu sync.Mutex
 	clients   map[int64]*Client
@@ -56,10 +61,14 @@ func NewService(table *engine.Table, starting Info, users *credentials.Store, lo
 	var runID [20]byte
 	_, _ = rand.Read(runID[:]) // it never fails
 	starting.Loading = true
-	return &Service{
+	s := &Service{
 		table: table, starting: starting, credentials: users, log: log, port: port, runID: hex.EncodeToString(runID[:]),
-		meter: meter{samples: []sample{{}}}, clients: map[int64]*Client{},
+		started: time.Now(), meter: meter{samples: []sample{{}}}, clients: map[int64]*Client{},
 	}
+	s.baseline.Store(new(counters))
+	s.slowlog.slowerThan.Store(defaultSlowerThan)
+	s.slowlog.maxLength.Store(defaultSlowLength)
+	return s
 }
 
 // Connect returns the state of a new connection. Its commands are cut short

@@ -32,9 +32,10 @@ func subscribeGroup() engine.Group {
 
 // subscriptions is those of one client.
 type subscriptions struct {
-	mailbox *mailbox // nil until the first
-	names   [pubsub.Kinds]map[string]struct{}
-	bytes   int
+	mailbox  *mailbox // nil until the first
+	names    [pubsub.Kinds]map[string]struct{}
+	bytes    int
+	monitors bool // it has called MONITOR
 }
 
 func (s *subscriptions) counts() (counts [pubsub.Kinds]int) {
@@ -146,6 +147,9 @@ func (c *Client) endSubscriptions() {
 		for name := range names {
 			c.setSubscribed(pubsub.Kind(kind), name, false)
 		}
+	}
+	if s.monitors {
+		c.service.monitors.set(s.mailbox, false)
 	}
 	s.mailbox.stop()
 	s.mailbox.flush() // nobody else can reach it now

@@ -117,6 +117,9 @@ func exec(c *Client, _ [][]byte) error {
 	}
 	start, before := c.out.Len(), c.labels
 	writes, err := c.runner.RunAll(t.calls, &c.out, func() { c.labels = before })
+	if reply := c.out.Bytes()[start:]; err == nil && reply[0] == '*' && reply[1] != '-' { // a null means that none has run
+		c.observed.executed = t.calls
+	}
 	if err == nil && writes { // the reply stands or falls as a whole
 		c.acks = append(c.acks, engine.Extent{From: start, To: c.out.Len()})
 	}
