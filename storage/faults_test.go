@@ -51,7 +51,7 @@ func (r *faultRun) work() {
 			r.writeBatch(round, batch)
 			_ = r.Tidy()
 			_ = r.compactRows()
-			_ = r.syncAndWitness()
+			_ = r.Save()
 			_ = r.checkReads() // a read may fail, but not be wrong
 		}
 		if round == 0 {
@@ -113,7 +113,7 @@ func (r *faultRun) must(what string, err error) {
 // resume checks that all is well again once the fault has passed, with no restart.
 func (r *faultRun) resume() {
 	_ = r.Tidy() // it may still report a removal that failed
-	r.must("a sync", r.syncAndWitness())
+	r.must("a sync", r.Save())
 	r.must("a write", r.try(key(crdt.MVReg, "after"), func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, []byte("v")) }))
 	r.possible["after"] = []string{"v"}
 	r.must("a checkpoint", r.DB().checkpoints.catchUp())

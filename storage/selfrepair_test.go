@@ -33,7 +33,7 @@ func (f *fixture) replayed() *SelfRepair {
 // loseLog kills the node, removes its log, and starts it again.
 func (f *fixture) loseLog() {
 	f.t.Helper()
-	f.check(f.syncAndWitness())
+	f.check(f.Save())
 	dir := f.DB().path("log")
 	f.kill()
 	f.check(os.RemoveAll(dir))
