@@ -24,6 +24,7 @@ type settingGroup struct {
 // settingsOf returns every setting, bound to the fields of c.
 func settingsOf(c *node.Config) []settingGroup {
 	const many = math.MaxInt32
+	policies := node.MaxMemoryPolicies()
 	return []settingGroup{
 		{"Clients", []setting{
 			{"port", "p", number(&c.Port, 0, math.MaxUint16), "client `PORT`; 0 picks a free one, and a free cluster port too unless --addr is given"},
@@ -51,6 +52,8 @@ func settingsOf(c *node.Config) []settingGroup {
 			{"disk-dir", "D", localPath(&c.DiskDir), "data `DIR`; without it the node is memory-only"},
 			{"fsync", "", choice(&c.FsyncAlways, []string{"everysec", "always"}, []bool{false, true}), "`WHEN` the log is synced: everysec or always"},
 			{"cache-size", "", size(&c.CacheSize), "`SIZE` of the key cache; a memory-only node holds no more than this (default: 1GiB, or less to fit the memory limit)"},
+			{"maxmemory", "", size(&c.MaxMemory), "`SIZE` that the data may reach, in memory or on disk (default: no bound with a disk, and otherwise --cache-size)"},
+			{"maxmemory-policy", "", choice(&c.MaxMemoryPolicy, policies, policies), "`POLICY` by which keys are then deleted on all nodes, if all have the same: " + strings.Join(policies, ", ")},
 			{"memory-limit", "", size(&c.MemoryLimit), "`SIZE` of the memory by which the node sizes itself (default: its container's limit)"},
 			{"log-retention", "", size(&c.LogRetention), "`SIZE` of the log kept for absent peers"},
 			{"min-free-disk", "", size(&c.MinFreeDisk), "refuse writes below this `SIZE` of free disk (default: a tenth of the disk, at most 512MiB)"},

@@ -69,6 +69,9 @@ func describeStatus(w io.Writer, paint palette, status admin.Status) {
 	if len(status.Modes) > 0 {
 		printf(w, "\nConsistency: %s. Decider: %s.", words.Modes(status.Modes), cmp.Or(status.Decider, "none"))
 	}
+	if eviction := words.Eviction(status.Members); eviction != "" {
+		printf(w, "\nEviction: %s.", eviction)
+	}
 	if len(status.LevelHolds) > 0 {
 		printf(w, "\nLevel %d. For it to rise: %s.\n", status.Level, admin.HoldSteps(status.LevelHolds))
 	} else if status.Level > 0 {

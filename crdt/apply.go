@@ -105,6 +105,7 @@ func (k *Key) adopt(packed []byte) {
 
 // put swaps a cell of the tree for a copy of edited, and leaves the index to the caller.
 func (k *Key) put(old, edited cell) {
+	k.index.total = max(k.index.total+len(edited)-len(old), 0)
 	if edited != nil {
 		k.index.longest = max(k.index.longest, len(edited))
 		k.tree.set(lead(edited.member()), edited)

@@ -66,19 +66,27 @@ func (k *Key) dropSet(from, to []byte, doomed dotSet) {
 	case all && to == nil:
 		k.cutTo(nil)
 	case all && !indexed(from, to):
-		k.tree.deleteRanks(k.rankOf(from), k.rankOf(to))
+		k.deleteRanks(k.rankOf(from), k.rankOf(to))
 	case all && bytes.Equal(from, firstMark) && bytes.Equal(to, endOfMarks):
-		k.tree.deleteRanks(k.rankOf(from), k.rankOf(to))
+		k.deleteRanks(k.rankOf(from), k.rankOf(to))
 		k.index.marks = nil
 	case all && kindOf(from).isSequence() && kindOf(from) == kindOf(to): // the index only counts these
 		first, end := k.rankOf(from), k.rankOf(to)
-		k.tree.deleteRanks(first, end)
+		k.deleteRanks(first, end)
 		k.index.cells[kindOf(from)] -= end - first
 	case to == nil:
 		k.dropRange(from, to, doomed.has)
 		k.index.dots = k.index.dots.beyond(seen)
 	default:
 		k.dropRange(from, to, doomed.has)
+	}
+}
+
+// deleteRanks takes out the cells with ranks in [from, to). It does not read them, so it takes them to be of average length.
+func (k *Key) deleteRanks(from, to int) {
+	if from < to {
+		k.index.total -= int(float64(k.index.total) * float64(to-from) / float64(k.tree.size()))
+		k.tree.deleteRanks(from, to)
 	}
 }
 

@@ -30,6 +30,8 @@ type index struct {
 	strayExpiries int // of those, the ones whose field has gone
 	expiring      int // the fields that have a deadline
 
+	total int // the bytes of the cells; see Key.Bytes
+
 	standing Standing // see settle
 
 	// These speak of all that the tree has held, so removing one entry leaves them as they are.

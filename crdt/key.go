@@ -85,6 +85,15 @@ func (k *Key) Size() int {
 	return k.tree.resident + k.index.bytes + len(k.index.extents)
 }
 
+// Bytes is the length of all k's entries, in memory or not. It reads no page, and is an estimate once a
+// range has been cut out of a large key.
+func (k *Key) Bytes() int {
+	if k.tree == nil {
+		return len(k.packed)
+	}
+	return k.index.total
+}
+
 // LongestCell is at least the size of the longest value in a large key. That comes into memory whole, or not at all.
 func (k *Key) LongestCell() int { return k.index.longest }
 

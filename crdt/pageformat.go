@@ -127,7 +127,7 @@ func DecodeRoot(b []byte, pager Pager) (*Key, error) {
 func (x *index) append(dst []byte) []byte {
 	dst = append(dst, byte(kindLimit))
 	for _, n := range slices.Concat(x.cells[:], x.slots[:], []int{x.runs, x.baselines, x.spent, x.longest, count(x.manyWriters)},
-		[]int{x.fieldExpiries, x.strayExpiries, x.expiring, len(x.marks)}) {
+		[]int{x.fieldExpiries, x.strayExpiries, x.expiring, x.total, len(x.marks)}) {
 		dst = binary.AppendUvarint(dst, uint64(n))
 	}
 	for _, m := range x.marks {
@@ -152,6 +152,7 @@ func readIndex(r *codec.Reader) (x index) {
 	x.runs, x.baselines, x.spent, x.longest = int(r.Uvarint()), int(r.Uvarint()), int(r.Uvarint()), int(r.Uvarint())
 	x.manyWriters = r.Uvarint() == 1
 	x.fieldExpiries, x.strayExpiries, x.expiring = int(r.Uvarint()), int(r.Uvarint()), int(r.Uvarint())
+	x.total = int(r.Uvarint())
 	for range r.Count(1 + len(baseID{})) {
 		x.marks = append(x.marks, markCount{markSet{r.Byte(), readBaseID(r)}, int(r.Uvarint())})
 	}

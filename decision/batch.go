@@ -91,6 +91,7 @@ func (d *Decider) choose(now time.Time) (calls []*decided, all storage.Intent) {
 		if intent := job.Intent(); !d.term.db.Holds(intent.Keys) {
 			calls = append(calls, &decided{queued: q, job: job})
 			all.Keys, all.OpenEnded = append(all.Keys, intent.Keys...), all.OpenEnded || intent.OpenEnded
+			all.Writes, all.Growth = all.Writes || intent.Writes, all.Growth+intent.Growth
 			return false
 		}
 		late := now.Sub(q.since) > d.patience

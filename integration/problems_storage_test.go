@@ -65,6 +65,11 @@ func init() {
 			c[0].Kill()
 			return sighting{on: c[1], member: "b"}
 		}},
+		problemRow{code: "policies_differ", cause: func(t *testing.T) sighting {
+			c := watchedCluster(t, 2, allKeysLRU)
+			c[1].RestartWith()
+			return sighting{on: c[0], says: []string{"a has allkeys-lru and b has noeviction"}, mend: func(admin.Problem) { c[1].RestartWith(allKeysLRU) }}
+		}},
 		problemRow{code: "sweep_held_back", cause: func(t *testing.T) sighting {
 			c := watchedCluster(t, 2, harness.Disk)
 			c[1].Stop()

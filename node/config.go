@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/internal/control/consensus"
+	"github.com/sluicedb/sluice/storage"
 )
 
 // Config is everything a node is started with. Begin with DefaultConfig.
@@ -22,13 +23,15 @@ type Config struct {
 	SiteWait     time.Duration // the longest that a write waits for a peer of its site
 	ElectionTime time.Duration // how long a leader may be silent
 
-	DiskDir      string // empty means memory-only
-	FsyncAlways  bool
-	CacheSize    int64 // 0 means 1 GiB, or less to fit MemoryLimit
-	MemoryLimit  int64 // what the node may use in all; 0 means the limit of its container, if it has one
-	LogRetention int64
-	MinFreeDisk  int64  // 0 means a tenth of the disk, at most 512 MiB
-	BackupRoot   string // the only folder under which file backups are written; empty means none
+	DiskDir         string // empty means memory-only
+	FsyncAlways     bool
+	CacheSize       int64  // 0 means 1 GiB, or less to fit MemoryLimit
+	MaxMemory       int64  // bounds the data, in memory or on disk; 0 sets no bound
+	MaxMemoryPolicy string // which keys go when the data has reached its bound, by one of Redis's names
+	MemoryLimit     int64  // what the node may use in all; 0 means the limit of its container, if it has one
+	LogRetention    int64
+	MinFreeDisk     int64  // 0 means a tenth of the disk, at most 512 MiB
+	BackupRoot      string // the only folder under which file backups are written; empty means none
 
 	AllowFlush     bool
 	AllowFlushDB   bool
@@ -72,6 +75,7 @@ func DefaultConfig() Config {
 		SiteWait:        250 * time.Millisecond,
 		ElectionTime:    consensus.DefaultElectionTimeout,
 		LogRetention:    256 << 20,
+		MaxMemoryPolicy: string(storage.NoEviction),
 		ForgetInterval:  10 * time.Second,
 		FlushRetention:  -1,
 		MaxTransfers:    2,

@@ -59,6 +59,7 @@ type Node struct {
 	replica     *replication.Replica
 	links       *links.Links
 	replicas    *replicas.Replicas
+	evictor     *replicas.Evictor
 	ordering    *ordering.Ordering
 	bus         *bus.Bus
 	scripts     *scripting.Scripts
@@ -118,6 +119,7 @@ func Start(config Config) (*Node, error) {
 	n.announce("cluster listener ready with address %s", n.Addr())
 	n.links.Start()
 	n.replicas.Start(n.commands.Hub)
+	n.evictor.Start()
 	n.repair.Start()
 	n.epochs.Start()
 	n.streams.Start()
@@ -145,7 +147,7 @@ func (n *Node) open() error {
 	c := &n.config
 	n.cluster, err = cluster.Open(cluster.Config{
 		Dir: controlDir(c.DiskDir), Addr: c.Addr, Bind: c.ClusterBind, Seeds: c.Seeds, Rejoin: c.Rejoin,
-		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Version: Version,
+		AllowFlush: c.AllowFlush, AllowFlushDB: c.AllowFlushDB, Policy: c.recordedPolicy(), Version: Version,
 		Heartbeat: c.Heartbeat, Secrets: secrets, Blocked: c.Blocked, Log: n.log, Data: dataPlane{n},
 		HoldLevel: raftfsm.Level(c.HoldLevel), Site: c.Site, ElectionTime: c.ElectionTime,
 	})
@@ -175,7 +177,7 @@ func (n *Node) listen() (err error) {
 		Bind: c.Bind, Port: c.Port, Credentials: n.credentials,
 		MaxClients: c.MaxClients, MaxRefusals: shares.Refusals, MaxClientOutput: c.MaxClientOutput, MaxClientBuffers: c.MaxClientBuffers,
 		Commands: n.commands,
-		Starting: client.Info{Version: Version, Disk: c.DiskDir != "", CacheSize: c.CacheSize, MaxClients: c.MaxClients},
+		Starting: client.Info{Version: Version, Disk: c.DiskDir != "", MaxMemory: c.bound(), Policy: c.policy(), MaxClients: c.MaxClients},
 		Log:      n.log,
 	})
 	if err != nil || c.HTTPAddr == "" {
@@ -196,7 +198,7 @@ func (n *Node) openStore() (err error) {
 		n.log.Info("sized by the memory limit", "limit_mib", c.MemoryLimit/mib, "cache_mib", c.CacheSize/mib, "client_buffers_mib", c.MaxClientBuffers/mib)
 	}
 	n.store, err = storage.OpenEvenIfDamaged(storage.Options{
-		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize,
+		Dir: c.DiskDir, FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxMemory: c.MaxMemory, Policy: c.policy(),
 		LogRetention: c.LogRetention, MinFreeDisk: c.MinFreeDisk, FlushRetention: c.FlushRetention, AwaitKeep: true, AwaitGuard: true, Log: n.log,
 		InitialFormat: storage.Format1, // until the node is known to be in a cluster of a higher level
 	})
@@ -231,6 +233,7 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, facts{n}.untypedProblems, decided)
 	n.fill = n.replicas.NewFill(filled, n.log)
 	n.repair = n.replicas.NewRepair(n.log)
+	n.evictor = replicas.NewEvictor(n.cluster, n.store, n.commands.Hub)
 	n.ordering = ordering.New(ordering.Config{
 		Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Rounds: &n.replica.Rounds, Commands: n.commands, Node: served{n}, Log: n.log,
 		Patience: electionsPerCall * c.ElectionTime, Hurry: n.links.Hurry, Refusal: n.refusesData, Stall: n.links.Stall,
@@ -356,6 +359,7 @@ func (n *Node) Close() error {
 			n.closeErr = errors.Join(n.closeErr, n.cluster.Close())
 		}
 		if n.links != nil {
+			n.evictor.Close()
 			n.bus.Close()
 			n.ordering.Close()
 			n.repair.Close()

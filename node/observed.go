@@ -34,6 +34,7 @@ func (o observed) Figures() web.Figures {
 	return web.Figures{
 		Version: Version, Storage: n.store.DB().Stats(), CacheSize: n.config.CacheSize, FreeDisk: n.store.FreeDisk(),
 		Expired: n.store.Expired(), Usage: n.service.Usage(), Traffic: n.traffic(), Resets: n.resets.counts(), Ordering: n.ordering.Counts(),
+		Evicted: n.store.Evicted(), MaxMemory: n.config.bound(), Policy: n.config.policy(),
 	}
 }
 

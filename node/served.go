@@ -104,7 +104,7 @@ func (s served) Info() client.Info {
 		Peers: s.n.links.Connected(), Loading: view.Refusal != nil && view.Refusal.Code == admin.Loading || view.Refusal == nil && !s.n.fill.Serves(view),
 		Stats: s.n.store.DB().Stats(), Expired: s.n.store.Expired(), Traffic: s.n.traffic(), Health: verdict,
 		Dropped: s.n.bus.Dropped(), Scripts: s.n.scripts.Cached(),
-		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, CacheSize: c.CacheSize, MaxClients: c.MaxClients,
+		Disk: c.DiskDir != "", FsyncAlways: c.FsyncAlways, MaxMemory: c.bound(), Policy: c.policy(), Evicted: s.n.store.Evicted(), MaxClients: c.MaxClients,
 		Settings: map[string]string{
 			"allow-flush": yes[c.AllowFlush], "allow-flushdb": yes[c.AllowFlushDB], "allow-forget": yes[c.AllowForget],
 			"flush-retention": strconv.FormatFloat(c.FlushRetention.Seconds(), 'f', -1, 64),

@@ -52,6 +52,10 @@ func (s State) AtLevel(level Level) State {
 	if level > Level1 {
 		s.RaisedTo = level
 	}
+	s.Members = slices.Clone(s.Members)
+	for i, m := range s.Members {
+		s.Members[i] = s.Recordable(m)
+	}
 	return s
 }
 

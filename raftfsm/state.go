@@ -17,6 +17,8 @@ type Member struct {
 	Disk         bool   `json:"disk"`
 	AllowFlush   bool   `json:"allow_flush"`
 	AllowFlushDB bool   `json:"allow_flushdb"`
+	// Policy is its --maxmemory-policy, or empty if that evicts nothing.
+	Policy string `json:"maxmemory_policy,omitempty" level:"2"`
 }
 
 // State is the control state after one log entry. The zero State precedes the
@@ -123,5 +125,13 @@ func (s State) refreshed(record, live Member) Member {
 	if _, taken := s.Named(live.Name); taken {
 		live.Name = record.Name
 	}
-	return live
+	return s.Recordable(live)
+}
+
+// Recordable is a member's record without what the cluster's level cannot hold.
+func (s State) Recordable(m Member) Member {
+	if s.Level() < Level2 {
+		m.Policy = ""
+	}
+	return m
 }

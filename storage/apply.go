@@ -21,7 +21,11 @@ const (
 // Apply applies a peer's frame, of which encoded is the encoding, and queues it
 // for the log. The next WriteLog or Commit writes it.
 func (db *DB) Apply(f *crdt.Frame, encoded []byte) (Outcome, error) {
-	return db.apply(arrival{f, encoded, db.triedBy(f.First.Origin)})
+	outcome, err := db.apply(arrival{f, encoded, db.triedBy(f.First.Origin)})
+	if outcome == Applied {
+		db.keepUpWithPeers()
+	}
+	return outcome, err
 }
 
 // arrival is another writer's frame.

@@ -50,6 +50,9 @@ func (s *Session) Atomically(intent Intent, run func() error) error {
 	if s.trial != nil {
 		return s.trial.step(&intent, run)
 	}
+	if err := s.makeWayFor(&intent); err != nil {
+		return err
+	}
 	if intent.AnyKey {
 		return s.runStep(&intent, run)
 	}

@@ -67,6 +67,8 @@ type DB struct {
 	loader      loader
 	warming     warming
 	room        room
+	evictor     evictor
+	sharedUses  sharedUses
 	writer      logWriter
 	wear        logWear
 	history     history
@@ -100,6 +102,7 @@ func newDBIn(s *Store, epoch uint64, dir string) *DB {
 		db.fs = new(vfs.Memory)
 	}
 	db.loader.db, db.room.db, db.writer.db, db.wear.db, db.trimmer.db, db.checkpoints.db = db, db, db, db, db, db
+	db.evictor.db = db
 	db.spools.fs, db.spools.dir = db.fs, db.dir
 	db.checkpoints.stored.Seed, db.checkpoints.lastEnd = s.seed, world.Now()
 	db.newCache()
@@ -113,6 +116,9 @@ func (db *DB) newCache() {
 		backing = &db.loader
 	}
 	db.cache = cache.New(db.checkpoints.stored.Seed, db.opts.CacheSize, backing)
+	if db.opts.Policy.Evicts() {
+		db.cache.TrackUses(db.opts.World.Now, db.opts.World.Random)
+	}
 }
 
 // failed makes a new DB refuse everything with err.
@@ -162,6 +168,7 @@ type Stats struct {
 	ByDB        [crdt.Databases]Count
 	Unswept     int64 // keys that hold spent bookkeeping
 	CacheBytes  int64
+	DataBytes   int64 // what Options.MaxMemory bounds
 	LogBytes    int64
 	RowBytes    int64
 	ColdReads   int64 // keys and pages that were looked up in the rows
@@ -184,7 +191,7 @@ func (db *DB) Stats() Stats {
 	}
 	stats := Stats{
 		Epoch: db.epoch, Keys: db.ClientKeys(), ByDB: counts, Unswept: unswept,
-		CacheBytes: db.cache.Used(), LogBytes: db.logSize(), RowBytes: db.rowBytes(),
+		CacheBytes: db.cache.Used(), DataBytes: db.cache.Weight().Bytes, LogBytes: db.logSize(), RowBytes: db.rowBytes(),
 		ColdReads: db.loader.coldReads, Checkpoints: db.checkpoints.finished,
 		Storing: db.checkpoints.busy(), Merging: db.merge != nil, Damage: cmp.Or(db.damage, db.store.Unfit()), Failure: db.writer.storageFailure(),
 		Refusal: db.room.refusal(), Stall: db.checkpoints.rowsErr,

@@ -59,7 +59,7 @@ func (db *DB) saveMemory(to *DB) (err error) {
 		case db.merge != nil || db.wipes.count > 0:
 			err = ErrBusy
 		case db.cache.Over(int(db.cache.Used() + db.store.shelf.pinned.Load())):
-			err = fmt.Errorf("%w: a memory-only node holds a fixture beside its data; raise the flag, or delete another fixture", ErrOutOfMemory)
+			err = fmt.Errorf("%w, --cache-size: a memory-only node holds a fixture beside its data; raise the flag, or delete another fixture", ErrOutOfMemory)
 		default:
 			to.takeKeys(db)
 			to.history.marks = marks{{vector: db.seq.Vector().Clone()}}
@@ -184,7 +184,7 @@ func (m *ImageMaker) checkRoom(size int) error {
 		return s.disk.require(int64(size), live.room.keptFree()+headroom(m.db.rowBytes()))
 	}
 	if m.db.cacheUsed()+live.cacheUsed()+s.shelf.pinned.Load()+int64(size) > s.opts.CacheSize {
-		return fmt.Errorf("%w: a memory-only node holds the restored data beside the old until the switch; raise the flag, or flush first", ErrOutOfMemory)
+		return fmt.Errorf("%w, --cache-size: a memory-only node holds the restored data beside the old until the switch; raise the flag, or flush first", ErrOutOfMemory)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"math/rand/v2"
@@ -27,7 +28,7 @@ import (
 // The errors that callers act on. They come wrapped with the cause and the way
 // out; any other error is a failure to read or write.
 var (
-	ErrOutOfMemory = errors.New("the data has outgrown --cache-size")
+	ErrOutOfMemory = errors.New("the data has outgrown its bound")
 	ErrDiskFull    = errors.New("the disk is nearly full")
 	ErrTooLarge    = errors.New("the write is too large to log")
 	ErrLoading     = errors.New("the node is reloading its data; try again shortly")
@@ -59,6 +60,8 @@ type Options struct {
 	Dir            string // empty means memory-only
 	FsyncAlways    bool   // otherwise the log is synced every second
 	CacheSize      int64
+	MaxMemory      int64         // bounds the data, in memory or not; 0 sets no bound
+	Policy         Policy        // see AllowEvictions
 	LogRetention   int64         // log kept for peers that lack it
 	MinFreeDisk    int64         // 0 means a tenth of the disk, at most 512 MiB
 	FlushRetention time.Duration // how long a flushed epoch is kept
@@ -99,6 +102,14 @@ func realWorld() *World {
 }
 
 func (o *Options) durable() bool { return o.Dir != "" }
+
+// Bound is the size of the data at which keys are evicted or writes are refused, or zero if there is none.
+func (o *Options) Bound() int64 {
+	if o.durable() {
+		return o.MaxMemory
+	}
+	return min(o.CacheSize, cmp.Or(o.MaxMemory, o.CacheSize))
+}
 
 // segmentSize keeps trimming fine enough to honour LogRetention.
 func (o *Options) segmentSize() int64 { return min(max(o.LogRetention/8, 256), 16<<20) }

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -30,14 +31,45 @@ func (r *room) admit(size int) error {
 	if err := db.writer.failure(); err != nil {
 		return err
 	}
+	if flag := r.boundPassed(size); flag != "" && !r.mayBorrow(size) && !db.evictor.mayOverdraw(size) {
+		return r.outOfMemory(flag, size)
+	}
 	if db.opts.durable() {
 		unlogged := size + db.seq.Unlogged()
 		return db.store.disk.require(int64(unlogged), r.keptFree())
 	}
-	if db.cache.Over(size+int(db.store.shelf.pinned.Load())) && !r.mayBorrow(size) {
-		return fmt.Errorf("%w, and a memory-only node evicts nothing: delete keys, raise the flag or give the node a --disk-dir", ErrOutOfMemory)
-	}
 	return nil
+}
+
+// boundPassed names the flag whose bound the data would pass with size bytes more, if there is one.
+func (r *room) boundPassed(size int) (flag string) {
+	db := r.db
+	switch {
+	case r.pastMaxMemory(size):
+		return "--maxmemory"
+	case !db.opts.durable() && db.cache.Over(size+int(db.store.shelf.pinned.Load())):
+		return "--cache-size"
+	}
+	return ""
+}
+
+// outOfMemory says why no eviction has made room for a write.
+func (r *room) outOfMemory(flag string, size int) error {
+	db, policy := r.db, r.db.opts.Policy
+	why := "no key is left that " + string(policy) + " may evict: delete keys or raise the flag"
+	switch {
+	case !policy.Evicts() && flag == "--cache-size":
+		why = "nothing is evicted: delete keys, raise the flag, give the node a --disk-dir, or set a --maxmemory-policy"
+	case !policy.Evicts():
+		why = "nothing is evicted: delete keys, raise the flag, or set a --maxmemory-policy"
+	case int64(db.cache.Grown()+size) > db.opts.Bound():
+		why = "this write alone is larger than that: do it in parts, or raise the flag"
+	case db.evictor.hasCandidates():
+		why = "eviction has fallen behind: try again shortly"
+	case db.store.eviction.on && db.store.eviction.Databases() == 0:
+		why = "nothing is evicted until every member has the same --maxmemory-policy and the cluster is at level 2: see `sluice node status`"
+	}
+	return fmt.Errorf("%w, %s, and %s", ErrOutOfMemory, flag, why)
 }
 
 // keptFree is the space that clients' writes must leave on the disk.
@@ -48,7 +80,7 @@ func (r *room) keptFree() int64 { return max(r.db.store.disk.floor, headroom(r.d
 func (r *room) mayBorrow(size int) bool {
 	db := r.db
 	grown := db.cache.Grown()
-	return !db.cache.Over(-grown) && int64(grown+size) <= db.opts.CacheSize/2 && r.sweepCanHelp()
+	return !r.past(-grown) && int64(grown+size) <= db.opts.Bound()/2 && r.sweepCanHelp()
 }
 
 // refusal returns why writes are refused now, if they are.
@@ -60,11 +92,17 @@ func (r *room) refusal() error {
 	if r.fullOfExpired() {
 		return nil
 	}
-	size := min(ordinaryWrite, int(db.opts.CacheSize/16))
+	size := min(ordinaryWrite, int(r.largestWrite()/16))
 	if db.opts.World.Now().Sub(r.refused.at) < refusalLife {
 		size = max(size, r.refused.size)
 	}
 	return r.admit(size)
+}
+
+// largestWrite is what an empty node could hold.
+func (r *room) largestWrite() int64 {
+	opts := r.db.opts
+	return min(opts.CacheSize, cmp.Or(opts.MaxMemory, opts.CacheSize))
 }
 
 // onDisk says whether size bytes can be written, and leave the room that a compaction needs. It needs no lock.
@@ -82,6 +120,9 @@ func (db *DB) ShortOfRoom() bool {
 	const margin = 16 << 20
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	if db.room.pastMaxMemory(int(db.opts.MaxMemory / 4)) {
+		return true
+	}
 	if db.opts.durable() {
 		return db.store.disk.measure() < 2*db.room.keptFree()+margin
 	}
@@ -102,7 +143,7 @@ func (r *room) check(size int, grows bool) error {
 		return db.writer.failure()
 	}
 	err := r.admit(size)
-	if err != nil && int64(size) < db.opts.CacheSize { // what no cache could hold says nothing of this one
+	if err != nil && int64(size) < r.largestWrite() { // what no cache could hold says nothing of this one
 		r.refused = refusedWrite{size, db.opts.World.Now()}
 	}
 	return err
@@ -117,9 +158,27 @@ func (r *room) fullOfWiped() bool {
 
 func (r *room) sweepCanHelp() bool { return r.db.store.demand != nil && r.db.sweepDue() }
 
-// fullOfExpired reports whether memory is full, and some of it with expired keys.
+// fullOfExpired reports whether the data is past its bound, and some of it has expired. A node that can evict
+// waits only for the bookkeeping of deleted keys, and only once that takes an eighth of its memory.
 func (r *room) fullOfExpired() bool {
-	return !r.db.opts.durable() && r.db.cache.Over(0) && r.sweepCanHelp()
+	db := r.db
+	switch {
+	case !r.past(0):
+		return false
+	case db.evictor.hasCandidates():
+		return !db.opts.durable() && db.cache.Weight().Spent > db.opts.CacheSize/8 && r.sweepCanHelp()
+	}
+	return r.sweepCanHelp()
+}
+
+// past reports whether the data would be past a bound with size bytes more.
+func (r *room) past(size int) bool {
+	return !r.db.opts.durable() && r.db.cache.Over(size) || r.pastMaxMemory(size)
+}
+
+func (r *room) pastMaxMemory(size int) bool {
+	db := r.db
+	return db.opts.MaxMemory > 0 && !db.offstage && db.cache.Weight().Bytes+int64(size) > db.opts.MaxMemory
 }
 
 // awaitsSweep reports whether a write that adds data must wait.

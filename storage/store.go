@@ -46,7 +46,8 @@ type Store struct {
 	keeping
 	watches
 
-	expired atomic.Int64
+	expired  atomic.Int64
+	eviction eviction
 }
 
 // DB returns the database of the current epoch.

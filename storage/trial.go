@@ -36,6 +36,9 @@ type Trial struct {
 func (db *DB) Try(origin crdt.Origin, intent Intent) (*Trial, error) {
 	s, keys := db.store.NewSession(), intent.Keys
 	defer s.Unlock()
+	if err := cmp.Or(s.makeWayFor(&intent), s.Commit()); err != nil {
+		return nil, err
+	}
 	if err := s.reach(func() error { return s.prepare(&Intent{Keys: keys}) }, false, false); err != nil {
 		return nil, err
 	}

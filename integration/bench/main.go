@@ -43,6 +43,7 @@ var measures = []measure{
 	{"sequences", (*bench).sequences}, {"publish", (*bench).publish}, {"scripts", (*bench).scripts}, {"bullmq", (*bench).bullMQ},
 	{"wakeup", (*bench).wakeUp}, {"longqueue", (*bench).longQueue},
 	{"streams", (*bench).streams}, {"archive", (*bench).archive},
+	{"eviction", (*bench).eviction},
 }
 
 func main() {

@@ -2,7 +2,10 @@
 // its clients. It imports the standard library only.
 package admin
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Status is one node's view of its cluster.
 type Status struct {
@@ -32,6 +35,11 @@ type Status struct {
 	FlushRetentionSeconds float64 `json:"flush_retention_seconds"`
 }
 
+// PoliciesDiffer reports whether the members have several values of --maxmemory-policy. None of them then evicts.
+func PoliciesDiffer(members []Member) bool {
+	return slices.ContainsFunc(members, func(m Member) bool { return m.Policy != members[0].Policy })
+}
+
 // TagState is where one backup, restore or DR job stands.
 type TagState struct {
 	Kind  string `json:"kind"`
@@ -53,6 +61,7 @@ type Member struct {
 	LagSeconds   float64 `json:"lag_seconds"` // age of the oldest write that the answering node has and this member lacks
 	AllowFlush   bool    `json:"allow_flush"`
 	AllowFlushDB bool    `json:"allow_flushdb"`
+	Policy       string  `json:"maxmemory_policy,omitempty"` // empty if it evicts nothing
 	Disk         bool    `json:"disk"`
 	Fenced       bool    `json:"fenced"`
 	Keys         int64   `json:"keys"` // 0 when unreachable

@@ -85,6 +85,21 @@ func OptIn(m admin.Member) string {
 	return "no"
 }
 
+// Eviction gives the members' --maxmemory-policy, or nothing if none of them has one that evicts.
+func Eviction(members []admin.Member) string {
+	if len(members) == 0 {
+		return ""
+	}
+	if !admin.PoliciesDiffer(members) {
+		return members[0].Policy
+	}
+	var each []string
+	for _, m := range members {
+		each = append(each, m.Name+" has "+cmp.Or(m.Policy, "noeviction"))
+	}
+	return "none, since " + english.WordSeries(each, "and")
+}
+
 // Count gives a number with its noun, as in "1 key" and "1,200 keys".
 func Count[N int | int64](n N, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")

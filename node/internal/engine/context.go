@@ -154,6 +154,9 @@ func (c *Context) invoke(call Call) error {
 		return err
 	}
 	c.As(call.cmd.event)
+	if c.Session.TracksUses() {
+		c.noteUses(call)
+	}
 	return call.cmd.Run(c, call.args)
 }
 

@@ -89,6 +89,7 @@ const (
 	Harmless                          // a script may call it, although it uses no key
 	Publishes                         // it sends a message
 	WhileSubscribed                   // a subscriber may call it in RESP2
+	Peeks                             // looking at its keys is no use of them, as far as eviction goes
 	Jylis                             // bad arguments get BADCOMMAND, with the right form
 )
 

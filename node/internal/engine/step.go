@@ -52,6 +52,9 @@ func (r *Runner) runOnKeys(call Call, start *mark) error {
 	}
 	compound := call.cmd.Has(Compound)
 	if !compound {
+		if err := c.makeWay(call); err != nil {
+			return err
+		}
 		if err := c.Session.Briefly(run); err == nil || !errors.Is(err, storage.ErrSlow) {
 			return err
 		}

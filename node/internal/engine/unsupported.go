@@ -9,7 +9,7 @@ import (
 // unsupported lists the parts of Redis that Sluice lacks, so that their commands are not taken for typing errors.
 var unsupported = []struct{ what, commands string }{
 
-	{"this command", "SORT SORT_RO LCS SUBSTR MOVE SWAPDB OBJECT DUMP RESTORE"},
+	{"this command", "SORT SORT_RO LCS SUBSTR MOVE SWAPDB DUMP RESTORE"},
 
 	{"geospatial indexes", "GEOADD GEODIST GEOHASH GEOPOS GEOSEARCH GEOSEARCHSTORE GEORADIUS GEORADIUSBYMEMBER"},
 	{"unions, intersections and differences of sorted sets", "ZUNION ZUNIONSTORE ZINTER ZINTERSTORE ZINTERCARD ZDIFF ZDIFFSTORE"},

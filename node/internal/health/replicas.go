@@ -8,8 +8,9 @@ import (
 )
 
 var (
-	memberLagging = warning("member_lagging")
-	sweepHeldBack = warning("sweep_held_back")
+	memberLagging  = warning("member_lagging")
+	sweepHeldBack  = warning("sweep_held_back")
+	policiesDiffer = warning("policies_differ")
 )
 
 // A member that answers and is this many seconds behind is a problem.
@@ -35,6 +36,12 @@ func (r Replicas) problems() (problems []admin.Problem) {
 				next:   "if it has just come back, wait for it to catch up; otherwise check its log, its disk and its links to the others",
 			}))
 		}
+	}
+	if admin.PoliciesDiffer(r.Members) {
+		problems = append(problems, policiesDiffer.problem(details{
+			what: "a full member refuses writes, because the eviction policy in force is " + words.Eviction(r.Members),
+			next: "restart the members that differ, so that all have the same --maxmemory-policy",
+		}))
 	}
 	for _, name := range r.SweepAwaits {
 		problems = append(problems, sweepHeldBack.problem(details{

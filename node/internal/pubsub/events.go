@@ -88,3 +88,6 @@ var (
 	FieldExpiry = Event{Hashes, "hexpired"} // those of some fields have
 	Deletion    = Event{Generic, "del"}
 )
+
+// Eviction is the event of a key that --maxmemory-policy has deleted.
+var Eviction = Event{evicted, "evicted"}

@@ -35,13 +35,13 @@ func expiryGroup() engine.Group {
 			Summary: "Sets the key's deadline."},
 		{Name: "PERSIST", Form: "key", Keys: engine.OneKey, Traits: writes, Run: persist,
 			Summary: "Takes the key's expiry away."},
-		{Name: "TTL", Form: "key", Keys: engine.OneKey, Traits: reads, Run: timeLeft(inSeconds),
+		{Name: "TTL", Form: "key", Keys: engine.OneKey, Traits: reads | engine.Peeks, Run: timeLeft(inSeconds),
 			Summary: "Returns the seconds left; -1 with no expiry, and -2 with no key."},
-		{Name: "PTTL", Form: "key", Keys: engine.OneKey, Traits: reads, Run: timeLeft(inMilliseconds),
+		{Name: "PTTL", Form: "key", Keys: engine.OneKey, Traits: reads | engine.Peeks, Run: timeLeft(inMilliseconds),
 			Summary: "Is TTL in milliseconds."},
-		{Name: "EXPIRETIME", Form: "key", Keys: engine.OneKey, Traits: reads, Run: timeLeft(atSeconds),
+		{Name: "EXPIRETIME", Form: "key", Keys: engine.OneKey, Traits: reads | engine.Peeks, Run: timeLeft(atSeconds),
 			Summary: "Returns the deadline in Unix seconds, or as TTL does."},
-		{Name: "PEXPIRETIME", Form: "key", Keys: engine.OneKey, Traits: reads, Run: timeLeft(atMilliseconds),
+		{Name: "PEXPIRETIME", Form: "key", Keys: engine.OneKey, Traits: reads | engine.Peeks, Run: timeLeft(atMilliseconds),
 			Summary: "Is EXPIRETIME in milliseconds."},
 	}}
 }

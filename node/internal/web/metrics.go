@@ -172,6 +172,10 @@ func (s scrape) resources(f Figures) {
 	}
 	s.gauge("keys", "Keys in all databases.", float64(f.Storage.Keys))
 	s.counter("expired_keys_total", "Expired keys that this node has swept.", float64(f.Expired))
+	s.counter("evicted_keys_total", "Keys that this node has evicted.", float64(f.Evicted))
+	s.gauge("data_bytes", "Size of all keys, in memory or not.", float64(f.Storage.DataBytes))
+	s.gauge("maxmemory_bytes", "The size at which keys are evicted or writes get OOM; 0 if there is none.", float64(f.MaxMemory))
+	s.gauge("maxmemory_policy", "1 for the value of --maxmemory-policy.", 1, "policy", string(f.Policy))
 	s.gauge("cache_bytes", "Memory that cached keys take.", float64(f.Storage.CacheBytes))
 	s.gauge("cache_limit_bytes", "The value of --cache-size.", float64(f.CacheSize))
 	s.counter("cache_misses_total", "Keys looked up on disk, since the last flush or forget.", float64(f.Storage.ColdReads))

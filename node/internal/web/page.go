@@ -95,7 +95,7 @@ func phrases(text string) (found []phrase) {
 var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"role": words.Role, "state": words.State, "keys": words.Keys, "storage": words.Storage, "optIn": words.OptIn,
 	"size": words.Size, "span": words.Span, "ago": words.Ago, "share": words.Share, "lag": lagOf,
-	"copyLag": words.CopyLag, "phrases": phrases, "modes": words.Modes, "site": words.Site, "join": strings.Join, "comma": humanize.Comma,
+	"copyLag": words.CopyLag, "phrases": phrases, "modes": words.Modes, "eviction": words.Eviction, "site": words.Site, "join": strings.Join, "comma": humanize.Comma,
 }).Parse(pageText))
 
 func servePage(watch *watch, w http.ResponseWriter, _ *http.Request) {

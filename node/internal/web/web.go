@@ -41,6 +41,9 @@ type Figures struct {
 	CacheSize int64
 	FreeDisk  int64 // negative on a memory-only node
 	Expired   int64
+	Evicted   int64
+	MaxMemory int64 // zero if the data has no bound
+	Policy    storage.Policy
 	Usage     client.Usage
 	Traffic   client.Traffic
 	Resets    map[Reset]int64

@@ -75,6 +75,7 @@ type Cache struct {
 	captures []*Capture
 
 	eviction
+	uses      uses
 	undo      undoLog
 	repacking repacking
 }

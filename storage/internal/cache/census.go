@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/slab"
 )
 
 // Count is the keys of a space or a database, cached or not.
@@ -12,6 +13,41 @@ type Count struct {
 	Expiring int64
 	Lapsing  int64 // hashes with fields that expire
 	Littered int64 // keys, deleted or not, whose bookkeeping awaits a sweep
+	Weight
+}
+
+// Weight is the size of some keys, cached or not. For small keys it is the memory that they would take in the cache.
+type Weight struct {
+	Bytes int64 // of the keys that exist
+	Spent int64 // of the deleted keys that still hold bookkeeping
+}
+
+func (w Weight) plus(other Weight) Weight {
+	return Weight{w.Bytes + other.Bytes, w.Spent + other.Spent}
+}
+
+func (w Weight) minus(other Weight) Weight {
+	return Weight{w.Bytes - other.Bytes, w.Spent - other.Spent}
+}
+
+// counted is what one key adds to a census.
+type counted struct {
+	crdt.Standing
+	Weight
+}
+
+func countedAs(standing crdt.Standing, name []byte, k *crdt.Key) counted {
+	size := smallHeader + len(name) + k.Bytes()
+	if size <= slab.MaxSize {
+		size = slab.Size(size)
+	}
+	key := counted{Standing: standing}
+	if standing.Exists {
+		key.Bytes = int64(size + slotOverhead)
+	} else if standing.Litter {
+		key.Spent = int64(size + slotOverhead)
+	}
+	return key
 }
 
 // census counts the database's keys.
@@ -19,14 +55,16 @@ type census struct {
 	total   atomic.Int64
 	outside atomic.Int64 // those of the total that are in no database
 	counts  [spaces]Count
+	weight  Weight // of all spaces
 	agenda
 }
 
-func (c *census) recount(space crdt.Space, hash uint64, was, is crdt.Standing) {
-	if was == is {
+func (c *census) recount(space crdt.Space, hash uint64, was, is *counted) {
+	count, gained := &c.counts[space], is.minus(was.Weight)
+	count.Weight, c.weight = count.plus(gained), c.weight.plus(gained)
+	if was.Standing == is.Standing {
 		return
 	}
-	count := &c.counts[space]
 	if grew := difference(is.Exists, was.Exists); grew != 0 {
 		count.Keys += grew
 		c.total.Add(grew)
@@ -55,6 +93,7 @@ func (c *census) Dismiss(db int) {
 	for _, t := range crdt.Types() {
 		count := &c.counts[crdt.NewSpace(db, t)]
 		c.total.Add(-count.Keys)
+		c.weight = c.weight.minus(count.Weight)
 		*count = Count{}
 	}
 }
@@ -64,6 +103,9 @@ func (c *census) Keys() int64 { return c.total.Load() }
 
 // ClientKeys is Keys without the one that holds the functions.
 func (c *census) ClientKeys() int64 { return max(c.total.Load()-c.outside.Load(), 0) }
+
+// Weight is the size of all keys.
+func (c *census) Weight() Weight { return c.weight }
 
 // Count returns the figures of one space.
 func (c *census) Count(space crdt.Space) Count { return c.counts[space] }

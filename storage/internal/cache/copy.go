@@ -21,6 +21,7 @@ func (c *Cache) Move(backing Backing) *Cache {
 	}
 	c.tables, c.slab, c.large, c.freeLarge, c.used = [spaces]table.Table{}, slab.Slab{}, nil, nil, 0
 	c.agenda, c.eviction, c.repacking, c.captures = agenda{}, eviction{pins: c.pins}, repacking{}, nil
+	c.uses = uses{}
 	c.view.Load(nil)
 	return out
 }
@@ -29,6 +30,7 @@ func (c *Cache) Move(backing Backing) *Cache {
 func (c *Cache) Clone() *Cache {
 	out := c.withoutKeys(nil)
 	out.slab, out.freeLarge, out.agenda = c.slab.Clone(), slices.Clone(c.freeLarge), c.agenda.clone()
+	out.uses.table = c.uses.table.Clone()
 	for space := range c.tables {
 		out.tables[space] = c.tables[space].Clone()
 	}
@@ -47,7 +49,7 @@ func (c *Cache) Clone() *Cache {
 func (c *Cache) withoutKeys(backing Backing) *Cache {
 	out := New(c.seed, c.limit, backing)
 	out.used, out.gen, out.frozen, out.clean, out.dirty, out.writing = c.used, c.gen, c.frozen, c.clean, c.dirty, c.writing
-	out.counts = c.counts
+	out.counts, out.weight, out.uses = c.counts, c.weight, c.uses
 	out.total.Store(c.total.Load())
 	out.outside.Store(c.outside.Load())
 	return out

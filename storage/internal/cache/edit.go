@@ -12,7 +12,7 @@ import (
 // Edit changes k, which Key has just returned for p. growth bounds how many bytes
 // apply adds to a packed key. On a large key, apply must read no page; see Replace.
 func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, crdt.Journal)) {
-	was, dirty := k.Standing(), c.beginChange(p)
+	was, dirty := countedAs(k.Standing(), p.ID.Name, k), c.beginChange(p)
 	if k == &c.view && !Fits(p.ID.Name, k.Size()+growth) {
 		k = c.expand(p, c.view.Expand())
 	}
@@ -22,7 +22,7 @@ func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, cr
 	} else {
 		c.editLarge(c.largeAt(p.slot.Ref), apply)
 	}
-	c.endChange(p, k, was, dirty)
+	c.endChange(p, k, &was, dirty)
 }
 
 // Replace puts in a key's place a copy of it that has been changed. The cache keeps next, if that is large.
@@ -37,8 +37,8 @@ func (c *Cache) Purge(p *Place, next *crdt.Key, was crdt.Standing) {
 	c.undo.open = open
 }
 
-func (c *Cache) replace(p *Place, next *crdt.Key, was crdt.Standing) {
-	dirty := c.beginChange(p)
+func (c *Cache) replace(p *Place, next *crdt.Key, standing crdt.Standing) {
+	was, dirty := countedAs(standing, p.ID.Name, c.Key(p)), c.beginChange(p)
 	if p.slot != nil && c.largeAt(p.slot.Ref) != nil {
 		l := c.largeAt(p.slot.Ref)
 		if c.undo.records(l) {
@@ -51,7 +51,7 @@ func (c *Cache) replace(p *Place, next *crdt.Key, was crdt.Standing) {
 	} else {
 		next = c.store(p, next)
 	}
-	c.endChange(p, next, was, dirty)
+	c.endChange(p, next, &was, dirty)
 }
 
 func (c *Cache) swap(l *large, next *crdt.Key) {
@@ -91,11 +91,24 @@ func (c *Cache) beginChange(p *Place) (dirty int64) {
 	return 0
 }
 
-func (c *Cache) endChange(p *Place, k *crdt.Key, was crdt.Standing, dirty int64) {
-	c.recount(p.ID.Space, p.Hash, was, k.Standing())
+func (c *Cache) endChange(p *Place, k *crdt.Key, was *counted, dirty int64) {
+	c.noteChange(p, k, was)
 	c.markChanged(p, dirty)
 	if k.Empty() && !c.undo.open {
 		c.dropIfEmpty(p, k)
+	}
+}
+
+// noteChange brings the census and the key's Use up to date.
+func (c *Cache) noteChange(p *Place, k *crdt.Key, was *counted) {
+	is := countedAs(k.Standing(), p.ID.Name, k)
+	c.recount(p.ID.Space, p.Hash, was, &is)
+	switch {
+	case !c.tracks(p.ID.Space):
+	case is.Exists:
+		c.noteUses(useHash(p.ID.Space, p.Hash), 0, true)
+	default:
+		c.forgetUse(useHash(p.ID.Space, p.Hash))
 	}
 }
 

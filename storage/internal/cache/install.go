@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/rows"
 )
 
@@ -26,6 +25,9 @@ func (c *Cache) Install(r rows.Record) (dirty bool) {
 	if r.Large != nil && !r.Large.Key.Resident() {
 		c.evicted.add(r.Hash, c.limit)
 	}
+	if c.tracks(r.ID.Space) && c.key(p.slot.Ref).Exists() && c.uses.find(useHash(r.ID.Space, r.Hash)) == nil {
+		c.noteUses(useHash(r.ID.Space, r.Hash), 0, true)
+	}
 	if dirty {
 		c.touch(&p)
 	}
@@ -40,7 +42,7 @@ func (c *Cache) Preload(r rows.Record) {
 	if r.Large != nil {
 		k = r.Large.Key
 	}
-	c.recount(r.ID.Space, r.Hash, crdt.Standing{}, k.Standing())
+	c.recount(r.ID.Space, r.Hash, new(counted), new(countedAs(k.Standing(), r.ID.Name, k)))
 	room := c.Room()
 	nameless := r.Large != nil && c.Hash(r.ID.Name) != r.Hash // a crash kept its name from being written
 	cached := !nameless && (room > 0 || r.Large != nil && r.Large.Untidy)

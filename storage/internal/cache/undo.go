@@ -85,7 +85,8 @@ func (c *Cache) Rollback(first crdt.Dot) {
 func (c *Cache) restore(o *original, first crdt.Dot) {
 	var p Place
 	c.locateHashed(&p, o.id, o.hash)
-	edited, dirty := c.key(p.slot.Ref).Standing(), c.dirtySize(p.slot.Ref)
+	k := c.key(p.slot.Ref)
+	edited, dirty := countedAs(k.Standing(), o.id.Name, k), c.dirtySize(p.slot.Ref)
 	switch {
 	case !o.cached:
 		c.remove(o.id.Space, p.slot)
@@ -100,8 +101,8 @@ func (c *Cache) restore(o *original, first crdt.Dot) {
 		c.put(&p, c.newSmall(o.id.Name, o.packed, o.sum))
 	}
 	c.dirty -= dirty
-	k := c.Key(&p)
-	c.recount(o.id.Space, o.hash, edited, k.Standing())
+	k = c.Key(&p)
+	c.noteChange(&p, k, &edited)
 	if p.slot != nil {
 		c.dirty += c.dirtySize(p.slot.Ref)
 		c.dropIfEmpty(&p, k)

@@ -27,6 +27,7 @@ func (c *Cache) Assume(stored Census) {
 	c.unlisted = true
 	for space, count := range stored {
 		c.counts[space] = count
+		c.weight = c.weight.plus(count.Weight)
 		c.total.Add(count.Keys)
 		if !space.Type().InDatabase() {
 			c.outside.Add(count.Keys)

@@ -30,7 +30,8 @@ type Config struct {
 
 	AllowFlush   bool
 	AllowFlushDB bool
-	Rejoin       bool // join anew after a removal or another node's recovery
+	Policy       string // as in raftfsm.Member
+	Rejoin       bool   // join anew after a removal or another node's recovery
 	Version      string
 	Heartbeat    time.Duration
 	ElectionTime time.Duration // zero means the default
@@ -121,7 +122,7 @@ func Open(cfg Config) (*Cluster, error) {
 	c.addr = addr
 	self := raftfsm.Member{
 		ID: rec.Self.ID, Name: addr.Name, Addr: addr.HostPort(), Version: cfg.Version,
-		Disk: cfg.Dir != "", AllowFlush: cfg.AllowFlush, AllowFlushDB: cfg.AllowFlushDB,
+		Disk: cfg.Dir != "", AllowFlush: cfg.AllowFlush, AllowFlushDB: cfg.AllowFlushDB, Policy: cfg.Policy,
 	}
 	if err := c.resume(rec, self); err != nil {
 		c.stop()

@@ -50,7 +50,7 @@ func (s *steward) admit(ctx context.Context, _ transport.Identity, request appli
 		return raftfsm.State{}, turnAway(fmt.Sprintf("it holds keys of epoch %d, later than the cluster's epoch %d", request.Epoch, state.Epoch),
 			"start it with an empty --disk-dir")
 	}
-	join := raftfsm.Join{Member: joiner}
+	join := raftfsm.Join{Member: state.Recordable(joiner)}
 	for _, m := range state.Others(joiner.ID) {
 		switch {
 		case m.Name != joiner.Name && m.Addr != joiner.Addr:

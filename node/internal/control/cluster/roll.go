@@ -98,7 +98,7 @@ func (r roll) stale(state raftfsm.State) []raftfsm.Member {
 	var live []raftfsm.Member
 	for _, report := range r {
 		if report.Reachable && state.Stale(report.Member) {
-			live = append(live, report.Member)
+			live = append(live, state.Recordable(report.Member))
 		}
 	}
 	return live

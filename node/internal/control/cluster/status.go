@@ -36,7 +36,7 @@ func (c *Cluster) Status(ctx context.Context) (admin.Status, health.Membership) 
 		m := report.Member
 		status.Members = append(status.Members, admin.Member{
 			ID: m.ID, Name: m.Name, Addr: m.Addr, Version: m.Version, Voter: now.State.IsVoter(m.ID),
-			Reachable: report.Reachable, AllowFlush: m.AllowFlush, AllowFlushDB: m.AllowFlushDB,
+			Reachable: report.Reachable, AllowFlush: m.AllowFlush, AllowFlushDB: m.AllowFlushDB, Policy: m.Policy,
 			Disk: m.Disk, Fenced: report.Fenced, Keys: report.Keys, Site: report.site, SkippedBy: reports.skippers(report),
 		})
 		if !report.Reachable {

@@ -1,5 +1,5 @@
 // Package replicas is the questions about data that need every member: has each
-// got these writes, do they all hold the same, and what can be swept? None of them goes through Raft.
+// got these writes, do they all hold the same, and what can be swept or evicted? None of them goes through Raft.
 // It may import cluster, pubsub, admin, raftfsm, storage, crdt and the packages under internal.
 package replicas
 

@@ -11,14 +11,6 @@ import (
 	"github.com/sluicedb/sluice/node/internal/server/resp"
 )
 
-// maxMemory is the size at which writes get OOM. With a disk there is none.
-func maxMemory(n Info) int64 {
-	if n.Disk {
-		return 0
-	}
-	return n.CacheSize
-}
-
 func configGet(c *Client, patterns [][]byte) error {
 	n := nodeInfo(c)
 	// Redis's names for what tools ask about.
@@ -28,8 +20,8 @@ func configGet(c *Client, patterns [][]byte) error {
 		"save":               "",
 		"databases":          strconv.Itoa(crdt.Databases),
 		"maxclients":         strconv.Itoa(n.MaxClients),
-		"maxmemory":          strconv.FormatInt(maxMemory(n), 10),
-		"maxmemory-policy":   "noeviction",
+		"maxmemory":          strconv.FormatInt(n.MaxMemory, 10),
+		"maxmemory-policy":   string(n.Policy),
 		"port":               strconv.Itoa(c.service.port),
 		"proto-max-bulk-len": strconv.Itoa(resp.DefaultLimits().ArgBytes),
 		"timeout":            "0",

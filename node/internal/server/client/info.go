@@ -104,7 +104,7 @@ func memorySection(s *Service, n Info) []string {
 		lines = append(lines, fmt.Sprintf("mem_fragmentation_ratio:%.2f", float64(resident)/float64(heap)))
 	}
 	return slices.Concat(lines, sizeLines("used_memory_peak", s.meter.notePeak(heap)), []string{line("used_memory_dataset", n.Stats.CacheBytes)},
-		sizeLines("maxmemory", uint64(maxMemory(n))), []string{"maxmemory_policy:noeviction", line("number_of_cached_scripts", n.Scripts)})
+		sizeLines("maxmemory", uint64(n.MaxMemory)), []string{line("maxmemory_policy", string(n.Policy)), line("number_of_cached_scripts", n.Scripts)})
 }
 
 func persistenceSection(_ *Service, n Info) []string {
@@ -128,7 +128,7 @@ func statsSection(s *Service, n Info) []string {
 		fmt.Sprintf("instantaneous_input_kbps:%.2f", float64(now.input-then.input)/1024/seconds),
 		fmt.Sprintf("instantaneous_output_kbps:%.2f", float64(now.output-then.output)/1024/seconds),
 		line("rejected_connections", s.rejected.Load()), line("expired_keys", n.Expired),
-		"evicted_keys:0", // a key that leaves the cache is still there
+		line("evicted_keys", n.Evicted),
 		line("keyspace_hits", usage.Hits), line("keyspace_misses", usage.Misses), line("total_error_replies", errors),
 		line("pubsub_channels", s.table.Hub.Count(pubsub.Channel)), line("pubsub_patterns", s.table.Hub.Count(pubsub.Pattern)),
 		line("pubsubshard_channels", s.table.Hub.Count(pubsub.Shard)),
@@ -169,7 +169,7 @@ func sluiceSection(_ *Service, n Info) []string {
 		line("node_name", n.Name), line("cluster_id", n.ClusterID), line("epoch", n.Stats.Epoch), line("connected_peers", n.Peers),
 		line("health", n.Health.Word()), line("problems", n.Health.Problems), line("problem_codes", strings.Join(n.Health.Codes, ",")),
 		line("health_age_seconds", int64(n.Health.Age.Seconds())),
-		line("cache_bytes", n.Stats.CacheBytes), line("log_bytes", n.Stats.LogBytes), line("row_bytes", n.Stats.RowBytes),
+		line("data_bytes", n.Stats.DataBytes), line("cache_bytes", n.Stats.CacheBytes), line("log_bytes", n.Stats.LogBytes), line("row_bytes", n.Stats.RowBytes),
 		line("unswept_keys", n.Stats.Unswept), line("checkpoints", n.Stats.Checkpoints), line("cache_misses", n.Stats.ColdReads),
 		line("cluster_sent_bytes", n.Traffic.Sent), line("cluster_received_bytes", n.Traffic.Received),
 		line("transfer_sent_bytes", n.Traffic.TransferSent), line("transfer_received_bytes", n.Traffic.TransferReceived),

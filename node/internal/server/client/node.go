@@ -36,7 +36,9 @@ type Info struct {
 
 	Disk        bool
 	FsyncAlways bool
-	CacheSize   int64
+	MaxMemory   int64 // the size of the data at which keys are evicted or writes get OOM; zero if there is none
+	Policy      storage.Policy
+	Evicted     int64 // keys that this node has evicted
 	MaxClients  int
 	Settings    map[string]string // further values for CONFIG GET, by flag name
 }

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	zipfKeys     = 200_000
+	zipfExponent = 0.99
+	// The hits are counted in the second half of the reads.
+	zipfReads    = 1_000_000
+	zipfPipeline = 200
+	// Valkey's LRU clock counts whole seconds, so a faster load would leave it little to tell keys apart by.
+	zipfRate = 40_000
+	// The caches hold about a tenth of the keys.
+	evictionCache = "4MiB"
+)
+
+// eviction compares hit rates. Valkey is given the memory in which it holds as many keys as Sluice does.
+func (b *bench) eviction(ctx context.Context) error {
+	for _, policy := range []string{"allkeys-lru", "allkeys-lfu"} {
+		var held int64 // by Sluice, which runs first
+		sluice := func(s servers, note note) (err error) {
+			held, err = s.readThrough(ctx, note)
+			return err
+		}
+		valkey := func(s servers, note note) error {
+			if err := s[0].holdAbout(ctx, held); err != nil {
+				return err
+			}
+			_, err := s.readThrough(ctx, note)
+			return err
+		}
+		flags := []string{"--cache-size", evictionCache, "--maxmemory-policy", policy}
+		err := b.contest(ctx, "A Zipf load on a cache with "+policy,
+			contestant{"Sluice", b.sluiceOf(1, flags...), sluice},
+			contestant{"Sluice, 3 nodes in turn", b.sluiceOf(3, flags...), sluice},
+			contestant{"Valkey", valkeyOf(1, "--appendonly", "no", "--maxmemory-policy", policy), valkey})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func zipfKey(rank int) string { return fmt.Sprintf("key:%012d", rank) }
+
+var zipfValue = strings.Repeat("x", 100)
+
+// holdAbout sets Valkey's maxmemory to what so many keys take, and leaves it empty.
+func (s *server) holdAbout(ctx context.Context, keys int64) error {
+	for from := 0; from < int(keys); from += zipfPipeline {
+		pipe := s.Pipeline()
+		for i := from; i < min(from+zipfPipeline, int(keys)); i++ {
+			pipe.Set(ctx, zipfKey(i), zipfValue, 0)
+		}
+		if _, err := pipe.Exec(ctx); err != nil {
+			return err
+		}
+	}
+	used := strconv.Itoa(int(s.info(ctx, "used_memory")))
+	return errors.Join(s.FlushAll(ctx).Err(), s.ConfigSet(ctx, "maxmemory", used).Err())
+}
+
+// readThrough reads the same keys in every run, through each server in turn, and sets those that it misses.
+// It returns how many keys are held in the end.
+func (all servers) readThrough(ctx context.Context, note note) (held int64, err error) {
+	cumulative, sum := make([]float64, zipfKeys), 0.0
+	for rank := range cumulative {
+		sum += math.Pow(float64(rank+1), -zipfExponent)
+		cumulative[rank] = sum
+	}
+	random, names, hits := rand.New(rand.NewPCG(1, 1)), make([]string, zipfPipeline), 0
+	pace := time.NewTicker(time.Second * zipfPipeline / zipfRate)
+	defer pace.Stop()
+	for round := range zipfReads / zipfPipeline {
+		<-pace.C
+		for i := range names {
+			names[i] = zipfKey(sort.SearchFloat64s(cumulative, random.Float64()*sum))
+		}
+		found, err := all[round%len(all)].getOrSet(ctx, names)
+		if err != nil {
+			return 0, err
+		}
+		if round*zipfPipeline >= zipfReads/2 {
+			hits += found
+		}
+	}
+	held, err = all[0].DBSize(ctx).Result()
+	note("hits, %", 100*float64(hits)/(zipfReads/2))
+	note("keys held", float64(held))
+	return held, err
+}
+
+func (s *server) getOrSet(ctx context.Context, names []string) (found int, err error) {
+	values, err := s.MGet(ctx, names...).Result()
+	if err != nil {
+		return 0, err
+	}
+	_, err = s.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for i, value := range values {
+			if value == nil {
+				pipe.Set(ctx, names[i], zipfValue, 0)
+			} else {
+				found++
+			}
+		}
+		return nil
+	})
+	return found, err
+}
