@@ -115,7 +115,8 @@ func TestEachPolicyEvictsItsKindOfKey(t *testing.T) {
 				n.Expect(strconv.Itoa(4100-infoNumber(t, n, "evicted_keys")), "DBSIZE")
 				n.Expect("[stays]", "MVREG", "GET", "jylis")
 				n.Expect("1", "FCALL", "f", 0)
-				wantText(t, "INFO", n.Must("INFO"), "maxmemory_policy:"+policy, "maxmemory:1048576", "health:ok")
+				wantText(t, "INFO", n.Must("INFO"), "maxmemory_policy:"+policy, "maxmemory:1048576")
+				wantExit(t, n.CLI("node", "status"), 0, "healthy")
 			})
 		}
 	}
@@ -136,7 +137,7 @@ func TestWritesGetOOMWhenNothingMayBeEvicted(t *testing.T) {
 	bounded.Must("SET", "again", cachedValue)
 
 	strict := harness.Start(t, boundedCache, allKeysLRU)
-	wantExit(t, strict.CLI("node", "admin", "consistency", "--db", "0", "--mode", "strict"), 0)
+	wantExit(t, strict.CLI("node", "admin", "consistency", "--db", "0", "--mode", "strict", "--yes"), 0)
 	wantText(t, "the refusal", fmt.Sprint(flood(strict, "SET k# $", 0, 2000)), "OOM ")
 	strict.Expect("1", "EXISTS", "k0")
 }

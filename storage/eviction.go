@@ -19,8 +19,8 @@ import (
 
 const (
 	// Each sample is of about so many keys, and the worst of every keysPerVictim among them are evicted.
-	sampleSize    = 256
-	keysPerVictim = 16
+	sampleSize    = 512
+	keysPerVictim = 8
 	// A sample makes do with what it has found in one database after so many lists, unless that is nothing.
 	maxSampleLists = 16
 	// Eviction gives up for now after so many victims in a row that had to be spared.
@@ -291,16 +291,30 @@ func (e *evictor) sample() error {
 			v.worth = e.db.opts.Policy.worth(v, now, world.Random)
 		}
 	}
-	slices.SortFunc(found, func(a, b victim) int { return cmp.Compare(b.worth, a.worth) })
-	e.victims = found[len(found)-(len(found)+keysPerVictim-1)/keysPerVictim:]
+	e.victims = worstOf(found, (len(found)+keysPerVictim-1)/keysPerVictim)
 	return nil
+}
+
+// worstOf returns so many of some keys, with the worst last. Sorting all of them would be a third of a sample's time.
+func worstOf(keys []victim, count int) []victim {
+	if count == 0 {
+		return nil
+	}
+	worths := make([]int64, len(keys))
+	for i := range keys {
+		worths[i] = keys[i].worth
+	}
+	slices.Sort(worths)
+	keys = slices.DeleteFunc(keys, func(v victim) bool { return v.worth > worths[count-1] })
+	slices.SortFunc(keys, func(a, b victim) int { return cmp.Compare(b.worth, a.worth) })
+	return keys[len(keys)-count:]
 }
 
 // sampleOf returns about so many of the candidates in a database. It goes round the database at most once.
 func (e *evictor) sampleOf(database, wanted int) (found []victim, err error) {
 	db, space := e.db, crdt.NewSpace(database, crdt.Redis)
-	volatile := db.opts.Policy.volatile()
-	for lists, left := 0, uint64(ScanEnd); left > 0 && len(found) < wanted && (lists < maxSampleLists || found == nil); lists++ {
+	volatile, found := db.opts.Policy.volatile(), make([]victim, 0, wanted)
+	for lists, left := 0, uint64(ScanEnd); left > 0 && len(found) < wanted && (lists < maxSampleLists || len(found) == 0); lists++ {
 		count := wanted - len(found)
 		if lists > 1 { // candidates are few and far between
 			count = sampleSize

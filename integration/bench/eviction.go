@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -31,21 +30,18 @@ func (b *bench) eviction(ctx context.Context) error {
 	for _, policy := range []string{"allkeys-lru", "allkeys-lfu"} {
 		var held int64 // by Sluice, which runs first
 		sluice := func(s servers, note note) (err error) {
-			held, err = s.readThrough(ctx, note)
+			held, err = s.readThrough(ctx, note, func() error { return nil })
 			return err
 		}
 		valkey := func(s servers, note note) error {
-			if err := s[0].holdAbout(ctx, held); err != nil {
-				return err
-			}
-			_, err := s.readThrough(ctx, note)
+			_, err := s.readThrough(ctx, note, func() error { return s[0].holdAbout(ctx, held) })
 			return err
 		}
 		flags := []string{"--cache-size", evictionCache, "--maxmemory-policy", policy}
 		err := b.contest(ctx, "A Zipf load on a cache with "+policy,
 			contestant{"Sluice", b.sluiceOf(1, flags...), sluice},
 			contestant{"Sluice, 3 nodes in turn", b.sluiceOf(3, flags...), sluice},
-			contestant{"Valkey", valkeyOf(1, "--appendonly", "no", "--maxmemory-policy", policy), valkey})
+			contestant{"Valkey", valkeyOf(1, "--appendonly", "no", "--maxmemory", "3mb", "--maxmemory-policy", policy), valkey})
 		if err != nil {
 			return err
 		}
@@ -57,24 +53,20 @@ func zipfKey(rank int) string { return fmt.Sprintf("key:%012d", rank) }
 
 var zipfValue = strings.Repeat("x", 100)
 
-// holdAbout sets Valkey's maxmemory to what so many keys take, and leaves it empty.
+// holdAbout moves Valkey's maxmemory towards that in which it holds so many keys.
 func (s *server) holdAbout(ctx context.Context, keys int64) error {
-	for from := 0; from < int(keys); from += zipfPipeline {
-		pipe := s.Pipeline()
-		for i := from; i < min(from+zipfPipeline, int(keys)); i++ {
-			pipe.Set(ctx, zipfKey(i), zipfValue, 0)
-		}
-		if _, err := pipe.Exec(ctx); err != nil {
-			return err
-		}
+	has, err := s.DBSize(ctx).Result()
+	if err != nil {
+		return err
 	}
-	used := strconv.Itoa(int(s.info(ctx, "used_memory")))
-	return errors.Join(s.FlushAll(ctx).Err(), s.ConfigSet(ctx, "maxmemory", used).Err())
+	perKey := s.info(ctx, "used_memory_dataset") / float64(has)
+	memory := s.info(ctx, "used_memory") + perKey*float64(keys-has)
+	return s.ConfigSet(ctx, "maxmemory", strconv.Itoa(int(memory))).Err()
 }
 
 // readThrough reads the same keys in every run, through each server in turn, and sets those that it misses.
-// It returns how many keys are held in the end.
-func (all servers) readThrough(ctx context.Context, note note) (held int64, err error) {
+// It calls tune now and then before the hits are counted, and returns how many keys are held in the end.
+func (all servers) readThrough(ctx context.Context, note note, tune func() error) (held int64, err error) {
 	cumulative, sum := make([]float64, zipfKeys), 0.0
 	for rank := range cumulative {
 		sum += math.Pow(float64(rank+1), -zipfExponent)
@@ -94,6 +86,10 @@ func (all servers) readThrough(ctx context.Context, note note) (held int64, err 
 		}
 		if round*zipfPipeline >= zipfReads/2 {
 			hits += found
+		} else if round%100 == 99 {
+			if err := tune(); err != nil {
+				return 0, err
+			}
 		}
 	}
 	held, err = all[0].DBSize(ctx).Result()
