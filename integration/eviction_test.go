@@ -309,3 +309,14 @@ func TestADRDestinationEvictsOnlyWhatItsSourceDoes(t *testing.T) {
 	expectKeysLike(t, destination, "*", 1600, 2000)
 	awaitInfo(t, destination, "evicted_keys:0")
 }
+
+func TestEvictionBeginsOnceTheLevelHasRisen(t *testing.T) {
+	t.Parallel()
+	flags := []string{harness.Disk, boundedData, allKeysLRU}
+	c := harness.StartCluster(t, 2, append(flags, "--hold-level=1")...)
+	wantText(t, "the refusal", fmt.Sprint(flood(c[0], "SET k# $", 0, 2000)), "OOM ", "level 2")
+	for _, n := range c {
+		n.RestartWith(flags...)
+	}
+	c.Await("OK", "SET", "new", strings.Repeat("x", 10_000))
+}
