@@ -44,6 +44,7 @@ var measures = []measure{
 	{"publish", (*bench).publish}, {"scripts", (*bench).scripts}, {"bullmq", (*bench).bullMQ},
 	{"wakeup", (*bench).wakeUp}, {"longqueue", (*bench).longQueue},
 	{"streams", (*bench).streams}, {"archive", (*bench).archive},
+	{"eviction", (*bench).eviction},
 }
 
 func main() {

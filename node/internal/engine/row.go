@@ -90,6 +90,7 @@ const (
 	Publishes                         // it sends a message
 	WhileSubscribed                   // a subscriber may call it in RESP2
 	Secret                            // its arguments may hold a password, and are never shown
+	Peeks                             // looking at its keys is no use of them, as far as eviction goes
 	Jylis                             // bad arguments get BADCOMMAND, with the right form
 )
 

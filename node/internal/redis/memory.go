@@ -14,7 +14,7 @@ const (
 )
 
 var memoryUsageRow = engine.Row{
-	Name: "MEMORY USAGE", Form: "key [SAMPLES count]", Keys: engine.OneKey, Route: engine.ToKeys, Traits: reads, Run: memoryUsage,
+	Name: "MEMORY USAGE", Form: "key [SAMPLES count]", Keys: engine.OneKey, Route: engine.ToKeys, Traits: reads | engine.Peeks, Run: memoryUsage,
 	Summary: "Estimates the bytes that a key takes when all of it is in memory. Only a large key that is partly on disk is sampled, in up to 256 places.",
 }
 

@@ -7,11 +7,13 @@ import "github.com/sluicedb/sluice/node/internal/engine"
 type counters struct {
 	usage engine.Usage
 	sample
-	connections, rejected, expired int64
+	connections, rejected int64
+	expired, evicted      int64
 }
 
 func (s *Service) counters(n Info) counters {
-	return counters{usage: s.table.Usage(), sample: s.totals(), connections: s.connections.Load(), rejected: s.rejected.Load(), expired: n.Expired}
+	return counters{usage: s.table.Usage(), sample: s.totals(), connections: s.connections.Load(), rejected: s.rejected.Load(),
+		expired: n.Expired, evicted: n.Evicted}
 }
 
 // sinceReset returns what the commands have done since CONFIG RESETSTAT.
