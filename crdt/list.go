@@ -92,6 +92,16 @@ func (o *Object) elements() section {
 	return o.key.section(listStart, listFinish)
 }
 
+// FillList makes the key a list of some elements, whatever it was.
+func (o *Object) FillList(c *Change, texts [][]byte) {
+	o.Delete(c)
+	if len(texts) > 0 {
+		unset := Open(new(Key), o.now)
+		unset.Push(c, Right, texts)
+		c.quiet = false
+	}
+}
+
 // Push adds texts at one end of a list, one after the other.
 func (o *Object) Push(c *Change, end End, texts [][]byte) {
 	number := uint64(middleNumber)

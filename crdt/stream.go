@@ -16,7 +16,7 @@ import (
 //	pastPart                                      → see streamPast
 //	entryPart + the size of the time, time, seq   → fields and values, each with its length
 //	groupPart, group                              → see Group
-//	consumerPart, group, consumer                 → when it was last seen
+//	consumerPart, group, consumer                 → see Consumer
 //	pendingPart, group, id                        → see Pending
 //	ownedPart, group, consumer, id                → nothing
 //

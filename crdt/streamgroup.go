@@ -20,10 +20,14 @@ type Group struct {
 	stream StreamView
 }
 
+// NeverActive is the ActiveMs of a Consumer that has had no entry.
+const NeverActive = -1
+
 // Consumer is one reader of a Group.
 type Consumer struct {
-	Name   []byte
-	SeenMs int64
+	Name     []byte
+	SeenMs   int64 // when it last asked for entries
+	ActiveMs int64 // when one last became pending with it, or NeverActive
 }
 
 // Pending is an entry that has been delivered, and not acknowledged.
@@ -124,22 +128,33 @@ func (g Group) Stream() StreamView { return g.stream }
 func (g Group) Consumers() (consumers []Consumer) {
 	prefix := groupMember(consumerPart, g.Name)
 	g.stream.allUnder(prefix).walk(false, func(c cell) bool {
-		r := codec.NewReader(greatest(c))
-		consumers = append(consumers, Consumer{lastName(c, prefix), int64(r.Uint64())})
+		consumers = append(consumers, readConsumer(lastName(c, prefix), c))
 		return true
 	})
 	return consumers
 }
 
-// HasConsumer reports whether the group knows a name.
-func (g Group) HasConsumer(name []byte) bool {
-	return g.stream.cell(groupMember(consumerPart, g.Name, name)) != nil
+// readConsumer takes a payload without a second time for that of a consumer that has never been active.
+func readConsumer(name []byte, c cell) Consumer {
+	r := codec.NewReader(greatest(c))
+	who := Consumer{name, int64(r.Uint64()), NeverActive}
+	if r.More() {
+		who.ActiveMs = int64(r.Uint64())
+	}
+	return who
 }
 
-// See notes that a consumer is at work now, and adds it if it is new.
-func (g Group) See(c *Change, name []byte) {
+// Consumer finds one by its name.
+func (g Group) Consumer(name []byte) (Consumer, bool) {
+	found := g.stream.cell(groupMember(consumerPart, g.Name, name))
+	return readConsumer(name, found), found != nil
+}
+
+// SaveConsumer writes a consumer's times, and adds it if it is new.
+func (g Group) SaveConsumer(c *Change, who Consumer) {
 	g.stream.o.begin(c)
-	g.stream.write(c, groupMember(consumerPart, g.Name, name), binary.BigEndian.AppendUint64(nil, uint64(g.stream.o.now.UnixMilli())))
+	times := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(who.SeenMs)), uint64(who.ActiveMs))
+	g.stream.write(c, groupMember(consumerPart, g.Name, who.Name), times)
 }
 
 // RemoveConsumer also drops the entries that are pending with it, and returns how many they were.

@@ -141,7 +141,7 @@ func TestUJSONCommands(t *testing.T) {
 
 func TestConnectionCommands(t *testing.T) {
 	converse(t, []exchange{
-		{"HELLO", "*14 $6 server $5 redis $7 version $6 7.0.15 $5 proto :2 $2 id :1 $4 mode $10 standalone $4 role $6 master $7 modules *0 ‖ %7 …"},
+		{"HELLO", "*14 $6 server $5 redis $7 version $5 7.2.4 $5 proto :2 $2 id :1 $4 mode $10 standalone $4 role $6 master $7 modules *0 ‖ %7 …"},
 		{"HELLO 4", "-NOPROTO unsupported protocol version"},
 		{"HELLO 3 AUTH default", "-ERR Syntax error in HELLO option 'AUTH'"},
 		{"AUTH default anything", "+OK"},

@@ -157,9 +157,9 @@ func TestMissingFeaturesSaySo(t *testing.T) {
 	t.Parallel()
 	n := harness.Start(t)
 	for line, what := range map[string]string{
-		"SETBIT k 0 1": "bit operations", "pfadd k v": "HyperLogLog", "GEOADD k 0 0 m": "geospatial indexes", "ZUNION 1 k": "unions",
+		"CLUSTER SLOTS": "Redis Cluster", "module list": "modules", "REPLICAOF NO ONE": "Redis's replication", "client tracking on": "client-side caching",
 	} {
-		wantText(t, line, n.Refuses(admin.Failed, commandWords(line)...), "ERR unknown command", "Sluice does not support "+what)
+		wantText(t, line, n.Refuses(admin.Failed, commandWords(line)...), "ERR unknown ", "Sluice does not support "+what)
 	}
 	n.Expect("0", "DBSIZE")
 }

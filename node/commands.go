@@ -13,7 +13,7 @@ import (
 // only once those exist, since the engine admits none of them before.
 func newTable(n *Node) *engine.Table {
 	return engine.NewTable(slices.Concat(
-		redis.Groups(), client.Groups(), []engine.Group{n.scripts.Group()}, redis.PlainGroups(), []engine.Group{system{n}.serverGroup()},
+		redis.Groups(), client.Groups(), []engine.Group{n.scripts.Group()}, redis.PlainGroups(), []engine.Group{system{n}.serverGroup(), redis.SwapGroup(n.gather)},
 		redis.JylisGroups(), []engine.Group{system{n}.systemGroup()},
 	)...)
 }
@@ -28,6 +28,8 @@ func (s system) serverGroup() engine.Group {
 			Summary: "Sets notify-keyspace-events for the whole cluster, which needs a quorum. No other setting can change while a node runs."},
 		{Name: "WAIT", Form: "numreplicas ms", Run: s.wait,
 			Summary: "Waits until that many peers have this connection's writes, and returns how many do. With ms = 0 there is no limit."},
+		{Name: "WAITAOF", Form: "numlocal numreplicas ms", Level: raftfsm.Level2, Run: s.waitAOF,
+			Summary: "Is WAIT for writes that are synced to a disk. It returns 1 if this node has synced them, and how many peers have."},
 	}}
 }
 

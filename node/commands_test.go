@@ -66,7 +66,7 @@ func passwordFile(t *testing.T) string {
 // The list is of what is open, so that a new command fails here until someone decides.
 func TestOnlyListedCommandsAreOpenToDefault(t *testing.T) {
 	open := []string{
-		"HELLO", "AUTH", "PING", "ECHO", "SELECT", "QUIT", "WAIT", "INFO", "CONFIG GET", "MULTI", "DISCARD", "UNWATCH",
+		"HELLO", "AUTH", "PING", "ECHO", "SELECT", "QUIT", "WAIT", "WAITAOF", "CLIENT NO-TOUCH", "INFO", "CONFIG GET", "MULTI", "DISCARD", "UNWATCH",
 		"CLIENT ID", "CLIENT SETNAME", "CLIENT GETNAME", "CLIENT SETINFO", "CLIENT INFO", "RESET", "TIME",
 		"COMMAND", "COMMAND COUNT", "COMMAND INFO", "COMMAND DOCS", "COMMAND LIST", "COMMAND GETKEYS",
 		"SYSTEM SYNC", "SYSTEM GETLOG", "SYSTEM STATUS",
@@ -138,6 +138,14 @@ func keysShownBy(form string) engine.Keys {
 		return slices.Contains([]string{"key", "newkey", "source", "destination"}, word)
 	}
 	switch {
+	case words[0] == "destination" && words[1] == "numkeys":
+		return engine.StoredCountedKeys
+	case strings.HasSuffix(form, "[STORE destination]"):
+		return engine.SortKeys
+	case strings.Contains(form, "[STORE key]"):
+		return engine.RadiusKeys
+	case words[1] == "destination":
+		return engine.AllButFirst
 	case words[0] == "numkeys":
 		return engine.CountedKeys
 	case words[1] == "numkeys" && !isKey(words[0]):
@@ -150,7 +158,7 @@ func keysShownBy(form string) engine.Keys {
 		return engine.Keys{}
 	case strings.Contains(form, "[key value ...]"):
 		return engine.PairedKeys
-	case strings.Contains(form, "[key ...]"):
+	case strings.Contains(form, "[key ...]") || strings.Contains(form, "[source ...]"):
 		return engine.AllKeys
 	case isKey(words[1]):
 		return engine.TwoKeys
@@ -161,8 +169,8 @@ func keysShownBy(form string) engine.Keys {
 func TestEveryRowAgreesWithItself(t *testing.T) {
 	for _, cmd := range newTable(new(Node)).Commands() {
 		namesKeys := cmd.Keys != engine.Keys{}
-		// The libraries are one key, and a message follows the writes before it.
-		impliesKeys := strings.HasPrefix(cmd.Name, "FUNCTION ") && cmd.Has(engine.Reads|engine.Writes) || cmd.Has(engine.Publishes)
+		// The libraries are one key, a message follows the writes before it, and a swap takes all keys of its databases.
+		impliesKeys := strings.HasPrefix(cmd.Name, "FUNCTION ") && cmd.Has(engine.Reads|engine.Writes) || cmd.Has(engine.Publishes) || cmd.Name == "SWAPDB"
 		switch {
 		case cmd.Keys != keysShownBy(cmd.Form):
 			t.Errorf("%s declares other keys than its form shows", cmd.Name)

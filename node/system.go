@@ -32,20 +32,58 @@ func report[T any](c *engine.Context, result T, err error) error {
 	return err
 }
 
-func (s system) wait(c *engine.Context, args [][]byte) error {
-	replicas, replicasOK := crdt.ParseInt(args[0])
+// parseWait reads `numreplicas ms`.
+func parseWait(args [][]byte) (replicas int, ms int64, err error) {
+	n, replicasOK := crdt.ParseInt(args[0])
 	ms, msOK := crdt.ParseInt(args[1])
 	switch {
 	case !replicasOK:
-		return engine.ErrNotInteger
+		err = engine.ErrNotInteger
 	case !msOK:
-		return engine.Failf("timeout is not an integer or out of range")
+		err = engine.Failf("timeout is not an integer or out of range")
 	case ms < 0:
-		return engine.Failf("timeout is negative")
+		err = engine.Failf("timeout is negative")
+	}
+	return int(min(max(n, 0), math.MaxInt32)), ms, err
+}
+
+func (s system) wait(c *engine.Context, args [][]byte) error {
+	replicas, ms, err := parseWait(args)
+	if err != nil {
+		return err
 	}
 	ctx, stop := c.Await(ms)
 	defer stop()
-	c.Out.Int(int64(s.n.replicas.Wait(ctx, c.Session.Written(), int(min(max(replicas, 0), math.MaxInt32)))))
+	c.Out.Int(int64(s.n.replicas.Wait(ctx, c.Session.Written(), replicas, false)))
+	return nil
+}
+
+// waitAOF syncs the log at once, where Redis waits for its next sync.
+func (s system) waitAOF(c *engine.Context, args [][]byte) error {
+	wantLocal, ok := crdt.ParseInt(args[0])
+	if !ok {
+		return engine.ErrNotInteger
+	} else if wantLocal != 0 && wantLocal != 1 {
+		return engine.Failf("value is out of range, value must between 0 and 1")
+	}
+	replicas, ms, err := parseWait(args[1:])
+	if err != nil {
+		return err
+	}
+	var local int64
+	if s.n.config.DiskDir != "" {
+		local, err = 1, s.n.store.DB().Sync()
+	} else if wantLocal == 1 {
+		err = engine.Failf("WAITAOF cannot be used when numlocal is set but appendonly is disabled. Start the node with --disk-dir.")
+	}
+	if err != nil {
+		return err
+	}
+	ctx, stop := c.Await(ms)
+	defer stop()
+	c.Out.Array(2)
+	c.Out.Int(local)
+	c.Out.Int(int64(s.n.replicas.Wait(ctx, c.Session.Written(), replicas, true)))
 	return nil
 }
 

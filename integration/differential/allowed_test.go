@@ -2,6 +2,7 @@ package differential
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -17,7 +18,6 @@ var allowed = map[string]struct {
 	script        string // commands, between semicolons
 	sluice, redis string // how the last reply starts; Redis is not asked if that would be costly
 }{
-	"missingCommands":  {"bit operations", "PFADD k a", "-ERR unknown command 'PFADD': Sluice does not support HyperLogLog", ":1"},
 	"longString":       {"a string", "SETRANGE k 67108864 a", "-ERR string exceeds", ":67108865"},
 	"flushInMulti":     {"inside `MULTI`", "MULTI; FLUSHDB", "-ERR Command not allowed inside a transaction", "+QUEUED"},
 	"manyDraws":        {"a pattern", "SADD k a; SRANDMEMBER k -16777217", "-ERR at most 16777216", ""},
@@ -29,16 +29,17 @@ var allowed = map[string]struct {
 	"luaSyntax":        {"the words of a syntax error", "EVAL + 0", "-ERR Error compiling script (new function): user_script:1: syntax error", "-ERR Error compiling script (new function): user_script:1: unexpected"},
 	"subcommandCase":   {"a subcommand that an error quotes", "XGROUP create k g 0 x", "-ERR unknown subcommand or wrong number of arguments for 'CREATE'", "-ERR unknown subcommand or wrong number of arguments for 'create'"},
 	"streamShape":      {"the blocks of a stream", strings.Repeat("XADD k * f "+strings.Repeat("v", 3000)+"; ", 2) + "XTRIM k MAXLEN ~ 1", ":0", ":1"},
-	"hugeTimeout":      {"a timeout", "BLPOP k 1e21", "-ERR timeout is out of range", "-ERR timeout is negative"},
 	"watchedGroup":     {"`WATCH`", "XGROUP CREATE k g 0 MKSTREAM; WATCH k; XGROUP CREATECONSUMER k g c; MULTI; EXEC", "*-1", "*0"},
 	"watchedTrim":      {"`WATCH`", "RPUSH k a; WATCH k; LTRIM k 0 5; MULTI; EXEC", "*0", "*-1"},
 	"subscribeInMulti": {"inside `MULTI`", "MULTI; SUBSCRIBE c", "-ERR Command not allowed inside a transaction", "+QUEUED"},
-	"laterAnswers":     {"`XREAD` with", "XADD k 1 f v; XREAD STREAMS k +", "*1", "-ERR Invalid stream ID"},
+	"sketchBytes":      {"the bytes of a HyperLogLog", "PFADD k a; PFCOUNT k; GETRANGE k 15 15", `"\x80"`, `"\x00"`},
+	"grownEncoding":    {"`OBJECT", "SET k a; APPEND k b; OBJECT ENCODING k", `"embstr"`, `"raw"`},
+	"lastDigits":       {"the digits of a score", "ZADD k 1e23 a; ZSCORE k a", `"1e+23"`, `"99999999999999990000000"`},
 	"oddKeyCount":      {"`COMMAND GETKEYS`", "COMMAND GETKEYS LMPOP 1.0 k LEFT", "-ERR Invalid arguments", "*1"},
 	"bareGetKeys":      {"`COMMAND GETKEYS`", "COMMAND GETKEYS GET", "-ERR Invalid number of arguments", "-ERR wrong number of arguments"},
 }
 
-// overlook takes controlInError, longInError, hugeTimeout, luaSyntax, subcommandCase, streamShape and negativeZero out of a reply.
+// overlook takes controlInError, longInError, lastDigits, luaSyntax, subcommandCase, streamShape and negativeZero out of a reply.
 func overlook(c command, r reply) reply {
 	switch {
 	case r.failed():
@@ -49,15 +50,18 @@ func overlook(c command, r reply) reply {
 		if before, _, found := strings.Cut(r.head, "(new function): user_script:1:"); found {
 			r.head = before
 		}
-		if c.blocks() && strings.HasPrefix(r.head, "-ERR timeout is ") {
-			r.head = "-ERR timeout"
-		}
-		if c.is("XGROUP", "XINFO") {
+
+		if c.is("XGROUP", "XINFO", "GEOSEARCH", "GEOSEARCHSTORE") {
 			r.head = strings.ToLower(r.head)
 		}
 	case c.is("XINFO", "XPENDING"):
 		return timeless(r)
-	case c.name()[0] != 'Z' && !strings.HasPrefix(c.name(), "BZ") || c.is("ZADD", "ZINCRBY"):
+	case r.head[0] == ',' && r.head != ",-0":
+		r.head = "," + shortest(r.head[1:])
+	case c.name()[0] != 'Z' && !strings.HasPrefix(c.name(), "BZ") && !strings.HasPrefix(c.name(), "GEO"):
+	case len(r.text) >= 16 && c.name()[0] != 'G':
+		r.head, r.text = "$", shortest(r.text)
+	case c.is("ZADD", "ZINCRBY"):
 	case r.head == ",-0":
 		r.head = ",0"
 	case r.text == "-0":
@@ -68,6 +72,15 @@ func overlook(c command, r reply) reply {
 		}
 	}
 	return r
+}
+
+// shortest spells a number that has 16 digits or more in one way, and leaves any other text alone.
+func shortest(text string) string {
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || len(text) < 16 {
+		return text
+	}
+	return strconv.FormatFloat(number, 'e', -1, 64)
 }
 
 func TestAllowedDifferencesAreRealAndListed(t *testing.T) {

@@ -27,7 +27,7 @@ func timeless(r reply) reply {
 	}
 	for i, item := range r.items {
 		r.items[i] = timeless(item)
-		if i > 0 && isNumber(item) && slices.Contains([]string{"idle", "seen-time", "radix-tree-keys", "radix-tree-nodes"}, r.items[i-1].text) {
+		if i > 0 && isNumber(item) && item.head != ":-1" && slices.Contains([]string{"idle", "inactive", "seen-time", "active-time", "radix-tree-keys", "radix-tree-nodes"}, r.items[i-1].text) {
 			r.items[i].head = ":0"
 		}
 	}
@@ -38,6 +38,17 @@ func (c command) scans() bool { return c.is("SCAN", "HSCAN", "SSCAN", "ZSCAN") }
 
 func (c command) lexical() bool {
 	return strings.Contains(c.name(), "LEX") || c.is("ZRANGE", "ZRANGESTORE") && c.has("BYLEX")
+}
+
+// sortsLoosely reports whether SORT may leave some elements in any order. That is so for equal weights that are compared
+// as texts, or texts that are equal up to a zero byte, and for a set that is not sorted at all.
+func (c command) sortsLoosely() bool {
+	return c.is("SORT", "SORT_RO") && (c.has("ALPHA") && (c.has("BY") || !c.has("STORE")) || c.has("BY") && c[1] != "d1" && !c.has("STORE"))
+}
+
+// storesUnspecified reports whether what a command stores may rightly differ; see lastDigits.
+func (c command) storesUnspecified() bool {
+	return c.sortsLoosely() && c.has("STORE") || strings.HasPrefix(c.name(), "GEO") && c.has("STOREDIST")
 }
 
 // witness returns the command to send just before c, if c's reply can only be judged by the state.
@@ -71,6 +82,13 @@ func agree(c command, got, want, before reply) bool {
 		return slices.Equal(got.elements(2), want.elements(2))
 	case c.is("TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME"):
 		return closeInTime(c, got, want)
+	case c.is("HTTL", "HPTTL", "HEXPIRETIME", "HPEXPIRETIME"):
+		ofKey := command{c.name()[1:]}
+		return slices.EqualFunc(got.items, want.items, func(a, b reply) bool { return a.equal(b) || closeInTime(ofKey, a, b) })
+	case c.sortsLoosely():
+		return got.head == want.head && (c.has("LIMIT") || slices.Equal(got.elements(1), want.elements(1)))
+	case c.is("OBJECT") && c.has("ENCODING"): // see grownEncoding
+		return !got.null() && slices.Contains([]string{"raw", "embstr", "listpack", "listpackex", "hashtable", "skiplist", "quicklist"}, want.text)
 	case c.draws():
 		return got.sameShape(want) && validDraw(c, got, before)
 	case c.scans(): // one page says little, so run.iterate compares whole iterations
@@ -139,12 +157,7 @@ func iteration(conn *harness.Conn, c command, cursorAt int, page reply) []string
 			return []string{page.head}
 		}
 	}
-	for i := 1; i < len(found.items) && c.is("ZSCAN"); i += 2 { // Redis spells large scores by how it holds the key
-		if score, err := strconv.ParseFloat(found.items[i].text, 64); err == nil && max(score, -score) >= 1e17 {
-			found.items[i] = reply{head: strconv.FormatFloat(score, 'g', -1, 64)}
-		}
-	}
-	if c.is("HSCAN", "ZSCAN") {
+	if c.is("HSCAN", "ZSCAN") && !c.has("NOVALUES") {
 		return slices.Compact(found.elements(2))
 	}
 	return slices.Compact(found.elements(1))

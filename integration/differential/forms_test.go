@@ -69,12 +69,62 @@ var forms = []string{
 	"XCLAIM stream group consumer idle (id) {FORCE|JUSTID|RETRYCOUNT index|LASTID id}", "XAUTOCLAIM stream group consumer idle bound {COUNT count|JUSTID}",
 	"XINFO STREAM stream", "XINFO STREAM stream FULL [COUNT count]", "XINFO GROUPS stream", "XINFO CONSUMERS stream group",
 
+	"SUBSTR string index index", "LCS string string {LEN|IDX|WITHMATCHLEN|MINMATCHLEN index}", "LCS counter counter IDX {WITHMATCHLEN|MINMATCHLEN count}",
+	"MOVE key db", "OBJECT ENCODING key", "OBJECT REFCOUNT hash", "HSCAN hash cursor NOVALUES {MATCH pattern|COUNT count}",
+	"ZRANK zset member WITHSCORE", "ZREVRANK zset member WITHSCORE",
+
+	"ZUNION 2 zset zset {WEIGHTS float float|AGGREGATE aggregate|WITHSCORES}", "ZUNION 3 zset set level {AGGREGATE aggregate} WITHSCORES",
+	"ZINTER 2 zset zset {WEIGHTS float float|AGGREGATE aggregate|WITHSCORES}", "ZINTER 3 zset set level {WEIGHTS float float float} WITHSCORES",
+	"ZDIFF 2 zset level [WITHSCORES]", "ZDIFF count (set) {WITHSCORES|AGGREGATE aggregate}", "ZINTERCARD 2 zset level {LIMIT count|WITHSCORES}",
+	"ZUNIONSTORE zset 2 zset set {WEIGHTS float float|AGGREGATE aggregate|WITHSCORES}", "ZDIFFSTORE zset 2 zset set",
+	"ZINTERSTORE zset 2 zset level {WEIGHTS float float|AGGREGATE aggregate}", "ZINTERSTORE zset count (zset)",
+
+	"RPUSH numbers (digit)", "RPUSH numbers (digit)", "SORT numbers {DESC|ASC|LIMIT index index|BY lookup|GET lookup|STORE list}",
+	"SORT_RO numbers {DESC|ALPHA|LIMIT index index|BY lookup|GET lookup|STORE list}", "SORT numbers BY lookup (GET lookup)",
+	"SORT key {ALPHA|DESC|LIMIT index index|BY lookup|GET lookup}", "SORT key ALPHA [DESC] STORE list", "SORT set BY nosort STORE list",
+
+	"GEOADD places (longitude latitude member)", "GEOADD places (longitude latitude numbered)", "GEOADD places {NX|XX|CH} (longitude latitude member)",
+	"GEOPOS places (member)", "GEOHASH places (member)", "GEODIST places member member [unit]",
+	"GEOSEARCH places FROMLONLAT longitude latitude BYRADIUS length unit {ASC|DESC|COUNT count|ANY|WITHDIST|WITHHASH|WITHCOORD}",
+	"GEOSEARCH places FROMMEMBER member BYBOX length length unit {ASC|DESC|COUNT count ANY|WITHDIST|WITHHASH|WITHCOORD}",
+	"GEOSEARCH places {FROMMEMBER member|FROMLONLAT longitude latitude} {BYRADIUS length unit|BYBOX length length unit|STOREDIST}",
+	"GEOSEARCHSTORE places places FROMLONLAT longitude latitude BYBOX length length unit {DESC|COUNT count|STOREDIST|WITHDIST}",
+	"GEORADIUS places longitude latitude length unit {ASC|COUNT count|WITHDIST|STORE places|STOREDIST zset}",
+	"GEORADIUS_RO places longitude latitude length unit {DESC|WITHCOORD|STORE places}",
+	"GEORADIUSBYMEMBER places member length unit {ASC|WITHHASH|STORE places}", "GEORADIUSBYMEMBER_RO places member length unit {COUNT count|WITHDIST}",
+
+	"SETBIT string offset bit", "SETBIT counter count bit", "GETBIT string offset", "BITCOUNT string", "BITCOUNT string index index {BYTE|BIT}",
+	"BITPOS string bit [index]", "BITPOS string bit index index {BYTE|BIT}", "BITOP operation string (string)", "BITOP NOT string counter",
+	"BITFIELD string {GET width offset|SET width offset integer|INCRBY width offset integer|OVERFLOW overflow}",
+	"BITFIELD string OVERFLOW overflow (INCRBY width offset integer)", "BITFIELD string OVERFLOW overflow (SET width offset integer)",
+	"BITFIELD_RO string {GET width offset|GET width offset|SET width offset integer|OVERFLOW overflow}",
+
+	"HEXPIRE hash life [condition] FIELDS 2 member member", "HPEXPIRE hash life [condition] FIELDS 1 member",
+	"HEXPIREAT hash second [condition] FIELDS 2 member member", "HPEXPIREAT hash millisecond {condition} FIELDS count (member)",
+	"HPERSIST hash FIELDS 2 member member", "HTTL hash FIELDS 2 member member", "HPTTL hash FIELDS count (member)",
+	"HEXPIRETIME hash FIELDS 2 member member", "HPEXPIRETIME hash FIELDS 2 member member",
+
+	// A HyperLogLog's bytes may differ, so no command that reads strings gets these keys; see sketchBytes.
+	"PFADD sketch (value)", "PFADD sketch [numbered]", "PFCOUNT (sketch)", "PFMERGE (sketch)", "PFCOUNT key", "DEL sketch",
+
 	"EVAL script 1 key value", "EVAL_RO script 1 key value", "EVAL script index key value",
 }
 
+// valkeyForms are the commands and options that Redis 7.4 does not have, and some to give them keys.
+var valkeyForms = []string{
+	"SET string member IFEQ member {GET|KEEPTTL|EX life|NX|XX}", "SET string member {XX|GET|IFEQ member}", "DELIFEQ string member", "GET string",
+	"SET string digit IFEQ digit [GET]", "SET string digit", "DELIFEQ string digit", "TTL string", "DEL key", "HGETALL hash",
+	"HSETEX hash {NX|XX|FNX|FXX} [EX life] FIELDS 2 member value member value", "HSETEX hash [KEEPTTL] FIELDS 1 member value",
+	"HSETEX hash {KEEPTTL|PX life|EXAT second|PXAT millisecond} FIELDS 1 member value", "HGETDEL hash FIELDS 2 member member",
+	"HGETEX hash {PERSIST|EX life|PX life|EXAT second|PXAT millisecond} FIELDS 2 member member", "HGETDEL hash FIELDS count (member)",
+	"HPEXPIRETIME hash FIELDS 3 a b c",
+}
+
+var onlyInValkey = []string{"DELIFEQ", "HGETEX", "HSETEX", "HGETDEL"}
+
 // strays are sent now and then, in or out of a transaction.
 var strays = []string{
-	"MULTI", "EXEC", "EXEC", "DISCARD", "WATCH (key)", "UNWATCH", "SELECT db", "SELECT 0", "SELECT 0", "PING [value]", "ECHO value", "NOSUCH (value)",
+	"MULTI", "EXEC", "EXEC", "DISCARD", "WATCH (key)", "UNWATCH", "SELECT db", "SELECT 0", "SELECT 0", "SWAPDB db db", "PING [value]", "ECHO value", "NOSUCH (value)",
 }
 
 var flushes = []string{"FLUSHDB {SYNC|ASYNC}", "FLUSHALL {SYNC|ASYNC}"}
@@ -84,7 +134,7 @@ var flushes = []string{"FLUSHDB {SYNC|ASYNC}", "FLUSHALL {SYNC|ASYNC}"}
 var bulkForms = []string{
 	"HSET hash (numbered index)", "SADD set (numbered)", "ZADD zset (index numbered)", "ZADD level (0 numbered)",
 	"HDEL hash (numbered)", "SREM set (numbered)", "ZREM zset (numbered)", "ZREM level (numbered)",
-	"LPUSH list (numbered)", "RPUSH list (numbered)",
+	"PFADD sketch (numbered)", "LPUSH list (numbered)", "RPUSH list (numbered)",
 }
 
 // scripts use KEYS[1] and ARGV[1].

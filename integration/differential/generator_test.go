@@ -118,13 +118,11 @@ func plainNumber(word string) bool {
 
 // defuse replaces the numbers that would make a reply depend on timing, or make it huge.
 func (g *generator) defuse(c command) {
-	for i, word := range c { // see laterAnswers
-		switch {
-		case c.is("LPOS") && word == "-9223372036854775808", c.is("XREAD") && word == "+":
-			c[i] = "-1"
-		case c.is("XSETID") && i == 2:
-			c[i] = strconv.Itoa(g.clock) + "-9999"
-		}
+	if c.is("XSETID") && len(c) > 2 { // a lower id would have later entries repeat those that are pending
+		c[2] = strconv.Itoa(g.clock) + "-9999"
+	}
+	if c.is("PFADD", "PFMERGE") && len(c) > 1 && !slices.Contains(sketches, c[1]) { // see sketchBytes
+		c[1] = sketches[0]
 	}
 	if c.is("XADD", "XSETID") { // an id from the future would end the stream's use
 		for i := 2; i < len(c); i++ {
@@ -138,19 +136,23 @@ func (g *generator) defuse(c command) {
 			continue
 		}
 		n, _ := strconv.ParseInt(c[i], 10, 64)
-		follows := func(option string) bool { return c.is("SET", "GETEX") && strings.EqualFold(c[i-1], option) }
+		follows := func(option string) bool {
+			return c.is("SET", "GETEX", "HSETEX", "HGETEX") && strings.EqualFold(c[i-1], option)
+		}
 		switch {
-		case n > 0 && n < math.MaxInt64/1000 && (follows("EX") || i == 2 && c.is("EXPIRE", "SETEX")):
+		case n > 0 && n < math.MaxInt64/1000 && (follows("EX") || i == 2 && c.is("EXPIRE", "SETEX", "HEXPIRE")):
 			c[i] = g.life(1)
-		case n > 0 && n < math.MaxInt64-1 && (follows("PX") || i == 2 && c.is("PEXPIRE", "PSETEX")):
+		case n > 0 && n < math.MaxInt64-1 && (follows("PX") || i == 2 && c.is("PEXPIRE", "PSETEX", "HPEXPIRE")):
 			c[i] = g.life(1000)
 		case n > 0 && (i == 4 && c.is("XCLAIM", "XAUTOCLAIM") || strings.EqualFold(c[i-1], "IDLE")):
 			c[i] = longIdle
 		case i == 2 && c.is("SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER") && n != math.MinInt64:
 			c[i] = strconv.FormatInt(max(n, -1000), 10) // see manyDraws
+		case c.is("SETBIT", "BITFIELD") && n > 100_000 && n < 1<<32 && (i == 2 || i > 3 && !plainNumber(c[i-1])):
+			c[i] = "100000" // see longString
 		case i == 2 && c.is("SETRANGE") && n > 10_000 && n < 1<<30:
 			c[i] = "10000" // see longString
-		case i == 2 && c.is("EXPIREAT") || follows("EXAT"):
+		case i == 2 && c.is("EXPIREAT", "HEXPIREAT") || follows("EXAT"):
 			if n > 1e9 && n < fixedDeadline {
 				c[i] = strconv.Itoa(fixedDeadline)
 			}

@@ -41,8 +41,8 @@ type run struct {
 	succeeded                          map[string]bool
 }
 
-func newRun(t *testing.T, s setup) *run {
-	r := &run{setup: s, t: t, redis: startRedis(t), node: startSluice(t, s.disk), succeeded: map[string]bool{}}
+func newRun(t *testing.T, s setup, program string) *run {
+	r := &run{setup: s, t: t, redis: startServer(t, program), node: startSluice(t, s.disk), succeeded: map[string]bool{}}
 	r.connect()
 	return r
 }
@@ -76,12 +76,16 @@ func (r *run) play(g *generator, n int) {
 			r.dump()
 			dumps++
 		}
-		if r.diverged {
-			r.flush()
-			r.connect()
-			r.diverged, r.history = false, nil
-			r.now(command{"FLUSHALL"})
-		}
+		r.startAfreshIfDiverged()
+	}
+}
+
+func (r *run) startAfreshIfDiverged() {
+	if r.diverged {
+		r.flush()
+		r.connect()
+		r.diverged, r.history = false, nil
+		r.now(command{"FLUSHALL"})
 	}
 }
 
@@ -135,6 +139,10 @@ func (r *run) do(s step) {
 	case len(c) < 2:
 	case c.is("SET") && (c.has("EXAT") || c.has("PXAT")): // see bornExpired
 		r.pending = append(r.pending, command{"SETNX", c[1], "was unset"})
+	case c.storesUnspecified():
+		for _, key := range c[1:] { // one of these is the destination
+			r.pending = append(r.pending, command{"SET", key, "unspecified"}, command{"DEL", key})
+		}
 	case c.scans():
 		r.iterate(c)
 	case c.is("SPOP"): // each side popped its own, so both get all back, and a seed always leads to one state
@@ -231,8 +239,12 @@ func (r *run) dump() {
 	for db := 15; db >= 0; db-- {
 		r.pending = append(r.pending, command{"SELECT", strconv.Itoa(db)}, command{"DBSIZE"})
 		for _, key := range slices.Sorted(slices.Values(r.now(command{"KEYS", "*"}).texts())) {
-			r.pending = append(r.pending, command{"TYPE", key}, command{"PEXPIRETIME", key},
-				command{"GET", key}, command{"HGETALL", key}, command{"SMEMBERS", key}, command{"ZRANGE", key, "0", "-1", "WITHSCORES"},
+			if slices.Contains(sketches, key) { // see sketchBytes
+				r.pending = append(r.pending, command{"PFCOUNT", key})
+				continue
+			}
+			r.pending = append(r.pending, slices.Concat(command{"HPEXPIRETIME", key, "FIELDS", strconv.Itoa(len(members))}, members))
+			r.pending = append(r.pending, command{"TYPE", key}, command{"PEXPIRETIME", key}, command{"GET", key}, command{"HGETALL", key}, command{"SMEMBERS", key}, command{"ZRANGE", key, "0", "-1", "WITHSCORES"},
 				command{"LRANGE", key, "0", "-1"}, command{"XINFO", "STREAM", key, "FULL", "COUNT", "0"})
 		}
 	}

@@ -13,7 +13,7 @@ const enoughToCover = 10_000
 
 // dataCommands asks Sluice's command table for Redis's data commands.
 func dataCommands(t *testing.T, conn *harness.Conn) (names []string) {
-	groups := []string{"string", "generic", "expiry", "hash", "set", "sorted-set", "list", "stream", "transactions"}
+	groups := []string{"string", "generic", "expiry", "hash", "set", "sorted-set", "list", "stream", "bitmap", "hyperloglog", "geo", "transactions"}
 	for entry := range slices.Chunk(ask(conn, "COMMAND", "DOCS").items, 2) {
 		for field := range slices.Chunk(entry[1].items, 2) {
 			if field[0].text == "group" && slices.Contains(groups, field[1].text) {
@@ -24,7 +24,7 @@ func dataCommands(t *testing.T, conn *harness.Conn) (names []string) {
 	if len(names) < 100 {
 		t.Fatalf("COMMAND DOCS lists only these data commands: %v", names)
 	}
-	return names
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(onlyInValkey, name) })
 }
 
 func (r *run) checkCoverage() {
@@ -53,13 +53,33 @@ func TestArityAndKeyPositions(t *testing.T) {
 			continue
 		}
 		if slices.ContainsFunc(c[1:min(3, len(c))], func(word string) bool { return !plainNumber(word) && strings.ContainsAny(word, "123456789") }) &&
-			(strings.Contains(c.name(), "MPOP") || strings.Contains(c.name(), "EVAL") || c.is("SINTERCARD")) { // see oddKeyCount
+			(strings.Contains(c.name(), "MPOP") || strings.Contains(c.name(), "EVAL") || c.is("SINTERCARD") || c.name()[0] == 'Z') { // see oddKeyCount
 			continue
 		}
 		question := slices.Concat(command{"COMMAND", "GETKEYS"}, c)
 		if got, want := ask(sluice, question...), ask(redis, question...); !got.equal(want) && !reported[want.head] {
 			reported[want.head] = true
 			t.Errorf("%v: got %v, and Redis gives %v", question, got, want)
+		}
+	}
+}
+
+func TestEveryCommandIsSupportedOrRefusedWithAReason(t *testing.T) {
+	t.Parallel()
+	sluice := startSluice(t, false).Dial()
+	supported := ask(sluice, "COMMAND", "LIST").texts()
+	for _, program := range []string{valkeyServer, redisServer} {
+		names := ask(harness.Dial(t, startServer(t, program), nil), "COMMAND", "LIST").texts()
+		if len(names) < 300 {
+			t.Fatalf("%s lists only these commands: %v", program, names)
+		}
+		for _, name := range names {
+			if slices.Contains(supported, name) {
+				continue
+			}
+			if got := ask(sluice, strings.Split(name, "|")...); !got.failed() || !strings.Contains(got.head, ": Sluice does not support ") {
+				t.Errorf("%s of %s is neither supported nor refused with a reason: %v", name, program, got)
+			}
 		}
 	}
 }

@@ -20,7 +20,11 @@ var keys = map[string][]string{
 	"list":    {"q1", "q2", "q\x00"},
 	"stream":  {"x1", "x2"},
 	"level":   {"l1", "l2"}, // sorted sets whose scores are mostly equal
+	"places":  {"g1", "g2"}, // sorted sets whose scores are places
+	"numbers": {"d1"},       // lists of digits, which SORT turns into the names of other keys
 }
+
+var sketches = []string{"p1", "p2", "p3"}
 
 var allKeys = slices.Concat(keys["string"], keys["counter"], keys["hash"], keys["set"], keys["zset"], keys["level"], keys["list"], keys["stream"][:1])
 
@@ -128,10 +132,47 @@ func (g *generator) word(pool string) string {
 		return g.pick("-", "+", "-", "+", g.word("id"), "("+g.word("id"))
 	case "start":
 		return g.pick("$", ">", "0", "0", g.word("id"))
+	case "sketch":
+		return g.pick(sketches...)
+	case "aggregate":
+		return g.anyCase(g.pick("SUM", "MIN", "MAX", "MIN", "MAX", "AVG"))
+	case "digit":
+		return g.between(0, 4)
+	case "lookup":
+		return g.pick("#", "n*", "n*", "s*", "h*->a", "h*->1", "h*->", "*", "q*", "nosort")
+	case "longitude":
+		return g.angle(180)
+	case "latitude":
+		return g.angle(85.05112878)
+	case "length":
+		return g.mostly(g.pick(g.between(0, 300), g.between(0, 30000), g.between(0, 3000)+".5"))
+	case "unit":
+		return g.anyCase(g.pick("KM", "KM", "KM", "MI", "MI", "M", "FT"))
+	case "offset":
+		return g.mostly(g.pick(g.between(0, 40), g.between(0, 40), "#"+g.between(0, 5), g.between(0, 80_000)))
+	case "bit":
+		return g.mostly(g.between(0, 1))
+	case "operation":
+		return g.anyCase(g.pick("AND", "OR", "XOR", "NOT"))
+	case "width":
+		return g.pick("i", "u", "i", "u", "i", "u", "I", "") + g.pick(g.between(1, 9), g.between(1, 9), g.between(0, 65), "63", "64")
+	case "overflow":
+		return g.anyCase(g.pick("WRAP", "SAT", "FAIL"))
+	case "condition":
+		return g.anyCase(g.pick("NX", "XX", "GT", "LT"))
 	case "option":
 		return g.pick(options...)
 	}
 	return g.anyCase(pool)
+}
+
+// angle returns a longitude or a latitude: anywhere, among its neighbours, near the edge of the map or beyond that.
+func (g *generator) angle(limit float64) string {
+	if g.oneIn(40) {
+		return g.word("float")
+	}
+	angles := []float64{limit * (2*g.Float64() - 1), 40 + g.Float64(), 40 + g.Float64(), limit - g.ExpFloat64(), g.ExpFloat64() - limit}
+	return strconv.FormatFloat(angles[g.IntN(len(angles))], 'f', 6, 64)
 }
 
 // longIdle is more milliseconds than a run takes.

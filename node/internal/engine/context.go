@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -33,6 +34,7 @@ type Context struct {
 	DB         int // the selected database
 	Caller     Caller
 	Subscribed bool // to some channel or pattern
+	NoTouch    bool // its commands do not count as uses of their keys
 	// Lifetime ends when the node stops. It is for work that runs to its end whether or not the caller stays.
 	Lifetime context.Context
 	// Scratch is room in which a handler can build a short value without allocating.
@@ -102,6 +104,15 @@ func (c *Context) Lookup(name []byte, kind crdt.Kind) (*crdt.Object, error) {
 		c.Announce(missed, name)
 	} else {
 		c.hits++
+	}
+	return o, err
+}
+
+// LookupAmong is Lookup for a key that may be of several kinds.
+func (c *Context) LookupAmong(name []byte, kinds ...crdt.Kind) (*crdt.Object, error) {
+	o, err := c.Lookup(name, AnyKind)
+	if err == nil && o.Kind != crdt.None && !slices.Contains(kinds, o.Kind) {
+		return nil, errWrongType
 	}
 	return o, err
 }

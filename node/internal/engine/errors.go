@@ -42,8 +42,8 @@ func (e limitError) Unwrap() error { return e.error }
 // UnknownCommand is the error line for words that Find knows no command for.
 func UnknownCommand(words [][]byte) string {
 	const quoted = 128 // bytes of arguments, as in Redis
-	if line, known := lacking(Excerpt(words[0])); known {
-		return line
+	if reason, known := lacking(Excerpt(words[0])); known {
+		return fmt.Sprintf("ERR unknown command '%s': %s", words[0], reason)
 	}
 	var args []byte
 	for _, arg := range words[1:] {
@@ -62,6 +62,9 @@ func unknownSubcommand(parent *Command, args [][]byte) error {
 		return ErrArity
 	case parent.Has(Jylis):
 		return BadArgument(fmt.Sprintf("unknown operation '%s'", Excerpt(args[0])))
+	}
+	if reason, known := lacking(parent.Name + " " + Excerpt(args[0])); known {
+		return Failf("unknown subcommand '%s': %s", args[0], reason)
 	}
 	return Failf("unknown subcommand '%s'. Try %s HELP.", Excerpt(CString(args[0])), parent.Name)
 }

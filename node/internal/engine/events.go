@@ -56,8 +56,13 @@ func (c *Context) AsOwn(name string) { c.As(pubsub.Event{Class: c.event.Class, N
 
 // Announce sends an event that no write stands for.
 func (c *Context) Announce(event pubsub.Event, name []byte) {
+	c.AnnounceAt(event, c.Key(crdt.Redis, name))
+}
+
+// AnnounceAt is Announce for a key of any database.
+func (c *Context) AnnounceAt(event pubsub.Event, id crdt.KeyID) {
 	if c.wanted != 0 {
-		c.notify(event, c.Key(crdt.Redis, name), 0)
+		c.notify(event, id, 0)
 	}
 }
 

@@ -84,9 +84,12 @@ func describe(c *Context, cmd *Command) {
 	c.Out.Int(step)
 	statusSet(c, cmd.categories())
 	c.Out.Set(0) // tips
-	c.Out.Set(countTrue(keyed))
+	c.Out.Set(countTrue(keyed, cmd.Keys.leading))
+	if cmd.Keys.leading {
+		keySpec(c, cmd, OneKey)
+	}
 	if keyed {
-		keySpec(c, cmd)
+		keySpec(c, cmd, cmd.Keys)
 	}
 	describeAll(c, cmd.subcommands.all)
 }
@@ -176,7 +179,10 @@ func (t *Table) commandGetKeys(c *Context, words [][]byte) error {
 // positions returns the first key among all of a command's words, the last and the step, as COMMAND INFO gives them.
 func (cmd *Command) positions() (first, last, step int64) {
 	r, skip := cmd.Keys, cmd.nameWords()
-	if r.step == 0 || r.movable() {
+	if r.leading {
+		r = OneKey
+	}
+	if r.step == 0 || r.counted || r.streams {
 		return 0, 0, 0
 	}
 	last = int64(r.last)
@@ -186,8 +192,8 @@ func (cmd *Command) positions() (first, last, step int64) {
 	return int64(skip + r.first), last, int64(r.step)
 }
 
-func keySpec(c *Context, cmd *Command) {
-	r, flags, search := cmd.Keys, []string{"RO", "access"}, "range"
+func keySpec(c *Context, cmd *Command, r Keys) {
+	flags, search := []string{"RO", "access"}, "range"
 	if cmd.Has(Writes) {
 		flags = []string{"RW", "update"}
 	}
@@ -199,7 +205,7 @@ func keySpec(c *Context, cmd *Command) {
 	statusSet(c, flags)
 	c.Out.BulkString("begin_search")
 	c.Out.Map(2)
-	beginSearch(c, cmd)
+	beginSearch(c, cmd, r)
 	c.Out.BulkString("find_keys")
 	c.Out.Map(2)
 	TextField(c.Out, "type", search)
@@ -216,8 +222,8 @@ func keySpec(c *Context, cmd *Command) {
 	IntField(c.Out, "limit", int64(2*countTrue(r.streams)))
 }
 
-func beginSearch(c *Context, cmd *Command) {
-	if cmd.Keys.streams {
+func beginSearch(c *Context, cmd *Command, r Keys) {
+	if r.streams {
 		TextField(c.Out, "type", "keyword")
 		c.Out.BulkString("spec")
 		c.Out.Map(2)
@@ -228,5 +234,5 @@ func beginSearch(c *Context, cmd *Command) {
 	TextField(c.Out, "type", "index")
 	c.Out.BulkString("spec")
 	c.Out.Map(1)
-	IntField(c.Out, "index", int64(cmd.nameWords()+cmd.Keys.first-countTrue(cmd.Keys.counted)))
+	IntField(c.Out, "index", int64(cmd.nameWords()+r.first-countTrue(r.counted)))
 }

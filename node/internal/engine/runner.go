@@ -61,11 +61,12 @@ func (call Call) Kept() Call {
 // A batch is Begin or BeginQuick, then Admit and Run or Defer for each command, then Resolve and Commit. The commands
 // share one hold of the database's lock. No reply may be shown to anyone before Commit, nor before Settle if the Runner Owes.
 type Runner struct {
-	ctx    Context
-	table  *Table
-	node   Node // nil until Attach
-	tally  tally
-	nested tally // the calls of the running script
+	ctx      Context
+	table    *Table
+	node     Node // nil until Attach
+	tally    tally
+	nested   tally // the calls of the running script
+	inScript bool
 
 	asked    bool  // in this batch, whether the node is ready
 	notReady error // the answer

@@ -14,7 +14,7 @@ func setAgreement(args [][]byte) engine.Agreement {
 		return engine.Plain
 	}
 	o, err := parseSetOptions(args[2:], false)
-	return oneWinnerIf(err == nil && (o.nx || o.xx || o.get))
+	return oneWinnerIf(err == nil && (o.conditional() || o.get))
 }
 
 func expireAgreement(args [][]byte) engine.Agreement {

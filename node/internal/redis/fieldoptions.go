@@ -26,7 +26,7 @@ func parseFieldOptions(args [][]byte, getEx bool) (o fieldOptions, err error) {
 		return !getEx && (fnx || fxx)
 	})
 	o.setOptions, err = parseSetOptions(options, getEx)
-	if err != nil || o.get || o.fnx && o.fxx {
+	if err != nil || o.get || o.ifEqual != nil || o.fnx && o.fxx {
 		return o, engine.ErrSyntax
 	}
 	o.fields, err = parseFields(args[end:], either(getEx, 1, 2), errFieldCount)

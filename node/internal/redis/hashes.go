@@ -39,7 +39,7 @@ func hashGroup() engine.Group {
 			Summary: "Adds an integer to a field."},
 		{Name: "HINCRBYFLOAT", Form: "key field increment", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumText, Run: hincrByFloat,
 			Summary: "Adds a floating-point number to a field."},
-		{Name: "HSCAN", Form: "key cursor [MATCH pattern] [COUNT count]", Keys: engine.OneKey, Traits: reads, Run: scanElements(h),
+		{Name: "HSCAN", Form: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]", Keys: engine.OneKey, Traits: reads, Run: scanElements(h),
 			Summary: "Returns some fields and values, and the next cursor."},
 		{Name: "HRANDFIELD", Form: "key [count [WITHVALUES]]", Keys: engine.OneKey, Traits: reads, Run: random(h, "WITHVALUES"),
 			Summary: "Returns fields at random. A negative count allows repeats."},

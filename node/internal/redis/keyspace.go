@@ -9,6 +9,7 @@ import (
 	"github.com/sluicedb/sluice/internal/glob"
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/pubsub"
+	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
@@ -17,6 +18,7 @@ const listBatch = 1024
 
 func keyspaceGroup() engine.Group {
 	const moves = adds | compound
+	const sorts = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
 	return engine.Group{Name: "generic", Summary: "Keys of Redis's types. These commands do not see the keys of Jylis's types.", Route: engine.ToKeys, Events: pubsub.Generic, Rows: []engine.Row{
 		{Name: "DEL", Form: "key [key ...]", Keys: engine.AllKeys, Traits: writes | compound, Agreement: engine.CountDeleted, Run: del,
 			Summary: "Removes what this node has seen of the keys, and returns how many there were."},
@@ -34,6 +36,16 @@ func keyspaceGroup() engine.Group {
 			Summary: "Is RENAME if the new key is unset."},
 		{Name: "COPY", Form: "source destination [DB index] [REPLACE]", Keys: engine.TwoKeys, Traits: moves, Agreement: engine.OneWinner, Options: copyAgreement, Event: "copy_to", Run: copyKey, Plan: planCopy,
 			Summary: "Copies a key with its expiry."},
+		{Name: "MOVE", Form: "key index", Keys: engine.OneKey, Level: raftfsm.Level2, Traits: moves, Agreement: engine.OneWinner, Event: engine.NoEvent, Run: move, Plan: planMove,
+			Summary: "Is RENAMENX into another database."},
+		{Name: "SORT", Form: sorts + " [STORE destination]", Keys: engine.SortKeys, Level: raftfsm.Level2, Traits: moves, Run: sortKey(true), Plan: planSort,
+			Summary: "Returns the elements of a list, a set or a sorted set in order, or stores them as a list. The keys that its patterns name are read in the same step."},
+		{Name: "SORT_RO", Form: sorts, Keys: engine.OneKey, Level: raftfsm.Level2, Traits: reads | compound, Run: sortKey(false), Plan: planSort,
+			Summary: "Is SORT, for reading."},
+		{Name: "OBJECT ENCODING", Form: "key", Keys: engine.OneKey, Level: raftfsm.Level2, Traits: reads, Run: aboutValue(replyEncoding),
+			Summary: "Returns the name of the form in which Redis would hold such a value, or null."},
+		{Name: "OBJECT REFCOUNT", Form: "key", Keys: engine.OneKey, Level: raftfsm.Level2, Traits: reads, Run: aboutValue(replyReferences),
+			Summary: "Returns 1, since keys share no values, or null."},
 		{Name: "KEYS", Form: "pattern", Route: engine.Here, Traits: reads, Run: keys,
 			Summary: "Returns the keys that match. Other clients go on meanwhile, as during a SCAN."},
 		{Name: "SCAN", Form: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Route: engine.Here, Traits: reads, Run: scan,
@@ -134,7 +146,7 @@ func parseCopyOptions(current int, options [][]byte) (db int, replace bool, err 
 	return db, replace, err
 }
 
-// planCopy is needed because COPY is the one command with a key in another database.
+// planCopy is needed because the destination may be in another database.
 func planCopy(step *engine.Plan, args [][]byte) {
 	db, _, err := parseCopyOptions(step.DB, args[2:])
 	if err == nil {
@@ -148,7 +160,7 @@ func copyKey(c *engine.Context, args [][]byte) error {
 		return err
 	}
 	if db == c.DB && bytes.Equal(args[0], args[1]) {
-		return engine.Failf("source and destination objects are the same")
+		return errSameKey
 	}
 	_, copied, err := copyTo(c, args[0], crdt.KeyID{Space: crdt.NewSpace(db, crdt.Redis), Name: args[1]}, replace)
 	return replyCount(c, btoi(copied), err)

@@ -1,6 +1,9 @@
 package redis
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
 )
@@ -69,3 +72,15 @@ func checkReply(c *engine.Context) error {
 }
 
 func btoi(b bool) int { return either(b, 1, 0) }
+
+// sortStably keeps equal items in their order. It sorts their places, since slices.SortStableFunc is slow with large items.
+func sortStably[T any](items []T, compare func(a, b *T) int) {
+	before, places := slices.Clone(items), make([]int, len(items))
+	for i := range places {
+		places[i] = i
+	}
+	slices.SortFunc(places, func(a, b int) int { return cmp.Or(compare(&before[a], &before[b]), a-b) })
+	for i, place := range places {
+		items[i] = before[place]
+	}
+}

@@ -11,15 +11,22 @@ import (
 
 // scanFilter is the options of SCAN and its kin.
 type scanFilter struct {
-	pattern []byte
-	count   int
-	kind    []byte // nil means any
+	pattern  []byte
+	count    int
+	kind     []byte // nil means any
+	noValues bool
 }
 
-func parseScanFilter(args [][]byte, typed bool) (f scanFilter, err error) {
+// parseScanFilter reads the options for a collection of some kind, or with AnyKind those for the keys.
+func parseScanFilter(args [][]byte, of crdt.Kind) (f scanFilter, err error) {
 	f = scanFilter{pattern: []byte("*"), count: defaultScanCount}
-	for ; len(args) > 0; args = args[2:] {
+	for words := 0; len(args) > 0; args = args[words:] {
+		words = 2
 		switch {
+		case engine.Is(args[0], "NOVALUES") && of != crdt.Hash:
+			return f, engine.Failf("NOVALUES option can only be used in HSCAN")
+		case engine.Is(args[0], "NOVALUES"):
+			f.noValues, words = true, 1
 		case len(args) == 1:
 			return f, engine.ErrSyntax
 		case engine.Is(args[0], "MATCH"):
@@ -36,7 +43,7 @@ func parseScanFilter(args [][]byte, typed bool) (f scanFilter, err error) {
 			if err != nil {
 				return f, err
 			}
-		case engine.Is(args[0], "TYPE") && typed:
+		case engine.Is(args[0], "TYPE") && of == engine.AnyKind:
 			f.kind = append([]byte{}, args[1]...)
 		default:
 			return f, engine.ErrSyntax
@@ -56,7 +63,7 @@ func scan(c *engine.Context, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	filter, err := parseScanFilter(args[1:], true)
+	filter, err := parseScanFilter(args[1:], engine.AnyKind)
 	if err != nil {
 		return err
 	}
@@ -82,22 +89,20 @@ func scanElements(kind crdt.Kind) engine.Handler {
 		if err != nil {
 			return err
 		}
-		filter, err := parseScanFilter(args[2:], false)
+		filter, err := parseScanFilter(args[2:], kind)
 		if err != nil && o.Kind != crdt.None { // Redis looks at the options only if there is a key
 			return err
 		}
 		found, next := o.Scan(cursor, filter.count)
 		found = slices.DeleteFunc(found, func(e crdt.Element) bool { return !matches(filter.pattern, e.Name) })
 		openPage(c, next)
-		c.Out.Array(len(found) * either(kind == crdt.Set, 1, 2))
+		c.Out.Array(len(found) * either(kind == crdt.Set || filter.noValues, 1, 2))
 		for _, e := range found {
 			c.Out.Bulk(e.Name)
-			switch kind {
-			case crdt.Hash:
-				c.Out.Bulk(e.Text)
-			case crdt.ZSet:
+			if kind == crdt.ZSet {
 				c.Out.DoubleAsBulk(e.Score)
-			default:
+			} else if kind == crdt.Hash && !filter.noValues {
+				c.Out.Bulk(e.Text)
 			}
 		}
 		return nil

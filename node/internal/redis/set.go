@@ -11,7 +11,8 @@ type setOptions struct {
 	nx, xx, get bool
 	keep        bool // KEEPTTL, or PERSIST for GETEX
 	unit        timeUnit
-	expiry      []byte // nil if none was given
+	expiry      []byte   // nil if none was given
+	ifEqual     [][]byte // the value that the key must have, or none
 }
 
 // parseSetOptions allows an option twice, as Redis does, but not two that conflict.
@@ -19,10 +20,12 @@ func parseSetOptions(args [][]byte, getEx bool) (o setOptions, err error) {
 	for ; len(args) > 0; args = args[1:] {
 		word, unit := args[0], unitNamed(args[0])
 		switch {
-		case engine.Is(word, "NX") && !getEx && !o.xx:
+		case engine.Is(word, "NX") && !getEx && !o.xx && o.ifEqual == nil:
 			o.nx = true
-		case engine.Is(word, "XX") && !getEx && !o.nx:
+		case engine.Is(word, "XX") && !getEx && !o.nx && o.ifEqual == nil:
 			o.xx = true
+		case engine.Is(word, "IFEQ") && !getEx && len(args) > 1 && !o.conditional():
+			o.ifEqual, args = args[1:2], args[1:]
 		case engine.Is(word, "GET") && !getEx:
 			o.get = true
 		case engine.Is(word, either(getEx, "PERSIST", "KEEPTTL")) && o.unit.ms == 0:
@@ -35,6 +38,8 @@ func parseSetOptions(args [][]byte, getEx bool) (o setOptions, err error) {
 	}
 	return o, nil
 }
+
+func (o setOptions) conditional() bool { return o.nx || o.xx || o.ifEqual != nil }
 
 // deadline returns the expiry that the options give, or zero.
 func (o setOptions) deadline(c *engine.Context, command string) (int64, error) {
@@ -58,11 +63,11 @@ func storeString(c *engine.Context, name, text []byte, options setOptions, comma
 	if err != nil {
 		return false, err
 	}
-	err = c.Change(name, either(options.get, crdt.String, engine.AnyKind), func(o *crdt.Object, change *crdt.Change) error {
+	err = c.Change(name, either(options.get || options.ifEqual != nil, crdt.String, engine.AnyKind), func(o *crdt.Object, change *crdt.Change) error {
 		if options.get {
 			replyText(c, o)
 		}
-		stored = either(o.Kind == crdt.None, !options.xx, !options.nx)
+		stored = either(o.Kind == crdt.None, !options.xx, !options.nx) && (options.ifEqual == nil || hasValue(o, options.ifEqual[0]))
 		switch {
 		case !stored:
 		case options.keep:

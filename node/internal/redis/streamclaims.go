@@ -136,10 +136,8 @@ func (k *claiming) claim(c *engine.Context, id crdt.StreamID) error {
 
 // finish writes the list of what has been claimed.
 func (k *claiming) finish(c *engine.Context) error {
-	if k.claimed != nil {
-		if err := seeConsumer(c, k.key, k.group, k.consumer); err != nil {
-			return err
-		}
+	if err := seeConsumer(c, k.key, k.group, k.consumer, k.claimed != nil); err != nil {
+		return err
 	}
 	if k.justID {
 		replyIDs(c, k.claimed)

@@ -54,14 +54,21 @@ func editGroup(c *engine.Context, key, name []byte, edit func(crdt.Group, *crdt.
 	})
 }
 
-// seeConsumer comes before a delivery to it.
-func seeConsumer(c *engine.Context, key, group, name []byte) error {
+// seenGrainMs is how often at most a consumer that gets no entry is written, so that one that polls does not fill the log.
+const seenGrainMs = 100
+
+// seeConsumer notes that a consumer has asked for entries, and adds it if it is new. If active is set, some become pending with it.
+func seeConsumer(c *engine.Context, key, group, name []byte, active bool) error {
 	defer c.AsOwn(engine.NoEvent)
 	return editGroup(c, key, group, func(g crdt.Group, change *crdt.Change) error {
-		if !g.HasConsumer(name) {
+		who, known := g.Consumer(name)
+		if !known {
 			c.AsOwn("xgroup-createconsumer")
 		}
-		g.See(change, name)
+		if !known || active || idleMs(c, who.SeenMs) >= seenGrainMs {
+			who.SeenMs, who.ActiveMs = c.NowMs(), either(active, c.NowMs(), who.ActiveMs)
+			g.SaveConsumer(change, who)
+		}
 		return nil
 	})
 }
@@ -137,11 +144,12 @@ func destroyGroup(c *engine.Context, args [][]byte) error {
 
 func createConsumer(c *engine.Context, args [][]byte) error {
 	return editGroup(c, args[0], args[1], func(g crdt.Group, change *crdt.Change) error {
-		isNew := !g.HasConsumer(args[2])
-		if isNew {
-			g.See(change, args[2])
+		who, known := g.Consumer(args[2])
+		if !known {
+			who.SeenMs = c.NowMs()
+			g.SaveConsumer(change, who)
 		}
-		return replyCount(c, btoi(isNew), nil)
+		return replyCount(c, btoi(!known), nil)
 	})
 }
 

@@ -65,10 +65,11 @@ func describeConsumers(c *engine.Context, args [][]byte) error {
 	consumers := g.Consumers()
 	c.Out.Array(len(consumers))
 	for _, who := range consumers {
-		c.Out.Map(3)
+		c.Out.Map(4)
 		nameField(c, who.Name)
 		countField(c, "pending", g.OwnedBy(who.Name).Len())
 		engine.IntField(c.Out, "idle", idleMs(c, who.SeenMs))
+		engine.IntField(c.Out, "inactive", either(who.ActiveMs == crdt.NeverActive, -1, idleMs(c, who.ActiveMs)))
 	}
 	return nil
 }
@@ -142,9 +143,10 @@ func describeGroupInFull(c *engine.Context, g crdt.Group, most int) {
 	c.Out.BulkString("consumers")
 	c.Out.Array(len(consumers))
 	for _, who := range consumers {
-		c.Out.Map(4)
+		c.Out.Map(5)
 		nameField(c, who.Name)
 		engine.IntField(c.Out, "seen-time", who.SeenMs)
+		engine.IntField(c.Out, "active-time", who.ActiveMs)
 		pendingFields(c, g.OwnedBy(who.Name), most, false)
 	}
 }

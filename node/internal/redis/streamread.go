@@ -54,7 +54,8 @@ func (r *streamRead) takeOption(args [][]byte, grouped bool) (rest [][]byte, err
 		r.most = orAll(int(max(n, 0)))
 		return rest[1:], err
 	case engine.Is(word, "STREAMS") && len(rest)%2 != 0:
-		return nil, engine.Failf("Unbalanced XREAD list of streams: for each stream key an ID or '$' must be specified.")
+		return nil, engine.Failf("Unbalanced '%s' list of streams: for each stream key an ID or '%s' must be specified.",
+			either(grouped, "xreadgroup", "xread"), either(grouped, ">", "$"))
 	case engine.Is(word, "STREAMS") && len(rest) > 0:
 		r.keys, r.ids = rest[:len(rest)/2], rest[len(rest)/2:]
 		return nil, nil
@@ -70,9 +71,10 @@ func (r *streamRead) takeOption(args [][]byte, grouped bool) (rest [][]byte, err
 
 // readStart is where a read of one stream begins.
 type readStart struct {
-	after   crdt.StreamID
-	history bool // it is of the consumer's pending entries
-	unread  int  // entries after that id, unless it is history
+	after    crdt.StreamID
+	history  bool // it is of the consumer's pending entries
+	unread   int  // entries after that id, unless it is history
+	newcomer bool // the group does not know the consumer
 }
 
 // start looks at the i-th stream.
@@ -101,6 +103,10 @@ func (r *streamRead) start(c *engine.Context, i int) (at readStart, err error) {
 		at.after, err = parseID(r.ids[i], 0)
 		at.history = r.grouped
 	}
+	if r.grouped && found {
+		_, known := g.Consumer(r.consumer)
+		at.newcomer = !known
+	}
 	at.unread = s.Len() - s.Through(at.after)
 	return at, err
 }
@@ -112,6 +118,7 @@ func xread(grouped bool) engine.Handler {
 			return err
 		}
 		var served []int
+		var active []bool
 		for i := range r.keys {
 			at, err := r.start(c, i)
 			if err != nil {
@@ -119,6 +126,12 @@ func xread(grouped bool) engine.Handler {
 			}
 			if at.history || at.unread > 0 {
 				served = append(served, i)
+			}
+			active = append(active, !at.history && at.unread > 0 && !r.noAck)
+		}
+		for i := 0; i < len(r.keys) && grouped; i++ {
+			if err := seeConsumer(c, r.keys[i], r.group, r.consumer, active[i]); err != nil {
+				return err
 			}
 		}
 		if served == nil {
@@ -150,9 +163,7 @@ func (r *streamRead) serve(c *engine.Context, i int) error {
 		from := s.Len() - at.unread
 		return replyEntries(c, s, from, from+min(at.unread, r.most), false)
 	}
-	if err := seeConsumer(c, r.keys[i], r.group, r.consumer); err != nil {
-		return err
-	}
+
 	return editGroup(c, r.keys[i], r.group, func(g crdt.Group, change *crdt.Change) error {
 		return either(at.history, r.deliverAgain, r.deliver)(c, g, change, at)
 	})
@@ -210,7 +221,7 @@ func awaitEntries(grouped bool) func(args [][]byte) *engine.Wait {
 			switch {
 			case err != nil && !first && !grouped: // the key has become something else, and may yet become a stream
 				return 0, nil
-			case at.history:
+			case at.history, first && at.newcomer: // a consumer joins its group before it waits
 				return orAll(0), err
 			case !grouped && err == nil:
 				r.ids[i] = at.after.AppendText(nil)

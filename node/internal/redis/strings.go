@@ -1,11 +1,13 @@
 package redis
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/pubsub"
+	"github.com/sluicedb/sluice/raftfsm"
 )
 
 // maxString is what one argument may hold, so that a value that was read can be written back.
@@ -24,7 +26,7 @@ func stringGroup() engine.Group {
 	return engine.Group{Name: "string", Summary: "Strings and counters. The latest of concurrent writes wins, and concurrent increments add up.", Route: engine.ToKeys, Events: pubsub.Strings, Rows: []engine.Row{
 		{Name: "GET", Form: "key", Keys: engine.OneKey, Traits: reads, Run: get,
 			Summary: "Returns the value, or null."},
-		{Name: "SET", Form: "key value [NX|XX] [GET] [EX seconds] [PX milliseconds] [EXAT unix-time-seconds] [PXAT unix-time-milliseconds] [KEEPTTL]", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Options: setAgreement, Run: set,
+		{Name: "SET", Form: "key value [NX|XX] [IFEQ value] [GET] [EX seconds] [PX milliseconds] [EXAT unix-time-seconds] [PXAT unix-time-milliseconds] [KEEPTTL]", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Options: setAgreement, Run: set,
 			Summary: "Stores the value, whatever the key held."},
 		{Name: "SETNX", Form: "key value", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Event: "set", Run: setNX,
 			Summary: "Stores the value if the key is unset."},
@@ -36,6 +38,8 @@ func stringGroup() engine.Group {
 			Summary: "Stores the value, and returns the old one."},
 		{Name: "GETDEL", Form: "key", Keys: engine.OneKey, Traits: writes, Agreement: engine.OneWinner, Run: getDel,
 			Summary: "Returns the value, and deletes the key."},
+		{Name: "DELIFEQ", Form: "key value", Keys: engine.OneKey, Level: raftfsm.Level2, Traits: writes, Agreement: engine.OneWinner, Run: delIfEqual,
+			Summary: "Deletes the key if it has this value, and returns whether it did."},
 		{Name: "GETEX", Form: "key [EX seconds] [PX milliseconds] [EXAT unix-time-seconds] [PXAT unix-time-milliseconds] [PERSIST]", Keys: engine.OneKey, Traits: writes, Run: getEx,
 			Summary: "Returns the value, and changes its expiry."},
 		{Name: "MGET", Form: "key [key ...]", Keys: engine.AllKeys, Traits: reads | compound, Run: mget,
@@ -50,6 +54,10 @@ func stringGroup() engine.Group {
 			Summary: "Returns the length of the value."},
 		{Name: "GETRANGE", Form: "key start end", Keys: engine.OneKey, Traits: reads, Run: getRange,
 			Summary: "Returns part of the value."},
+		{Name: "SUBSTR", Form: "key start end", Keys: engine.OneKey, Level: raftfsm.Level2, Traits: reads, Run: getRange,
+			Summary: "Is GETRANGE."},
+		{Name: "LCS", Form: "key key [LEN] [IDX] [MINMATCHLEN n] [WITHMATCHLEN]", Keys: engine.TwoKeys, Level: raftfsm.Level2, Traits: reads | compound, Run: lcs,
+			Summary: "Returns the longest common subsequence of two values, its length, or where its parts lie."},
 		{Name: "SETRANGE", Form: "key offset value", Keys: engine.OneKey, Traits: adds, Run: setRange,
 			Summary: "Overwrites part of the value, and returns its length."},
 		{Name: "INCR", Form: "key", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumInt, Event: "incrby", Run: stepBy(1),
@@ -101,6 +109,22 @@ func getDel(c *engine.Context, args [][]byte) error {
 		}
 		return nil
 	})
+}
+
+func delIfEqual(c *engine.Context, args [][]byte) error {
+	c.As(engine.Deleted)
+	return c.Shrink(args[0], crdt.String, func(o *crdt.Object, change *crdt.Change) error {
+		equal := hasValue(o, args[1])
+		if equal {
+			o.Delete(change)
+		}
+		return replyCount(c, btoi(equal), nil)
+	})
+}
+
+// hasValue reports whether a key is set to a string.
+func hasValue(o *crdt.Object, text []byte) bool {
+	return o.Kind == crdt.String && o.TextLen() == len(text) && bytes.Equal(o.Text(), text)
 }
 
 func strlen(c *engine.Context, args [][]byte) error {

@@ -30,9 +30,9 @@ func zsetGroup() engine.Group {
 			Summary: "Counts the members within two scores."},
 		{Name: "ZLEXCOUNT", Form: "key min max", Keys: engine.OneKey, Traits: reads, Run: zcount(byName),
 			Summary: "Counts the members within two names, if all scores are equal."},
-		{Name: "ZRANK", Form: "key member", Keys: engine.OneKey, Traits: reads, Run: one(z, rank(false)),
+		{Name: "ZRANK", Form: "key member [WITHSCORE]", Keys: engine.OneKey, Traits: reads, Run: rank(false),
 			Summary: "Returns a member's place from the lowest, or null."},
-		{Name: "ZREVRANK", Form: "key member", Keys: engine.OneKey, Traits: reads, Run: one(z, rank(true)),
+		{Name: "ZREVRANK", Form: "key member [WITHSCORE]", Keys: engine.OneKey, Traits: reads, Run: rank(true),
 			Summary: "Returns a member's place from the highest, or null."},
 		{Name: "ZRANGE", Form: "key start stop" + anyRange + " [WITHSCORES]", Keys: engine.OneKey, Traits: reads, Run: zrange(rangeQuery{open: true}),
 			Summary: "Returns members by rank, score or name."},
@@ -86,16 +86,33 @@ func replyDoubleOrNull(c *engine.Context, f float64, present bool) {
 	}
 }
 
-func rank(reverse bool) func(*engine.Context, *crdt.Object, []byte) {
-	return func(c *engine.Context, o *crdt.Object, name []byte) {
-		score, present := o.Score(name)
-		if !present {
-			c.Out.Null()
-			return
+func rank(reverse bool) engine.Handler {
+	return func(c *engine.Context, args [][]byte) error {
+		withScore := len(args) == 3
+		if len(args) > 3 {
+			return engine.ErrArity
+		} else if withScore && !engine.Is(args[2], "WITHSCORE") {
+			return engine.ErrSyntax
 		}
-		ranking, member := o.Ranking(), crdt.Scored{Name: name, Score: score}
+		o, err := c.Lookup(args[0], crdt.ZSet)
+		if err != nil {
+			return err
+		}
+		score, present := o.Score(args[1])
+		if !present {
+			either(withScore, engine.Reply.NullArray, engine.Reply.Null)(c.Out)
+			return nil
+		}
+		ranking, member := o.Ranking(), crdt.Scored{Name: args[1], Score: score}
 		place := ranking.Search(func(s crdt.Scored) bool { return s.Compare(member) >= 0 })
+		if withScore {
+			c.Out.Array(2)
+		}
 		c.Out.Int(int64(either(reverse, ranking.Len()-1-place, place)))
+		if withScore {
+			c.Out.Double(score)
+		}
+		return nil
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 
 // The Redis whose scripting this follows.
 const (
-	redisVersion       = "7.0.15"
-	redisVersionNumber = 7<<16 | 0<<8 | 15
+	redisVersion       = "7.2.4"
+	redisVersionNumber = 7<<16 | 2<<8 | 4
 )
 
 // sandbox is a Lua machine with Redis's API. Its globals are frozen, so a script leaves nothing in it for the next.

@@ -230,8 +230,9 @@ func (r *Replicas) Secure(ctx context.Context, member raftfsm.Member, need crdt.
 }
 
 // Wait returns how many peers have the marked writes, once want of them do or ctx ends.
-func (r *Replicas) Wait(ctx context.Context, mark crdt.Frontier, want int) int {
-	got := r.collect(ctx, awaitRequest{Frontier: mark}, want)
+// If durable is set, it counts only those that have synced them to a disk.
+func (r *Replicas) Wait(ctx context.Context, mark crdt.Frontier, want int, durable bool) int {
+	got := r.collect(ctx, awaitRequest{Frontier: mark, Durable: durable}, want)
 	if got < want {
 		<-ctx.Done() // as in Redis, asking for more replicas than there are waits out the timeout
 	}
@@ -244,7 +245,7 @@ func (r *Replicas) collect(ctx context.Context, req awaitRequest, want int) (got
 	const moment = 10 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	peers := r.cluster.View().Peers
+	peers := slices.DeleteFunc(slices.Clone(r.cluster.View().Peers), func(m raftfsm.Member) bool { return req.Durable && !m.Disk })
 	results := make(chan error, len(peers))
 	for _, m := range peers {
 		go func() {

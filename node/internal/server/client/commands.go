@@ -38,6 +38,8 @@ func Groups() []engine.Group {
 				Summary: "Returns the connection's name, or null."},
 			{Name: "CLIENT SETINFO", Form: "LIB-NAME|LIB-VER value", Run: own(clientSetInfo),
 				Summary: "Records the name or version of the client's library."},
+			{Name: "CLIENT NO-TOUCH", Form: "ON|OFF", Run: own(clientNoTouch),
+				Summary: "Says whether this connection's commands, other than TOUCH, leave alone what eviction knows of a key's use."},
 			{Name: "CLIENT INFO", Run: own(clientInfo),
 				Summary: "Describes this connection."},
 			{Name: "CLIENT LIST", Form: "[TYPE type] [ID id ...]", Run: own(clientList),

@@ -13,7 +13,7 @@ import (
 )
 
 // redisVersion is the Redis whose replies these follow. Clients choose features by it.
-const redisVersion = "7.0.15"
+const redisVersion = "7.2.4"
 
 // maxLabel bounds what a client can add to its line in CLIENT LIST.
 const maxLabel = 4096
@@ -141,7 +141,7 @@ func quit(c *Client, _ [][]byte) error {
 func reset(c *Client, _ [][]byte) error {
 	endTransaction(c)
 	c.endSubscriptions()
-	c.name, c.ctx.DB, c.out.RESP3 = "", 0, false
+	c.name, c.ctx.DB, c.out.RESP3, c.ctx.NoTouch = "", 0, false, false
 	c.user, c.authenticated = c.service.credentials.Anonymous()
 	c.out.Status("RESET")
 	return nil
@@ -187,5 +187,13 @@ func clientSetInfo(c *Client, args [][]byte) error {
 	default:
 		c.libVersion = string(args[1])
 	}
+	return c.ctx.OK(nil)
+}
+
+func clientNoTouch(c *Client, args [][]byte) error {
+	if !engine.Is(args[0], "ON") && !engine.Is(args[0], "OFF") {
+		return engine.ErrSyntax
+	}
+	c.ctx.NoTouch = engine.Is(args[0], "ON")
 	return c.ctx.OK(nil)
 }

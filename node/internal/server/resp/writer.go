@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/sluicedb/sluice/internal/codec"
+	"github.com/sluicedb/sluice/internal/double"
 )
 
 const (
@@ -138,10 +139,10 @@ func (w *Writer) NullArray() {
 	}
 }
 
-// Double writes a number, with Redis 7.0's 17 digits.
+// Double writes a number, with the fewest digits that read back as it.
 func (w *Writer) Double(f float64) {
 	if w.RESP3 {
-		w.buf = append(appendDouble(append(w.buf, ','), f), crlf...)
+		w.buf = append(double.Append(append(w.buf, ','), f), crlf...)
 	} else {
 		w.DoubleAsBulk(f)
 	}
@@ -150,19 +151,7 @@ func (w *Writer) Double(f float64) {
 // DoubleAsBulk writes it as a string in RESP3 too.
 func (w *Writer) DoubleAsBulk(f float64) {
 	var text [32]byte
-	w.Bulk(appendDouble(text[:0], f))
-}
-
-func appendDouble(dst []byte, f float64) []byte {
-	switch {
-	case math.IsInf(f, 1):
-		return append(dst, "inf"...)
-	case math.IsInf(f, -1):
-		return append(dst, "-inf"...)
-	case math.IsNaN(f):
-		return append(dst, "nan"...)
-	}
-	return strconv.AppendFloat(dst, f, 'g', 17, 64)
+	w.Bulk(double.Append(text[:0], f))
 }
 
 // Array opens a list of n replies.
