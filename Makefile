@@ -65,7 +65,7 @@ sim: ## the simulator: SEEDS runs from FIRST, or one traced run with SEED=n. SIM
 	go test ./integration/sim/$(SIM) -count=1 -timeout 0 -run 'TestSeeds$$' -v -args \
 		$(if $(SEED),-seed=$(SEED),-seeds=$(SEEDS) -first=$(FIRST))
 
-differential: ## the same random commands to Sluice and to redis-server: COMMANDS, SEED, SETUP
+differential: ## the same random commands to Sluice and to redis-server-7.4: COMMANDS, SEED, SETUP
 	go test ./integration/differential -count=1 -timeout 0 -parallel 4 -run 'TestRandomCommands/$(SETUP)' -v -args \
 		-commands=$(COMMANDS) $(if $(SEED),-seed=$(SEED))
 

@@ -144,7 +144,7 @@ func keysShownBy(form string) engine.Keys {
 		return engine.SortKeys
 	case strings.Contains(form, "[STORE key]"):
 		return engine.RadiusKeys
-	case words[1] == "destination":
+	case words[1] == "destination" && !isKey(words[0]):
 		return engine.AllButFirst
 	case words[0] == "numkeys":
 		return engine.CountedKeys

@@ -35,17 +35,26 @@ var allowed = map[string]struct {
 	"sketchBytes":      {"the bytes of a HyperLogLog", "PFADD k a; PFCOUNT k; GETRANGE k 15 15", `"\x80"`, `"\x00"`},
 	"grownEncoding":    {"`OBJECT", "SET k a; APPEND k b; OBJECT ENCODING k", `"embstr"`, `"raw"`},
 	"lastDigits":       {"the digits of a score", "ZADD k 1e23 a; ZSCORE k a", `"1e+23"`, `"99999999999999990000000"`},
+	"sharedIntegers":   {"`OBJECT", "SET k 1; OBJECT REFCOUNT k", ":1", ":2147483647"},
+	"leastSaturated":   {"`BITFIELD`", "BITFIELD k OVERFLOW SAT SET i8 0 -9223372036854775808; BITFIELD k GET i8 0", "*1[:-128]", "*1[:127]"},
+	"bareMerge":        {"`COMMAND GETKEYS`", "COMMAND GETKEYS PFMERGE k", "*1", "-ERR Invalid arguments"},
+	"farField":         {"`HGETEX`", "HSETEX k EXAT 99999999999 FIELDS 1 f v", "-ERR invalid expire time", ""},
+	"fieldsWord":       {"`HGETEX`", "HGETDEL k x 1 f", "-ERR Mandatory argument FIELDS", ""},
+	"hugeIndex":        {"`LSET`", "RPUSH k a; LSET k 4294967296 b", "-ERR index out of range", "+OK"},
+	"refusedGrowth":    {"a `BITFIELD` that", "WATCH k; BITFIELD k OVERFLOW FAIL SET u1 0 2; MULTI; EXEC", "*-1", "*0"},
 	"oddKeyCount":      {"`COMMAND GETKEYS`", "COMMAND GETKEYS LMPOP 1.0 k LEFT", "-ERR Invalid arguments", "*1"},
-	"bareGetKeys":      {"`COMMAND GETKEYS`", "COMMAND GETKEYS GET", "-ERR Invalid number of arguments", "-ERR wrong number of arguments"},
 }
 
-// overlook takes controlInError, longInError, lastDigits, luaSyntax, subcommandCase, streamShape and negativeZero out of a reply.
+// overlook takes controlInError, longInError, lastDigits, sharedIntegers, luaSyntax, subcommandCase, streamShape and negativeZero out of a reply.
 func overlook(c command, r reply) reply {
 	switch {
 	case r.failed():
 		r.head = strings.ReplaceAll(r.head, "\t", " ")
 		if option, quoted := strings.CutPrefix(r.head, unsupportedOption); quoted {
 			r.head = unsupportedOption + option[:min(len(option), 128)]
+		}
+		if strings.HasPrefix(r.head, "-NOGROUP") {
+			r.head = r.head[:min(len(r.head), 128)]
 		}
 		if before, _, found := strings.Cut(r.head, "(new function): user_script:1:"); found {
 			r.head = before
@@ -54,13 +63,16 @@ func overlook(c command, r reply) reply {
 		if c.is("XGROUP", "XINFO", "GEOSEARCH", "GEOSEARCHSTORE") {
 			r.head = strings.ToLower(r.head)
 		}
+	case c.is("OBJECT") && r.head == ":2147483647":
+		r.head = ":1"
 	case c.is("XINFO", "XPENDING"):
 		return timeless(r)
 	case r.head[0] == ',' && r.head != ",-0":
 		r.head = "," + shortest(r.head[1:])
 	case c.name()[0] != 'Z' && !strings.HasPrefix(c.name(), "BZ") && !strings.HasPrefix(c.name(), "GEO"):
-	case len(r.text) >= 16 && c.name()[0] != 'G':
-		r.head, r.text = "$", shortest(r.text)
+	case r.text != shortest(r.text) && c.name()[0] != 'G':
+		r.text = shortest(r.text)
+		r.head = "$" + strconv.Itoa(len(r.text))
 	case c.is("ZADD", "ZINCRBY"):
 	case r.head == ",-0":
 		r.head = ",0"
@@ -80,7 +92,7 @@ func shortest(text string) string {
 	if err != nil || len(text) < 16 {
 		return text
 	}
-	return strconv.FormatFloat(number, 'e', -1, 64)
+	return strconv.FormatFloat(number, 'g', -1, 64)
 }
 
 func TestAllowedDifferencesAreRealAndListed(t *testing.T) {

@@ -36,7 +36,7 @@ func TestKeyspaceNotifications(t *testing.T) {
 	g, reported, seen := newGenerator(*seed, 0), map[string]bool{}, 0
 	for range *commands / 8 {
 		c := g.command(forms)
-		if c.blocks() || c.lexical() || c.is("SPOP") || c.has("EXAT") || c.has("PXAT") {
+		if c.blocks() || c.lexical() || c.is("SPOP") || c.has("EXAT") || c.has("PXAT") || c.has("FAIL") { // for the last, see refusedGrowth
 			continue
 		}
 		var events [2][]string

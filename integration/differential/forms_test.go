@@ -117,7 +117,6 @@ var valkeyForms = []string{
 	"HSETEX hash {NX|XX|FNX|FXX} [EX life] FIELDS 2 member value member value", "HSETEX hash [KEEPTTL] FIELDS 1 member value",
 	"HSETEX hash {KEEPTTL|PX life|EXAT second|PXAT millisecond} FIELDS 1 member value", "HGETDEL hash FIELDS 2 member member",
 	"HGETEX hash {PERSIST|EX life|PX life|EXAT second|PXAT millisecond} FIELDS 2 member member", "HGETDEL hash FIELDS count (member)",
-	"HPEXPIRETIME hash FIELDS 3 a b c",
 }
 
 var onlyInValkey = []string{"DELIFEQ", "HGETEX", "HSETEX", "HGETDEL"}

@@ -124,6 +124,9 @@ func (g *generator) defuse(c command) {
 	if c.is("PFADD", "PFMERGE") && len(c) > 1 && !slices.Contains(sketches, c[1]) { // see sketchBytes
 		c[1] = sketches[0]
 	}
+	if c.is("HGETDEL") && len(c) > 2 { // see fieldsWord
+		c[2] = "FIELDS"
+	}
 	if c.is("XADD", "XSETID") { // an id from the future would end the stream's use
 		for i := 2; i < len(c); i++ {
 			if n, err := strconv.ParseUint(strings.TrimLeft(c[i], " +"), 10, 64); err == nil && n > uint64(g.clock)+1000 {
@@ -139,11 +142,18 @@ func (g *generator) defuse(c command) {
 		follows := func(option string) bool {
 			return c.is("SET", "GETEX", "HSETEX", "HGETEX") && strings.EqualFold(c[i-1], option)
 		}
+		ofField := c.name()[0] == 'H'
 		switch {
+		case c.is("HGETEX", "HSETEX") && n > 1<<46/1000 && (follows("EXAT") || follows("PXAT") && n >= 1<<46):
+			c[i] = "1" // see farField
+		case c.is("LSET") && i == 2 && (n > math.MaxInt32 || n < math.MinInt32):
+			c[i] = "1000000" // see hugeIndex
+		case c.is("BITFIELD") && n < math.MinInt64/2:
+			c[i] = "-4611686018427387904" // see leastSaturated
 		case n > 0 && n < math.MaxInt64/1000 && (follows("EX") || i == 2 && c.is("EXPIRE", "SETEX", "HEXPIRE")):
-			c[i] = g.life(1)
+			c[i] = g.life(1, ofField)
 		case n > 0 && n < math.MaxInt64-1 && (follows("PX") || i == 2 && c.is("PEXPIRE", "PSETEX", "HPEXPIRE")):
-			c[i] = g.life(1000)
+			c[i] = g.life(1000, ofField)
 		case n > 0 && (i == 4 && c.is("XCLAIM", "XAUTOCLAIM") || strings.EqualFold(c[i-1], "IDLE")):
 			c[i] = longIdle
 		case i == 2 && c.is("SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER") && n != math.MinInt64:
@@ -162,7 +172,11 @@ func (g *generator) defuse(c command) {
 
 // life returns a time to live that is hours away from every other, in no order,
 // so that GT and LT do not depend on when each server ran the command.
-func (g *generator) life(perSecond int64) string {
+func (g *generator) life(perSecond int64, ofField bool) string {
 	g.lives++
-	return strconv.FormatInt((100+g.lives*7_654_321%(1<<24))*10_000*perSecond, 10)
+	apart := int64(10_000)
+	if ofField { // whose deadline cannot be as late
+		apart = 4000
+	}
+	return strconv.FormatInt((100+g.lives*7_654_321%(1<<24))*apart*perSecond, 10)
 }

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -54,7 +55,7 @@ func TestCommandsOfValkey(t *testing.T) {
 	r, g := newRun(t, setups[0], valkeyServer), newGenerator(*seed, 0)
 	for ; r.sent < *commands/10 && r.failures < maxFailures; r.sent++ {
 		r.do(step{0, g.command(valkeyForms)})
-		r.flush()
+		r.now(slices.Concat(command{"HPEXPIRETIME", g.word("hash"), "FIELDS", strconv.Itoa(len(members))}, members))
 		r.startAfreshIfDiverged()
 	}
 	for _, name := range onlyInValkey {

@@ -112,9 +112,9 @@ func (r *run) do(s step) {
 			return
 		}
 	}
-	if c.is("XGROUP", "XREADGROUP", "XACK", "XCLAIM", "XAUTOCLAIM", "XSETID", "LTRIM") {
+	if c.is("XGROUP", "XREADGROUP", "XACK", "XCLAIM", "XAUTOCLAIM", "XSETID", "LTRIM", "PFCOUNT") || c.is("BITFIELD") && c.has("FAIL") {
 		r.flush()
-		if r.clients[0].watches || r.clients[1].watches { // see watchedGroup and watchedTrim
+		if r.clients[0].watches || r.clients[1].watches { // see watchedGroup, watchedTrim, sketchBytes and refusedGrowth
 			return
 		}
 	}
@@ -130,6 +130,9 @@ func (r *run) do(s step) {
 			r.pending = append(r.pending, command{"MULTI"}, c, command{"EXEC"})
 			return
 		}
+	}
+	if c.is("SORT", "SORT_RO") { // Redis's takes an earlier command's number that was out of range for its own, until it has read another
+		r.pending = append(r.pending, command{"ZADD", "unset", "XX", "1.5", "a"})
 	}
 	if witness := c.witness(); witness != nil {
 		r.pending = append(r.pending, witness)

@@ -49,7 +49,7 @@ func TestArityAndKeyPositions(t *testing.T) {
 	g, reported := newGenerator(*seed, 0), map[string]bool{}
 	for range 3000 {
 		c := g.command(slices.Concat(forms, strays))
-		if len(c) == 1 { // see bareGetKeys
+		if c.is("PFMERGE") && len(c) == 2 || strings.HasPrefix(c.name(), "GEORADIUS") && c.has("STOREDIST") { // see bareMerge
 			continue
 		}
 		if slices.ContainsFunc(c[1:min(3, len(c))], func(word string) bool { return !plainNumber(word) && strings.ContainsAny(word, "123456789") }) &&

@@ -54,7 +54,7 @@ redis.call("SELECT", 3); return redis.call("SET", "elsewhere", 1)
 !EVAL|return 1|-1
 !EVAL|return 1|2|a
 !EVAL|return 1|x
-return {redis.sha1hex(""), redis.sha1hex("a"), redis.replicate_commands(), redis.REDIS_VERSION}
+return {redis.sha1hex(""), redis.sha1hex("a"), redis.replicate_commands(), redis.REDIS_VERSION:sub(1, 2), redis.REDIS_VERSION_NUM >= 0x070200}
 return redis.sha1hex()
 redis.setresp(4)
 redis.log(redis.LOG_DEBUG, "a", 1); return 1

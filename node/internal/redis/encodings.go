@@ -28,11 +28,6 @@ func allElements(o *crdt.Object, most int, pass func(crdt.Element) bool) bool {
 	return true
 }
 
-func isInteger(text []byte) bool {
-	_, ok := crdt.ParseInt(text)
-	return ok
-}
-
 func isShort(e crdt.Element) bool { return max(len(e.Name), len(e.Text)) <= maxPackedText }
 
 func listEncoding(o *crdt.Object) string {

@@ -58,13 +58,13 @@ func fieldExpiryGroup() engine.Group {
 	}}
 }
 
-// parseFields reads `FIELDS numfields`, and returns what follows, which is so many groups of width words.
-func parseFields(args [][]byte, width int, badCount error) ([][]byte, error) {
+// parseFields reads `FIELDS numfields`, and returns what follows, which is so many fields.
+func parseFields(args [][]byte, badCount error) ([][]byte, error) {
 	if len(args) < 2 || !engine.Is(args[0], "FIELDS") {
 		return nil, errNoFields
 	}
 	n, err := integerFrom(args[1], 1, badCount)
-	if rest := len(args) - 2; err == nil && (rest%width != 0 || rest/width != n) {
+	if err == nil && len(args)-2 != n {
 		err = errFieldsDiffer
 	}
 	return args[2:], err
@@ -125,7 +125,7 @@ func expireFields(command string, unit timeUnit) engine.Handler {
 			return err
 		}
 		var options conditions
-		names, err := parseFields(args[2+btoi(options.take(args[2])):], 1, engine.Failf("Parameter `numFields` should be greater than 0"))
+		names, err := parseFields(args[2+btoi(options.take(args[2])):], engine.Failf("Parameter `numFields` should be greater than 0"))
 		if err != nil {
 			return err
 		}
@@ -148,7 +148,7 @@ func persistFields(c *engine.Context, args [][]byte) error {
 	if _, err := c.Open(args[0], crdt.Hash); err != nil {
 		return err
 	}
-	names, err := parseFields(args[1:], 1, errFieldCount)
+	names, err := parseFields(args[1:], errFieldCount)
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func fieldsTimeLeft(unit timeUnit) engine.Handler {
 		if err != nil {
 			return err
 		}
-		names, err := parseFields(args[1:], 1, errFieldCount)
+		names, err := parseFields(args[1:], errFieldCount)
 		if err != nil {
 			return err
 		}

@@ -15,21 +15,37 @@ type fieldOptions struct {
 	fields     [][]byte // each with its value, for HSETEX
 }
 
-func parseFieldOptions(args [][]byte, getEx bool) (o fieldOptions, err error) {
-	end := slices.IndexFunc(args, func(word []byte) bool { return engine.Is(word, "FIELDS") })
-	if end < 0 {
-		return o, errNoFields
+// These commands are Valkey's, and word their errors as it does.
+var errValkeyFieldCount = engine.Failf("numfields should be greater than 0 and match the provided number of fields")
+
+// parseCountedFields reads `numfields`, and returns what follows, which is so many groups of width words.
+func parseCountedFields(args [][]byte, width int) ([][]byte, error) {
+	n, err := integer(args[0])
+	if rest := len(args) - 1; err == nil && (n == 0 || rest%width != 0 || int64(rest/width) != n) {
+		err = errValkeyFieldCount
 	}
-	options := slices.DeleteFunc(slices.Clone(args[:end]), func(word []byte) bool {
+	return args[1:], err
+}
+
+func parseFieldOptions(args [][]byte, getEx bool) (o fieldOptions, err error) {
+	end := slices.IndexFunc(args[:len(args)-1], func(word []byte) bool { return engine.Is(word, "FIELDS") })
+	if end < 0 {
+		return o, errValkeyFieldCount
+	}
+	var options [][]byte // those that SET has too
+	for i, word := range args[:end] {
 		fnx, fxx := engine.Is(word, "FNX"), engine.Is(word, "FXX")
-		o.fnx, o.fxx = o.fnx || fnx, o.fxx || fxx
-		return !getEx && (fnx || fxx)
-	})
+		if isTime := i > 0 && unitNamed(args[i-1]).ms != 0; getEx || isTime || !fnx && !fxx {
+			options = append(options, word)
+		} else {
+			o.fnx, o.fxx = o.fnx || fnx, o.fxx || fxx
+		}
+	}
 	o.setOptions, err = parseSetOptions(options, getEx)
 	if err != nil || o.get || o.ifEqual != nil || o.fnx && o.fxx {
 		return o, engine.ErrSyntax
 	}
-	o.fields, err = parseFields(args[end:], either(getEx, 1, 2), errFieldCount)
+	o.fields, err = parseCountedFields(args[end+1:], either(getEx, 1, 2))
 	return o, err
 }
 
@@ -38,22 +54,28 @@ func (o *fieldOptions) deadline(c *engine.Context, command string) (int64, error
 	if o.unit.ms == 0 {
 		return 0, nil
 	}
+	if n, ok := crdt.ParseInt(o.expiry); ok && n < 0 {
+		return 0, errExpireTime(command)
+	}
 	return fieldDeadline(c, command, o.unit, o.expiry)
 }
 
-// allow reports whether the conditions of an HSETEX hold.
+// allow reports whether the conditions of an HSETEX on its fields hold.
 func (o *fieldOptions) allow(hash *crdt.Object) bool {
 	for i := 0; i < len(o.fields) && (o.fnx || o.fxx); i += 2 {
 		if hash.Has(o.fields[i]) != o.fxx {
 			return false
 		}
 	}
-	return either(hash.Kind == crdt.None, !o.xx, !o.nx)
+	return true
 }
 
 func hgetEx(c *engine.Context, args [][]byte) error {
 	options, err := parseFieldOptions(args[1:], true)
 	if err != nil {
+		return err
+	}
+	if _, err := c.Open(args[0], crdt.Hash); err != nil {
 		return err
 	}
 	deadline, err := options.deadline(c, "hgetex")
@@ -75,7 +97,10 @@ func hgetEx(c *engine.Context, args [][]byte) error {
 }
 
 func hgetDel(c *engine.Context, args [][]byte) error {
-	names, err := parseFields(args[1:], 1, errFieldCount)
+	names, err := parseCountedFields(args[2:], 1)
+	if err == nil && !engine.Is(args[1], "FIELDS") {
+		err = errNoFields
+	}
 	if err != nil {
 		return err
 	}
@@ -95,11 +120,11 @@ func hsetEx(c *engine.Context, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	deadline, err := options.deadline(c, "hsetex")
-	if err != nil {
-		return err
-	}
 	hash, err := c.Open(args[0], crdt.Hash)
+	if err != nil || either(hash.Kind == crdt.None, options.xx, options.nx) {
+		return replyCount(c, 0, err)
+	}
+	deadline, err := options.deadline(c, "hsetex")
 	if err != nil || !options.allow(hash) {
 		return replyCount(c, 0, err)
 	}

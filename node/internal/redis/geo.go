@@ -101,13 +101,16 @@ func geoAdd(c *engine.Context, args [][]byte) error {
 	return replyCount(c, z.counted, err)
 }
 
+// replyPoint gives 17 decimals.
 func replyPoint(c *engine.Context, p geo.Point) {
 	c.Out.Array(2)
 	for _, angle := range [...]float64{p.Longitude, p.Latitude} {
+		text := bytes.TrimSuffix(bytes.TrimRight(strconv.AppendFloat(c.Scratch[:0], angle, 'f', 17, 64), "0"), []byte("."))
 		if c.Out.NestsPairs() {
-			c.Out.Double(angle)
+			rounded, _, _ := strtod(text)
+			c.Out.Double(rounded)
 		} else {
-			c.Out.Bulk(bytes.TrimRight(strconv.AppendFloat(c.Scratch[:0], angle, 'f', 17, 64), "0"))
+			c.Out.Bulk(text)
 		}
 	}
 }

@@ -89,12 +89,12 @@ func lpos(c *engine.Context, args [][]byte) error {
 }
 
 func lrem(c *engine.Context, args [][]byte) error {
-	n, err := integer(args[1])
+	n, err := integerWithin(args[1], -math.MaxInt64, math.MaxInt64)
 	if err != nil {
 		return err
 	}
 	s := searchFor(args[2])
-	s.start, s.most = n < 0, orAll(int(max(n, -n, 0)))
+	s.start, s.most = n < 0, orAll(int(max(n, -n)))
 	return c.Shrink(args[0], crdt.List, func(o *crdt.Object, change *crdt.Change) error {
 		found := s.places(o)
 		o.RemoveAt(change, found)

@@ -17,6 +17,14 @@ var (
 	errNotPositive = engine.Failf("value is out of range, must be positive")
 )
 
+// cSpace is what C's functions pass over before a number.
+const cSpace = " \t\n\v\f\r"
+
+func isInteger(text []byte) bool {
+	_, ok := crdt.ParseInt(text)
+	return ok
+}
+
 func integer(arg []byte) (int64, error) {
 	n, ok := crdt.ParseInt(arg)
 	if !ok {
@@ -79,15 +87,15 @@ func double(arg []byte) (float64, error) {
 	return f, nil
 }
 
-// scanCursor takes what C's strtoul does.
+// scanCursor takes what C's strtoul does, but for a plain negative number.
 func scanCursor(arg []byte) (uint64, error) {
 	arg = engine.CString(arg)
-	digits, negative := bytes.CutPrefix(arg, []byte("-"))
+	digits, negative := bytes.CutPrefix(bytes.TrimLeft(arg, cSpace), []byte("-"))
 	if !negative {
 		digits = bytes.TrimPrefix(digits, []byte("+"))
 	}
 	cursor, err := strconv.ParseUint(string(engine.NumberText(digits)), 10, 64)
-	if err != nil && len(arg) > 0 {
+	if err != nil || negative && isInteger(arg) {
 		return 0, engine.Failf("invalid cursor")
 	}
 	return either(negative, -cursor, cursor), nil

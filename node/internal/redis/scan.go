@@ -25,7 +25,7 @@ func parseScanFilter(args [][]byte, of crdt.Kind) (f scanFilter, err error) {
 		switch {
 		case engine.Is(args[0], "NOVALUES") && of != crdt.Hash:
 			return f, engine.Failf("NOVALUES option can only be used in HSCAN")
-		case engine.Is(args[0], "NOVALUES"):
+		case engine.Is(args[0], "NOVALUES"), engine.Is(args[0], "NOSCORES") && of == crdt.ZSet:
 			f.noValues, words = true, 1
 		case len(args) == 1:
 			return f, engine.ErrSyntax
@@ -99,7 +99,7 @@ func scanElements(kind crdt.Kind) engine.Handler {
 		c.Out.Array(len(found) * either(kind == crdt.Set || filter.noValues, 1, 2))
 		for _, e := range found {
 			c.Out.Bulk(e.Name)
-			if kind == crdt.ZSet {
+			if kind == crdt.ZSet && !filter.noValues {
 				c.Out.DoubleAsBulk(e.Score)
 			} else if kind == crdt.Hash && !filter.noValues {
 				c.Out.Bulk(e.Text)

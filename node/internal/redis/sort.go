@@ -56,7 +56,8 @@ func (p *keyPattern) find(c *engine.Context, element []byte) ([]byte, error) {
 
 // sorting is one call of SORT.
 type sorting struct {
-	by            keyPattern // if it names no key and is not #, the elements keep their order
+	by            keyPattern
+	unsorted      bool // some BY names no key, so the elements keep their order
 	gets          []keyPattern
 	descending    bool
 	alpha         bool
@@ -80,7 +81,7 @@ func parseSort(options [][]byte, mayStore bool) (s sorting, err error) {
 			s.destination, options = options[1:2], options[1:]
 		case engine.Is(word, "BY") && more >= 1:
 			s.by, options = parseKeyPattern(options[1]), options[1:]
-			s.by.itself = false
+			s.unsorted = s.unsorted || !s.by.starred
 		case engine.Is(word, "GET") && more >= 1:
 			s.gets, options = append(s.gets, parseKeyPattern(options[1])), options[1:]
 		default:
@@ -146,7 +147,7 @@ func (s *sorting) weigh(c *engine.Context, item *sortable) (err error) {
 	case s.alpha:
 		item.text = text
 	case len(engine.CString(text)) > 0:
-		number, inRange, ok := strtod(bytes.TrimLeft(engine.CString(text), " \t\n\v\f\r"))
+		number, inRange, ok := strtod(bytes.TrimLeft(engine.CString(text), cSpace))
 		const leastNormal = 0x1p-1022 // C calls a smaller number out of range
 		if !ok || !inRange || number != 0 && math.Abs(number) < leastNormal {
 			return engine.Failf("One or more scores can't be converted into double")
@@ -171,10 +172,10 @@ func (s *sorting) compare(a, b *sortable) (order int) {
 // arrange returns the elements that LIMIT leaves, in order.
 func (s *sorting) arrange(c *engine.Context, o *crdt.Object) ([]sortable, error) {
 	all := elementsOf(c, o)
-	if !s.by.starred && !s.by.itself && o.Kind == crdt.Set && (s.destination != nil || c.InScript()) {
-		s.by.itself, s.alpha = true, true // a set has no order of its own, and what is written must not depend on chance
+	if s.unsorted && o.Kind == crdt.Set && (s.destination != nil || c.InScript()) {
+		s.by, s.unsorted, s.alpha = keyPattern{itself: true}, false, true // a set has no order of its own, and what is written must not depend on chance
 	}
-	if s.by.starred || s.by.itself {
+	if !s.unsorted {
 		for i := range all {
 			if err := s.weigh(c, &all[i]); err != nil {
 				return nil, err

@@ -200,17 +200,20 @@ func (s streamCounts) through(id crdt.StreamID) int64 {
 }
 
 // readAfter returns a group's count once it has had the next entry.
-func (s streamCounts) readAfter(read int64, next crdt.StreamID) int64 {
-	if read != crdt.UnknownCount && !s.holesFrom(next) {
-		return read + 1
+func (s streamCounts) readAfter(g crdt.Group, next crdt.StreamID) int64 {
+	if g.Read != crdt.UnknownCount && g.Last.Compare(s.first) >= 0 && !s.holesFrom(g.Last) {
+		return g.Read + 1
 	}
 	return s.through(next)
 }
 
 // lag returns how many entries a group has yet to get.
 func (s streamCounts) lag(g crdt.Group) (entries int64, known bool) {
+	if s.length == 0 || g.Last.Compare(s.first) < 0 && s.MaxDeleted.Compare(s.first) < 0 { // it has had none of those that are left
+		return s.length, true
+	}
 	read := g.Read
-	if s.Added == 0 || read == crdt.UnknownCount || s.holesFrom(g.Last) {
+	if read == crdt.UnknownCount || s.holesFrom(g.Last) {
 		read = s.through(g.Last)
 	}
 	return int64(s.Added) - read, read != crdt.UnknownCount

@@ -174,7 +174,7 @@ func (r *streamRead) deliver(c *engine.Context, g crdt.Group, change *crdt.Chang
 	from := s.Len() - at.unread
 	to, counts := from+min(at.unread, r.most), countsOf(s)
 	for e := range s.Entries(from, to, false) {
-		g.Last, g.Read = e.ID, counts.readAfter(g.Read, e.ID)
+		g.Last, g.Read = e.ID, counts.readAfter(g, e.ID)
 		if !r.noAck {
 			g.Deliver(change, crdt.Pending{ID: e.ID, DeliveredMs: c.NowMs(), Deliveries: 1, Consumer: r.consumer})
 		}

@@ -43,7 +43,7 @@ func parseBounds(by ordering, low, high []byte) (b bounds, err error) {
 // scoreEdge returns whether a member lies past one end of a range, or nil if that end is malformed.
 func scoreEdge(arg []byte, upper bool) func(crdt.Scored) bool {
 	text, exclusive := bytes.CutPrefix(engine.CString(arg), []byte("("))
-	edge, _, ok := strtod(bytes.TrimLeft(text, " \t\n\v\f\r"))
+	edge, _, ok := strtod(bytes.TrimLeft(text, cSpace))
 	if !ok && len(text) > 0 {
 		return nil
 	}

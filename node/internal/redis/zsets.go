@@ -66,7 +66,7 @@ func zsetGroup() engine.Group {
 			Summary: "Is ZPOPMAX from the first of the sets that exists, and waits for one."},
 		{Name: "BZMPOP", Form: "timeout " + several, Keys: engine.LaterCountedKeys, Level: raftfsm.Level2, Traits: removes, Agreement: engine.OneWinner, Run: fromZSets.popSeveralTimed, Wait: fromZSets.awaitSeveral,
 			Summary: "Is ZMPOP, and waits for a member."},
-		{Name: "ZSCAN", Form: "key cursor [MATCH pattern] [COUNT count]", Keys: engine.OneKey, Traits: reads, Run: scanElements(z),
+		{Name: "ZSCAN", Form: "key cursor [MATCH pattern] [COUNT count] [NOSCORES]", Keys: engine.OneKey, Traits: reads, Run: scanElements(z),
 			Summary: "Returns some members and scores, and the next cursor."},
 		{Name: "ZRANDMEMBER", Form: "key [count [WITHSCORES]]", Keys: engine.OneKey, Traits: reads, Run: random(z, "WITHSCORES"),
 			Summary: "Returns members at random. A negative count allows repeats."},

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/sluicedb/sluice/internal/double"
 	"github.com/sluicedb/sluice/internal/lua"
 )
 
@@ -104,7 +105,7 @@ func (r *valueReply) Len() int               { return r.size }
 
 func (r *valueReply) text(f float64) lua.Value {
 	var digits [32]byte
-	return r.m.NewString(lua.AppendNumber(digits[:0], f, 17))
+	return r.m.NewString(double.Append(digits[:0], f))
 }
 
 func (r *valueReply) Uint(n uint64) {

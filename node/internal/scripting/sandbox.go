@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicedb/sluice/internal/double"
 	"github.com/sluicedb/sluice/internal/lua"
 	"github.com/sluicedb/sluice/internal/lualib"
 	"github.com/sluicedb/sluice/node/internal/engine"
@@ -161,7 +162,7 @@ func (box *sandbox) command(args lua.Args) error {
 
 // find returns the command that some values spell, and the words after its name.
 func (box *sandbox) find(args lua.Args) (*engine.Command, [][]byte, error) {
-	const digits, numberBytes = 17, 32
+	const numberBytes = 32
 	if args.Len() == 0 {
 		return nil, nil, engine.Failf("Please specify at least one argument for this redis lib call")
 	}
@@ -185,7 +186,7 @@ func (box *sandbox) find(args lua.Args) (*engine.Command, [][]byte, error) {
 		case lua.StringKind:
 			text = append(text, v.Text()...)
 		case lua.NumberKind:
-			text = lua.AppendNumber(text, v.Float(), digits)
+			text = double.Append(text, v.Float())
 		default:
 			return nil, nil, engine.Failf("Lua redis lib command arguments must be strings or integers")
 		}
@@ -233,7 +234,7 @@ func (box *sandbox) logLine(m *lua.Machine, args lua.Args) {
 	case !isNumber:
 		refuse(m, "First argument must be a number (log level).")
 	case !(level >= 0 && level < float64(len(levels))):
-		refuse(m, "Invalid debug level.")
+		refuse(m, "Invalid log level.")
 	}
 	var parts []string
 	for _, v := range args.From(2) {
