@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"hash/crc32"
 	"iter"
 	"math"
 	"slices"
@@ -116,6 +117,17 @@ func (o *Object) Unordered() iter.Seq[Element] {
 			o.liveSlots([]byte{o.Kind.tag()}, func(s slot) bool { return yield(s.element()) })
 		}
 	}
+}
+
+// CompareNames is the order of Unordered, which is the same in every collection. So two can be walked side by side.
+func CompareNames(a, b []byte) int {
+	if bytes.Equal(a, b) {
+		return 0
+	}
+	if order := cmp.Compare(crc32.Checksum(a, castagnoli), crc32.Checksum(b, castagnoli)); order != 0 {
+		return order
+	}
+	return bytes.Compare(appendSlot(nil, Set, a), appendSlot(nil, Set, b))
 }
 
 // Elements yields a small collection in Redis's order: a hash as its fields were

@@ -1,5 +1,7 @@
 package crdt
 
+import "bytes"
+
 // A list and a stream are sequences: kinds whose members put their cells in the order that clients
 // see. Each cell stands by itself. It has no runs, and of concurrent entries the greatest payload shows.
 
@@ -17,7 +19,18 @@ func (k *Key) section(from, to []byte) section {
 }
 
 // rankOf returns how many cells come before a member.
-func (k *Key) rankOf(member []byte) int { return k.countFrom(nil) - k.countFrom(member) }
+func (k *Key) rankOf(member []byte) (rank int) {
+	if k.tree != nil {
+		return k.countFrom(nil) - k.countFrom(member)
+	}
+	for rest := k.packed; len(rest) > 0; rank++ {
+		var next []byte
+		if _, next, rest = cutCell(rest); bytes.Compare(next, member) >= 0 {
+			break
+		}
+	}
+	return rank
+}
 
 func (s section) at(i int) cell { return s.key.at(s.first + i) }
 

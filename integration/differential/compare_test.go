@@ -46,9 +46,15 @@ func (c command) sortsLoosely() bool {
 	return c.is("SORT", "SORT_RO") && (c.has("ALPHA") && (c.has("BY") || !c.has("STORE")) || c.has("BY") && c[1] != "d1" && !c.has("STORE"))
 }
 
+// picksAmongTies reports whether a search keeps only some members of a sorted set that was not made of places, which may all be equally far.
+func (c command) picksAmongTies() bool {
+	return strings.HasPrefix(c.name(), "GEO") && c.has("COUNT") && slices.ContainsFunc(c[1:min(3, len(c))], func(word string) bool { return slices.Contains(allKeys, word) })
+}
+
 // storesUnspecified reports whether what a command stores may rightly differ; see lastDigits.
 func (c command) storesUnspecified() bool {
-	return c.sortsLoosely() && c.has("STORE") || strings.HasPrefix(c.name(), "GEO") && c.has("STOREDIST")
+	return c.sortsLoosely() && c.has("STORE") || strings.HasPrefix(c.name(), "GEO") && c.has("STOREDIST") ||
+		c.picksAmongTies() && (c.has("STORE") || c.is("GEOSEARCHSTORE"))
 }
 
 // witness returns the command to send just before c, if c's reply can only be judged by the state.
@@ -85,6 +91,8 @@ func agree(c command, got, want, before reply) bool {
 	case c.is("HTTL", "HPTTL", "HEXPIRETIME", "HPEXPIRETIME"):
 		ofKey := command{c.name()[1:]}
 		return slices.EqualFunc(got.items, want.items, func(a, b reply) bool { return a.equal(b) || closeInTime(ofKey, a, b) })
+	case c.picksAmongTies():
+		return got.head == want.head
 	case c.sortsLoosely():
 		return got.head == want.head && (c.has("LIMIT") || slices.Equal(got.elements(1), want.elements(1)))
 	case c.is("OBJECT") && c.has("ENCODING"): // see grownEncoding

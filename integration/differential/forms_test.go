@@ -70,7 +70,7 @@ var forms = []string{
 	"XINFO STREAM stream", "XINFO STREAM stream FULL [COUNT count]", "XINFO GROUPS stream", "XINFO CONSUMERS stream group",
 
 	"SUBSTR string index index", "LCS string string {LEN|IDX|WITHMATCHLEN|MINMATCHLEN index}", "LCS counter counter IDX {WITHMATCHLEN|MINMATCHLEN count}",
-	"MOVE key db", "OBJECT ENCODING key", "OBJECT REFCOUNT hash", "HSCAN hash cursor NOVALUES {MATCH pattern|COUNT count}",
+	"SET string sentence", "MOVE key db", "OBJECT ENCODING key", "OBJECT REFCOUNT hash", "HSCAN hash cursor NOVALUES {MATCH pattern|COUNT count}",
 	"ZRANK zset member WITHSCORE", "ZREVRANK zset member WITHSCORE",
 
 	"ZUNION 2 zset zset {WEIGHTS float float|AGGREGATE aggregate|WITHSCORES}", "ZUNION 3 zset set level {AGGREGATE aggregate} WITHSCORES",

@@ -124,6 +124,9 @@ func (g *generator) defuse(c command) {
 	if c.is("PFADD", "PFMERGE") && len(c) > 1 && !slices.Contains(sketches, c[1]) { // see sketchBytes
 		c[1] = sketches[0]
 	}
+	if c.is(onlyInValkey...) && len(c) > 1 && strings.EqualFold(c[1], "FIELDS") { // Valkey takes such a key for that word too
+		c[1] = keys["hash"][0]
+	}
 	if c.is("HGETDEL") && len(c) > 2 { // see fieldsWord
 		c[2] = "FIELDS"
 	}
@@ -146,6 +149,8 @@ func (g *generator) defuse(c command) {
 		switch {
 		case c.is("HGETEX", "HSETEX") && n > 1<<46/1000 && (follows("EXAT") || follows("PXAT") && n >= 1<<46):
 			c[i] = "1" // see farField
+		case c.is("XAUTOCLAIM") && strings.EqualFold(c[i-1], "COUNT") && n > 1000 && n <= math.MaxInt64/16:
+			c[i] = "1000" // Redis takes room for so many at once, and fails if the machine has none
 		case c.is("LSET") && i == 2 && (n > math.MaxInt32 || n < math.MinInt32):
 			c[i] = "1000000" // see hugeIndex
 		case c.is("BITFIELD") && n < math.MinInt64/2:

@@ -112,7 +112,7 @@ func (r *run) do(s step) {
 			return
 		}
 	}
-	if c.is("XGROUP", "XREADGROUP", "XACK", "XCLAIM", "XAUTOCLAIM", "XSETID", "LTRIM", "PFCOUNT") || c.is("BITFIELD") && c.has("FAIL") {
+	if c.is("XGROUP", "XREADGROUP", "XACK", "XCLAIM", "XAUTOCLAIM", "XSETID", "LTRIM", "PFCOUNT", "PFMERGE") || c.is("BITFIELD") && c.has("FAIL") {
 		r.flush()
 		if r.clients[0].watches || r.clients[1].watches { // see watchedGroup, watchedTrim, sketchBytes and refusedGrowth
 			return

@@ -136,6 +136,8 @@ func (g *generator) word(pool string) string {
 		return g.pick(sketches...)
 	case "aggregate":
 		return g.anyCase(g.pick("SUM", "MIN", "MAX", "MIN", "MAX", "AVG"))
+	case "sentence":
+		return strings.Join(g.expand("(digit)", 200), "")
 	case "digit":
 		return g.between(0, 4)
 	case "lookup":

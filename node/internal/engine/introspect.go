@@ -158,7 +158,7 @@ func (t *Table) commandList(c *Context, args [][]byte) error {
 func (t *Table) commandGetKeys(c *Context, words [][]byte) error {
 	cmd, args := t.Find(words)
 	switch {
-	case cmd == nil || cmd.Run == nil:
+	case cmd == nil || cmd.Run == nil && len(args) > 0:
 		return Failf("Invalid command specified")
 	case cmd.Keys.step == 0:
 		return Failf("The command has no key arguments")

@@ -2,6 +2,9 @@ package redis
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -42,27 +45,50 @@ func parseLCSOptions(args [][]byte) (o lcsOptions, err error) {
 // match is a run of bytes that two strings share, which begins at a in the first and at b in the second.
 type match struct{ a, b, length int }
 
-// commonRuns returns the runs of a longest common subsequence, the last first, and its length.
-//
-// It keeps one row of the usual table of lengths, and for the way back one bit for each pair of places:
-// whether leaving out a's byte is better than leaving out b's.
-func commonRuns(a, b []byte) (runs []match, length int) {
-	if len(a) == 0 || len(b) == 0 {
-		return nil, 0
-	}
-	row, skipsA := make([]uint16, len(b)), make([]uint64, len(a)*len(b)/64+1) // the bound keeps the shorter string within 16 bits
-	for i, letter := range a {
-		var left, diagonal uint16
-		for j, above := range row {
-			pair := uint(i*len(b) + j)
-			skipsA[pair/64] |= uint64(btoi(above > left)) << (pair % 64)
-			left = max(above, left, diagonal+uint16(btoi(letter == b[j])))
-			row[j], diagonal = left, above
+// lengthTable is the usual table of the lengths that the starts of two strings have in common, at one bit for each pair
+// of places. In the row of a[i], bit j is clear if taking in b[j] makes the length grow.
+type lengthTable struct {
+	bits   []byte
+	stride int // bytes in a row
+}
+
+// newLengthTable works out 64 bits at a time, by Hyyrö's method.
+func newLengthTable(a, b []byte) lengthTable {
+	const wordSize = 8
+	t := lengthTable{stride: (len(b) + 7) / 8}
+	t.bits = make([]byte, len(a)*t.stride+wordSize) // a row's last word may reach into the next row, which is written later
+	row := slices.Repeat([]uint64{math.MaxUint64}, (len(b)+63)/64)
+	var places [256][]uint64 // of each of a's letters in b
+	for _, letter := range a {
+		if places[letter] == nil {
+			places[letter] = make([]uint64, len(row))
 		}
 	}
+	for j, letter := range b {
+		if places[letter] != nil {
+			places[letter][j/64] |= 1 << (j % 64)
+		}
+	}
+	for i, letter := range a {
+		var sum, carry uint64
+		for w, matches := range places[letter] {
+			sum, carry = bits.Add64(row[w], row[w]&matches, carry)
+			row[w] = sum | row[w]&^matches
+			binary.LittleEndian.PutUint64(t.bits[i*t.stride+w*wordSize:], row[w])
+		}
+	}
+	return t
+}
+
+func (t lengthTable) grows(i, j int) bool { return t.bits[i*t.stride+j/8]>>(j%8)&1 == 0 }
+
+// commonRuns returns the runs of a longest common subsequence, the last first, and its length.
+func commonRuns(a, b []byte) (runs []match, length int) {
+	table := newLengthTable(a, b)
 	for i, j := len(a)-1, len(b)-1; i >= 0 && j >= 0; {
-		switch pair, last := i*len(b)+j, len(runs)-1; {
-		case a[i] != b[j] && skipsA[pair/64]>>(pair%64)&1 == 1:
+		length += btoi(a[i] == b[j])
+		switch last := len(runs) - 1; {
+		case a[i] != b[j] && table.grows(i, j):
 			i--
 		case a[i] != b[j]:
 			j--
@@ -74,7 +100,7 @@ func commonRuns(a, b []byte) (runs []match, length int) {
 			i, j = i-1, j-1
 		}
 	}
-	return runs, int(row[len(b)-1])
+	return runs, length
 }
 
 func (o lcsOptions) replyPlaces(c *engine.Context, runs []match, length int) {
@@ -112,12 +138,12 @@ func lcs(c *engine.Context, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	const pairsPerWork = 32
+	const pairsPerWork, lettersPerWork = 1024, 16
 	pairs := (len(texts[0]) + 1) * (len(texts[1]) + 1)
 	if pairs > maxLCSPairs {
 		return engine.Failf("Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")
 	}
-	c.Session.Spend(pairs / pairsPerWork)
+	c.Session.Spend(pairs/pairsPerWork + (len(texts[0])+len(texts[1]))/lettersPerWork)
 	switch runs, length := commonRuns(texts[0], texts[1]); {
 	case options.length:
 		c.Out.Int(int64(length))

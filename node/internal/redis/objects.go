@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -79,7 +78,12 @@ func sortStably[T any](items []T, compare func(a, b *T) int) {
 	for i := range places {
 		places[i] = i
 	}
-	slices.SortFunc(places, func(a, b int) int { return cmp.Or(compare(&before[a], &before[b]), a-b) })
+	slices.SortFunc(places, func(a, b int) int {
+		if order := compare(&before[a], &before[b]); order != 0 {
+			return order
+		}
+		return a - b
+	})
 	for i, place := range places {
 		items[i] = before[place]
 	}

@@ -178,8 +178,11 @@ func awaitMove(args [][]byte) *engine.Wait {
 
 // parseTimeout reads seconds.
 func parseTimeout(arg []byte) (time.Duration, error) {
-	seconds, err := double(arg)
-	if err != nil {
+	seconds, inRange, ok := strtod(arg)
+	if ok && !inRange { // Redis reads it with a wider type
+		_, ok = crdt.ParseLongDouble(arg)
+	}
+	if !ok {
 		return 0, engine.Failf("timeout is not a float or out of range")
 	}
 	return timeoutOf(math.Ceil(seconds * 1000))

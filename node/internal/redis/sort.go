@@ -120,17 +120,18 @@ type sortable struct {
 
 // elementsOf returns the elements of a list, a set or a sorted set in their own order. None of them is nil.
 func elementsOf(c *engine.Context, o *crdt.Object) []sortable {
-	c.Session.Spend(o.Len())
-	all := make([]sortable, 0, o.Len())
+	size := o.Len()
+	c.Session.Spend(size)
+	all := make([]sortable, 0, size)
 	add := func(text []byte) bool {
 		all = append(all, sortable{element: either(text == nil, []byte{}, text)})
 		return true
 	}
 	switch o.Kind {
 	case crdt.List:
-		o.Texts(0, o.Len(), crdt.Left)(add)
+		o.Texts(0, size, crdt.Left)(add)
 	case crdt.ZSet:
-		o.Ranking().Range(0, o.Len(), false)(func(s crdt.Scored) bool { return add(s.Name) })
+		o.Ranking().Range(0, size, false)(func(s crdt.Scored) bool { return add(s.Name) })
 	default:
 		o.Elements()(func(e crdt.Element) bool { return add(e.Name) })
 	}

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -55,6 +56,9 @@ type zsource struct {
 	crdt.Object
 	size   int
 	weight float64
+
+	listed bool           // it is walked, and not searched
+	ahead  []crdt.Element // the members that the walk has yet to pass
 }
 
 // weighted returns what a member with some score adds to the result.
@@ -62,8 +66,27 @@ func (s *zsource) weighted(score float64) float64 {
 	return s.weight * either(s.Kind == crdt.Set, 1, score)
 }
 
+// members returns them all with their weighted scores, in the order of crdt.CompareNames.
+func (s *zsource) members(c *engine.Context) []crdt.Element {
+	all := listOf[crdt.Element](c, s.size)
+	for e := range s.Unordered() {
+		e.Score = s.weighted(e.Score)
+		all = append(all, e)
+	}
+	return all
+}
+
+// find must be given names in the order of crdt.CompareNames.
 func (s *zsource) find(name []byte) (weighted float64, present bool) {
-	if s.Kind == crdt.Set {
+	for ; len(s.ahead) > 0; s.ahead = s.ahead[1:] {
+		if order := crdt.CompareNames(s.ahead[0].Name, name); order >= 0 {
+			return s.ahead[0].Score, order == 0
+		}
+	}
+	switch {
+	case s.listed:
+		return 0, false
+	case s.Kind == crdt.Set:
 		return s.weight, s.Has(name)
 	}
 	score, present := s.Score(name)
@@ -117,7 +140,7 @@ func (z *zcombination) open(c *engine.Context, args [][]byte) (options [][]byte,
 		if err != nil {
 			return nil, err
 		}
-		z.sources[i] = zsource{o.Detach(), o.Len(), 1}
+		z.sources[i] = zsource{Object: o.Detach(), size: o.Len(), weight: 1}
 	}
 	return args[1+n:], nil
 }
@@ -145,31 +168,46 @@ func (z *zcombination) takeOption(word []byte, rest [][]byte) (_ [][]byte, err e
 	return nil, engine.ErrSyntax
 }
 
+// union sorts all members by name, so that those of one name stand together, in the order of their sets.
 func (z *zcombination) union(c *engine.Context) []crdt.Element {
-	largest := z.sources[len(z.sources)-1].size
-	members, places := listOf[crdt.Element](c, largest), make(map[string]int, largest)
-	for i := range z.sources {
-		source := &z.sources[i]
-		c.Session.Spend(source.size)
-		for e := range source.Unordered() {
-			e.Score = asScore(source.weighted(e.Score))
-			if place, seen := places[string(e.Name)]; seen {
-				members[place].Score = z.aggregate(members[place].Score, e.Score)
-				continue
-			}
-			if i < len(z.sources)-1 { // no set follows the last
-				places[string(e.Name)] = len(members)
-			}
+	all := mergeMembers(c, z.sources)
+	members := all[:0]
+	for _, e := range all {
+		e.Score = asScore(e.Score)
+		if last := len(members) - 1; last >= 0 && bytes.Equal(members[last].Name, e.Name) {
+			members[last].Score = z.aggregate(members[last].Score, e.Score)
+		} else {
 			members = append(members, e)
 		}
 	}
 	return members
 }
 
+// mergeMembers is a merge sort, in which each set is a run that is in order already.
+func mergeMembers(c *engine.Context, sources []zsource) []crdt.Element {
+	if len(sources) == 1 {
+		return sources[0].members(c)
+	}
+	left, right := mergeMembers(c, sources[:len(sources)/2]), mergeMembers(c, sources[len(sources)/2:])
+	all := listOf[crdt.Element](c, len(left)+len(right))
+	for len(left) > 0 && len(right) > 0 {
+		if crdt.CompareNames(left[0].Name, right[0].Name) <= 0 {
+			all, left = append(all, left[0]), left[1:]
+		} else {
+			all, right = append(all, right[0]), right[1:]
+		}
+	}
+	return append(append(all, left...), right...)
+}
+
 // sift returns the members of the first set that are in all of the others, or for a difference in none.
 func (z *zcombination) sift(c *engine.Context) []crdt.Element {
 	first := &z.sources[0]
 	members := listOf[crdt.Element](c, min(first.size, orAll(z.limit)))
+	const searchCost = 3                                                    // about how many members a walk passes in the time of one search
+	if len(z.sources) > 1 && z.sources[1].size <= searchCost*cap(members) { // the later sets may be asked for far fewer
+		z.sources[1].listed, z.sources[1].ahead = true, z.sources[1].members(c)
+	}
 	for e := range first.Unordered() {
 		kept := true
 		e.Score = asScore(first.weighted(e.Score))
