@@ -66,7 +66,7 @@ var forms = []string{
 	"XREADGROUP GROUP group consumer {COUNT count|NOACK} STREAMS stream >", "XREADGROUP GROUP group consumer [COUNT 2] STREAMS stream >",
 	"XREADGROUP GROUP group consumer {COUNT count} STREAMS stream stream start start", "XREADGROUP GROUP group consumer STREAMS stream 0",
 	"XACK stream group (id)", "XPENDING stream group", "XPENDING stream group [IDLE idle] bound bound count [consumer]",
-	"XCLAIM stream group consumer idle (id) {FORCE|JUSTID|RETRYCOUNT index|LASTID id}", "XAUTOCLAIM stream group consumer idle bound {COUNT count|JUSTID}",
+	"XCLAIM stream group consumer idle (id) {FORCE|JUSTID|RETRYCOUNT index|LASTID id}", "XCLAIM stream group consumer 0 id", "XGROUP CREATE stream group 0 MKSTREAM", "XAUTOCLAIM stream group consumer idle bound {COUNT count|JUSTID}",
 	"XINFO STREAM stream", "XINFO STREAM stream FULL [COUNT count]", "XINFO GROUPS stream", "XINFO CONSUMERS stream group",
 
 	"SUBSTR string index index", "LCS string string {LEN|IDX|WITHMATCHLEN|MINMATCHLEN index}", "LCS counter counter IDX {WITHMATCHLEN|MINMATCHLEN count}",
@@ -101,6 +101,7 @@ var forms = []string{
 
 	"HEXPIRE hash life [condition] FIELDS 2 member member", "HPEXPIRE hash life [condition] FIELDS 1 member",
 	"HEXPIREAT hash second [condition] FIELDS 2 member member", "HPEXPIREAT hash millisecond {condition} FIELDS count (member)",
+	"HPEXPIREAT hash millisecond FIELDS 1 member", "HPTTL hash FIELDS 2 member member",
 	"HPERSIST hash FIELDS 2 member member", "HTTL hash FIELDS 2 member member", "HPTTL hash FIELDS count (member)",
 	"HEXPIRETIME hash FIELDS 2 member member", "HPEXPIRETIME hash FIELDS 2 member member",
 
