@@ -5,9 +5,10 @@ package geo
 import "math"
 
 const (
-	// MaxLongitude and MaxLatitude bound the places that can be indexed, which are those of a Web Mercator map.
+	// MaxLongitude bounds the places that can be indexed, to the east and the west.
 	MaxLongitude = 180
-	MaxLatitude  = 85.05112878
+	// MaxLatitude is where a Web Mercator map ends, to the north and the south.
+	MaxLatitude = 85.05112878
 
 	// earthRadius is in metres, as all lengths here are.
 	earthRadius = 6372797.560856

@@ -134,6 +134,8 @@ func overwrite(c *engine.Context, id crdt.KeyID, source *crdt.Key) error {
 }
 
 func swapKey(c *engine.Context, pair [2]int, t crdt.Type, name []byte) error {
+	const work = 16 // small keys count none of their own, and the decider must know when a swap takes long
+	c.Session.Spend(work)
 	var ids [2]crdt.KeyID
 	var values [2]*crdt.Key
 	for i, db := range pair {

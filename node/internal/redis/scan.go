@@ -20,7 +20,8 @@ type scanFilter struct {
 // parseScanFilter reads the options for a collection of some kind, or with AnyKind those for the keys.
 func parseScanFilter(args [][]byte, of crdt.Kind) (f scanFilter, err error) {
 	f = scanFilter{pattern: []byte("*"), count: defaultScanCount}
-	for words := 0; len(args) > 0; args = args[words:] {
+	var words int // of the option
+	for ; len(args) > 0; args = args[words:] {
 		words = 2
 		switch {
 		case engine.Is(args[0], "NOVALUES") && of != crdt.Hash:
