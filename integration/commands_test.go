@@ -155,7 +155,7 @@ func TestConnectionCommands(t *testing.T) {
 		{"CLIENT SETINFO lib-name go", "+OK"},
 		{"CLIENT SETINFO colour red", "-ERR Unrecognized option 'colour'"},
 		{"CLIENT MAINT_NOTIFICATIONS on", "-ERR unknown subcommand 'MAINT_NOTIFICATIONS'. Try CLIENT HELP."},
-		{"CLIENT HELP", "*19 +CLIENT <subcommand> …"},
+		{"CLIENT HELP", "*21 +CLIENT <subcommand> …"},
 		{"NOSUCH a b", "-ERR unknown command 'NOSUCH', with args beginning with: 'a' 'b' "},
 		{"GCOUNT INC k 1", "+OK"},
 		{"SELECT 15", "+OK"},
