@@ -5,7 +5,7 @@ import "github.com/sluicedb/sluice/internal/codec"
 // Apply performs the mutations of e on k. Applying an edit again changes nothing.
 // The journal is nil, unless EditsInPlace is true.
 func (k *Key) Apply(e Edit, journal Journal) {
-	if journal != nil || !k.applyLone(&e) {
+	if journal != nil || !k.applyLone(&e) && !k.applyFill(&e) {
 		k.applyAny(e, journal)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/sluicedb/sluice/internal/hll"
+	"github.com/sluicedb/sluice/crdt/hll"
 )
 
 // Bit operations and HyperLogLog change a string in ways that must merge. So they leave its value, the

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluicedb/sluice/internal/hll"
+	"github.com/sluicedb/sluice/crdt/hll"
 )
 
 func (r *replica) setBit(t *testing.T, now Time, offset int, on bool) {

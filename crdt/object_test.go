@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/sluicedb/sluice/internal/hll"
+	"github.com/sluicedb/sluice/crdt/hll"
 )
 
 func milli(ms int) Time { return Time(ms) * timeFraction }

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sluicedb/sluice/internal/hll"
+	"github.com/sluicedb/sluice/crdt/hll"
 )
 
 // A HyperLogLog is a string whose base is a sketch, as a rule the empty one. A mark of ranks holds the registers

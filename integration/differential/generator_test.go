@@ -118,13 +118,17 @@ func plainNumber(word string) bool {
 
 // defuse replaces the numbers that would make a reply depend on timing, or make it huge.
 func (g *generator) defuse(c command) {
-	for i, word := range c { // see laterAnswers
-		switch {
-		case c.is("LPOS") && word == "-9223372036854775808", c.is("XREAD") && word == "+":
-			c[i] = "-1"
-		case c.is("XSETID") && i == 2:
-			c[i] = strconv.Itoa(g.clock) + "-9999"
-		}
+	if c.is("XSETID") && len(c) > 2 { // a lower id would have later entries repeat those that are pending
+		c[2] = strconv.Itoa(g.clock) + "-9999"
+	}
+	if c.is("PFADD", "PFMERGE") && len(c) > 1 && !slices.Contains(sketches, c[1]) { // see sketchBytes
+		c[1] = sketches[0]
+	}
+	if c.is(onlyInValkey...) && len(c) > 1 && strings.EqualFold(c[1], "FIELDS") { // Valkey takes such a key for that word too
+		c[1] = keys["hash"][0]
+	}
+	if c.is("HGETDEL") && len(c) > 2 { // see fieldsWord
+		c[2] = "FIELDS"
 	}
 	if c.is("XADD", "XSETID") { // an id from the future would end the stream's use
 		for i := 2; i < len(c); i++ {
@@ -138,19 +142,32 @@ func (g *generator) defuse(c command) {
 			continue
 		}
 		n, _ := strconv.ParseInt(c[i], 10, 64)
-		follows := func(option string) bool { return c.is("SET", "GETEX") && strings.EqualFold(c[i-1], option) }
+		follows := func(option string) bool {
+			return c.is("SET", "GETEX", "HSETEX", "HGETEX") && strings.EqualFold(c[i-1], option)
+		}
+		ofField := c.name()[0] == 'H'
 		switch {
-		case n > 0 && n < math.MaxInt64/1000 && (follows("EX") || i == 2 && c.is("EXPIRE", "SETEX")):
-			c[i] = g.life(1)
-		case n > 0 && n < math.MaxInt64-1 && (follows("PX") || i == 2 && c.is("PEXPIRE", "PSETEX")):
-			c[i] = g.life(1000)
+		case c.is("HGETEX", "HSETEX") && n > 1<<46/1000 && (follows("EXAT") || follows("PXAT") && n >= 1<<46):
+			c[i] = "1" // see farField
+		case c.is("XAUTOCLAIM") && strings.EqualFold(c[i-1], "COUNT") && n > 1000 && n <= math.MaxInt64/16:
+			c[i] = "1000" // Redis takes room for so many at once, and fails if the machine has none
+		case c.is("LSET") && i == 2 && (n > math.MaxInt32 || n < math.MinInt32):
+			c[i] = "1000000" // see hugeIndex
+		case c.is("BITFIELD") && n < math.MinInt64/2:
+			c[i] = "-4611686018427387904" // see leastSaturated
+		case n > 0 && n < math.MaxInt64/1000 && (follows("EX") || i == 2 && c.is("EXPIRE", "SETEX", "HEXPIRE")):
+			c[i] = g.life(1, ofField)
+		case n > 0 && n < math.MaxInt64-1 && (follows("PX") || i == 2 && c.is("PEXPIRE", "PSETEX", "HPEXPIRE")):
+			c[i] = g.life(1000, ofField)
 		case n > 0 && (i == 4 && c.is("XCLAIM", "XAUTOCLAIM") || strings.EqualFold(c[i-1], "IDLE")):
 			c[i] = longIdle
 		case i == 2 && c.is("SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER") && n != math.MinInt64:
 			c[i] = strconv.FormatInt(max(n, -1000), 10) // see manyDraws
+		case c.is("SETBIT", "BITFIELD") && n > 100_000 && n < 1<<32 && (i == 2 || i > 3 && !plainNumber(c[i-1])):
+			c[i] = "100000" // see longString
 		case i == 2 && c.is("SETRANGE") && n > 10_000 && n < 1<<30:
 			c[i] = "10000" // see longString
-		case i == 2 && c.is("EXPIREAT") || follows("EXAT"):
+		case i == 2 && c.is("EXPIREAT", "HEXPIREAT") || follows("EXAT"):
 			if n > 1e9 && n < fixedDeadline {
 				c[i] = strconv.Itoa(fixedDeadline)
 			}
@@ -160,7 +177,11 @@ func (g *generator) defuse(c command) {
 
 // life returns a time to live that is hours away from every other, in no order,
 // so that GT and LT do not depend on when each server ran the command.
-func (g *generator) life(perSecond int64) string {
+func (g *generator) life(perSecond int64, ofField bool) string {
 	g.lives++
-	return strconv.FormatInt((100+g.lives*7_654_321%(1<<24))*10_000*perSecond, 10)
+	apart := int64(10_000)
+	if ofField { // whose deadline cannot be as late
+		apart = 4000
+	}
+	return strconv.FormatInt((100+g.lives*7_654_321%(1<<24))*apart*perSecond, 10)
 }

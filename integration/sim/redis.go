@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/crdt/hll"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
-	"github.com/sluicedb/sluice/internal/hll"
 )
 
 var kinds = [...]crdt.Kind{

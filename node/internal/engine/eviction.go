@@ -3,7 +3,7 @@ package engine
 // noteUses tells storage which keys a call uses. A script's keys count when its commands use them.
 func (c *Context) noteUses(call Call) {
 	cmd := call.cmd
-	if !cmd.Has(Reads|Writes) || cmd.Has(Peeks|RunsScript) {
+	if !cmd.Has(Reads|Writes) || cmd.Has(Peeks|RunsScript) || c.NoTouch && cmd.Name != "TOUCH" {
 		return
 	}
 	for name := range cmd.Keys.among(call.args) {

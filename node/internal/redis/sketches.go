@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/internal/hll"
+	"github.com/sluicedb/sluice/crdt/hll"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/pubsub"

@@ -171,11 +171,16 @@ const Never = time.Duration(1<<63 - 1)
 func (p *Place) Turn(now time.Time, available []int) time.Duration {
 	p.lines.mu.Lock()
 	defer p.lines.mu.Unlock()
-	delay := Never
+	delay, least := Never, Never
 	for i, want := range p.wants {
-		if available[i] > 0 {
-			delay = min(delay, p.lines.lines[want.Line].delay(p, available[i]))
+		if available[i] == 0 {
+			continue
 		}
+		inLine := p.lines.lines[want.Line].delay(p, available[i])
+		if least == Never { // a try takes from the first key that has something, even if its turn has come at another
+			least = min(inLine, courtesy)
+		}
+		delay = max(min(delay, inLine), least)
 	}
 	switch {
 	case delay == Never:
