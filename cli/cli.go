@@ -81,7 +81,8 @@ func (p Process) app() *cli.App {
 			},
 		},
 		p.backupCommand(), p.restoreCommand(), p.drCommand(),
-		p.importCommand(), completionCommand(), p.versionCommand(),
+		p.importCommand(),
+		p.exportCommand(), completionCommand(), p.versionCommand(),
 	}
 	addExamples(commands)
 	checkUsage(commands)

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,14 +23,17 @@ import (
 func (p Process) importCommand() *cli.Command {
 	return p.remote(remoteCommand{
 		name:  "import",
-		usage: "copy the keys of a live Redis into a cluster",
-		description: "It copies strings, hashes, sets and sorted sets with their expiry, each into the database of the same\n" +
-			"number, and fails if it has to skip any. The source is only read. It is safe to run again.",
+		usage: "copy the keys of Redis or Valkey into a cluster, from a live server or an RDB file",
+		description: "It copies every type with its expiry, each key into the database of the same number, and fails if it has\n" +
+			"to skip any. The source is only read. With --follow it copies as a replica does, and goes on with the source's\n" +
+			"writes. To cut over, stop the source's writers, press Ctrl-C, and wait for the command to end.",
 		flags: []cli.Flag{
-			&cli.StringFlag{Name: "from", Usage: "`URL` of the Redis; end it with /N to copy only that database"},
+			&cli.StringFlag{Name: "from", Usage: "`SOURCE`: an RDB file, or a server's URL, which may end in /N to copy only that database"},
 			&cli.StringFlag{Name: "from-password-file", Usage: "`FILE` whose first line is its password"},
 			&cli.StringFlag{Name: "from-tls-ca-file", Usage: "PEM `FILE` with the certificates to trust for it"},
 			&cli.StringFlag{Name: "match", Usage: "copy only the keys that match `PATTERN`"},
+			&cli.BoolFlag{Name: "follow", Usage: "take a consistent copy, and follow the source's writes until the cut-over", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "empty-first", Usage: "with --follow, first delete the keys and functions that the cluster holds", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "dry-run", Usage: "read everything, and write nothing", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "partial", Usage: "succeed although some keys are skipped", DisableDefaultText: true},
 			yesFlag(false),
@@ -38,74 +43,182 @@ func (p Process) importCommand() *cli.Command {
 	})
 }
 
+// importRun is one run of the command.
+type importRun struct {
+	Process
+	c      *cli.Context
+	member *client
+	job    importer.Import
+	bar    *progress
+}
+
 func (p Process) runImport(c *cli.Context, member *client) error {
-	source, only, err := readImportSource(c, member.timeout)
+	if err := checkImportFlags(c); err != nil {
+		return err
+	}
+	run := &importRun{Process: p, c: c, member: member, bar: p.progress()}
+	defer run.bar.clear()
+	run.job = importer.Import{
+		To: member.database, Timeout: member.timeout, Only: -1, Match: c.String("match"),
+		DryRun: c.Bool("dry-run"), Partial: c.Bool("partial"), Progress: run.bar.show,
+	}
+	if namesFile(c.String("from")) {
+		return run.fromFile(c.String("from"))
+	}
+	return run.fromServer()
+}
+
+// namesFile takes anything with a scheme or a login for a URL, since its errors must not show a password.
+func namesFile(from string) bool {
+	if _, err := os.Stat(from); err == nil {
+		return true
+	}
+	return !strings.ContainsAny(from, ":@")
+}
+
+func checkImportFlags(c *cli.Context) error {
+	file, follow := namesFile(c.String("from")), c.Bool("follow")
+	switch {
+	case c.String("from") == "":
+		return usagef(c, "name what to copy with --from redis://HOST:PORT or --from dump.rdb")
+	case c.IsSet("match") && c.String("match") == "":
+		return usagef(c, "--match needs a pattern, such as 'user:*'")
+	case file && (follow || c.IsSet("from-password-file") || c.IsSet("from-tls-ca-file")):
+		return usagef(c, "--follow, --from-password-file and --from-tls-ca-file need a server: --from redis://HOST:PORT")
+	case follow && c.IsSet("match"):
+		return usagef(c, "--follow cannot take --match, since one write can use keys that match and keys that do not")
+	case follow && c.Bool("dry-run"):
+		return usagef(c, "--follow cannot take --dry-run; a dry run without --follow shows what would be skipped")
+	case !follow && c.Bool("empty-first"):
+		return usagef(c, "--empty-first goes with --follow")
+	}
+	return nil
+}
+
+// destinationInfo checks --url, given the database that --from ends in, if any, and returns the node's INFO.
+func (r *importRun) destinationInfo(sourceDB string) (map[string]map[string]string, error) {
+	if db := r.member.db; db != "" && db != "0" && db != sourceDB {
+		return nil, usagef(r.c, "each key goes into the database of the same number as in the source; take the /%s off --url", db)
+	}
+	info, err := r.member.info(r.c.Context)
+	if err != nil {
+		return nil, r.member.explain(err)
+	}
+	if info["Sluice"] == nil {
+		return nil, fmt.Errorf("%s is not a Sluice node; --from names the Redis, and --url the node to copy into", r.member.addr)
+	}
+	return info, nil
+}
+
+func (r *importRun) fromServer() error {
+	source, only, err := readImportSource(r.c, r.member.timeout)
 	if err != nil {
 		return err
 	}
-	if member.db != "" && member.db != "0" && member.db != source.db {
-		return usagef(c, "each key goes into the database of the same number as in the source; take the /%s off --url", member.db)
+	to, err := r.destinationInfo(source.db)
+	if err != nil {
+		return err
 	}
-	bar := p.progress()
-	defer bar.clear()
-	job := importer.Import{
-		From: source.database, To: member.database, Match: c.String("match"), DryRun: c.Bool("dry-run"),
-		Functions: only < 0 && c.String("match") == "",
-		Progress:  func(done, total int64) { bar.show("copying keys", done, total, false) },
-	}
-	from, err := source.info(c.Context)
+	from, err := source.info(r.c.Context)
 	if err != nil {
 		return sourceFailure(source, err)
 	}
-	to, err := member.info(c.Context)
-	if err != nil {
-		return member.explain(err)
-	}
-	cluster := to["Sluice"]["cluster_id"]
-	switch {
-	case to["Sluice"] == nil:
-		return fmt.Errorf("%s is not a Sluice node; --from names the Redis, and --url the node to copy into", member.addr)
-	case from["Sluice"] != nil && from["Sluice"]["cluster_id"] == cluster:
-		return errors.New("--from and --url name the same cluster, so nothing was done")
-	case from["Cluster"]["cluster_enabled"] == "1":
-		printf(p.Stderr, "%s is one shard of a Redis Cluster. Import from each of its primaries in turn.\n", source.addr)
-	}
-	job.DBs = importer.Databases(from["Keyspace"])
+	r.job.From, r.job.Only, r.job.DBs = source.database, only, importer.Databases(from["Keyspace"])
 	if only >= 0 {
-		job.DBs = map[int]int64{only: job.DBs[only]}
+		r.job.DBs = map[int]int64{only: r.job.DBs[only]}
 	}
-	if err := p.confirmImport(c, job, importer.Databases(to["Keyspace"])); err != nil {
+	switch follow, shard := r.c.Bool("follow"), from["Cluster"]["cluster_enabled"] == "1"; {
+	case from["Sluice"] != nil && from["Sluice"]["cluster_id"] == to["Sluice"]["cluster_id"]:
+		return errors.New("--from and --url name the same cluster, so nothing was done")
+	case follow && from["Sluice"] != nil:
+		return errors.New("the source is a Sluice cluster, which `sluice dr` follows; nothing was done")
+	case follow && shard:
+		return fmt.Errorf("%s is one shard of a Redis Cluster, which cannot be followed; stop its writers, and import each primary without --follow", source.addr)
+	case follow:
+		return r.follow(source, importer.Databases(to["Keyspace"]))
+	case shard:
+		printf(r.Stderr, "%s is one shard of a Redis Cluster. Import from each of its primaries in turn.\n", source.addr)
+	}
+	if err := r.confirmImport(r.c, r.job, importer.Databases(to["Keyspace"])); err != nil {
 		return err
 	}
-	ctx, stop := interruptible(c.Context, member)
+	ctx, stop := interruptible(r.c.Context, r.member)
 	defer stop()
-	result, err := job.Run(ctx)
-	bar.clear()
+	result, err := r.job.Run(ctx)
 	if err != nil {
-		if errors.As(err, new(importer.SourceError)) {
-			err = sourceFailure(source, err)
-		} else {
-			err = member.explain(err)
-		}
-		return fmt.Errorf("%w\nThe import stopped after %s, and a large one may be incomplete; run the same command again once the cause is gone", causeOf(ctx, err), words.Count(result.Keys, "key"))
+		return r.stopped(ctx, result, err, func(err error) error { return sourceFailure(source, err) })
 	}
-	if _, err := member.call(c.Context, "SYSTEM", "SYNC"); err != nil && !job.DryRun {
-		printf(p.Stderr, "Not every member has the keys yet, and each gets them when it can: %v\n", err)
+	return r.finish(result)
+}
+
+func (r *importRun) fromFile(path string) error {
+	file, size, err := openRDB(path)
+	if err != nil {
+		return usagef(r.c, "--from: %v; name an RDB file, or a server as redis://HOST:PORT", err)
 	}
-	if err := show(c, result, describeImport); err != nil || result.Skipped == 0 || c.Bool("partial") {
+	defer func() { _ = file.Close() }()
+	to, err := r.destinationInfo("")
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%s cannot be copied; pass --partial to accept that, or choose other keys with --match", words.Count(result.Skipped, "key"))
+	whole := io.NewSectionReader(file, 0, size)
+	inFile := func(err error) error { return fmt.Errorf("cannot import %s: %w", path, err) }
+	result, err := r.job.CheckFile(r.c.Context, whole)
+	r.bar.clear()
+	if err != nil {
+		return fmt.Errorf("%w\nNothing was written", inFile(err))
+	} else if r.job.DryRun {
+		return r.finish(result)
+	}
+	if err := r.confirmImport(r.c, r.job, importer.Databases(to["Keyspace"])); err != nil {
+		return err
+	}
+	ctx, stop := interruptible(r.c.Context, r.member)
+	defer stop()
+	result, err = r.job.LoadFile(ctx, whole)
+	if err != nil {
+		return r.stopped(ctx, result, err, inFile)
+	}
+	return r.finish(result)
+}
+
+// openRDB refuses a pipe, since the file is read twice.
+func openRDB(path string) (*os.File, int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, err
+	} else if !info.Mode().IsRegular() {
+		return nil, 0, fmt.Errorf("%s is not a plain file", path)
+	}
+	file, err := os.Open(path)
+	return file, info.Size(), err
+}
+
+// stopped words the failure of a copy that has begun. inSource does that for one on the source's side.
+func (r *importRun) stopped(ctx context.Context, result importer.Result, err error, inSource func(error) error) error {
+	if errors.As(err, new(importer.SourceError)) {
+		err = inSource(err)
+	} else {
+		err = r.member.explain(err)
+	}
+	return fmt.Errorf("%w\nThe import stopped after %s, and a large one may be incomplete; run the same command again once the cause is gone", causeOf(ctx, err), words.Count(result.Keys, "key"))
+}
+
+// finish waits for the other members, and reports.
+func (r *importRun) finish(result importer.Result) error {
+	r.bar.clear()
+	if _, err := r.member.call(r.c.Context, "SYSTEM", "SYNC"); err != nil && !r.job.DryRun {
+		printf(r.Stderr, "Not every member has the keys yet, and each gets them when it can: %v\n", err)
+	}
+	if err := show(r.c, result, describeImport); err != nil || result.Skipped == 0 || r.job.Partial {
+		return err
+	}
+	return fmt.Errorf("%s cannot be copied; pass --partial to accept that%s", words.Count(result.Skipped, "key"),
+		either(r.c.Bool("follow"), ", and --empty-first to begin again", ", or choose other keys with --match"))
 }
 
 // readImportSource also returns the one database to copy, or -1.
 func readImportSource(c *cli.Context, timeout time.Duration) (source clientSettings, only int, err error) {
-	if !c.IsSet("from") {
-		return source, 0, usagef(c, "name the Redis to copy with --from redis://HOST:PORT")
-	}
-	if c.IsSet("match") && c.String("match") == "" {
-		return source, 0, usagef(c, "--match needs a pattern, such as 'user:*'")
-	}
 	source.target, err = parseURL(c.String("from"))
 	if err != nil {
 		return source, 0, usagef(c, "--from %v; it may end in /N, the number of one database", err)
@@ -139,7 +252,11 @@ func sourceFailure(source clientSettings, err error) error {
 	case redis.HasErrorPrefix(err, "NOAUTH"):
 		hint = "give its password with --from-password-file"
 	case redis.HasErrorPrefix(err, "NOPERM"):
-		hint = "its user needs INFO, SELECT and the commands that read"
+		hint = "its user needs INFO, SELECT and the commands that read, or for --follow INFO, PING, REPLCONF and PSYNC"
+	case redis.HasErrorPrefix(err, "unknown command"):
+		hint = "a hosted service may allow no replica, so import without --follow, or from an RDB file"
+	case errors.As(err, new(importer.Explained)):
+		return fmt.Errorf("the source %s: %w", source.addr, err)
 	}
 	return fmt.Errorf("the source %s: %s; %s", source.addr, strings.TrimSuffix(err.Error(), "."), hint)
 }
@@ -173,6 +290,12 @@ func describeImport(w io.Writer, r importer.Result) {
 	}
 	if r.Vanished > 0 {
 		printf(w, "%s went from the source meanwhile.\n", words.Count(r.Vanished, "key"))
+	}
+	if r.Expired > 0 {
+		printf(w, "%s in the file had expired.\n", words.Count(r.Expired, "key"))
+	}
+	if r.Writes > 0 {
+		printf(w, "After them came %s.\n", words.Count(r.Writes, "write"))
 	}
 	if r.Skipped == 0 {
 		return

@@ -26,6 +26,9 @@ const (
 	sweptFields = 1024
 )
 
+// LastFieldDeadline is the latest that Redis allows a field, in the year 4199.
+const LastFieldDeadline = 1<<46 - 1
+
 func isFieldExpiry(member []byte) bool {
 	return len(member) > 1 && member[0] == fieldExpiryTag && kindOf(member[1:]) == Hash
 }
@@ -224,6 +227,17 @@ func (o *Object) beginField(c *Change, s slot) {
 func (o *Object) FieldDeadline(name []byte) (deadline int64, present bool) {
 	s := o.find(Hash, name)
 	return s.deadline(o.fieldExpiry(s.member)), s.present()
+}
+
+// FirstFieldDeadline returns the earliest deadline of the fields that clients see, or zero if none has one.
+func (o *Object) FirstFieldDeadline() (first int64) {
+	if o.Kind == Hash && o.expiring {
+		o.liveSlots([]byte{Hash.tag()}, func(s slot) bool {
+			first = earlier(first, s.deadline(o.fieldExpiry(s.member)))
+			return true
+		})
+	}
+	return first
 }
 
 // ExpireField gives a field that is present a deadline, or with zero takes it away.

@@ -137,9 +137,12 @@ func (g Group) HasConsumer(name []byte) bool {
 }
 
 // See notes that a consumer is at work now, and adds it if it is new.
-func (g Group) See(c *Change, name []byte) {
+func (g Group) See(c *Change, name []byte) { g.SeeAt(c, name, g.stream.o.now.UnixMilli()) }
+
+// SeeAt is See for another Unix millisecond.
+func (g Group) SeeAt(c *Change, name []byte, ms int64) {
 	g.stream.o.begin(c)
-	g.stream.write(c, groupMember(consumerPart, g.Name, name), binary.BigEndian.AppendUint64(nil, uint64(g.stream.o.now.UnixMilli())))
+	g.stream.write(c, groupMember(consumerPart, g.Name, name), binary.BigEndian.AppendUint64(nil, uint64(ms)))
 }
 
 // RemoveConsumer also drops the entries that are pending with it, and returns how many they were.

@@ -67,7 +67,12 @@ func wantSameKeys(t *testing.T, got, want map[string]string) {
 	t.Helper()
 	for key := range maps.Keys(want) {
 		if got[key] != want[key] {
-			t.Fatalf("%q: got %.200q, want %.200q", key, got[key], want[key])
+			same := 0
+			for same < min(len(got[key]), len(want[key])) && got[key][same] == want[key][same] {
+				same++
+			}
+			from := max(same-50, 0)
+			t.Fatalf("%q, from byte %d: got %.200q, want %.200q", key, from, got[key][from:], want[key][from:])
 		}
 	}
 	if len(got) != len(want) || len(want) == 0 {

@@ -20,9 +20,14 @@ import (
 // startRedis runs redis-server on loopback, for what clients can do with a Node.
 func startRedis(t *testing.T, flags ...string) *harness.Node {
 	t.Helper()
+	return startRedisProgram(t, "redis-server", flags...)
+}
+
+func startRedisProgram(t *testing.T, program string, flags ...string) *harness.Node {
+	t.Helper()
 	n := harness.NewNode(t, "redis")
 	flags = append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(n.Port), "--save", "", "--dir", filepath.Dir(n.Dir)}, flags...)
-	n.Process = harness.Launch(t, exec.Command(harness.Tool(t, "redis-server"), flags...))
+	n.Process = harness.Launch(t, exec.Command(harness.Tool(t, program), flags...))
 	n.AwaitOutput("Ready to accept")
 	return n
 }

@@ -64,12 +64,13 @@ func (s system) systemGroup() engine.Group {
 		s.carrier("SYSTEM CONSISTENCY", raftfsm.Level2, &jobs.consistency, "Carries `sluice node admin consistency`."),
 		s.carrier("SYSTEM BACKUP", raftfsm.Level1, &jobs.backup, "Carries `sluice backup`."),
 		s.carrier("SYSTEM RESTORE", raftfsm.Level1, &jobs.restore, "Carries `sluice restore`."),
+		s.carrier("SYSTEM EXPORT", raftfsm.Level2, &jobs.export, "Carries `sluice export`."),
 		s.carrier("SYSTEM DR", raftfsm.Level1, &jobs.dr, "Carries `sluice dr`, and what a destination asks of its source."),
 	}}
 }
 
 // operations is what the rows of carrier run. Node.wire fills it in.
-type operations struct{ streams, problems, consistency, backup, restore, dr engine.Operations }
+type operations struct{ streams, problems, consistency, backup, restore, export, dr engine.Operations }
 
 // carrier returns the row of a command that carries the operations of one job.
 func (s system) carrier(name string, level raftfsm.Level, operations *engine.Operations, summary string) engine.Row {

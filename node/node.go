@@ -23,6 +23,7 @@ import (
 	"github.com/sluicedb/sluice/node/internal/jobs/backup"
 	"github.com/sluicedb/sluice/node/internal/jobs/dr"
 	"github.com/sluicedb/sluice/node/internal/jobs/epochs"
+	"github.com/sluicedb/sluice/node/internal/jobs/export"
 	"github.com/sluicedb/sluice/node/internal/jobs/feed"
 	"github.com/sluicedb/sluice/node/internal/jobs/restore"
 	"github.com/sluicedb/sluice/node/internal/jobs/tags"
@@ -68,6 +69,7 @@ type Node struct {
 	tags        *tags.Tags
 	streams     *feed.Streams
 	dr          *dr.DR
+	exports     *export.Exports
 	commands    *engine.Table
 	operations  operations
 	server      *server.Server
@@ -250,10 +252,11 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	cluster.Handle(n.cluster, methodProblems, facts{n}.answer)
 	restores, stopRestores := restore.Register(parts, n.epochs)
 	n.stopRestores = stopRestores
+	n.exports = export.New(n.store)
 	n.operations = operations{
 		streams: n.streams.Operations(), problems: engine.Operations{"DISMISS": engine.JSON(n.dismiss)},
 		backup: backup.Register(parts, c.BackupRoot), restore: restores, dr: n.dr.Operations,
-		consistency: engine.Operations{"SET": engine.JSON(n.setMode)},
+		consistency: engine.Operations{"SET": engine.JSON(n.setMode)}, export: n.exports.Operations(),
 	}
 	n.operations.streams["RESET"] = n.resets.counting(resetStreams, n.operations.streams["RESET"])
 }
@@ -347,6 +350,9 @@ func (n *Node) Close() error {
 		}
 		if n.server != nil {
 			n.closeErr = errors.Join(n.closeErr, n.server.Close())
+		}
+		if n.exports != nil {
+			n.exports.Close()
 		}
 		if n.tags != nil {
 			n.tags.Close()

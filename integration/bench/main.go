@@ -42,7 +42,7 @@ var measures = []measure{
 	{"ordered", (*bench).ordered}, {"decisions", (*bench).decisions}, {"failover", (*bench).failover}, {"sites", (*bench).sites},
 	{"sequences", (*bench).sequences}, {"publish", (*bench).publish}, {"scripts", (*bench).scripts}, {"bullmq", (*bench).bullMQ},
 	{"wakeup", (*bench).wakeUp}, {"longqueue", (*bench).longQueue},
-	{"streams", (*bench).streams}, {"archive", (*bench).archive},
+	{"streams", (*bench).streams}, {"archive", (*bench).archive}, {"import", (*bench).importFile},
 }
 
 func main() {

@@ -1,21 +1,68 @@
-// Package rdb is the parts of Redis's file format that its commands pass around: strings,
-// and the end of a dump. It may import internal/codec.
+// Package rdb reads and writes the format of Redis's and Valkey's snapshots: whole files, and
+// the payloads of DUMP and FUNCTION DUMP. Both directions stream, and the reader never
+// allocates for a length before the bytes have come. It may import internal/codec.
 package rdb
 
 import (
 	"encoding/binary"
 	"errors"
 	"hash/crc64"
-	"strconv"
 
 	"github.com/sluicedb/sluice/internal/codec"
 )
 
+// The versions of the format. Valkey shares those up to 11, and goes on from 80.
 const (
-	// version is that of Redis 7.0. Later ones have not changed how a string is written.
-	version = 10
-	// FunctionTag comes before the code of each library.
-	FunctionTag = 245
+	versionRedis5  = 9
+	versionRedis70 = 10
+	versionRedis74 = 12
+	versionValkey9 = 80
+)
+
+// FunctionTag comes before the code of each library.
+const FunctionTag = 245
+
+// The other records of a file that are not keys.
+const (
+	tagSlotImport = 243
+	tagSlotInfo   = 244
+	tagModuleData = 247
+	tagIdle       = 248
+	tagFrequency  = 249
+	tagProperty   = 250
+	tagSizes      = 251
+	tagDeadlineMs = 252
+	tagDeadline   = 253
+	tagDatabase   = 254
+	tagEnd        = 255
+)
+
+// The encodings of values.
+const (
+	typeString                = 0
+	typeList                  = 1
+	typeSet                   = 2
+	typeZSetOfTexts           = 3
+	typeHash                  = 4
+	typeZSet                  = 5
+	typeModule                = 7
+	typeHashZipmap            = 9
+	typeListZiplist           = 10
+	typeSetIntset             = 11
+	typeZSetZiplist           = 12
+	typeHashZiplist           = 13
+	typeQuicklist             = 14
+	typeStream                = 15
+	typeHashListpack          = 16
+	typeZSetListpack          = 17
+	typeQuicklist2            = 18
+	typeStream2               = 19
+	typeSetListpack           = 20
+	typeStream3               = 21
+	typeExpiringHashEarly     = 22 // Valkey's form, and another in the release candidates of Redis 7.4
+	typeExpiringListpackEarly = 23
+	typeExpiringHash          = 24
+	typeExpiringListpack      = 25
 )
 
 // ErrChecksum refuses a dump that is damaged, or is none.
@@ -23,19 +70,21 @@ var ErrChecksum = errors.New("payload version or checksum are wrong")
 
 var jones = crc64.MakeTable(0x95ac9329ac4bc9b5)
 
-// checksum is Redis's CRC-64, which lacks the two inversions of the usual one.
-func checksum(b []byte) uint64 { return ^crc64.Update(^uint64(0), jones, b) }
+// addToSum continues Redis's CRC-64, which lacks the two inversions of the usual one.
+func addToSum(sum uint64, b []byte) uint64 { return ^crc64.Update(^sum, jones, b) }
 
-// Seal ends a dump.
-func Seal(body []byte) []byte {
-	body = binary.LittleEndian.AppendUint16(body, version)
-	return binary.LittleEndian.AppendUint64(body, checksum(body))
+// Seal ends a dump of functions.
+func Seal(body []byte) []byte { return seal(body, versionRedis70) }
+
+func seal(body []byte, version int) []byte {
+	body = binary.LittleEndian.AppendUint16(body, uint16(version))
+	return binary.LittleEndian.AppendUint64(body, addToSum(0, body))
 }
 
 // Unseal checks a dump, and returns what was sealed.
 func Unseal(dump []byte) ([]byte, error) {
 	sumAt := len(dump) - 8
-	if sumAt < 2 || binary.LittleEndian.Uint64(dump[sumAt:]) != checksum(dump[:sumAt]) {
+	if sumAt < 2 || binary.LittleEndian.Uint64(dump[sumAt:]) != addToSum(0, dump[:sumAt]) {
 		return nil, ErrChecksum
 	}
 	return dump[:sumAt-2], nil
@@ -43,76 +92,38 @@ func Unseal(dump []byte) ([]byte, error) {
 
 // The first byte of a length. Below these, its top two bits say whether it has six bits or fourteen.
 const (
+	length14   = 0x40
 	length32   = 0x80
 	length64   = 0x81
 	firstInt   = 0xc0 // a number of one, two or four bytes in place of a string
 	compressed = 0xc3
 )
 
-// AppendString writes one as it is.
-func AppendString(dst, text []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(append(dst, length32), uint32(len(text))), text...)
+func appendLength(dst []byte, n uint64) []byte {
+	switch {
+	case n < 1<<6:
+		return append(dst, byte(n))
+	case n < 1<<14:
+		return append(dst, length14|byte(n>>8), byte(n))
+	case n < 1<<32:
+		return binary.BigEndian.AppendUint32(append(dst, length32), uint32(n))
+	}
+	return binary.BigEndian.AppendUint64(append(dst, length64), n)
 }
 
-func readLength(r *codec.Reader, first byte) uint64 {
-	switch {
-	case first < 0x40:
-		return uint64(first)
-	case first < length32:
-		return uint64(first&0x3f)<<8 | uint64(r.Byte())
-	case first == length32:
-		return uint64(r.Uint16())<<16 | uint64(r.Uint16())
-	case first != length64:
-		r.Fail()
-	}
-	return r.Uint64()
+// AppendString writes one as it is.
+func AppendString(dst, text []byte) []byte {
+	return append(appendLength(dst, uint64(len(text))), text...)
 }
 
 // ReadString fails the Reader on one that is malformed, or longer than limit.
-func ReadString(r *codec.Reader, limit int) (text []byte) {
-	switch first := r.Byte(); {
-	case first == compressed:
-		packed, size := readLength(r, r.Byte()), readLength(r, r.Byte())
-		text = expand(r.Take(packed), min(size, uint64(limit)))
-		if uint64(len(text)) != size {
-			r.Fail()
-		}
-	case first >= firstInt && first < compressed:
-		var word [8]byte
-		size := copy(word[:], r.Take(1<<(first-firstInt)))
-		unused := 64 - 8*size
-		text = strconv.AppendInt(nil, int64(binary.LittleEndian.Uint64(word[:]))<<unused>>unused, 10)
-	default:
-		text = r.Take(readLength(r, first))
-	}
-	if len(text) > limit {
+func ReadString(r *codec.Reader, limit int) []byte {
+	ahead := *r
+	in := input{window: ahead.Rest()}
+	text, fits := in.text(nil, limit)
+	r.Take(uint64(in.at))
+	if in.err != nil || !fits {
 		r.Fail()
-	}
-	return text
-}
-
-// expand undoes LZF, whose parts are bytes as they are, or copies of earlier output. It returns nil unless that gives at most size bytes.
-func expand(packed []byte, size uint64) (text []byte) {
-	r := codec.NewReader(packed)
-	for r.More() && uint64(len(text)) <= size {
-		control := int(r.Byte())
-		n := control >> 5
-		if n == 0 {
-			text = append(text, r.Take(uint64(control+1))...)
-			continue
-		}
-		if n == 7 {
-			n += int(r.Byte())
-		}
-		from := len(text) - (control&0x1f)<<8 - int(r.Byte()) - 1
-		if from < 0 {
-			return nil
-		}
-		for i := range n + 2 {
-			text = append(text, text[from+i])
-		}
-	}
-	if r.Err() != nil || uint64(len(text)) > size {
 		return nil
 	}
 	return text

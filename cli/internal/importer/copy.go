@@ -20,6 +20,8 @@ const (
 	maxTries    = 3    // for a key whose type keeps changing
 )
 
+var farDatabase = fmt.Sprintf("Sluice has only the databases 0 to %d", crdt.Databases-1)
+
 // kinds has the commands for each type that Sluice shares with Redis.
 var kinds = map[string]struct {
 	length, scan, add string
@@ -46,10 +48,11 @@ type key struct {
 	cost       int // of reading one page, in bytes
 	tries      int
 
-	page     []string // a value, or elements as the kind's scan gives them
-	cursor   uint64   // of the next page; zero after the last
-	deadline time.Time
-	begun    bool // the destination holds part of it
+	page       []string // a value, or elements as the kind's scan gives them
+	fieldTimes []int64  // one for each field in the page of a hash, or none
+	cursor     uint64   // of the next page; zero after the last
+	deadline   time.Time
+	begun      bool // the destination holds part of it
 }
 
 func (d database) copyAll(ctx context.Context) error {
@@ -105,7 +108,7 @@ func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err 
 		var unfinished []*key
 		for _, k := range read {
 			if k.cursor == 0 {
-				d.count(k)
+				d.count(k.kind, !k.deadline.IsZero())
 			} else {
 				unfinished = append(unfinished, k)
 			}
@@ -123,7 +126,7 @@ func (d database) copyKeys(ctx context.Context, keys []*key) (again []*key, err 
 // retry adds a key that has changed its type, unless it has done that too often.
 func (d database) retry(again []*key, k *key) []*key {
 	if k.tries+1 == maxTries {
-		d.skip(k, "its type keeps changing")
+		d.skip(d.db, k.name, "its type keeps changing")
 		return again
 	}
 	return append(again, &key{name: k.name, tries: k.tries + 1})
@@ -133,7 +136,7 @@ func (d database) refusal(k *key) string {
 	_, known := kinds[k.kind]
 	switch {
 	case d.db >= crdt.Databases:
-		return fmt.Sprintf("Sluice has only the databases 0 to %d", crdt.Databases-1)
+		return farDatabase
 	case !known:
 		return fmt.Sprintf("Sluice lacks the type %q", k.kind)
 	}

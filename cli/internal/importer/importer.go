@@ -1,5 +1,6 @@
-// Package importer copies keys from a live Redis into Sluice, with ordinary commands on
-// both sides. It may import go-redis and crdt.
+// Package importer copies data into Sluice, with ordinary commands. It has three ways: Run scans a live
+// Redis, LoadFile reads an RDB file, and Follow acts as a replica of a live one.
+// It may import go-redis, crdt and the packages under internal.
 package importer
 
 import (
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -26,15 +28,27 @@ const (
 
 // Import is one copy.
 type Import struct {
-	From, To  func(db int) *redis.Client // each result is closed after use
-	DBs       map[int]int64              // the databases to copy, with about how many keys each holds
-	Match     string                     // empty means all keys
-	Functions bool                       // copy those too
-	DryRun    bool
-	Progress  func(done, total int64)
+	From, To func(db int) *redis.Client // each result is closed after use
+	Timeout  time.Duration              // of a silent connection, or of a source that is out of reach
+	Only     int                        // the one database to copy, or -1 for all
+	Match    string                     // empty means all keys
+	DBs      map[int]int64              // the databases that hold keys to copy, with about how many each has
+	DryRun   bool
+	Partial  bool // go on following a source although something is skipped
+	Progress func(stage string, done, total int64, inBytes bool)
 
-	result Result
-	seen   int64
+	result        Result
+	seen          int64
+	noFieldExpiry bool // the source lacks the commands for it
+}
+
+func (im *Import) wantsDB(db int) bool { return im.Only < 0 || db == im.Only }
+
+// wantsAll reports whether what belongs to no key, such as the functions, is copied.
+func (im *Import) wantsAll() bool { return im.Only < 0 && im.Match == "" }
+
+func (im *Import) resetResult() {
+	im.result = Result{DryRun: im.DryRun, ByType: map[string]int64{}, SkippedByReason: map[string]int64{}, SkippedKeys: []Skipped{}}
 }
 
 // Result is what an import did.
@@ -46,6 +60,9 @@ type Result struct {
 	Libraries       int              `json:"libraries"`        // of functions
 	LibrariesHidden bool             `json:"libraries_hidden"` // the source has refused to list them
 	Vanished        int64            `json:"vanished"`         // deleted or expired on the source before they were read
+	Expired         int64            `json:"expired"`          // in a file, by the time of the import
+	Writes          int64            `json:"writes"`           // that followed the snapshot
+	ExpiryHeld      bool             `json:"-"`                // the deadlines could not be released
 
 	Skipped         int64            `json:"skipped"`
 	SkippedByReason map[string]int64 `json:"skipped_by_reason"`
@@ -64,6 +81,11 @@ type SourceError struct{ error }
 
 func (e SourceError) Unwrap() error { return e.error }
 
+// Explained is a failure whose text needs no hint about addresses or passwords.
+type Explained string
+
+func (e Explained) Error() string { return string(e) }
+
 // Databases reads the keyspace section of INFO.
 func Databases(keyspace map[string]string) map[int]int64 {
 	sizes := map[int]int64{}
@@ -79,14 +101,14 @@ func Databases(keyspace map[string]string) map[int]int64 {
 
 // Run copies each key that is there throughout. After an error, the Result is what had been done.
 func (im *Import) Run(ctx context.Context) (Result, error) {
-	im.result = Result{DryRun: im.DryRun, ByType: map[string]int64{}, SkippedByReason: map[string]int64{}, SkippedKeys: []Skipped{}}
+	im.resetResult()
 	for _, db := range slices.Sorted(maps.Keys(im.DBs)) {
 		d := database{Import: im, db: db, from: im.From(db), to: im.To(min(db, crdt.Databases-1))}
 		if err := errors.Join(d.copyAll(ctx), d.from.Close(), d.to.Close()); err != nil {
 			return im.result, err
 		}
 	}
-	if !im.Functions {
+	if !im.wantsAll() {
 		return im.result, nil
 	}
 	d := database{Import: im, from: im.From(0), to: im.To(0)}
@@ -119,25 +141,25 @@ func (im *Import) advance(keys int) {
 	if im.Match != "" {
 		total = 0 // how many match is unknown
 	}
-	im.Progress(im.seen, total)
+	im.Progress("copying keys", im.seen, total, false)
 }
 
-func (d database) skip(k *key, reason string) {
-	r, name := &d.result, k.name
+func (im *Import) skip(db int, name, reason string) {
+	r := &im.result
 	r.Skipped++
 	r.SkippedByReason[reason]++
 	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		name = strconv.Quote(name)
 	}
 	if len(r.SkippedKeys) < MaxListed {
-		r.SkippedKeys = append(r.SkippedKeys, Skipped{d.db, name, reason})
+		r.SkippedKeys = append(r.SkippedKeys, Skipped{db, name, reason})
 	}
 }
 
-func (d database) count(k *key) {
-	d.result.Keys++
-	d.result.ByType[k.kind]++
-	if !k.deadline.IsZero() {
-		d.result.Expiring++
+func (im *Import) count(kind string, expires bool) {
+	im.result.Keys++
+	im.result.ByType[kind]++
+	if expires {
+		im.result.Expiring++
 	}
 }

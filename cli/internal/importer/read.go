@@ -39,7 +39,7 @@ func (d database) inspect(ctx context.Context, keys []*key) (fit []*key, err err
 		if k.kind == "none" {
 			d.result.Vanished++
 		} else if reason := d.refusal(k); reason != "" {
-			d.skip(k, reason)
+			d.skip(d.db, k.name, reason)
 		} else {
 			fit, lengths[k] = append(fit, k), pipe.Do(ctx, kinds[k.kind].length, k.name)
 		}
@@ -50,7 +50,7 @@ func (d database) inspect(ctx context.Context, keys []*key) (fit []*key, err err
 		if k.kind != "string" {
 			k.cost = min(k.cost, pageSize) * elementSize
 		} else if k.cost > maxValue {
-			d.skip(k, tooLong)
+			d.skip(d.db, k.name, tooLong)
 		}
 		return k.cost > maxValue
 	}), err
@@ -92,12 +92,12 @@ func (d database) read(ctx context.Context, keys []*key) (read, changed, gone []
 			d.result.Vanished++
 		case slices.ContainsFunc(k.page, func(text string) bool { return len(text) > maxValue }):
 			gone = append(gone, k)
-			d.skip(k, tooLong)
+			d.skip(d.db, k.name, tooLong)
 		default:
 			read = append(read, k)
 		}
 	}
-	return read, changed, gone, nil
+	return read, changed, gone, d.readFieldDeadlines(ctx, read)
 }
 
 func (k *key) take(reply redis.Cmder) {

@@ -37,7 +37,7 @@ func (d database) copyStream(ctx context.Context, k *key) error {
 		err = s.commit(ctx, s.out)
 	}
 	if err == nil {
-		d.count(k)
+		d.count(k.kind, !k.deadline.IsZero())
 		return nil
 	}
 	s.out.Discard()
@@ -137,8 +137,10 @@ func (s *streamCopy) copyGroup(ctx context.Context, group redis.XInfoGroup) erro
 	if err != nil {
 		return fromSource(err)
 	}
+	seen := map[string]int64{}
 	for _, consumer := range consumers {
-		if err := s.send(ctx, "XGROUP", "CREATECONSUMER", s.name, group.Name, consumer.Name); err != nil {
+		seen[consumer.Name] = msAgo(consumer.Idle)
+		if err := s.send(ctx, "RESTORECONSUMER", s.name, group.Name, consumer.Name, seen[consumer.Name]); err != nil {
 			return err
 		}
 	}
@@ -148,7 +150,7 @@ func (s *streamCopy) copyGroup(ctx context.Context, group redis.XInfoGroup) erro
 			return fromSource(err)
 		}
 		for _, p := range page {
-			err := s.send(ctx, "XCLAIM", s.name, group.Name, p.Consumer, 0, p.ID, "IDLE", p.Idle.Milliseconds(), "RETRYCOUNT", p.RetryCount, "FORCE", "JUSTID")
+			err := s.send(ctx, "RESTORECONSUMER", s.name, group.Name, p.Consumer, cmp.Or(seen[p.Consumer], msAgo(0)), p.ID, msAgo(p.Idle), p.RetryCount)
 			if err != nil {
 				return err
 			}
@@ -158,3 +160,6 @@ func (s *streamCopy) copyGroup(ctx context.Context, group redis.XInfoGroup) erro
 	}
 	return nil
 }
+
+// msAgo returns the Unix millisecond that lies some time back.
+func msAgo(idle time.Duration) int64 { return max(time.Now().Add(-idle).UnixMilli(), 0) }

@@ -58,6 +58,7 @@ func (k *key) queue(ctx context.Context, pipe redis.Pipeliner) (size int) {
 	}
 	if len(args) > 2 {
 		pipe.Do(ctx, args...)
+		k.queueFieldExpiry(ctx, pipe, args[2:])
 	}
 	if len(k.page) < kind.width {
 		k.page = nil

@@ -10,9 +10,6 @@ import (
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
-// lastFieldDeadline is the latest that Redis allows a field, in the year 4199.
-const lastFieldDeadline = 1<<46 - 1
-
 // What the commands for the expiry of fields answer for each.
 const (
 	noSuchField    = -2
@@ -79,7 +76,7 @@ func fieldDeadline(c *engine.Context, command string, unit timeUnit, arg []byte)
 		return 0, engine.Failf("invalid expire time, must be >= 0")
 	}
 	deadline, ok := unit.deadline(n, c.NowMs())
-	if !ok || deadline > lastFieldDeadline {
+	if !ok || deadline > crdt.LastFieldDeadline {
 		return 0, errExpireTime(command)
 	}
 	return max(deadline, 1), nil // zero would mean none

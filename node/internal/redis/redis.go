@@ -16,7 +16,7 @@ const (
 // Groups returns the commands of Redis's own types.
 func Groups() []engine.Group {
 	return []engine.Group{stringGroup(), keyspaceGroup(), expiryGroup(), hashGroup(), setGroup(), zsetGroup(), listGroup(), streamGroup(),
-		bitmapGroup(), sketchGroup(), fieldExpiryGroup(), publishGroup()}
+		bitmapGroup(), sketchGroup(), fieldExpiryGroup(), dumpGroup(), publishGroup()}
 }
 
 func either[T any](condition bool, yes, no T) T {
