@@ -194,7 +194,7 @@ func TestInAndBackUnderLiveWrites(t *testing.T) {
 			p.Set(ctx, fmt.Sprint("session:", i%50), i, time.Hour)
 			p.RPush(ctx, "queue", i)
 			p.LTrim(ctx, "queue", -100, -1)
-			p.Do(ctx, "XADD", "stream", "MAXLEN", "~", 1000, "LIMIT", 500, "*", "n", i)
+			p.Do(ctx, "XADD", "events", "MAXLEN", "~", 1000, "LIMIT", 500, "*", "n", i)
 			p.Eval(ctx, "redis.call('SADD', KEYS[1], ARGV[1], ARGV[1] .. 'x') return redis.call('SPOP', KEYS[1])", []string{"set"}, i%500)
 		})
 		importing := startFollowing(t, source, c[0])
