@@ -286,3 +286,13 @@ func TestFollowingStopsRatherThanLoseData(t *testing.T) {
 	wantExit(t, importing.Wait(), 1, "restarted or been replaced")
 	n.Expect("4000000000", "EXPIRETIME", "k")
 }
+
+func TestFollowingMovesKeysBetweenDatabases(t *testing.T) {
+	t.Parallel()
+	source, n := valkey.start(t), harness.Start(t)
+	send(t, source, "SET a 1 EX 5000", "HSETEX h EX 6000 FIELDS 1 f v", "SELECT 1", "RPUSH list 2 1")
+	importing := startFollowing(t, source, n)
+	send(t, source, "MOVE a 2", "MULTI", "SWAPDB 0 1", "SORT list STORE sorted", "EXEC", "ZADD z 1 m", "ZUNIONSTORE u 1 z", "GEOADD places 13.4 52.5 here")
+	cutOver(t, importing)
+	wantSameKeys(t, contents(t, n), contents(t, source))
+}
