@@ -42,6 +42,13 @@ func TestFilesPassBothWays(t *testing.T) {
 		n.Await("hello", "GET", "text")
 		back := kind.load(t, kind.export(t, n))
 		wantSameKeys(t, contents(t, back), want)
+		consumers := func(n *harness.Node) (text string) {
+			for _, who := range clientOf(t, n, 0).XInfoConsumers(t.Context(), "stream", "workers").Val() {
+				text += fmt.Sprint(who.Name, who.Pending, who.Inactive < 0)
+			}
+			return text
+		}
+		wantText(t, "the consumers", consumers(back), consumers(source))
 		if got := back.Dial().Do("FCALL", "one", "0"); got != ":1\r\n" {
 			t.Errorf("the function gave %q", got)
 		}

@@ -15,6 +15,7 @@ import (
 const (
 	versionRedis5  = 9
 	versionRedis70 = 10
+	versionRedis72 = 11
 	versionRedis74 = 12
 	versionValkey9 = 80
 )

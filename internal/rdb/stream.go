@@ -33,9 +33,10 @@ type Group struct {
 
 // Consumer is one reader of a Group.
 type Consumer struct {
-	Name    []byte
-	SeenMs  int64
-	Pending []Pending // by id
+	Name     []byte
+	SeenMs   int64
+	ActiveMs int64     // when it last got an entry, or -1. Before Redis 7.2 it is taken to be SeenMs
+	Pending  []Pending // by id
 }
 
 // Pending is an entry that has been delivered, and not acknowledged.
@@ -147,8 +148,9 @@ func (d *decoder) group(encoding byte) {
 	owned := make([]bool, len(pending))
 	for range d.times {
 		c := Consumer{Name: d.textInto(&d.first), SeenMs: max(d.littleEndian(8), 0)}
+		c.ActiveMs = c.SeenMs
 		if encoding == typeStream3 {
-			d.skip(8) // when it last got an entry
+			c.ActiveMs = max(d.littleEndian(8), -1)
 		}
 		for range d.times {
 			i, found := slices.BinarySearchFunc(pending, d.rawStreamID(), func(p Pending, id StreamID) int { return p.ID.compare(id) })

@@ -72,7 +72,7 @@ var ErrLongPayload = errors.New("the payload is too long")
 func Dump(format Format, limit int, write func(*Writer)) ([]byte, error) {
 	w := Writer{format: format, limit: limit, version: versionRedis5}
 	write(&w)
-	if w.spill(); w.err != nil {
+	if !w.spill() {
 		return nil, w.err
 	}
 	return seal(w.buffer, w.version), nil
@@ -198,9 +198,18 @@ func (w *Writer) Collection(kind Kind, n int, earliest int64, elements iter.Seq[
 // Entries yields those of a stream, each with its fields and values. It can be run twice.
 type Entries = iter.Seq2[StreamID, [][]byte]
 
+// hasActiveTimes reports whether a consumer's ActiveMs is written. A payload for Redis does without it, so that Redis 7.0 takes it.
+func (w *Writer) hasActiveTimes() bool {
+	return w.format == Valkey9 || w.format == Redis74 && w.to != nil
+}
+
 // Stream writes one, up to its groups. So many calls of Group follow.
 func (w *Writer) Stream(entries Entries, h History, groups int) {
-	w.begin(typeStream2, versionRedis70)
+	if w.hasActiveTimes() {
+		w.begin(typeStream3, versionRedis72)
+	} else {
+		w.begin(typeStream2, versionRedis70)
+	}
 	var blocks, length uint64
 	var first StreamID
 	var fill blockFill
@@ -327,6 +336,9 @@ func (w *Writer) Group(g Group, consumers []Consumer) {
 	for _, c := range consumers {
 		w.text(c.Name)
 		w.uint64(uint64(c.SeenMs))
+		if w.hasActiveTimes() {
+			w.uint64(uint64(c.ActiveMs))
+		}
 		w.length(uint64(len(c.Pending)))
 		for i := 0; i < len(c.Pending) && w.spill(); i++ {
 			w.buffer = c.Pending[i].ID.appendRaw(w.buffer)

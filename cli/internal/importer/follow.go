@@ -118,7 +118,7 @@ func (f *follower) run(ctx context.Context) error {
 			f.Notice(fmt.Sprintf("The link to the source broke (%v). Connecting again.", broken.error))
 		}
 		if time.Since(brokenSince) > f.Timeout { // also if there has never been a link
-			return SourceError{broken.error}
+			return SourceError(broken)
 		}
 		if !concurrent.Sleep(ctx, beat) {
 			return ctx.Err()

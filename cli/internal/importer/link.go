@@ -68,7 +68,7 @@ func (l *link) write(b []byte) {
 
 // ack tells the source how far Sluice has applied its writes.
 func (l *link) ack(offset int64) {
-	l.write(commandOf("REPLCONF", "ACK", strconv.FormatInt(offset, 10)).appendTo(nil))
+	l.write(commandOf("REPLCONF", "ACK", strconv.FormatInt(offset, 10)).encode())
 }
 
 // reply reads a line, past the empty ones with which a source shows that it is at work.
@@ -91,15 +91,15 @@ func (l *link) reply() (string, error) {
 func (l *link) ask(after position) (at position, full bool, err error) {
 	// Valkey 9 sends the expiry of fields only to a replica that claims its version. Redis refuses that option.
 	for _, option := range [][]string{{"REPLCONF", "capa", "eof", "capa", "psync2"}, {"REPLCONF", "version", "9.1.0"}} {
-		l.write(commandOf(option...).appendTo(nil))
+		l.write(commandOf(option...).encode())
 		if _, err := l.reply(); err != nil && !redis.HasErrorPrefix(err, "Unrecognized") {
 			return at, false, err
 		}
 	}
 	if after.history == "" {
-		l.write(commandOf("PSYNC", "?", "-1").appendTo(nil))
+		l.write(commandOf("PSYNC", "?", "-1").encode())
 	} else {
-		l.write(commandOf("PSYNC", after.history, strconv.FormatInt(after.offset+1, 10)).appendTo(nil))
+		l.write(commandOf("PSYNC", after.history, strconv.FormatInt(after.offset+1, 10)).encode())
 	}
 	reply, err := l.reply()
 	if err != nil {

@@ -118,7 +118,7 @@ func (l *loader) Group(g rdb.Group) error {
 
 func (l *loader) Consumer(group []byte, c rdb.Consumer) (err error) {
 	for first := true; err == nil && (first || len(c.Pending) > 0); first = false {
-		words, n := [][]byte{l.key, group, c.Name, decimal(c.SeenMs)}, min(len(c.Pending), elementsPerCommand)
+		words, n := [][]byte{l.key, group, c.Name, decimal(c.SeenMs), decimal(c.ActiveMs)}, min(len(c.Pending), elementsPerCommand)
 		for _, p := range c.Pending[:n] {
 			words = append(words, idWord(p.ID), decimal(p.DeliveredMs), decimal(p.Deliveries))
 		}

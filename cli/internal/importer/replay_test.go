@@ -68,7 +68,7 @@ func TestAWriteThatCannotBeCopiedIsAnError(t *testing.T) {
 
 func FuzzStreams(f *testing.F) {
 	for _, line := range []string{"set k v px 5", "msetex 1 k v ex 1", "xadd k maxlen ~ 5 limit 1 * a b", "copy a b db 1", "hsetex k ex 1 fields 1 a b", "restore k 0 x absttl"} {
-		f.Add(commandOf(strings.Fields(line)...).appendTo(nil))
+		f.Add(commandOf(strings.Fields(line)...).encode())
 	}
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		_ = (&respReader{Reader: bufio.NewReader(bytes.NewReader(stream))}).skipReply()

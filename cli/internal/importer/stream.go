@@ -137,10 +137,13 @@ func (s *streamCopy) copyGroup(ctx context.Context, group redis.XInfoGroup) erro
 	if err != nil {
 		return fromSource(err)
 	}
-	seen := map[string]int64{}
+	seen, active := map[string]int64{}, map[string]int64{}
 	for _, consumer := range consumers {
-		seen[consumer.Name] = msAgo(consumer.Idle)
-		if err := s.send(ctx, "RESTORECONSUMER", s.name, group.Name, consumer.Name, seen[consumer.Name]); err != nil {
+		seen[consumer.Name], active[consumer.Name] = msAgo(consumer.Idle), msAgo(cmp.Or(consumer.Inactive, consumer.Idle)) // Redis 7.0 tells only one
+		if consumer.Inactive < 0 {
+			active[consumer.Name] = crdt.NeverActive
+		}
+		if err := s.send(ctx, "RESTORECONSUMER", s.name, group.Name, consumer.Name, seen[consumer.Name], active[consumer.Name]); err != nil {
 			return err
 		}
 	}
@@ -150,7 +153,8 @@ func (s *streamCopy) copyGroup(ctx context.Context, group redis.XInfoGroup) erro
 			return fromSource(err)
 		}
 		for _, p := range page {
-			err := s.send(ctx, "RESTORECONSUMER", s.name, group.Name, p.Consumer, cmp.Or(seen[p.Consumer], msAgo(0)), p.ID, msAgo(p.Idle), p.RetryCount)
+			err := s.send(ctx, "RESTORECONSUMER", s.name, group.Name, p.Consumer, cmp.Or(seen[p.Consumer], msAgo(0)), cmp.Or(active[p.Consumer], msAgo(0)),
+				p.ID, msAgo(p.Idle), p.RetryCount)
 			if err != nil {
 				return err
 			}

@@ -69,8 +69,8 @@ func (c command) key() []byte {
 	return c[1]
 }
 
-func (c command) appendTo(dst []byte) []byte {
-	dst = appendHeader(dst, '*', len(c))
+func (c command) encode() []byte {
+	dst := appendHeader(nil, '*', len(c))
 	for _, word := range c {
 		dst = appendWord(dst, word)
 	}
@@ -199,11 +199,13 @@ func (r *respReader) skipReply() error {
 			return refusal(line[1:])
 		case '$', '*':
 			n, err := strconv.ParseInt(string(line[1:]), 10, 32)
-			if err != nil {
+			switch {
+			case err != nil:
 				return errProtocol
-			} else if line[0] == '*' {
-				left += int(max(n, 0))
-			} else if n >= 0 {
+			case n < 0: // a null
+			case line[0] == '*':
+				left += int(n)
+			default:
 				if err := r.skip(int(n) + len("\r\n")); err != nil {
 					return err
 				}

@@ -21,9 +21,9 @@ func dumpGroup() engine.Group {
 		{Name: "RESTORE", Form: "key milliseconds payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]", Keys: engine.OneKey, Traits: adds | compound,
 			Agreement: engine.OneWinner, Options: restoreAgreement, Event: engine.NoEvent, Run: restore,
 			Summary: "Makes a key of what DUMP has returned here, on Redis or on Valkey. IDLETIME and FREQ are checked, and have no effect."},
-		{Name: "RESTORECONSUMER", Form: "key group consumer unix-time-milliseconds [id unix-time-milliseconds count ...]", Keys: engine.OneKey, Traits: adds | compound,
+		{Name: "RESTORECONSUMER", Form: "key group consumer seen active [id delivered count ...]", Keys: engine.OneKey, Traits: adds | compound,
 			Agreement: engine.OneWinner, Event: engine.NoEvent, Run: restoreConsumer,
-			Summary: "Gives a stream's group a consumer with pending entries, which need not be in the stream any more. `sluice import` uses it."},
+			Summary: "Gives a stream's group a consumer with pending entries, which need not be in the stream any more. The times are Unix milliseconds. `sluice import` uses it."},
 	}}
 }
 
@@ -88,13 +88,13 @@ func writeStream(w *rdb.Writer, s crdt.StreamView) {
 func consumersOf(g crdt.Group) (consumers []rdb.Consumer) {
 	places := map[string]int{}
 	for i, who := range g.Consumers() {
-		consumers, places[string(who.Name)] = append(consumers, rdb.Consumer{Name: who.Name, SeenMs: who.SeenMs}), i
+		consumers, places[string(who.Name)] = append(consumers, rdb.Consumer{Name: who.Name, SeenMs: who.SeenMs, ActiveMs: who.ActiveMs}), i
 	}
 	for p := range g.AllPending().From(crdt.StreamID{}) {
 		i, known := places[string(p.Consumer)]
 		if !known {
 			i = len(consumers)
-			consumers, places[string(p.Consumer)] = append(consumers, rdb.Consumer{Name: bytes.Clone(p.Consumer), SeenMs: p.DeliveredMs}), i
+			consumers, places[string(p.Consumer)] = append(consumers, rdb.Consumer{Name: bytes.Clone(p.Consumer), SeenMs: p.DeliveredMs, ActiveMs: p.DeliveredMs}), i
 		}
 		consumers[i].Pending = append(consumers[i].Pending, rdb.Pending{ID: rdb.StreamID(p.ID), DeliveredMs: p.DeliveredMs, Deliveries: p.Deliveries})
 	}

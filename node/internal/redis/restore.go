@@ -230,7 +230,9 @@ func (r *restoring) Consumer(group []byte, who rdb.Consumer) error {
 			describe(g, change)
 		})
 	}
-	err := inGroup(func(g crdt.Group, change *crdt.Change) { g.SeeAt(change, who.Name, who.SeenMs) })
+	err := inGroup(func(g crdt.Group, change *crdt.Change) {
+		g.SaveConsumer(change, crdt.Consumer{Name: who.Name, SeenMs: who.SeenMs, ActiveMs: who.ActiveMs})
+	})
 	for i := 0; i < len(who.Pending) && err == nil; i++ {
 		p := who.Pending[i]
 		err = inGroup(func(g crdt.Group, change *crdt.Change) {
@@ -243,19 +245,19 @@ func (r *restoring) Consumer(group []byte, who rdb.Consumer) error {
 // restoreConsumer exists because XCLAIM cannot make an entry pending once it has been trimmed away.
 func restoreConsumer(c *engine.Context, args [][]byte) (err error) {
 	who := rdb.Consumer{Name: args[2]}
-	number := func(arg []byte) int64 {
-		n, bad := integerWithin(arg, 0, math.MaxInt64)
+	number := func(arg []byte, least int64) int64 {
+		n, bad := integerWithin(arg, least, math.MaxInt64)
 		err = cmp.Or(err, bad)
 		return n
 	}
-	who.SeenMs = number(args[3])
-	if len(args[4:])%3 != 0 {
+	who.SeenMs, who.ActiveMs = number(args[3], 0), number(args[4], crdt.NeverActive)
+	if len(args[5:])%3 != 0 {
 		return engine.ErrArity
 	}
-	for words := range slices.Chunk(args[4:], 3) {
+	for words := range slices.Chunk(args[5:], 3) {
 		id, bad := parseID(words[0], 0)
 		err = cmp.Or(err, bad)
-		who.Pending = append(who.Pending, rdb.Pending{ID: rdb.StreamID(id), DeliveredMs: number(words[1]), Deliveries: number(words[2])})
+		who.Pending = append(who.Pending, rdb.Pending{ID: rdb.StreamID(id), DeliveredMs: number(words[1], 0), Deliveries: number(words[2], 0)})
 	}
 	if err == nil && (&weighing{c: c}).Consumer(args[1], who) != nil {
 		err = engine.Limit(engine.Failf("the entries would take more than %d MiB; send fewer at a time", maxRestored>>20))
