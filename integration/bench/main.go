@@ -43,7 +43,7 @@ var measures = []measure{
 	{"sequences", (*bench).sequences}, {"families", (*bench).families},
 	{"publish", (*bench).publish}, {"scripts", (*bench).scripts}, {"bullmq", (*bench).bullMQ},
 	{"wakeup", (*bench).wakeUp}, {"longqueue", (*bench).longQueue},
-	{"streams", (*bench).streams}, {"archive", (*bench).archive},
+	{"streams", (*bench).streams}, {"archive", (*bench).archive}, {"import", (*bench).importFile},
 	{"eviction", (*bench).eviction},
 }
 
