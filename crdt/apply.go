@@ -17,14 +17,15 @@ func (k *Key) EditsInPlace(e *Edit) bool {
 }
 
 // touchesOneLoadedLeaf is for the ends of a queue whose middle is on disk. The cells of a sequence stand by themselves,
-// so a change of one reads no other page. Nor does undoing it, as long as its leaf stays.
+// so a change of one reads no other page. Nor does undoing it, as long as its leaf stays. If the key has
+// another kind too, its standing may depend on pages of that.
 func (k *Key) touchesOneLoadedLeaf(e *Edit) bool {
 	if e.Count != 1 {
 		return false
 	}
 	r := codec.NewReader(e.body)
 	member := readMutation(&r).member
-	if kind := kindOf(member); !kind.isSequence() || k.index.cells[kind] < 2 {
+	if kind := kindOf(member); !kind.isSequence() || k.index.cells[kind] < 2 || k.view().mixed {
 		return false
 	}
 	leaf := k.tree.loadedLeaf(lead(member), member)
