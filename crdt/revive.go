@@ -20,8 +20,13 @@ type Revival struct {
 
 // Revive puts checked items of the moment into a key of type t, where they do not take the place of a later write.
 // So what has been deleted since comes back, and a counter that was deleted and counted up again has both totals.
-func (r Revival) Revive(k *Key, c *Change, t Type, items []Item, now Time) {
-	if revive := typeSpecs[t].revive; revive != nil {
+// Unless first is set, the items follow others of the same key.
+func (r Revival) Revive(k *Key, c *Change, t Type, items []Item, first bool, now Time) {
+	if !first && k.Exists() && !k.Standing().Live(now) { // the earlier items have expired, and these share their expiry
+		for _, item := range items {
+			c.addMissing(k, item)
+		}
+	} else if revive := typeSpecs[t].revive; revive != nil {
 		revive(r, k, c, items, now)
 	} else if !k.Exists() || r.madeAll(k.Entries) {
 		for _, item := range items {
@@ -60,10 +65,11 @@ func reviveRedis(r Revival, k *Key, c *Change, items []Item, now Time) {
 	if o.Kind == None {
 		o.begin(c)
 	}
-	for _, item := range items {
+	for i, item := range items {
 		switch kind := kindOf(item.Member); {
 		case o.Kind == None:
 			c.mutate(adds, item.Member, item.Payload)
+		case o.wouldHideCount(items[i:]):
 		case o.Kind == Hash && isFieldExpiry(item.Member): // it counts only if the value that it names does
 			if !r.survives(&o.view, o.slot(item.Member[1:])) {
 				c.addMissing(k, item)
@@ -73,6 +79,25 @@ func reviveRedis(r Revival, k *Key, c *Change, items []Item, now Time) {
 			c.addMissing(k, item)
 		}
 	}
+}
+
+// wouldHideCount reports whether the first of some items is of a string or a field whose deadline has passed, and
+// that has been counted up since. The new count would expire with it. The expiry of a field follows its value.
+func (o *Object) wouldHideCount(items []Item) bool {
+	item, deadline := items[0], int64(0)
+	if len(items) > 1 && kindOf(item.Member) == Hash && isFieldExpiry(items[1].Member) {
+		item = items[1]
+	}
+	slot := item.Member
+	switch {
+	case kindOf(slot) == String:
+		deadline = readValue(item.Payload).deadline
+	case isFieldExpiry(slot):
+		r := codec.NewReader(item.Payload)
+		r.Uvarint() // the time of the value
+		slot, deadline = slot[1:], int64(r.Uvarint())
+	}
+	return deadline != 0 && deadline < o.now.UnixMilli() && o.slot(slot).runs.count > 0
 }
 
 func reviveCounter(r Revival, k *Key, c *Change, items []Item, _ Time) {

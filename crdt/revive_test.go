@@ -83,10 +83,44 @@ func TestReviveBringsBackWhatHasGoneAndKeepsWhatCameSince(t *testing.T) {
 		}
 		for _, origin := range []Origin{8, 9} { // a restore that is run again changes nothing
 			revival := Revival{Moment: moment, Began: g.vector.Clone()}
-			g.prepare(origin, func(k *Key, change *Change) { revival.Revive(k, change, c.t, items, now) })()
+			g.prepare(origin, func(k *Key, change *Change) { revival.Revive(k, change, c.t, items, true, now) })()
 			if got := read[c.t](&g.Key); got != c.want {
 				t.Errorf("%s reads as %q after the revival by %d, want %q", name, got, origin, c.want)
 			}
 		}
+	}
+}
+
+func TestWhatHasExpiredSinceItsBackupHidesNoLaterCount(t *testing.T) {
+	name := []byte("a")
+	for _, kind := range []Kind{String, Hash} {
+		r := newReplica(2, false) // 1 is revivedOrigin
+		r.at(t, milli(1), func(o *Object, c *Change) {
+			if kind == String {
+				o.Set(c, []byte("10"), 5)
+			} else {
+				o.SetFieldUntil(c, name, []byte("10"), 5)
+			}
+		})
+		items := slices.Collect(Items(r.key.Clone(), Redis))
+		r.at(t, milli(9), func(o *Object, c *Change) { _, _ = o.IncrBy(c, kind, name, 3) })
+		r.write(t, func(k *Key, c *Change) { Revival{}.Revive(k, c, Redis, items, true, milli(9)) })
+		if got := new(Open(r.key, milli(9))).find(kind, name).text(); string(got) != "3" {
+			t.Errorf("the count in a %v reads as %q, want 3", kind, got)
+		}
+	}
+}
+
+func TestAKeyThatIsRevivedInPiecesKeepsItsExpiry(t *testing.T) {
+	old, r := newReplica(1, false), newReplica(2, false)
+	for _, name := range []string{"a", "b", "c"} {
+		old.at(t, milli(1), func(o *Object, c *Change) { o.AddMember(c, []byte(name)) })
+	}
+	old.at(t, milli(1), func(o *Object, c *Change) { o.Expire(c, 5) })
+	for i, piece := range slices.Collect(slices.Chunk(slices.Collect(Items(old.key, Redis)), 2)) {
+		r.write(t, func(k *Key, c *Change) { Revival{}.Revive(k, c, Redis, piece, i == 0, milli(9)) })
+	}
+	if o := Open(r.key, milli(9)); o.Kind != None {
+		t.Errorf("a set that has expired is back with %d members and the deadline %d", o.Len(), o.Deadline)
 	}
 }

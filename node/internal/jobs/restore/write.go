@@ -104,7 +104,7 @@ func (a *attempt) writePiece(session *storage.Session, p batch.Piece, check func
 	return session.Atomically(intent, func() error {
 		return write(p.Key, func(k *crdt.Key, c *crdt.Change) error {
 			if a.revival != nil {
-				a.revival.Revive(k, c, p.Key.Space.Type(), p.Items, session.Now())
+				a.revival.Revive(k, c, p.Key.Space.Type(), p.Items, p.First, session.Now())
 				return nil
 			}
 			// A backup's libraries join those that are there, which even a flush has kept.
