@@ -17,7 +17,10 @@ func TestAFillGivesTheBytesOfItsPlainTwin(t *testing.T) {
 			c.Reset(Dot{r.origin, r.vector.Get(r.origin) + 1})
 			o, size := Open(r.key, 1), rng.IntN(30)
 			o.Fill(&c, pick(rng, Set, ZSet), func(yield func(Element) bool) {
-				for i := 0; i < size && yield(Element{Name: fmt.Append(nil, rng.IntN(500)), Score: rng.Float64()}); i++ {
+				for range size {
+					if !yield(Element{Name: fmt.Append(nil, rng.IntN(500)), Score: rng.Float64()}) {
+						return
+					}
 				}
 			})
 			if rng.IntN(4) == 0 { // an entry that the edit has not seen
