@@ -143,6 +143,19 @@ func (v *view) overlay() (l overlay, found bool) {
 	return l, found
 }
 
+// showsMarksOf reports whether the marks of a value that has lost show all the same. born is that value's.
+func (v *view) showsMarksOf(born Time) bool {
+	l, _ := v.overlay()
+	for _, set := range l.others {
+		for rival := range v.key.cell(stringMember).entries {
+			if bytes.HasPrefix(rival.Payload, set.base.time()) && readValue(rival.Payload).born == born {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (l *overlay) has(set markSet) bool { return set == l.own || slices.Contains(l.others, set) }
 
 // baseText returns the text that the marks lie over.

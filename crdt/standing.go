@@ -101,7 +101,7 @@ func (k *Key) findStanding() Standing {
 //	the born of the string's value that it saw, or zero; deadline
 //
 // A SET replaces the cell, so an entry whose born is not that of the current value was
-// written at the same time as that SET, on another node. It is ignored.
+// written at the same time as that SET, on another node. It is ignored, unless marks on that value show.
 func appendExpiry(dst []byte, born Time, deadline int64) []byte {
 	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(born)), uint64(deadline))
 }
@@ -129,7 +129,8 @@ func (v *view) deadline() int64 {
 	}
 	var l life
 	for e := range v.expiry.entries {
-		if r := codec.NewReader(e.Payload); Time(r.Uvarint()) == base.born || base.born == 0 {
+		r := codec.NewReader(e.Payload)
+		if born := Time(r.Uvarint()); born == base.born || base.born == 0 || v.showsMarksOf(born) {
 			l.claim(int64(r.Uvarint()))
 		}
 	}

@@ -100,6 +100,9 @@ func (o *Object) Rewrite(c *Change, text []byte) {
 		return
 	}
 	o.begin(c)
+	if l, _ := o.overlay(); len(l.others) > 0 { // the deadline may be a rival's, which goes
+		c.remove(o.expiry)
+	}
 	c.removeLayers(&o.view)
 	o.write(c, s, value{deadline: o.Deadline, text: text}, true)
 }

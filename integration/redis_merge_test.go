@@ -119,6 +119,8 @@ func markMerges() []redisMerge {
 		{"", "", "BITFIELD $k SET u8 0 65", "BITFIELD $k INCRBY u8 8 66", text, "AB"},
 		{"", "", "BITFIELD $k SET u8 0 1", "BITFIELD $k SET u8 0 2", "BITFIELD $k GET u8 0", "[3]"},
 		{"", "", "PFADD $k a b", "PFADD $k b c", count, "3"},
+		{"", "", "PFADD $k a;EXPIREAT $k " + soon, "PFADD $k b", count + ";EXPIRETIME $k", "2 " + soon},
+		{"", "", "SETBIT $k 1 1;EXPIREAT $k " + late, "SETBIT $k 7 1;EXPIREAT $k " + soon, text + ";EXPIRETIME $k", "A " + late},
 		{"PFADD $k a", "", "PFADD $k b", "PFADD $k c d", count, "4"},
 		{"", "", "PFADD $k a", "PFADD $k-2 b c;PFMERGE $k $k-2;DEL $k-2", count, "3"},
 		{"PFADD $k a", "", "DEL $k", "PFADD $k b", count, "0"},

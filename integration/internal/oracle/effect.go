@@ -48,7 +48,8 @@ func effectOf(c Command, seen []*fact) effect {
 			return effect{undoes: everything, states: []fact{written}}
 		}
 		written.life = old.life
-		return effect{undoes: replaced, states: []fact{written}}
+		rivals := len(o.markedRivals()) > 0
+		return effect{undoes: func(f *fact) bool { return replaced(f) || rivals && f.verb == Expire }, states: []fact{written}}
 	}
 	marks, _ := o.marks()
 

@@ -93,6 +93,19 @@ func (o object) marks() (verb Verb, levels map[int]int) {
 	return "", nil
 }
 
+// markedRivals returns the lives of the values that have lost, and whose marks show.
+func (o object) markedRivals() (lives []uint64) {
+	latest, _ := o.slot("")
+	verb, _ := o.marks()
+	for _, f := range o.facts {
+		shows := slices.ContainsFunc(f.marksInView, func(m *mark) bool { return m.verb == verb })
+		if shows && f.number != latest.number && f.firstText() == latest.value {
+			lives = append(lives, f.life)
+		}
+	}
+	return lives
+}
+
 func marked(base string, verb Verb, levels map[int]int) string {
 	if verb == PFAdd {
 		ranks, _ := readSketch(base)

@@ -95,7 +95,7 @@ func (o object) deadline() int64 {
 		set, steps = o.slot("")
 	}
 	for _, f := range o.facts {
-		if f.verb == Expire && (set.life == 0 || f.life == set.life) {
+		if f.verb == Expire && (set.life == 0 || f.life == set.life || slices.Contains(o.markedRivals(), f.life)) {
 			claims = append(claims, f.deadline)
 		}
 	}
