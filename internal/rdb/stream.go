@@ -61,8 +61,22 @@ func (d *decoder) rawStreamID() StreamID { return StreamID{d.bigEndian(8), d.big
 
 // entryCount is the entries of a stream so far.
 type entryCount struct {
-	n   uint64
-	top StreamID
+	n          uint64
+	first, top StreamID
+}
+
+// readUpTo works out how many entries a group has read, as Redis does for a stream from before Redis 7, which
+// kept no such count. It goes by the group's last id and the stream's, and returns -1 if they do not tell.
+func (c entryCount) readUpTo(delivered, last StreamID) int64 {
+	switch {
+	case c.n == 0 || delivered == last:
+		return int64(c.n)
+	case delivered.compare(c.first) < 0:
+		return 0
+	case delivered == c.first:
+		return 1
+	}
+	return -1
 }
 
 func (d *decoder) stream(encoding byte) {
@@ -89,7 +103,7 @@ func (d *decoder) stream(encoding byte) {
 		d.fail(d.sink.History(h))
 	}
 	for range d.times {
-		d.group(encoding)
+		d.group(encoding, seen, h.Last)
 	}
 }
 
@@ -122,16 +136,18 @@ func (d *decoder) block(p *pack, base StreamID, seen *entryCount) {
 		case len(words) == 0 || id.compare(seen.top) <= 0:
 			d.damaged("an entry of a stream is empty or out of order")
 		default:
-			*seen = entryCount{seen.n + 1, id}
+			*seen = entryCount{n: seen.n + 1, first: cmp.Or(seen.first, id), top: id} // no entry has the zero id
 			d.fail(d.sink.Entry(id, words))
 		}
 	}
 }
 
 // group reads a group's pending entries, and then its consumers, which name their own by id.
-func (d *decoder) group(encoding byte) {
-	g := Group{Name: d.textInto(&d.second), Last: d.streamID(), Read: -1}
-	if encoding != typeStream {
+func (d *decoder) group(encoding byte, seen entryCount, last StreamID) {
+	g := Group{Name: d.textInto(&d.second), Last: d.streamID()}
+	if encoding == typeStream {
+		g.Read = seen.readUpTo(g.Last, last)
+	} else {
 		g.Read = max(int64(d.length()), -1)
 	}
 	if d.wanted() {
