@@ -35,7 +35,7 @@ func (p Process) importCommand() *cli.Command {
 			&cli.BoolFlag{Name: "follow", Usage: "take a consistent copy, and follow the source's writes until the cut-over", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "empty-first", Usage: "with --follow, first delete the keys and functions that the cluster holds", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "dry-run", Usage: "read everything, and write nothing", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "partial", Usage: "succeed although some keys are skipped", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "partial", Usage: "succeed although some keys are skipped or evicted", DisableDefaultText: true},
 			yesFlag(false),
 		},
 		timeout: time.Minute,
@@ -50,6 +50,8 @@ type importRun struct {
 	member *client
 	job    importer.Import
 	bar    *progress
+
+	evictions evictionWatch
 }
 
 func (p Process) runImport(c *cli.Context, member *client) error {
@@ -96,6 +98,7 @@ func checkImportFlags(c *cli.Context) error {
 }
 
 // destinationInfo checks --url, given the database that --from ends in, if any, and returns the node's INFO.
+// Evictions count from here on.
 func (r *importRun) destinationInfo(sourceDB string) (map[string]map[string]string, error) {
 	if db := r.member.db; db != "" && db != "0" && db != sourceDB {
 		return nil, usagef(r.c, "each key goes into the database of the same number as in the source; take the /%s off --url", db)
@@ -106,6 +109,9 @@ func (r *importRun) destinationInfo(sourceDB string) (map[string]map[string]stri
 	}
 	if info["Sluice"] == nil {
 		return nil, fmt.Errorf("%s is not a Sluice node; --from names the Redis, and --url the node to copy into", r.member.addr)
+	}
+	if !r.job.DryRun {
+		r.evictions = watchEvictions(r.member, info)
 	}
 	return info, nil
 }
@@ -201,7 +207,7 @@ func (r *importRun) stopped(ctx context.Context, result importer.Result, err err
 	} else {
 		err = r.member.explain(err)
 	}
-	return fmt.Errorf("%w\nThe import stopped after %s, and a large one may be incomplete; run the same command again once the cause is gone", causeOf(ctx, err), words.Count(result.Keys, "key"))
+	return fmt.Errorf("%w\nThe import stopped after %s had been read. The last of them may be incomplete or missing; run the same command again once the cause is gone", causeOf(ctx, err), words.Count(result.Keys, "key"))
 }
 
 // finish waits for the other members, and reports.
@@ -210,8 +216,15 @@ func (r *importRun) finish(result importer.Result) error {
 	if _, err := r.member.call(r.c.Context, "SYSTEM", "SYNC"); err != nil && !r.job.DryRun {
 		printf(r.Stderr, "Not every member has the keys yet, and each gets them when it can: %v\n", err)
 	}
-	if err := show(r.c, result, describeImport); err != nil || result.Skipped == 0 || r.job.Partial {
+	var uncounted error
+	result.Evicted, uncounted = r.evictions.count(r.c.Context)
+	switch err := show(r.c, result, describeImport); {
+	case err != nil || r.job.Partial:
 		return err
+	case result.Evicted > 0:
+		return r.evictions.failure(result.Evicted)
+	case result.Skipped == 0:
+		return uncounted
 	}
 	return fmt.Errorf("%s cannot be copied; pass --partial to accept that%s", words.Count(result.Skipped, "key"),
 		either(r.c.Bool("follow"), ", and --empty-first to begin again", ", or choose other keys with --match"))
@@ -296,6 +309,9 @@ func describeImport(w io.Writer, r importer.Result) {
 	}
 	if r.Writes > 0 {
 		printf(w, "After them came %s.\n", words.Count(r.Writes, "write"))
+	}
+	if r.Evicted > 0 {
+		printf(w, "The node evicted %s to make room.\n", words.Count(r.Evicted, "key"))
 	}
 	if r.Skipped == 0 {
 		return

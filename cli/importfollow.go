@@ -29,10 +29,23 @@ func (r *importRun) follow(source clientSettings, held map[int]int64) error {
 	defer stop()
 	out := &followOutput{to: r.Stderr, bar: r.bar}
 	r.job.Progress = out.progress
-	result, err := r.job.Follow(ctx, importer.Following{EmptyFirst: r.c.Bool("empty-first"), CutOver: cutOver, Report: out.lag, Notice: out.notice})
-	switch {
-	case err == nil || errors.Is(err, importer.ErrSkipped):
+	following, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	report := func(lag importer.Lag) {
+		// The user must learn of evictions before stopping the application for the cut-over.
+		if r.unacceptedEvictions(following) > 0 {
+			giveUp()
+			return
+		}
+		out.lag(lag)
+	}
+	result, err := r.job.Follow(following, importer.Following{EmptyFirst: r.c.Bool("empty-first"), CutOver: cutOver, Report: report, Notice: out.notice})
+	if err == nil || errors.Is(err, importer.ErrSkipped) {
 		return r.finish(result)
+	}
+	switch evicted := r.unacceptedEvictions(ctx); {
+	case evicted > 0: // also the likely cause of a refused write, such as the RENAME of a key that is gone
+		err = r.evictions.failure(evicted)
 	case errors.As(err, new(importer.SourceError)):
 		err = sourceFailure(source, err)
 	case !errors.As(err, new(importer.Explained)):
@@ -40,6 +53,15 @@ func (r *importRun) follow(source clientSettings, held map[int]int64) error {
 	}
 	return fmt.Errorf("%w\nThere was no cut-over: the copy stopped after %s and %s, and may lack later ones%s. To begin again, pass --empty-first", causeOf(ctx, err),
 		words.Count(result.Keys, "key"), words.Count(result.Writes, "write"), either(result.ExpiryHeld, ". Its keys do not expire", ""))
+}
+
+// unacceptedEvictions is 0 under --partial. It is also 0 if the node does not answer, which the next write or finish reports.
+func (r *importRun) unacceptedEvictions(ctx context.Context) int64 {
+	if r.job.Partial {
+		return 0
+	}
+	evicted, _ := r.evictions.count(ctx)
+	return evicted
 }
 
 // confirmFollow sees to it that the cluster starts empty, as a replica does. The source's writes would otherwise mix with other keys.

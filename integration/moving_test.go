@@ -95,6 +95,27 @@ func TestADamagedFileIsRefusedBeforeAnyWrite(t *testing.T) {
 	wantExit(t, n.CLI("import", "--from", module, "--partial"), 0, "modules", "doc", "1 key in the file had expired")
 }
 
+func TestAnImportThatCausesEvictionsFailsUnlessTheyAreAccepted(t *testing.T) {
+	t.Parallel()
+	source, n := redis70.start(t), harness.Start(t, boundedData, allKeysLRU)
+	send(t, source, "SET small 1")
+	cutOver(t, startFollowing(t, source, n), "Imported 1 key")
+	var lines []string
+	for i := range 3000 {
+		lines = append(lines, fmt.Sprint("SETRANGE filler:", i, " 1000 x"))
+	}
+	send(t, source, lines...)
+	path := save(t, source)
+	for _, from := range []string{path, source.URL()} {
+		wantExit(t, n.CLI("import", "--from", from, "--yes"), 1, "has evicted", "allkeys-lru", "--partial")
+		wantExit(t, n.CLI("import", "--from", from, "--yes", "--partial"), 0, "Imported 3,001 keys", "The node evicted")
+	}
+	wantExit(t, n.CLI("import", "--from", path, "--yes", "--match", "none"), 0, "Imported 0 keys") // earlier evictions do not count
+	wantExit(t, n.CLI("import", "--from", source.URL(), "--follow", "--empty-first", "--yes"), 1, "has evicted", "no cut-over")
+	cutOver(t, startFollowing(t, source, n, "--empty-first", "--yes", "--partial"), "The node evicted")
+	wantText(t, "the refusal", n.Dial().Do("CONFIG", "SET", "maxmemory", "1"), "sluice node start --help")
+}
+
 func TestExportFailsRatherThanLeaveAnythingOut(t *testing.T) {
 	t.Parallel()
 	n, dir := harness.Start(t), t.TempDir()

@@ -62,6 +62,7 @@ type Result struct {
 	Vanished        int64            `json:"vanished"`         // deleted or expired on the source before they were read
 	Expired         int64            `json:"expired"`          // in a file, by the time of the import
 	Writes          int64            `json:"writes"`           // that followed the snapshot
+	Evicted         int64            `json:"evicted"`          // by the node meanwhile; the caller counts them
 	ExpiryHeld      bool             `json:"-"`                // the deadlines could not be released
 
 	Skipped         int64            `json:"skipped"`

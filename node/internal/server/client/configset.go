@@ -101,7 +101,7 @@ func notSettable(c *Client, name string, settings []Setting) error {
 	for _, s := range settings {
 		names = append(names, s.Name)
 	}
-	advice := fmt.Sprintf("Only %s can be set; see `sluice node --help` for the others", strings.Join(names, ", "))
+	advice := fmt.Sprintf("Only %s can be set; see `sluice node start --help` for the others", strings.Join(names, ", "))
 	if _, known := settingValues(c)[strings.ToLower(name)]; known {
 		return setFailed(name, "can't set immutable config. "+advice)
 	}
