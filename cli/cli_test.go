@@ -142,7 +142,7 @@ func TestEverySettingHasAFlagAndIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	var config node.Config
-	fields := reflect.TypeOf(config).NumField() - len([]string{"Stdout", "Stderr", "Blocked"})
+	fields := reflect.TypeOf(config).NumField() - len([]string{"Stdout", "Stderr", "Blocked", "Shutdown"})
 	for _, group := range settingsOf(&config) {
 		for _, s := range group.settings {
 			fields--
