@@ -135,7 +135,7 @@ var mutants = []mutant{
 	simulated("redis: the sweep forgets a key that is not yet due",
 		edit{"storage/sweep.go", "s.db.cache.Schedule(space, key.Position, due)", "_ = due"}),
 	simulated("redis: a write does not remove an expired value",
-		edit{"crdt/object.go", "o.Kind == None && (o.first != None || o.expiry != nil)", "o.first == None && o.expiry != nil"}),
+		edit{"crdt/object.go", "o.Kind == None && (o.first != None || o.expiry != nil || o.expiring)", "o.first == None && o.expiry != nil"}),
 	simulated("redis: the shorter life wins",
 		edit{"crdt/standing.go", "deadline > l.deadline", "deadline < l.deadline"}),
 	simulated("redis: a counter's remembered sum goes stale",
