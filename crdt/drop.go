@@ -58,7 +58,11 @@ func (k *Key) Within(v Vector) bool {
 // Where the dots cover all that a tree holds, it need not read the cells.
 func (k *Key) dropSet(from, to []byte, doomed dotSet) {
 	if k.tree == nil {
-		k.dropRange(from, to, doomed.has)
+		if from == nil && to == nil && !k.Holds(func(d Dot) bool { return !doomed.has(d) }) { // as in nearly every delete
+			k.adopt(k.spare())
+		} else {
+			k.dropRange(from, to, doomed.has)
+		}
 		return
 	}
 	seen := doomed.vector()

@@ -126,6 +126,7 @@ func (o *Object) Ranking() (r Ranking) {
 	case o.key.tree != nil:
 		r.tree = o.key.index.ranks
 	default:
+		r.sorted = make([]Scored, 0, o.key.Cells())
 		for e := range o.Unordered() {
 			r.sorted = append(r.sorted, Scored{e.Name, e.Score})
 		}

@@ -226,7 +226,7 @@ func (c *Change) clear(v *view, from Kind) {
 		c.clearTree(v)
 		return
 	}
-	var cells []cell
+	cells := make([]cell, 0, 32)
 	v.key.ascend([]byte{from.tag()}, func(seen cell) bool {
 		member := seen.member()
 		if kindOf(member) == None {

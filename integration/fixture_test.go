@@ -20,7 +20,8 @@ func TestAFixtureComesBackAgainAndAgain(t *testing.T) {
 			c[1].Must("INCRBY", "hits", 7)
 			c[2].Must("RPUSH", "jobs", "a", "b")
 			var saved admin.Fixture
-			if c[1].CLIJSON(&saved, "node", "admin", "fixture", "save", "Seed"); saved.Keys != 1002 || len(saved.Members) != 3 {
+			c[1].CLIJSON(&saved, "node", "admin", "fixture", "save", "Seed")
+			if saved.Keys != 1002 || len(saved.Members) != 3 {
 				t.Fatalf("got %+v", saved)
 			}
 			for i := range harness.Rounds(15) {
@@ -69,7 +70,8 @@ func TestAFixtureOutlastsTheMembersThatSavedIt(t *testing.T) {
 		c.Expect("1000", "DBSIZE")
 	}
 	var list admin.Fixtures
-	if c[0].CLIJSON(&list, "node", "admin", "fixture", "list"); len(list.Fixtures) != 1 || len(list.Fixtures[0].Members) != 3 {
+	c[0].CLIJSON(&list, "node", "admin", "fixture", "list")
+	if len(list.Fixtures) != 1 || len(list.Fixtures[0].Members) != 3 {
 		t.Fatalf("got %+v", list)
 	}
 

@@ -50,7 +50,8 @@ func wantRefusal(t *testing.T, run harness.Result, words string) {
 func wantIdentical(t *testing.T, n *harness.Node) {
 	t.Helper()
 	var verified admin.Verification
-	if n.CLIJSON(&verified, "node", "admin", "verify"); !verified.Identical {
+	n.CLIJSON(&verified, "node", "admin", "verify")
+	if !verified.Identical {
 		t.Fatalf("the replicas differ: %+v", verified)
 	}
 }

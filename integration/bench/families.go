@@ -24,10 +24,10 @@ func (b *bench) families(ctx context.Context) (err error) {
 		return drawn{name, lines, func(n int) string { return name + " " + fmt.Sprintf(format, n) }}
 	}
 	for _, family := range [][]drawn{
-		{{"SETBIT", 1, func(n int) string { return fmt.Sprintf("SETBIT bits %d 1", n*61) }}, plain("GETBIT", 1, "bits %d1"),
+		{{"SETBIT", 1, func(n int) string { return fmt.Sprintf("SETBIT bits %d 1", n*61) }}, {"GETBIT", 1, func(n int) string { return fmt.Sprintf("GETBIT bits %d", n*61) }},
 			plain("BITFIELD", 2, "counts INCRBY u16 #%d 1")},
 		{plain("PFADD", 1, "visitors %d"), {"PFCOUNT", 1, func(int) string { return "PFCOUNT visitors" }}},
-		{plain("HSETEX", 1, "fields EX 9999 FIELDS 1 f%d v"), plain("HTTL", 2, "fields FIELDS 1 f%d")},
+		{plain("HSETEX", 1, "sessions EX 9999 FIELDS 1 f%d v"), plain("HTTL", 2, "sessions FIELDS 1 f%d")},
 		{{"GEOADD", 1, func(n int) string { return fmt.Sprintf("GEOADD places %s p%d", place(n), n) }},
 			{"GEOSEARCH", 3, func(n int) string { return "GEOSEARCH places FROMLONLAT " + place(n) + " BYRADIUS 50 km COUNT 1 ANY" }}},
 		{{"ZADD", 1, func(n int) string { return fmt.Sprintf("ZADD z%d %d m%d", n%1000, n, n/1000%20) }},

@@ -180,7 +180,8 @@ func (n *node) begin(source raftfsm.Source, kind event) {
 	n.eachNodeAtRisk(func(m *node) {
 		m.logf("stages %s", source.Image())
 		_, err := m.store.Prepare(context.Background(), startOf(b))
-		if m.survivedImage("staging", err); m.up() {
+		m.survivedImage("staging", err)
+		if m.up() {
 			m.observe()
 		}
 	})

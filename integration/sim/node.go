@@ -134,7 +134,7 @@ func (n *node) turn(busy bool) {
 			n.sweep()
 		case job == 6 && n.chance(p.tidyRate):
 			n.tidy()
-		case job == 6 && n.chance(p.tidyRate):
+		case job == 6 && n.chance(p.imageRate):
 			n.tendImages()
 		case job == 6 && n.chance(p.snapshotRate):
 			n.useSnapshot()

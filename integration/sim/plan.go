@@ -32,7 +32,7 @@ type plan struct {
 	format          storage.Format // in which the nodes begin
 
 	// Chances in each round.
-	clientRate, syncRate, tidyRate, checkpointRate, mergeRate, controlRate, snapshotRate, sweepRate, faultRate float64
+	clientRate, syncRate, tidyRate, imageRate, checkpointRate, mergeRate, controlRate, snapshotRate, sweepRate, faultRate float64
 
 	faults         []fault // to draw from
 	outage         time.Duration
@@ -55,7 +55,7 @@ func (r *run) newPlan() plan {
 		transactionRate: oneOf(r, 0, 0.05, 0.2), sweepRate: oneOf(r, 0, 0.05, 0.3),
 		markRate: oneOf(r, 0, 0, 0.3, 0.8), pieceRate: oneOf(r, 0, 0, 0, 0.6), wipeRate: oneOf(r, 0, 0, 0, 0.04), format: oneOf(r, storage.Format1, storage.Format2, storage.Format2, storage.Format2),
 
-		clientRate: oneOf(r, 0.1, 0.2, 0.3), syncRate: oneOf(r, 0.005, 0.03, 0.2), tidyRate: oneOf(r, 0.05, 0.3),
+		clientRate: oneOf(r, 0.1, 0.2, 0.3), syncRate: oneOf(r, 0.005, 0.03, 0.2), tidyRate: oneOf(r, 0.05, 0.3), imageRate: oneOf(r, 0.05, 0.3),
 		checkpointRate: oneOf(r, 0.01, 0.1, 0.4), mergeRate: oneOf(r, 0.1, 0.3, 0.9), controlRate: oneOf(r, 0.01, 0.1, 0.5),
 		snapshotRate: oneOf(r, 0, 0.03), faultRate: oneOf(r, 0.03, 0.08, 0.15),
 

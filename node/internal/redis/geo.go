@@ -21,7 +21,7 @@ func geoGroup() engine.Group {
 	return engine.Group{Name: "geo", Summary: "A geospatial index is a sorted set whose scores are places, and merges as one.",
 		Route: engine.ToKeys, Events: pubsub.SortedSets, Level: raftfsm.Level2, Rows: []engine.Row{
 			{Name: "GEOADD", Form: "key [NX|XX] [CH] longitude latitude member [longitude latitude member ...]", Keys: engine.OneKey, Traits: adds | compound,
-				Agreement: engine.OneWinner, Options: geoAddAgreement, Event: "zadd", Run: geoAdd,
+				Agreement: engine.OneWinner, Options: geoAddAgreement, Event: "zadd", Element: geoAddElement, Run: geoAdd,
 				Summary: "Adds members or moves them, and returns how many were new."},
 			{Name: "GEOPOS", Form: "key [member ...]", Keys: engine.OneKey, Traits: reads, Run: each(crdt.ZSet, replyPosition),
 				Summary: "Returns the longitude and latitude of members."},
@@ -90,6 +90,15 @@ func parseGeoAdd(args [][]byte) (z zaddition, triples [][]byte, err error) {
 func geoAddAgreement(args [][]byte) engine.Agreement {
 	z, _, err := parseGeoAdd(args[1:])
 	return oneWinnerIf(err == nil && (z.nx || z.xx))
+}
+
+// geoAddElement reads the plainest form of GEOADD.
+func geoAddElement(args [][]byte) (name []byte, score float64, ok bool) {
+	if len(args) != 3 {
+		return nil, 0, false
+	}
+	p, _ := parsePoint(args)
+	return args[2], p.Score(), true
 }
 
 func geoAdd(c *engine.Context, args [][]byte) error {

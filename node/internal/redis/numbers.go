@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,6 +63,10 @@ func databaseIndex(arg []byte) (int, error) {
 func strtod(text []byte) (f float64, inRange, ok bool) {
 	if n, whole := crdt.ParseInt(text); whole {
 		return float64(n), true, true
+	}
+	if !slices.ContainsFunc(text, func(c byte) bool { return c > '9' }) && len(text) <= 32 { // plain decimals, which can be neither too large nor too small
+		f, err := strconv.ParseFloat(string(text), 64)
+		return f, err == nil, err == nil
 	}
 	s := strings.ToLower(string(text))
 	mantissa, _, _ := strings.Cut(strings.TrimLeft(s, "+-"), "e")

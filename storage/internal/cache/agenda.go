@@ -86,7 +86,7 @@ func (a *agenda) scheduleAll(space crdt.Space) {
 	}
 }
 
-func (a *agenda) clone() (out agenda) {
+func (a *agenda) cloneAgenda() (out agenda) {
 	for space, pages := range &a.pages {
 		if pages == nil {
 			continue

@@ -29,7 +29,7 @@ func (c *Cache) Move(backing Backing) *Cache {
 // Clone returns a copy of a Cache that has no Backing. Large keys share their pages until they are changed.
 func (c *Cache) Clone() *Cache {
 	out := c.withoutKeys(nil)
-	out.slab, out.freeLarge, out.agenda = c.slab.Clone(), slices.Clone(c.freeLarge), c.agenda.clone()
+	out.slab, out.freeLarge, out.agenda = c.slab.Clone(), slices.Clone(c.freeLarge), c.cloneAgenda()
 	out.uses.table = c.uses.table.Clone()
 	for space := range c.tables {
 		out.tables[space] = c.tables[space].Clone()
