@@ -66,7 +66,7 @@ func (item Item) isRedis() bool {
 	kind, v := kindOf(item.Member), readValue(item.Payload)
 	if kind == None {
 		r := codec.NewReader(item.Payload)
-		ofKey, written := bytes.Equal(item.Member, expiryMember), r.Uvarint()
+		ofKey, written := item.IsKeyExpiry(), r.Uvarint()
 		return (ofKey && written == 0 || isFieldExpiry(item.Member) && isSlot(item.Member[1:])) && int64(r.Uvarint()) > 0 && r.End() == nil
 	}
 	spec := &kindSpecs[kind]

@@ -1,6 +1,7 @@
 package crdt
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 )
@@ -38,6 +39,12 @@ func (item Item) Check(t Type) error {
 	return nil
 }
 
+// IsKeyExpiry reports whether the item, of a Redis key, is the expiry of the whole key.
+func (item Item) IsKeyExpiry() bool { return bytes.Equal(item.Member, expiryMember) }
+
+// IsExpiry reports whether the item, of a Redis key, is an expiry, which must stay with the item before it.
+func (item Item) IsExpiry() bool { return item.IsKeyExpiry() || isFieldExpiry(item.Member) }
+
 // NeedsLevel2 reports whether the item, of a key of type t, is one that cluster level 1 cannot hold.
 func (item Item) NeedsLevel2(t Type) bool {
 	return t == Library || t == Redis && (kindOf(item.Member).isSequence() || isFieldExpiry(item.Member))
@@ -58,7 +65,11 @@ func Transplant(k *Key, c *Change, t Type, items []Item, first bool) error {
 		return nil
 	}
 	for _, item := range items {
-		c.mutate(adds, item.Member, item.Payload)
+		if !first && item.IsKeyExpiry() { // it comes again, in case the key has expired and been swept meanwhile
+			c.addMissing(k, item)
+		} else {
+			c.mutate(adds, item.Member, item.Payload)
+		}
 	}
 	return nil
 }

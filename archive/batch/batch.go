@@ -53,17 +53,22 @@ func appendFlag(dst []byte, flag bool) []byte {
 	return append(dst, 0)
 }
 
-// Split yields the value of a key in pieces, each of which lasts until the next.
+// Split yields the value of a key in pieces, each of which lasts until the next. Each has the key's
+// expiry, since the sweep may remove the earlier ones before it arrives.
 func Split(id crdt.KeyID, k *crdt.Key) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
 		p, size := Piece{Key: id, First: true}, 0
+		var expiry []crdt.Item
 		for item := range crdt.Items(k, id.Space.Type()) {
-			// Each piece repeats the name. A key's expiry is its second item, and stays with the first.
-			if len(p.Items) == maxItems || len(p.Items) > 1 && size >= max(Target, len(id.Name)) {
+			// Each piece repeats the name. A field may bring two expiries after it, its key's and its own.
+			full := len(p.Items) >= maxItems-2 || len(p.Items) > 1 && size >= max(Target, len(id.Name))
+			if item.IsKeyExpiry() {
+				expiry = []crdt.Item{item}
+			} else if full && !item.IsExpiry() {
 				if !yield(p) {
 					return
 				}
-				p.First, p.Items, size = false, p.Items[:0], 0
+				p.First, p.Items, size = false, append(p.Items[:0], expiry...), 0
 			}
 			p.Items, size = append(p.Items, item), size+len(item.Member)+len(item.Payload)
 		}
