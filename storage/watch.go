@@ -175,8 +175,8 @@ func (s *Session) ChangedSince(keys []WatchedKey, seen crdt.Vector) (bool, error
 
 // Unwatch ends the Session's watches. One that has any must call it before it is dropped.
 func (s *Session) Unwatch() {
-	all := &s.store.watches
 	for key, w := range s.watching {
+		all := &s.store.watches // a Session that watches nothing may have no store
 		all.remove(key, w)
 	}
 	s.watching = nil
