@@ -220,3 +220,9 @@ return cmsgpack.unpack("\193")
 return {struct.pack(">HI3<ls!4Bdc2", 1, 2, -3, "z", 5, 1.5, "abc"), struct.size("!8bd")}
 return {struct.unpack(">hBc0s<f", struct.pack(">hBc0s<f", -2, 3, "abc", "z", 2))}
 return struct.unpack("I", "a")
+
+-- A stream that is named twice is left out once it has nothing more.
+!XADD|twice|1-1|f|v
+!XADD|twice|1-2|f|v
+!XGROUP|CREATE|twice|g|0
+!XREADGROUP|GROUP|g|c|COUNT|1|STREAMS|twice|twice|twice|>|>|>

@@ -119,10 +119,15 @@ func xread(grouped bool) engine.Handler {
 		}
 		var served []int
 		var active []bool
+		taken := map[string]int{} // by the earlier mentions of a stream that is named twice
 		for i := range r.keys {
 			at, err := r.start(c, i)
 			if err != nil {
 				return err
+			}
+			if grouped && !at.history && len(r.keys) > 1 {
+				at.unread -= taken[string(r.keys[i])]
+				taken[string(r.keys[i])] += min(at.unread, r.most)
 			}
 			if at.history || at.unread > 0 {
 				served = append(served, i)
