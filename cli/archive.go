@@ -22,7 +22,7 @@ func (p Process) archiveCommands() []*cli.Command {
 	return []*cli.Command{
 		p.onArchive("describe", "show which moments a backup can restore", p.describeArchive),
 		p.onArchive("verify", "read every byte of a backup, and name its bad files", p.verifyArchive, identityFlag(),
-			&cli.BoolFlag{Name: "checksums-only", Usage: "check encrypted files without their identity, by their checksums", DisableDefaultText: true}),
+			switchFlag("checksums-only", "check encrypted files without their identity, by their checksums")),
 		p.onArchive("expire", "remove the files that only earlier moments need", p.expireArchive,
 			&cli.StringFlag{Name: "before", Usage: "keep every moment from this `TIME` on, and always the newest"}, yesFlag(false)),
 		p.onArchive("delete", "remove all the files of a backup", p.deleteArchive, yesFlag(false)),

@@ -28,7 +28,7 @@ func (p Process) backupStatusCommand() *cli.Command {
 		return show(c, all, printBackups)
 	}
 	return p.onBackup("status", "show how far a backup has come, and why it is stalled if it is", "It needs no quorum.",
-		run, &cli.BoolFlag{Name: "all", Usage: "list every backup tag", DisableDefaultText: true})
+		run, switchFlag("all", "list every backup tag"))
 }
 
 func printBackup(w io.Writer, b admin.Backup) {

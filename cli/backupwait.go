@@ -41,7 +41,7 @@ func (p Process) awaitBackup(c *cli.Context, member *client, b admin.Backup) err
 }
 
 func partialBackupFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "partial", Usage: "succeed although the backup may lack the writes of a member that is down", DisableDefaultText: true}
+	return switchFlag("partial", "succeed although the backup may lack the writes of a member that is down")
 }
 
 // checkWhole fails a command whose backup goes without some members, unless --partial accepts that.

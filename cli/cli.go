@@ -93,7 +93,7 @@ func (p Process) app() *cli.App {
 			"Flags with no command are those of `sluice node start`, and start a node.",
 		HideHelpCommand: true,
 		Commands:        commands,
-		Flags:           append(startFlags(true), yesFlag(true), &cli.BoolFlag{Name: "version", Usage: "print the version", DisableDefaultText: true}),
+		Flags:           append(startFlags(true), yesFlag(true), switchFlag("version", "print the version")),
 		Before:          refuseEarlyFlags,
 		Action:          p.withoutCommand,
 		ExitErrHandler:  func(*cli.Context, error) {}, // the default one exits

@@ -31,8 +31,8 @@ func (p Process) drAbortCommand() *cli.Command {
 		usage:       "stop following the source, and make the destination writable",
 		description: "The destination keeps its data. If the source cannot be reached, the tag ends as aborted_partially, and --cleanup can finish it later.",
 		flags: []cli.Flag{
-			&cli.BoolFlag{Name: "cleanup", Usage: "succeed only if the source releases the stream", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "dstonly", Usage: "do not contact the source, which then goes on keeping log for the stream", DisableDefaultText: true},
+			switchFlag("cleanup", "succeed only if the source releases the stream"),
+			switchFlag("dstonly", "do not contact the source, which then goes on keeping log for the stream"),
 			yesFlag(false),
 		},
 		run: func(c *cli.Context, member *client) error {

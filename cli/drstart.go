@@ -64,9 +64,9 @@ func (p Process) drStartCommand() *cli.Command {
 		description: "The cluster at --url becomes read-only. It must be empty, unless --flush or --merge is given. " +
 			"--merge fails back with the writes of both clusters: it writes to the source, waits as --wait does, and is safe to run again.",
 		flags: append(sourceFlags(),
-			&cli.BoolFlag{Name: "flush", Usage: "first delete what the destination holds; needs --allow-flush on its members", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "merge", Usage: "keep what the destination holds, and first give the source what it lacks of that; one must have been a copy of the other", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "wait", Usage: "return only when the first copy is done", DisableDefaultText: true},
+			switchFlag("flush", "first delete what the destination holds; needs --allow-flush on its members"),
+			switchFlag("merge", "keep what the destination holds, and first give the source what it lacks of that; one must have been a copy of the other"),
+			switchFlag("wait", "return only when the first copy is done"),
 			yesFlag(false)),
 		run: func(c *cli.Context, member *client) error {
 			request, err := readSource(c)

@@ -30,8 +30,8 @@ func (p Process) exportCommand() *cli.Command {
 		flags: []cli.Flag{
 			&cli.StringFlag{Name: "to", Usage: "`FILE` to write"},
 			&cli.StringFlag{Name: "for", Usage: "`SERVER` that will load it, if that matters: redis-7.0, redis-7.4 or valkey-9"},
-			&cli.BoolFlag{Name: "skip-jylis", Usage: "leave out the keys of Jylis's types", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "drop-field-expiry", Usage: "write fields without their expiry, for an older server", DisableDefaultText: true},
+			switchFlag("skip-jylis", "leave out the keys of Jylis's types"),
+			switchFlag("drop-field-expiry", "write fields without their expiry, for an older server"),
 			yesFlag(false),
 		},
 		admin:   true,

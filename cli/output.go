@@ -11,7 +11,7 @@ import (
 )
 
 func jsonFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "json", Usage: "print the result as one line of JSON", DisableDefaultText: true}
+	return switchFlag("json", "print the result as one line of JSON")
 }
 
 // show prints a command's result: as JSON under --json, and otherwise as describe words it.

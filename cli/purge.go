@@ -36,9 +36,7 @@ func purge(c *cli.Context, member *client, options ...string) error {
 	if err != nil {
 		return err
 	}
-	return show(c, result, func(w io.Writer, result admin.Purge) {
-		describePurge(w, result)
-	})
+	return show(c, result, describePurge)
 }
 
 func explainPurge(w io.Writer, status admin.Status) {

@@ -22,7 +22,7 @@ func (p Process) repairCommand() *cli.Command {
 			"The damaged files are kept, so it needs room for a second copy of the data.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "disk-dir", Aliases: []string{"D"}, Usage: "data `DIR` of the stopped node"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "say what is damaged and what is gone, and change nothing", DisableDefaultText: true},
+			switchFlag("dry-run", "say what is damaged and what is gone, and change nothing"),
 			yesFlag(false), jsonFlag(),
 		},
 		Action: p.repair,

@@ -21,7 +21,7 @@ func (p Process) resetStreamsCommand() *cli.Command {
 		description: "It is one consensus entry, and contacts no destination. Data and backup files are not touched.",
 		flags: []cli.Flag{
 			&cli.StringFlag{Name: "id", Usage: "end only the stream with this `ID`"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "show what would end, and change nothing", DisableDefaultText: true},
+			switchFlag("dry-run", "show what would end, and change nothing"),
 			yesFlag(false),
 		},
 		admin:   true,

@@ -201,10 +201,7 @@ func (k *Key) NextChange(now Time) int64 {
 	}
 	o, next := Open(k, now), s.Deadline
 	if k.tree == nil {
-		o.liveSlots([]byte{Hash.tag()}, func(field slot) bool {
-			next = earlier(next, field.deadline(o.fieldExpiry(field.member)))
-			return true
-		})
+		next = earlier(next, o.FirstFieldDeadline())
 	} else if lapsed := o.lapsedFields(); lapsed < k.index.expiring {
 		next = earlier(next, k.index.rankedDeadline(lapsed))
 	}

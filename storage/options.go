@@ -108,8 +108,11 @@ func (o *Options) Bound() int64 {
 	if o.durable() {
 		return o.MaxMemory
 	}
-	return min(o.CacheSize, cmp.Or(o.MaxMemory, o.CacheSize))
+	return o.largestWrite()
 }
+
+// largestWrite is what an empty node could hold.
+func (o *Options) largestWrite() int64 { return min(o.CacheSize, cmp.Or(o.MaxMemory, o.CacheSize)) }
 
 // segmentSize keeps trimming fine enough to honour LogRetention.
 func (o *Options) segmentSize() int64 { return min(max(o.LogRetention/8, 256), 16<<20) }

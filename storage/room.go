@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 )
@@ -92,17 +91,11 @@ func (r *room) refusal() error {
 	if r.fullOfExpired() {
 		return nil
 	}
-	size := min(ordinaryWrite, int(r.largestWrite()/16))
+	size := min(ordinaryWrite, int(r.db.opts.largestWrite()/16))
 	if db.opts.World.Now().Sub(r.refused.at) < refusalLife {
 		size = max(size, r.refused.size)
 	}
 	return r.admit(size)
-}
-
-// largestWrite is what an empty node could hold.
-func (r *room) largestWrite() int64 {
-	opts := r.db.opts
-	return min(opts.CacheSize, cmp.Or(opts.MaxMemory, opts.CacheSize))
 }
 
 // onDisk says whether size bytes can be written, and leave the room that a compaction needs. It needs no lock.
@@ -143,7 +136,7 @@ func (r *room) check(size int, grows bool) error {
 		return db.writer.failure()
 	}
 	err := r.admit(size)
-	if err != nil && int64(size) < r.largestWrite() { // what no cache could hold says nothing of this one
+	if err != nil && int64(size) < r.db.opts.largestWrite() { // what no cache could hold says nothing of this one
 		r.refused = refusedWrite{size, db.opts.World.Now()}
 	}
 	return err

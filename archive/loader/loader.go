@@ -89,7 +89,7 @@ func Restore(ctx context.Context, cluster Cluster, plan admin.RestorePlan, point
 	}
 	r.Request.Vector = r.data.Vector.Append(nil)
 	attempt, err := cluster.Begin(ctx, r.Request)
-	if refusal, refused := errors.AsType[*admin.Error](err); refused && refusal.Code != admin.Unconfirmed {
+	if admin.Refused(err) {
 		return result, err
 	}
 	if err == nil {

@@ -2,7 +2,6 @@ package loader
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sluicedb/sluice/archive"
@@ -45,7 +44,7 @@ func (s *stager) restore(ctx context.Context, point *archive.Point, result *admi
 	}
 	s.options.Progress("switching", 0, 0)
 	end, err := s.cluster.Switch(ctx, admin.RestoreAttempt{ID: s.attempt.ID, Vector: sent.Append(nil)})
-	if refusal, refused := errors.AsType[*admin.Error](err); refused && refusal.Code != admin.Unconfirmed {
+	if admin.Refused(err) {
 		return failure(ctx, err, unchanged)
 	}
 	result.Keys, result.Epoch, result.Unreachable = end.Keys, end.Epoch, append(result.Unreachable, end.Unreachable...)

@@ -43,3 +43,9 @@ func Reason(err error) string {
 	}
 	return err.Error()
 }
+
+// Refused reports whether err says that a request certainly had no effect.
+func Refused(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Code != Unconfirmed
+}

@@ -2,7 +2,6 @@ package epochs
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -72,7 +71,7 @@ func (e *Epochs) Begin(ctx context.Context, by admin.Caller, order cluster.Flush
 	if err == nil {
 		result, err = e.Cluster.Flush(ctx, by, order)
 	}
-	if refusal, refused := errors.AsType[*admin.Error](err); refused && refusal.Code != admin.Unconfirmed {
+	if admin.Refused(err) {
 		e.takeBack(ctx, members, dropRequest{Image: order.Source.Image(), StageOnly: true})
 	}
 	if err != nil || whole && e.asStaged(result, members, need) {

@@ -41,7 +41,7 @@ func (e *Epochs) SaveFixture(ctx context.Context, by admin.Caller, name string) 
 	if err == nil {
 		err = e.setFixture(ctx, by, raftfsm.SetFixture{Name: name, ID: fixture.ID})
 	}
-	if refusal, refused := errors.AsType[*admin.Error](err); refused && refusal.Code != admin.Unconfirmed {
+	if admin.Refused(err) {
 		e.takeBack(ctx, state.Members, dropRequest{Image: fixture.Source().Image()})
 	}
 	return saved, err

@@ -3,7 +3,6 @@ package restore
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -172,7 +171,7 @@ func (r *restorer) update(ctx context.Context, by admin.Caller, attempt string, 
 // flush puts the tag back as it was before if the flush certainly did not happen.
 func (r *restorer) flush(ctx context.Context, by admin.Caller, before raftfsm.Tag, job raftfsm.RestoreJob) error {
 	_, err := r.Cluster.Flush(ctx, by, cluster.FlushOrder{})
-	if refusal := new(admin.Error); errors.As(err, &refusal) && refusal.Code != admin.Unconfirmed {
+	if admin.Refused(err) {
 		_ = r.update(ctx, by, job.Attempt, func(tag *raftfsm.Tag) { // else status shows it as unfinished
 			tag.Restore = before.Restore
 			if !before.State.Active() {

@@ -155,7 +155,7 @@ func (r *restorer) switchOver(ctx context.Context, by admin.Caller, req admin.Re
 	order.About = fmt.Sprintf("a backup: restored %s as of %s with %s", words.Count(keys, "key"),
 		s.request.Moment.Time.UTC().Format(time.RFC3339Nano), s.request.Command)
 	result, err := r.epochs.Begin(ctx, by, order)
-	if refusal, refused := errors.AsType[*admin.Error](err); refused && refusal.Code != admin.Unconfirmed && r.staging.CompareAndSwap(nil, s) {
+	if admin.Refused(err) && r.staging.CompareAndSwap(nil, s) {
 		r.giveUp(ctx, s)
 	}
 	if err == nil && !s.request.Flush && !s.request.Merge {
