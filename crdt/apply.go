@@ -5,6 +5,9 @@ import "github.com/sluicedb/sluice/internal/codec"
 // Apply performs the mutations of e on k. Applying an edit again changes nothing.
 // The journal is nil, unless EditsInPlace is true.
 func (k *Key) Apply(e Edit, journal Journal) {
+	if k.applyElement(&e, journal) {
+		return
+	}
 	if journal != nil || !k.applyLone(&e) && !k.applyFill(&e) {
 		k.applyAny(e, journal)
 	}
@@ -75,7 +78,10 @@ func (k *Key) Rewind(to Dot) { k.index.dots.endBefore(to) }
 // settle ends each change of a key, so that a tree's standing is known without reading a page.
 func (k *Key) settle() {
 	if k.tree != nil {
-		k.index.standing, k.index.estimate = k.findStanding(), 0
+		k.index.standing = k.findStanding()
+		if k.estimate.Load() != 0 {
+			k.estimate.Store(0)
+		}
 	}
 }
 

@@ -69,6 +69,15 @@ func (c cell) entries(yield func(Entry) bool) {
 	}
 }
 
+func (c cell) hasEntryOf(origin Origin) bool {
+	for e := range c.entries {
+		if e.Dot.Origin == origin {
+			return true
+		}
+	}
+	return false
+}
+
 // Journal hears of each entry that a key gains or loses by an edit in place, so that the
 // edit can be undone. The slices in an Entry last only for the call.
 type Journal interface {

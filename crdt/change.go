@@ -51,6 +51,8 @@ func (m mutation) check() error {
 type Change struct {
 	// Level2 allows what cluster level 2 brings: removal of a range, and strings in pieces. It outlasts Reset.
 	Level2 bool
+	// Secluded says that no other replica has been given any mutation of this origin. It outlasts Reset too.
+	Secluded bool
 
 	first Dot
 	count uint64
@@ -67,7 +69,7 @@ type Change struct {
 func (c *Change) Reset(first Dot) {
 	const keep = 64 << 10
 	if cap(c.body) > keep || cap(c.scratch) > keep || cap(c.member) > keep || cap(c.dots) > keep {
-		*c = Change{Level2: c.Level2, clock: c.clock}
+		*c = Change{Level2: c.Level2, Secluded: c.Secluded, clock: c.clock}
 	}
 	c.first, c.count, c.body, c.quiet = first, 0, c.body[:0], false
 }

@@ -64,13 +64,15 @@ func (o *Object) Len() (n int) {
 // Has reports whether a collection has an element.
 func (o *Object) Has(name []byte) bool { return o.collection() && o.find(o.Kind, name).present() }
 
-// AddMember reports whether the member is new to the set. One that is not is
-// written again, so that the addition wins over a concurrent removal.
+// AddMember reports whether the member is new to the set. One that is not is written again, so that the addition
+// wins over a concurrent removal. That is needless if it has an entry which no other replica can have seen.
 func (o *Object) AddMember(c *Change, name []byte) bool {
 	s := o.find(Set, name)
 	o.begin(c)
-	c.doom(s.values)
-	c.mutate(adds, s.member, nil)
+	if !c.Secluded || !s.values.hasEntryOf(c.Origin()) {
+		c.doom(s.values)
+		c.mutate(adds, s.member, nil)
+	}
 	c.quiet = s.present()
 	return !s.present()
 }

@@ -40,11 +40,11 @@ type index struct {
 	runWriter   Origin // whose runs they are, unless manyWriters is set
 	manyWriters bool
 
-	ranks    *tree            // of a sorted set, and of a hash's expiring fields; nil if it would be empty
-	tallies  map[string]tally // by slot; one that is missing can be computed, so they are not stored
-	counter  tally            // of the string, likewise; it is missing if its count is zero
-	bytes    int              // of tallies
-	estimate int64            // of a HyperLogLog, likewise; it is missing if it is zero
+	ranks   *tree            // of a sorted set, and of a hash's expiring fields; nil if it would be empty
+	tallies map[string]tally // by slot; one that is missing can be computed, so they are not stored
+	counter tally            // of the string, likewise; it is missing if its count is zero
+	bytes   int              // of tallies
+
 }
 
 // indexed reports whether the index must hear of the cells with members in [from, to).

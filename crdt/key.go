@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 )
 
 // keptBuffer is the most scratch space of one kind that a large key keeps, since each has its own.
@@ -27,13 +28,17 @@ type Key struct {
 	turn    int
 	removes dotSet
 	sought  []byte // see Object.find
+
+	estimate atomic.Int64 // of a large HyperLogLog, or zero if that has yet to be computed
+	original *Key         // nil unless this is what a Lens shows
 }
 
 // Load makes k the packed key b. It reads b in place and never writes to it.
 func (k *Key) Load(b []byte) {
 	k.packed, k.lone, k.count.looked, k.crowded = b, lone{}, false, false
 	if k.tree != nil {
-		k.tree, k.index = nil, index{}
+		k.tree, k.index, k.original = nil, index{}, nil
+		k.estimate.Store(0)
 	}
 }
 
@@ -209,10 +214,7 @@ func (k *Key) countFrom(from []byte) int {
 		k.ascend(from, func(cell) bool { n++; return true })
 		return n
 	}
-	start := lead(from)
-	return k.tree.size() - k.tree.rank(func(number uint64, c cell) bool {
-		return number > start || number == start && bytes.Compare(c.member(), from) >= 0
-	})
+	return k.tree.size() - k.tree.rankOf(lead(from), from)
 }
 
 // at returns the i-th cell, which must exist.

@@ -174,7 +174,7 @@ func (k *Key) applyLone(e *Edit) bool {
 	}
 	b := append(append(k.spare(), byte(len(m.member))), m.member...)
 	at := lone{looked: true, is: true, memberEnd: uint16(len(b))}
-	b = binary.AppendUvarint(b, uint64(originSize+codec.UvarintSize(e.First.Seq)+codec.UvarintSize(uint64(len(m.payload)))+len(m.payload)))
+	b = binary.AppendUvarint(b, uint64(entrySize(e.First, m.payload)))
 	at.dotAt = uint16(len(b))
 	b = e.First.append(b)
 	at.dotEnd = uint16(len(b))

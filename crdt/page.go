@@ -17,15 +17,17 @@ const (
 // page is the cells of one node of a tree, in order, each with the number that orders it.
 //
 // The cells lie in one arena, so the collector has nothing to trace in a large key, and a
-// cell costs little beyond its bytes. The arena is only ever appended to. When it is full,
+// cell costs little beyond its bytes. A new cell is appended to the arena. When that is full,
 // the cells that are still in use move to a new one. So a cell that a page has returned
-// stays valid, and copies of a page can share the arena.
+// stays valid, and copies of a page can share the arena. The one exception is overwrite.
 type page struct {
 	numbers []uint64
 	places  []place
 	arena   []byte
 	long    []cell // nil where a slot is free
 	bytes   int    // of all its cells
+
+	borrowed bool // the arena is also that of the page of which this is a clone
 }
 
 // place is where a cell lies in the arena. If size is outside, at is an index into page.long.
@@ -46,7 +48,7 @@ func (p *page) cell(i int) cell {
 
 // clone returns a page that can change while p is being read.
 func (p *page) clone() page {
-	return page{slices.Clone(p.numbers), slices.Clone(p.places), slices.Clip(p.arena), slices.Clone(p.long), p.bytes}
+	return page{slices.Clone(p.numbers), slices.Clone(p.places), slices.Clip(p.arena), slices.Clone(p.long), p.bytes, true}
 }
 
 // insert puts a copy of c before the i-th cell.
@@ -66,6 +68,18 @@ func insertInSteps[T uint64 | place](s []T, i int, value T) []T {
 func (p *page) replace(i int, c cell) {
 	p.release(i)
 	p.places[i] = p.store(c)
+}
+
+func (p *page) canOverwrite(i int, c cell) bool {
+	size := p.places[i].size
+	return !p.borrowed && size != outside && len(c) <= int(size)
+}
+
+// overwrite is replace that writes over the bytes of the i-th cell.
+func (p *page) overwrite(i int, c cell) {
+	where := &p.places[i]
+	p.bytes += len(c) - int(where.size)
+	where.size = uint16(copy(p.arena[where.at:], c))
 }
 
 func (p *page) delete(i int) {
@@ -117,7 +131,7 @@ func (p *page) appendToArena(c cell) place {
 // repack moves the cells to a new arena that has room for extra bytes more.
 func (p *page) repack(extra int) {
 	old := p.arena
-	p.arena = newArena(p.arenaBytes(0, p.len()) + extra)
+	p.arena, p.borrowed = newArena(p.arenaBytes(0, p.len())+extra), false
 	for i, where := range p.places {
 		if where.size != outside {
 			p.places[i] = p.appendToArena(old[where.at:][:where.size])

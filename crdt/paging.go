@@ -218,7 +218,8 @@ func (k *Key) Shed(s *Shedding) (over bool) {
 	s.left = pagesPerCall
 	for trees := k.trees(); s.tree < len(trees); s.tree, s.rank = s.tree+1, 0 {
 		t := trees[s.tree]
-		t.root, t.finger = t.shed(t.root, t.height, 0, s), link{}
+		t.root = t.shed(t.root, t.height, 0, s)
+		t.finger.lift()
 		if s.left == 0 {
 			return false
 		}

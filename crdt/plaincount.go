@@ -77,7 +77,7 @@ func (k *Key) applyPlainStep(e *Edit, m *mutation) bool {
 		return false
 	}
 	out := append(k.spare(), k.packed[:offset]...)
-	out = binary.AppendUvarint(codec.AppendBytes(out, m.member), uint64(originSize+codec.UvarintSize(e.First.Seq)+1+len(m.payload)))
+	out = binary.AppendUvarint(codec.AppendBytes(out, m.member), uint64(entrySize(e.First, m.payload)))
 	out = codec.AppendBytes(e.First.append(out), m.payload)
 	before, _, wasPlain := plainRun(old)
 	after, deadline, isPlain := plainRun(out[offset:])

@@ -49,7 +49,8 @@ func (k *Key) Repack(at *Repacking) (over bool) {
 		*at = Repacking{tree: at.tree + 1}
 		return false
 	}
-	t.root, t.finger = t.repack(t.root, t.height, 0, at), link{}
+	t.root = t.repack(t.root, t.height, 0, at)
+	t.finger.lift()
 	return false
 }
 

@@ -104,9 +104,9 @@ func (o *Object) CountSketch() (int64, error) {
 	if o.Kind == None {
 		return 0, nil
 	}
-	x := &o.key.index
-	if x.estimate > 0 {
-		return x.estimate, nil
+	estimate := &cmp.Or(o.key.original, o.key).estimate
+	if known := estimate.Load(); known > 0 {
+		return known, nil
 	}
 	l := o.markable(ranksTag, nil)
 	if sketch, err := hll.Open(l.baseText()); err == nil && !o.marked {
@@ -120,7 +120,7 @@ func (o *Object) CountSketch() (int64, error) {
 	}
 	n := all.Count()
 	if o.key.tree != nil {
-		x.estimate = n
+		estimate.Store(n)
 	}
 	return n, nil
 }

@@ -18,11 +18,7 @@ type tree struct {
 	root   link
 	height int // zero if the root is a leaf
 
-	// The leaf and place that get last found, until the tree changes shape. A write looks
-	// its cell up to describe itself, again to apply that, and then replaces it.
-	finger link
-	place  int
-
+	finger finger
 	streak streak
 }
 
@@ -90,27 +86,11 @@ func (n *node) child(number uint64, member []byte) int {
 	return i - count(!found)
 }
 
-func (t *tree) fingers(number uint64, member []byte) bool {
-	n := t.finger.node
-	return n != nil && n.numbers[t.place] == number && bytes.Equal(n.cell(t.place).member(), member)
-}
-
 func (t *tree) get(number uint64, member []byte) cell {
-	if t.fingers(number, member) {
-		return t.finger.node.cell(t.place)
+	if f := t.seek(number, member); f.found {
+		return f.leaf.node.cell(f.place())
 	}
-	l := &t.root
-	n := t.open(l)
-	for n.links != nil {
-		l = &n.links[n.child(number, member)]
-		n = t.open(l)
-	}
-	i, found := n.find(0, number, member)
-	if !found {
-		return nil
-	}
-	t.finger, t.place = *l, i
-	return n.cell(i)
+	return nil
 }
 
 // loadedLeaf returns the leaf in which a cell is or would go, or nil if that is not in memory.
@@ -131,6 +111,24 @@ func (t *tree) rank(reached func(uint64, cell) bool) (rank int) {
 		rank, n = rank+addUp(n.links[:i]), t.open(&n.links[i])
 	}
 	return rank + sort.Search(n.len(), func(i int) bool { return reached(n.numbers[i], n.cell(i)) })
+}
+
+// rankOf is rank for the place of a number and a member.
+func (t *tree) rankOf(number uint64, member []byte) (rank int) {
+	l := &t.root
+	n := t.open(l)
+	for n.links != nil {
+		i := n.child(number, member)
+		if i > len(n.links)/2 { // it is quicker to count from the nearer end
+			rank += l.size - addUp(n.links[i:])
+		} else {
+			rank += addUp(n.links[:i])
+		}
+		l = &n.links[i]
+		n = t.open(l)
+	}
+	place, _ := n.find(0, number, member)
+	return rank + place
 }
 
 func addUp(links []link) (cells int) {

@@ -40,7 +40,7 @@ func checkTree(t *testing.T, rng *rand.Rand, tr *tree, want []string) {
 		t.Fatalf("%d cells of %d: %d before %s and %d from it, want %d before", len(up), len(want), len(down), name, len(tail), rank)
 	}
 	got := tr.rank(func(n uint64, c cell) bool { return n > number || n == number && string(c.member()) >= name })
-	if got != rank || (tr.get(number, []byte(name)) != nil) != found {
+	if got != rank || tr.rankOf(number, []byte(name)) != rank || (tr.get(number, []byte(name)) != nil) != found {
 		t.Fatalf("%s has rank %d, want %d, and is there: %v", name, got, rank, found)
 	}
 }

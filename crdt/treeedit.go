@@ -21,14 +21,15 @@ func (n *node) sparse() bool { return n.len() < fanout/4 && n.bytes < maxLeafByt
 
 // set adds a copy of c, or puts that in the place of its equal.
 func (t *tree) set(number uint64, c cell) {
-	if n := t.finger.node; t.fingers(number, c.member()) && t.owns(&t.finger) && n.bytes+len(c) <= maxLeafBytes {
+	f := t.seek(number, c.member())
+	if n := f.leaf.node; f.found && t.owns(&f.leaf) && n.bytes+len(c) <= maxLeafBytes {
 		before := n.footprint()
-		n.replace(t.place, c)
+		n.replace(f.place(), c)
 		t.grew(n.footprint() - before)
 		return
 	}
-	t.finger = link{}
-	t.insert(&t.root, number, c)
+	f.lift()
+	t.insert(&t.root, t.height, number, c)
 	if t.root.node.full() {
 		top := &node{links: []link{t.root}}
 		top.insert(0, 0, nil)
@@ -38,26 +39,36 @@ func (t *tree) set(number uint64, c cell) {
 	}
 }
 
-func (t *tree) insert(l *link, number uint64, c cell) (added bool) {
-	n := t.own(l)
-	if n.links != nil {
-		i := n.child(number, c.member())
-		added = t.insert(&n.links[i], number, c)
+// overwrite is set for a caller that knows that nobody holds the cell which c replaces.
+// If c is no longer than that, it takes its very bytes, which spares the leaf a repacking.
+func (t *tree) overwrite(number uint64, c cell) {
+	f := t.seek(number, c.member())
+	if n := f.leaf.node; f.found && t.owns(&f.leaf) && n.canOverwrite(f.place(), c) {
+		before := n.footprint()
+		n.overwrite(f.place(), c)
+		t.grew(n.footprint() - before)
+		return
+	}
+	t.set(number, c)
+}
+
+// insert puts c at the end of the finger's way.
+func (t *tree) insert(l *link, height int, number uint64, c cell) {
+	n, i, adds := t.own(l), int(t.finger.way[height]), !t.finger.found
+	l.size += count(adds)
+	if height > 0 {
+		t.insert(&n.links[i], height-1, number, c)
 		t.split(n, i)
-		l.size += count(added)
-		return added
+		return
 	}
 	before := n.footprint()
-	i, found := n.find(0, number, c.member())
-	if found {
-		n.replace(i, c)
-	} else {
+	if adds {
 		n.insert(i, number, c)
-		l.size++
 		t.streak.note(l.id, i)
+	} else {
+		n.replace(i, c)
 	}
 	t.grew(n.footprint() - before)
-	return !found
 }
 
 // split divides the i-th child until no part of it is full. The tree owns both nodes.
@@ -115,23 +126,23 @@ func (n *node) boundAt(i int) cell {
 
 // delete takes a cell out, if it is there.
 func (t *tree) delete(number uint64, member []byte) {
-	t.finger = link{}
-	t.remove(&t.root, number, member)
-	t.lower()
+	if f := t.seek(number, member); f.found {
+		f.lift()
+		t.remove(&t.root, t.height)
+		t.lower()
+	}
 }
 
-func (t *tree) remove(l *link, number uint64, member []byte) (found bool) {
-	n := t.own(l)
-	if n.links != nil {
-		i := n.child(number, member)
-		found = t.remove(&n.links[i], number, member)
-		t.mend(n, i)
-	} else if i, there := n.find(0, number, member); there {
-		found = true
+// remove takes out the cell at the end of the finger's way.
+func (t *tree) remove(l *link, height int) {
+	n, i := t.own(l), int(t.finger.way[height])
+	l.size--
+	if height == 0 {
 		t.removeFromLeaf(n, i, i+1)
+		return
 	}
-	l.size -= count(found)
-	return found
+	t.remove(&n.links[i], height-1)
+	t.mend(n, i)
 }
 
 func (t *tree) removeFromLeaf(n *node, from, to int) {
@@ -145,7 +156,7 @@ func (t *tree) removeFromLeaf(n *node, from, to int) {
 // deleteRanks takes out the cells with ranks in [from, to). It reads only the nodes at the two ends.
 func (t *tree) deleteRanks(from, to int) {
 	if from < to {
-		t.finger = link{}
+		t.finger.lift()
 		t.removeRanks(&t.root, from, to)
 		t.lower()
 	}

@@ -5,7 +5,10 @@ const WarmBatch = 32
 
 // Warm draws some elements of a large collection into the processor's cache, and of a
 // sorted set also the places where they rank and where scores would. It changes nothing.
-// The result means nothing, but must be kept, or the compiler would drop the reads.
+// The
+// result means nothing, but without it the compiler would drop the reads.
+//
+//go:noinline
 func (k *Key) Warm(names [][]byte, scores []float64) (sum uint64) {
 	kind := None
 	if k.tree != nil && k.Resident() {

@@ -43,7 +43,11 @@ type DB struct {
 	mirroring       atomic.Bool   // see Mirror
 	tried           atomic.Uint64 // the origin of the last Trial
 
-	mu        sync.Mutex
+	// exposed is set before the DB first shows its entries to anyone who could go on to remove them elsewhere:
+	// a peer, a stream, a stage or a Trial. Until then it is secluded; see crdt.Change.
+	exposed atomic.Bool
+
+	mu        sync.RWMutex // only Session.Share and Session.Warm share it
 	cache     *cache.Cache
 	seq       sequence.Sequencer
 	unlogged  crdt.Vector   // see rows.State
@@ -58,7 +62,8 @@ type DB struct {
 	owed      []owedGuards
 	claims    claims
 	wipes     wipes
-	trial     *Trial // under way, or nil
+	emptyKey  crdt.Key // spares a wipe an allocation for each key
+	trial     *Trial   // under way, or nil
 	readings  crdt.Readings
 	lastRead  []crdt.Reading // of the last edit, for its memory
 	instants  []*instant     // of the open-ended drafts that keep one

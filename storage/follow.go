@@ -53,6 +53,7 @@ func (s *Store) locate(c crdt.Frontier) (l epochLog, reach Reach) {
 		if db.stopped != nil {
 			return l, NotYet
 		}
+		db.exposed.Store(true)
 		l.start, l.whole = db.history.marks.seek(c.Vector)
 		l.log, l.final, l.merging = db.log, db.unlogged.Clone(), db.merge != nil
 		return l, More

@@ -36,6 +36,8 @@ type logWriter struct {
 	retired bool // the log may be closed
 	dropped bool // and what it lacks no longer matters
 
+	rounds syncRounds
+
 	logged atomic.Uint64                 // the Sequencer's count of changes that the log has reached
 	grown  atomic.Pointer[chan struct{}] // see Grown; nil if nobody waits
 }

@@ -1,6 +1,9 @@
 package storage
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // While clients are busy, a checkpoint rests between its steps. It takes the longer for it, but
 // leaves them the processors, and writes a key only once however often that changes meanwhile.
@@ -14,18 +17,19 @@ const (
 	lull        = 2 * time.Second
 )
 
-// pace knows whether clients are busy. It is under DB.mu.
+// pace knows whether clients are busy. It is under DB.mu, which those who count may share.
 type pace struct {
-	batches      int // since counting began
+	batches      atomic.Int64 // since counting began
 	began, until time.Time
 }
 
 func (p *pace) busy(now time.Time) bool {
-	if p.batches >= busyBatches {
+	if p.batches.Load() >= busyBatches {
 		p.until = now.Add(lull)
 	}
-	if p.batches >= busyBatches || now.Sub(p.began) > lull {
-		p.batches, p.began = 0, now
+	if p.batches.Load() >= busyBatches || now.Sub(p.began) > lull {
+		p.batches.Store(0)
+		p.began = now
 	}
 	return now.Before(p.until)
 }

@@ -13,17 +13,18 @@ import (
 //
 // A batch of commands is any number of Read, Write, Shrink and Scan calls, then
 // Commit, and only then the replies. The first call takes the database's lock and
-// the rest share it, so call Unlock before anything slow.
+// the rest keep it, so call Unlock before anything slow. A command that only reads
+// can hold the lock together with other Sessions; see Share.
 type Session struct {
 	store   *Store
 	db      *DB
-	locked  bool
+	locked  bool   // it has DB.mu to itself
 	noWait  bool   // see SetNoWait
 	alone   bool   // see SetAlone
 	inStep  bool   // see Atomically
 	seen    uint64 // the DB's count of changes when the lock was last released
 	wrote   bool   // since the last Commit
-	shared  bool   // others have written since this Session last did anything
+	busy    bool   // others have written since this Session last did anything
 	lost    error  // writes to an earlier DB of this batch did not reach its log
 	change  crdt.Change
 	step    step // of Atomically
@@ -38,6 +39,8 @@ type Session struct {
 	drafting  *drafting // nil unless a step is running on a draft, without the lock
 	trial     *Trial    // nil unless the Session is that of a Trial
 
+	sharing sharing
+
 	watching map[string]*watch
 
 	// OnSwept, unless it is nil, hears of each key from which Sweep removes what has expired.
@@ -51,16 +54,28 @@ func (s *Session) lock() {
 	if s.locked {
 		return
 	}
+	s.Unlock() // a shared hold cannot be turned into a sole one
+	s.follow()
+	s.db.relock()
+	s.locked = true
+	s.beginHold()
+}
+
+// follow moves the Session, which holds no lock, to the DB that is being served.
+func (s *Session) follow() {
 	if db := s.store.served.Load(); db != s.db {
 		if s.wrote {
 			s.lost = errors.Join(s.lost, s.db.writer.commit(s.seen))
 		}
 		s.db = db
 	}
-	s.db.relock()
-	s.db.checkpoints.pace.batches++
+}
+
+// beginHold follows the taking of the lock, in either way.
+func (s *Session) beginHold() {
+	s.db.checkpoints.pace.batches.Add(1)
 	s.effort += NotableEffort
-	s.locked, s.worked, s.shared = true, 0, s.db.seq.Changes() != s.seen
+	s.worked, s.busy = 0, s.db.seq.Changes() != s.seen
 }
 
 // NotableEffort is the least Effort that can take more than a few microseconds.
@@ -80,6 +95,9 @@ func (s *Session) InStep() bool { return s.inStep }
 // Yield lets other clients in before slow work, unless an atomic step is running. Slow
 // work counts as a wait, so a command calls this before it has written anything.
 func (s *Session) Yield() error {
+	if s.sharing.running {
+		return ErrSlow
+	}
 	if s.noWait && !s.inStep {
 		return ErrWouldWait
 	}
@@ -100,6 +118,9 @@ func (s *Session) Now() crdt.Time {
 	if s.drafting != nil {
 		return s.drafting.now
 	}
+	if s.sharing.running {
+		return s.sharedNow()
+	}
 	s.lock()
 	if s.db.now == 0 {
 		s.db.now = crdt.TimeOf(s.store.opts.World.Now())
@@ -112,6 +133,8 @@ func (s *Session) Unlock() {
 	if s.locked && !s.inStep {
 		s.seen, s.locked = s.db.seq.Changes(), false
 		s.db.mu.Unlock()
+	} else if s.sharing.holds {
+		s.endShare()
 	}
 }
 
@@ -122,14 +145,17 @@ func (s *Session) Commit() error {
 	if s.db == nil {
 		return nil
 	}
-	if s.wrote && s.shared && !s.noWait {
+	if s.wrote && s.busy && !s.noWait {
 		runtime.Gosched() // other clients that are ready go first, and one write then logs them all
 	}
-	err := s.db.writer.commit(s.seen)
-	if !s.wrote {
-		err = nil
-	} else if err == nil && s.store.opts.FsyncAlways {
-		err = s.db.writer.sync()
+	var err error
+	switch {
+	case !s.wrote:
+		_ = s.db.writer.commit(s.seen) // the writers of what it saw hear of a failure
+	case s.store.opts.FsyncAlways:
+		err = s.db.writer.commitDurably(s.seen)
+	default:
+		err = s.db.writer.commit(s.seen)
 	}
 	if s.lost != nil {
 		err = s.lost
@@ -207,15 +233,26 @@ const WarmBatch = cache.WarmBatch
 
 // Warm says that these keys are about to be used. It changes nothing but speed.
 func (s *Session) Warm(space crdt.Space, names [][]byte) {
-	if s.locked && s.drafting == nil {
-		s.db.cache.Warm(space, names)
-	}
+	s.withCache(func(c *cache.Cache) { c.Warm(space, names) })
 }
 
 // WarmElements is Warm for the elements of one collection, and for scores that they are about to get.
 func (s *Session) WarmElements(id crdt.KeyID, names [][]byte, scores []float64) {
-	if s.locked && s.drafting == nil {
-		s.db.cache.WarmElements(id, names, scores)
+	s.withCache(func(c *cache.Cache) { c.WarmElements(id, names, scores) })
+}
+
+// withCache lets warm read the cache. A Session that does not hold the lock shares it
+// meanwhile, so that even writers wait for memory side by side.
+func (s *Session) withCache(warm func(*cache.Cache)) {
+	switch {
+	case s.store == nil || s.drafting != nil:
+	case s.locked || s.sharing.holds:
+		warm(s.db.cache)
+	default:
+		db := s.store.served.Load()
+		db.mu.RLock()
+		defer db.mu.RUnlock()
+		warm(db.cache)
 	}
 }
 
@@ -225,6 +262,9 @@ func (s *Session) WarmElements(id crdt.KeyID, names [][]byte, scores []float64) 
 func (s *Session) Read(id crdt.KeyID) (*crdt.Key, error) {
 	if s.drafting != nil {
 		return s.drafted(id).key, nil
+	}
+	if s.sharing.running {
+		return s.peek(id)
 	}
 	if s.inStep && s.step.openEnded {
 		_ = s.meet(id, false) // only a write can fail there

@@ -48,6 +48,7 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 }
 
 func (db *DB) snapshot() (*Snapshot, error) {
+	db.exposed.Store(true)
 	s := &Snapshot{db: db}
 	if err := s.openCache(); err != nil {
 		s.Close()

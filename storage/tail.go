@@ -16,7 +16,10 @@ type Tail struct {
 }
 
 // Tail returns a Tail at the end of the log. Close it.
-func (db *DB) Tail() *Tail { return &Tail{db, db.log.Reader(db.log.Written())} }
+func (db *DB) Tail() *Tail {
+	db.exposed.Store(true)
+	return &Tail{db, db.log.Reader(db.log.Written())}
+}
 
 // Position is where the next frame starts.
 func (t *Tail) Position() uint64 { return t.reader.Position() }

@@ -34,6 +34,7 @@ type Trial struct {
 // Try begins a Trial whose writes are the next of an origin that nothing else writes to. It fails
 // with ErrWouldWait while clients' writes to the keys are held back. Close the Trial.
 func (db *DB) Try(origin crdt.Origin, intent Intent) (*Trial, error) {
+	db.exposed.Store(true)
 	s, keys := db.store.NewSession(), intent.Keys
 	defer s.Unlock()
 	if err := cmp.Or(s.makeWayFor(&intent), s.Commit()); err != nil {

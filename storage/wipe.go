@@ -24,10 +24,10 @@ var ErrBehind = errors.New("this node lacks some of the writes that were to be d
 
 // wipes is what a DB knows of the wipes that are not yet applied to every key. It is under DB.mu.
 type wipes struct {
-	pending  [crdt.Databases]*wipe
-	count    int                         // of those that are not nil
-	written  [crdt.Databases]crdt.Vector // covers every entry of each database
-	emptyKey crdt.Key                    // spares the walk an allocation for each key
+	pending [crdt.Databases]*wipe
+	count   int                         // of those that are not nil
+	written [crdt.Databases]crdt.Vector // covers every entry of each database
+
 }
 
 type wipe struct {
@@ -118,7 +118,7 @@ func (db *DB) purge(p *cache.Place) error {
 		k = k.Clone()
 		k.DropCovered(w.seen)
 	} else {
-		k = &db.wipes.emptyKey
+		k = &db.emptyKey
 	}
 	db.purged(p, k, was)
 	return nil

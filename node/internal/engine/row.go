@@ -75,6 +75,7 @@ const (
 	Writes                            // it changes keys through the session
 	Grows                             // it is refused when memory or disk is short
 	Compound                          // it makes several calls of the session, which must be one step
+	OnceForEach                       // it is Compound only because it writes once for each element, so its shortest form is not
 	Blocking                          // it may wait for other nodes or for a timer
 	AdminOnly                         // it needs the user admin
 	Governs                           // it changes members, streams, backups or DR, or stops the node
@@ -96,6 +97,11 @@ const (
 
 // Has reports whether the command has any of the traits.
 func (r *Row) Has(traits Trait) bool { return r.Traits&traits != 0 }
+
+// onlyReads reports whether the command does no more than read the keys that it names.
+func (r *Row) onlyReads() bool {
+	return r.Traits&(Reads|Writes|RunsScript|AdminOnly) == Reads && r.Route == ToKeys
+}
 
 // Quick reports whether the command waits only where its session does. A Runner that may not wait can then try it.
 func (r *Row) Quick() bool { return r.Route == ToKeys }

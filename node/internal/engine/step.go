@@ -40,6 +40,10 @@ func (p *Plan) add(call Call) {
 	}
 }
 
+func (call Call) isCompound() bool {
+	return call.cmd.Has(Compound) && (!call.cmd.Has(OnceForEach) || len(call.args) > call.cmd.minArgs)
+}
+
 // runOnKeys runs a data command so that it is seen whole or not at all, and holds up other clients only briefly.
 func (r *Runner) runOnKeys(call Call, start *mark) error {
 	c, tried := &r.ctx, false
@@ -50,7 +54,12 @@ func (r *Runner) runOnKeys(call Call, start *mark) error {
 		tried = true
 		return c.invoke(call)
 	}
-	compound := call.cmd.Has(Compound)
+	if call.cmd.onlyReads() {
+		if done, err := c.Session.Share(run); done {
+			return err
+		}
+	}
+	compound := call.isCompound()
 	if !compound {
 		if err := c.makeWay(call); err != nil {
 			return err

@@ -13,14 +13,14 @@ type Pipeline interface {
 	Command(i int) [][]byte
 }
 
-// Warm follows a call of cmd, which was the command before next in a pipeline. It brings the keys
-// of the commands from next on into the processor's cache, for as long as they start with the same
-// word, and returns the index of the first that it left. It changes nothing but speed.
+// Warm comes before a call of cmd, which is the command at next in a pipeline. It brings the keys of the
+// commands from there on into the processor's cache, for as long as they start with the same word, and
+// returns the index of the first that it left. It changes nothing but speed.
 func (r *Runner) Warm(cmd *Command, pipeline Pipeline, next int) int {
-	if cmd.Keys == (Keys{}) || cmd.Keys.movable() || next >= pipeline.Len() {
+	if cmd.Keys == (Keys{}) || cmd.Keys.movable() || next+1 >= pipeline.Len() {
 		return next
 	}
-	word, keyAt := pipeline.Command(next - 1)[0], cmd.nameWords()
+	word, keyAt := pipeline.Command(next)[0], cmd.nameWords()
 	var names, elements [storage.WarmBatch][]byte
 	var scores [storage.WarmBatch]float64
 	n, scored, oneKey := 0, 0, true

@@ -11,9 +11,9 @@ import (
 func hashGroup() engine.Group {
 	const h = crdt.Hash
 	return engine.Group{Name: "hash", Summary: "Each field merges by itself, as a string does.", Route: engine.ToKeys, Events: pubsub.Hashes, Rows: []engine.Row{
-		{Name: "HSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | compound, Run: hset,
+		{Name: "HSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | forEach, Run: hset,
 			Summary: "Stores fields, and returns how many were new."},
-		{Name: "HMSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | compound, Event: "hset", Run: hmset,
+		{Name: "HMSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | forEach, Event: "hset", Run: hmset,
 			Summary: "Is HSET, and answers OK."},
 		{Name: "HSETNX", Form: "key field value", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Event: "hset", Run: hsetNX,
 			Summary: "Stores a field that is unset."},
@@ -27,7 +27,7 @@ func hashGroup() engine.Group {
 			Summary: "Returns all fields."},
 		{Name: "HVALS", Form: "key", Keys: engine.OneKey, Traits: reads, Run: hashParts(false, true),
 			Summary: "Returns all values."},
-		{Name: "HDEL", Form: "key field [field ...]", Keys: engine.OneKey, Traits: writes | compound, Agreement: engine.CountRemoved, Run: removeNamed(h),
+		{Name: "HDEL", Form: "key field [field ...]", Keys: engine.OneKey, Traits: writes | forEach, Agreement: engine.CountRemoved, Run: removeNamed(h),
 			Summary: "Removes fields, and returns how many there were."},
 		{Name: "HEXISTS", Form: "key field", Keys: engine.OneKey, Traits: reads, Run: contains(h),
 			Summary: "Returns whether the field is set."},

@@ -61,7 +61,11 @@ func databaseIndex(arg []byte) (int, error) {
 
 // strtod reads all of text as C does, but for NaN. inRange is false if it overflows or underflows to zero.
 func strtod(text []byte) (f float64, inRange, ok bool) {
-	if n, whole := crdt.ParseInt(text); whole {
+	digits := text
+	for len(digits) > 1 && digits[0] == '0' && digits[1] != '-' { // ParseInt takes no leading zeros
+		digits = digits[1:]
+	}
+	if n, whole := crdt.ParseInt(digits); whole {
 		return float64(n), true, true
 	}
 	if !slices.ContainsFunc(text, func(c byte) bool { return c > '9' }) && len(text) <= 32 { // plain decimals, which can be neither too large nor too small

@@ -11,6 +11,7 @@ const (
 	writes   = engine.Writes
 	adds     = engine.Writes | engine.Grows
 	compound = engine.Compound
+	forEach  = engine.Compound | engine.OnceForEach
 )
 
 // Groups returns the commands of Redis's own types.

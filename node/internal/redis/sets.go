@@ -12,9 +12,9 @@ func setGroup() engine.Group {
 	const adds, s = adds | compound, crdt.Set
 	const many, stored = "key [key ...]", "destination key [key ...]"
 	return engine.Group{Name: "set", Summary: "An addition wins over a concurrent removal.", Route: engine.ToKeys, Events: pubsub.Sets, Rows: []engine.Row{
-		{Name: "SADD", Form: "key member [member ...]", Keys: engine.OneKey, Traits: adds, Agreement: engine.CountAdded, Run: sadd,
+		{Name: "SADD", Form: "key member [member ...]", Keys: engine.OneKey, Traits: adds | forEach, Agreement: engine.CountAdded, Run: sadd,
 			Summary: "Adds members, and returns how many were new."},
-		{Name: "SREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: writes | compound, Agreement: engine.CountRemoved, Run: removeNamed(s),
+		{Name: "SREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: writes | forEach, Agreement: engine.CountRemoved, Run: removeNamed(s),
 			Summary: "Removes members, and returns how many there were."},
 		{Name: "SMEMBERS", Form: "key", Keys: engine.OneKey, Traits: reads, Run: smembers,
 			Summary: "Returns all members."},

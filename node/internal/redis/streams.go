@@ -12,7 +12,7 @@ func streamGroup() engine.Group {
 	const limits, streams = "MAXLEN|MINID threshold [LIMIT count]", "[COUNT count] [BLOCK milliseconds] "
 	const readFrom = "STREAMS key [key ...] id [id ...]"
 	return engine.Group{Name: "stream", Summary: "Every write is decided on one node, so ids only rise, and each entry goes to one consumer of a group.", Route: engine.ToKeys, Level: raftfsm.Level2, Events: pubsub.Streams, Rows: []engine.Row{
-		{Name: "XADD", Form: "key [NOMKSTREAM] [" + limits + "] id field value [field value ...]", Keys: engine.OneKey, Traits: adds | compound, Agreement: decided, Run: xadd,
+		{Name: "XADD", Form: "key [NOMKSTREAM] [" + limits + "] id field value [field value ...]", Keys: engine.OneKey, Traits: adds | forEach, Agreement: decided, Run: xadd,
 			Summary: "Adds an entry, and returns its id. An id of * takes the next."},
 		{Name: "XTRIM", Form: "key " + limits, Keys: engine.OneKey, Traits: writes, Agreement: decided, Run: xtrim,
 			Summary: "Removes the oldest entries, and returns how many. With ~ before the threshold it removes whole blocks."},

@@ -14,11 +14,11 @@ func zsetGroup() engine.Group {
 	const limit, anyRange = " [LIMIT offset count]", " [BYSCORE|BYLEX] [REV] [LIMIT offset count]"
 	const several = "numkeys key [key ...] MIN|MAX [COUNT count]"
 	return engine.Group{Name: "sorted-set", Summary: "Each score merges by itself: the latest of concurrent writes wins, and concurrent increments add up.", Route: engine.ToKeys, Events: pubsub.SortedSets, Rows: []engine.Row{
-		{Name: "ZADD", Form: "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", Keys: engine.OneKey, Traits: adds, Agreement: engine.OneWinner, Options: zaddAgreement, Run: zadd(false), Element: zaddElement,
+		{Name: "ZADD", Form: "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", Keys: engine.OneKey, Traits: adds | forEach, Agreement: engine.OneWinner, Options: zaddAgreement, Run: zadd(false), Element: zaddElement,
 			Summary: "Adds members or changes their scores, and returns how many were new."},
-		{Name: "ZINCRBY", Form: "key increment member", Keys: engine.OneKey, Traits: adds, Agreement: engine.SumScore, Event: "zincr", Run: zadd(true),
+		{Name: "ZINCRBY", Form: "key increment member", Keys: engine.OneKey, Traits: adds | forEach, Agreement: engine.SumScore, Event: "zincr", Run: zadd(true),
 			Summary: "Adds to a score, and returns the result."},
-		{Name: "ZREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: removes, Agreement: engine.CountRemoved, Run: removeNamed(z),
+		{Name: "ZREM", Form: "key member [member ...]", Keys: engine.OneKey, Traits: writes | forEach, Agreement: engine.CountRemoved, Run: removeNamed(z),
 			Summary: "Removes members, and returns how many there were."},
 		{Name: "ZSCORE", Form: "key member", Keys: engine.OneKey, Traits: reads, Run: one(z, replyScore),
 			Summary: "Returns a member's score, or null."},

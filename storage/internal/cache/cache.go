@@ -1,12 +1,13 @@
 // Package cache holds the keys of one database that are in memory: small ones
 // packed in slabs, large ones as trees. It decides what is dirty and what to evict, and does
-// no I/O, except to read a page for a caller that has no Budget. It may import crdt and storage's other parts, and is
-// not safe for concurrent use.
+// no I/O, except to read a page for a caller that has no Budget. It may import crdt and storage's other parts, and is not safe for
+// concurrent use, except that several goroutines may call Peek, Warm and WarmElements while none calls anything else.
 package cache
 
 import (
 	"bytes"
 	"encoding/binary"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 
@@ -19,7 +20,7 @@ import (
 const (
 	spaces       = 256
 	largeRef     = 1 << 31 // in a slot's Ref: the rest is an index into Cache.large
-	slotOverhead = 32      // the table's memory for one key, at its average load
+	slotOverhead = 22      // the table's memory for one key, at its average load
 )
 
 // A slot's Meta is the generation in which its key was last loaded or changed, above some flags.
@@ -32,24 +33,43 @@ const (
 
 // small is a small key in its slab buffer:
 //
-//	length of packed (2), length of name (2), rows.HeadSum of the stored row (4), name, packed
+//	length of packed (12 bits), length of name (12 bits), rows.HeadSum of the stored row (4), name, packed
 type small []byte
 
-const smallHeader = 8
+const (
+	smallHeader = 7
+	lengthBits  = 12 // enough, since the header and both parts fit in slab.MaxSize
+	lengthMask  = 1<<lengthBits - 1
+)
 
-func (s small) nameEnd() int      { return smallHeader + int(binary.LittleEndian.Uint16(s[2:])) }
+func (s small) lengths() (packed, name int) {
+	both := binary.LittleEndian.Uint32(s)
+	return int(both & lengthMask), int(both >> lengthBits & lengthMask)
+}
+
+func (s small) setLengths(packed, name int) {
+	both := packed | name<<lengthBits
+	s[0], s[1], s[2] = byte(both), byte(both>>8), byte(both>>16)
+}
+
+func (s small) nameEnd() int {
+	_, name := s.lengths()
+	return smallHeader + name
+}
+
 func (s small) name() []byte      { return s[smallHeader:s.nameEnd()] }
-func (s small) sum() uint32       { return binary.LittleEndian.Uint32(s[4:]) }
-func (s small) setSum(sum uint32) { binary.LittleEndian.PutUint32(s[4:], sum) }
+func (s small) sum() uint32       { return binary.LittleEndian.Uint32(s[3:]) }
+func (s small) setSum(sum uint32) { binary.LittleEndian.PutUint32(s[3:], sum) }
 
 func (s small) packed() []byte {
-	start := s.nameEnd()
-	return s[start : start+int(binary.LittleEndian.Uint16(s))]
+	packed, name := s.lengths()
+	return s[smallHeader+name:][:packed]
 }
 
 func (s small) setPacked(packed []byte) {
-	binary.LittleEndian.PutUint16(s, uint16(len(packed)))
-	copy(s[s.nameEnd():], packed)
+	_, name := s.lengths()
+	s.setLengths(len(packed), name)
+	copy(s[smallHeader+name:], packed)
 }
 
 // Cache is the keys in memory. A dirty key is one whose rows are not up to date.
@@ -64,7 +84,7 @@ type Cache struct {
 	freeLarge []uint32
 	view      crdt.Key // the small key in use
 	used      int64
-	warmth    uint32 // see Warm
+
 	census
 
 	gen      uint32 // raised by each Capture
@@ -117,8 +137,8 @@ func (c *Cache) locateHashed(p *Place, id crdt.KeyID, hash uint64) {
 	p.ID.Space, p.ID.Name, p.Hash = id.Space, id.Name, hash
 	p.slot = c.tables[id.Space].Find(hash, func(ref uint32) bool { return bytes.Equal(c.name(ref), id.Name) })
 	p.Cold = p.slot == nil && (c.unlisted || c.evicted.has(hash))
-	if p.slot != nil {
-		p.slot.Meta |= referenced
+	if p.slot != nil && atomic.LoadUint32(&p.slot.Meta)&referenced == 0 { // several readers may be at this slot
+		atomic.OrUint32(&p.slot.Meta, referenced)
 	}
 }
 
@@ -180,7 +200,7 @@ func (c *Cache) dirtySize(ref uint32) int64 {
 func (c *Cache) newSmall(name, packed []byte, sum uint32) uint32 {
 	ref := uint32(c.slab.Alloc(smallHeader + len(name) + len(packed)))
 	s := c.smallAt(ref)
-	binary.LittleEndian.PutUint16(s[2:], uint16(len(name)))
+	s.setLengths(0, len(name))
 	copy(s[smallHeader:], name)
 	s.setSum(sum)
 	s.setPacked(packed)

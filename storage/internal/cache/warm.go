@@ -2,7 +2,6 @@ package cache
 
 import (
 	"github.com/sluicedb/sluice/crdt"
-	"github.com/sluicedb/sluice/storage/internal/table"
 )
 
 // WarmBatch is the most keys that Warm takes.
@@ -12,22 +11,19 @@ const WarmBatch = crdt.WarmBatch
 // on the slot and on the key, and one after another each lookup would wait for
 // both. Here the reads of all the keys are in flight at once. They are summed only
 // so that the compiler keeps them.
-func (c *Cache) Warm(space crdt.Space, names [][]byte) {
+//
+//go:noinline
+func (c *Cache) Warm(space crdt.Space, names [][]byte) (sum uint32) {
 	var (
 		t       = &c.tables[space]
 		hashes  [WarmBatch]uint64
-		homes   [WarmBatch]*table.Slot
 		records [WarmBatch]small
 	)
 	for i, name := range names {
 		hashes[i] = c.Hash(name)
-		homes[i] = t.Home(hashes[i])
-		if homes[i] == nil {
-			return
-		}
 	}
-	for _, home := range homes[:len(names)] {
-		c.warmth += home.Ref
+	for _, hash := range hashes[:len(names)] {
+		sum += t.Touch(hash)
 	}
 	for i, hash := range hashes[:len(names)] {
 		if slot := t.Find(hash, func(ref uint32) bool { return ref&largeRef == 0 }); slot != nil {
@@ -36,14 +32,15 @@ func (c *Cache) Warm(space crdt.Space, names [][]byte) {
 	}
 	for _, s := range records[:len(names)] {
 		if s != nil {
-			c.warmth += uint32(s[0] + s[len(s)-1])
+			sum += uint32(s[0] + s[len(s)/2] + s[len(s)-1])
 		}
 	}
+	return sum
 }
 
 // WarmElements is crdt.Key.Warm for a key that may be absent.
 func (c *Cache) WarmElements(id crdt.KeyID, names [][]byte, scores []float64) {
 	if p := c.Find(id); p.slot != nil && c.largeAt(p.slot.Ref) != nil {
-		c.warmth += uint32(c.key(p.slot.Ref).Warm(names, scores))
+		c.largeAt(p.slot.Ref).Key.Warm(names, scores)
 	}
 }

@@ -16,6 +16,7 @@ const (
 
 	pageSize  = 64 << 10
 	minSize   = 32
+	minStep   = 4  // between two sizes
 	indexBits = 11 // pageSize / minSize buffers in a page
 	none      = 0xffff
 )
@@ -23,9 +24,11 @@ const (
 // Ref names a buffer. It is never zero, and its top bit is never set.
 type Ref uint32
 
-// Size returns the length of the buffer that Alloc gives for n bytes: at most a quarter more.
+// Size returns the length of the buffer that Alloc gives for n bytes: at most a sixteenth
+// more, or three bytes. Coarser sizes would spare some copies as keys grow, and cost a tenth of the memory.
 func Size(n int) int {
-	step := 1 << max(bits.Len(uint(max(n, 1)-1))-3, 3)
+	step := 1 << max(bits.Len(uint(max(n, 1)-1))-5, 0)
+	step = max(step, minStep)
 	return max(minSize, (n+step-1)&^(step-1))
 }
 
@@ -44,16 +47,16 @@ func (p *page) full() bool { return (p.live+1)*p.size > pageSize }
 type Slab struct {
 	pages  []page     // page 0 is unused, so that no Ref is zero
 	unused []uint32   // numbers of released pages
-	open   [][]uint32 // numbers of the pages with room, by size in eighths
+	open   [][]uint32 // numbers of the pages with room, by size in steps of minStep
 }
 
 // Alloc returns a buffer of Size(n) bytes, with unspecified content.
 func (s *Slab) Alloc(n int) Ref {
 	size := Size(n)
-	if s.open == nil || len(s.open[size/8]) == 0 {
+	if s.open == nil || len(s.open[size/minStep]) == 0 {
 		s.list(s.newPage(size))
 	}
-	open := s.open[size/8]
+	open := s.open[size/minStep]
 	number := open[len(open)-1]
 	p := &s.pages[number]
 	index := int(p.free)
@@ -88,7 +91,7 @@ func (s *Slab) Free(r Ref) {
 	binary.LittleEndian.PutUint16(s.Bytes(r), p.free)
 	p.free = uint16(r & (1<<indexBits - 1))
 	p.live--
-	if p.live == 0 && len(s.open[p.size/8]) > 1 {
+	if p.live == 0 && len(s.open[p.size/minStep]) > 1 {
 		s.unlist(number)
 		*p, s.unused = page{}, append(s.unused, number)
 	}
@@ -96,7 +99,7 @@ func (s *Slab) Free(r Ref) {
 
 func (s *Slab) newPage(size int) uint32 {
 	if s.open == nil {
-		s.pages, s.open = make([]page, 1), make([][]uint32, MaxSize/8+1)
+		s.pages, s.open = make([]page, 1), make([][]uint32, MaxSize/minStep+1)
 	}
 	number := uint32(len(s.pages))
 	if last := len(s.unused) - 1; last >= 0 {
@@ -110,16 +113,16 @@ func (s *Slab) newPage(size int) uint32 {
 
 func (s *Slab) list(number uint32) {
 	p := &s.pages[number]
-	p.at = len(s.open[p.size/8])
-	s.open[p.size/8] = append(s.open[p.size/8], number)
+	p.at = len(s.open[p.size/minStep])
+	s.open[p.size/minStep] = append(s.open[p.size/minStep], number)
 }
 
 func (s *Slab) unlist(number uint32) {
 	p := &s.pages[number]
-	open := s.open[p.size/8]
+	open := s.open[p.size/minStep]
 	last := open[len(open)-1]
 	open[p.at], s.pages[last].at = last, p.at
-	s.open[p.size/8] = open[:len(open)-1]
+	s.open[p.size/minStep] = open[:len(open)-1]
 }
 
 // Clone returns a Slab with copies of the buffers, under the same Refs.

@@ -6,6 +6,14 @@ package table
 
 import "slices"
 
+// A segment grows in small steps, and so is always between these two per cent full. Doubling
+// would make searches a little shorter, and leave up to five eighths of the memory unused.
+const (
+	fullAt      = 85
+	afterGrowth = 70
+)
+
+// A segment that would grow past maxSlots is split.
 const (
 	minSlots = 8
 	maxSlots = 1024
@@ -35,27 +43,51 @@ type Table struct {
 
 func (t *Table) segment(hash uint64) *segment { return t.segments[hash>>(64-t.depth)] }
 
+// home returns the slot at which a search for hash starts.
+func (seg *segment) home(hash uint64) int {
+	return int(uint64(uint32(hash)) * uint64(len(seg.slots)) >> 32)
+}
+
+// after returns the slot at which a search goes on.
+func (seg *segment) after(i int) int {
+	if i+1 == len(seg.slots) {
+		return 0
+	}
+	return i + 1
+}
+
+// distance returns how many steps a search takes from one slot to another.
+func (seg *segment) distance(from, to int) int {
+	if to < from {
+		return to + len(seg.slots) - from
+	}
+	return to - from
+}
+
 // Find returns the slot with this hash whose Ref matches, or nil.
 func (t *Table) Find(hash uint64, match func(ref uint32) bool) *Slot {
 	if t.count == 0 {
 		return nil
 	}
-	slots := t.segment(hash).slots
-	for i, mask := hash, uint64(len(slots)-1); slots[i&mask].Ref != 0; i++ {
-		if s := &slots[i&mask]; s.Hash == hash && match(s.Ref) {
+	seg := t.segment(hash)
+	for i := seg.home(hash); seg.slots[i].Ref != 0; i = seg.after(i) {
+		if s := &seg.slots[i]; s.Hash == hash && match(s.Ref) {
 			return s
 		}
 	}
 	return nil
 }
 
-// Home returns the slot at which a search for hash starts, without reading it, or nil.
-func (t *Table) Home(hash uint64) *Slot {
+// Touch reads the slots that a search for hash is likely to, and returns a sum of them that means nothing.
+// No branch depends on what it reads, so the reads of several calls are in flight at once.
+func (t *Table) Touch(hash uint64) uint32 {
+	const perLine = 4 // of the processor's cache
 	if t.count == 0 {
-		return nil
+		return 0
 	}
-	slots := t.segment(hash).slots
-	return &slots[hash&uint64(len(slots)-1)]
+	seg := t.segment(hash)
+	home := seg.home(hash)
+	return seg.slots[home].Ref + seg.slots[min(home+perLine, len(seg.slots)-1)].Ref
 }
 
 // Insert adds a slot for a key that has none.
@@ -63,7 +95,7 @@ func (t *Table) Insert(s Slot) *Slot {
 	if t.segments == nil {
 		t.segments = []*segment{{slots: make([]Slot, minSlots)}}
 	}
-	for seg := t.segment(s.Hash); seg.count*4 >= len(seg.slots)*3; seg = t.segment(s.Hash) {
+	for seg := t.segment(s.Hash); (seg.count+1)*100 > len(seg.slots)*fullAt; seg = t.segment(s.Hash) {
 		t.grow(seg, s.Hash)
 	}
 	t.count++
@@ -71,40 +103,55 @@ func (t *Table) Insert(s Slot) *Slot {
 }
 
 func (seg *segment) put(s Slot) *Slot {
-	i, mask := s.Hash, uint64(len(seg.slots)-1)
-	for seg.slots[i&mask].Ref != 0 {
-		i++
+	i := seg.home(s.Hash)
+	for seg.slots[i].Ref != 0 {
+		i = seg.after(i)
 	}
-	seg.slots[i&mask] = s
+	seg.slots[i] = s
 	seg.count++
-	return &seg.slots[i&mask]
+	return &seg.slots[i]
 }
 
-// grow doubles the segment of hash, or splits it once it is at full size.
+// slotsFor returns empty slots for so many keys, and as many more as the allocation holds anyway.
+func slotsFor(keys int) []Slot {
+	slots := slices.Grow([]Slot(nil), max((keys+1)*100/afterGrowth, minSlots))
+	return slots[:cap(slots)]
+}
+
+// grow gives the segment of hash more slots, or splits it once it is at full size.
 func (t *Table) grow(seg *segment, hash uint64) {
-	old := seg.slots
-	seg.slots, seg.count = make([]Slot, min(2*len(old), maxSlots)), 0
-	if len(old) == maxSlots {
-		if seg.depth == t.depth {
-			doubled := make([]*segment, 2*len(t.segments))
-			for i := range doubled {
-				doubled[i] = t.segments[i/2]
-			}
-			t.segments, t.depth = doubled, t.depth+1
-		}
-		seg.depth++
-		upper := &segment{slots: make([]Slot, maxSlots), depth: seg.depth}
-		width := uint64(1) << (t.depth - seg.depth)
-		first := (hash>>(64-seg.depth) | 1) * width
-		for i := range width {
-			t.segments[first+i] = upper
-		}
+	old, staying := seg.slots, seg.count
+	if len(old) >= maxSlots {
+		staying -= t.split(seg, hash)
 	}
+	seg.slots, seg.count = slotsFor(staying), 0
 	for _, s := range old {
 		if s.Ref != 0 {
 			t.segment(s.Hash).put(s)
 		}
 	}
+}
+
+// split makes an empty segment for the upper half of the hashes of one, and returns how many keys will move there.
+func (t *Table) split(seg *segment, hash uint64) (moving int) {
+	if seg.depth == t.depth {
+		doubled := make([]*segment, 2*len(t.segments))
+		for i := range doubled {
+			doubled[i] = t.segments[i/2]
+		}
+		t.segments, t.depth = doubled, t.depth+1
+	}
+	seg.depth++
+	for _, s := range seg.slots {
+		moving += int(s.Hash >> (64 - seg.depth) & 1) // an empty slot's hash is zero
+	}
+	upper := &segment{slots: slotsFor(moving), depth: seg.depth}
+	width := uint64(1) << (t.depth - seg.depth)
+	first := (hash>>(64-seg.depth) | 1) * width
+	for i := range width {
+		t.segments[first+i] = upper
+	}
+	return moving
 }
 
 // Delete removes a slot, moving later ones back so that no marker is left.
@@ -115,13 +162,12 @@ func (t *Table) Delete(s *Slot) {
 		return
 	}
 	seg := t.segment(s.Hash)
-	mask := uint64(len(seg.slots) - 1)
-	hole := s.Hash & mask
+	hole := seg.home(s.Hash)
 	for &seg.slots[hole] != s {
-		hole = (hole + 1) & mask
+		hole = seg.after(hole)
 	}
-	for i := (hole + 1) & mask; seg.slots[i].Ref != 0; i = (i + 1) & mask {
-		if (i-seg.slots[i].Hash)&mask >= (i-hole)&mask {
+	for i := seg.after(hole); seg.slots[i].Ref != 0; i = seg.after(i) {
+		if seg.distance(seg.home(seg.slots[i].Hash), i) >= seg.distance(hole, i) {
 			seg.slots[hole], hole = seg.slots[i], i
 		}
 	}

@@ -177,6 +177,9 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		if blocks && (next > from || c.out.Len() > 0 || quickOnly) || quickOnly && (cmd == nil || !cmd.Quick()) {
 			break
 		}
+		if cmd != nil && next >= warmed && c.multi == nil && !blocks {
+			warmed = c.runner.Warm(cmd, batch, next)
+		}
 		c.last, c.observed.words = cmd, words
 		if cmd == nil && !c.resolve() {
 			break
@@ -190,9 +193,6 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		next++
 		if blocks {
 			break
-		}
-		if cmd != nil && next > warmed {
-			warmed = c.runner.Warm(cmd, batch, next)
 		}
 	}
 	return next
