@@ -125,7 +125,9 @@ func (o *Object) write(c *Change, s slot, v value, carry bool) {
 	old := s.latest()
 	v.time = c.stamp(max(o.now, old.time+1))
 	v.born = v.time
-	if carry && s.present() {
+	if carry && s.values != nil {
+		v.born = min(old.born, v.time)
+	} else if carry && s.present() {
 		v.born = min(o.born(s), v.time)
 	}
 	c.endRuns(&o.view, s)

@@ -42,7 +42,7 @@ func readStamped(b []byte) Stamped {
 // greatest returns the greatest payload in a cell, or nil.
 func greatest(c cell) (payload []byte) {
 	for e := range c.entries {
-		if bytes.Compare(e.Payload, payload) > 0 {
+		if payload == nil || bytes.Compare(e.Payload, payload) > 0 {
 			payload = e.Payload
 		}
 	}

@@ -45,8 +45,14 @@ func newTree(p *paging) *tree {
 
 func (t *tree) size() int { return t.root.size }
 
-// below counts the sorted numbers that are less than number. It has no branch to mispredict.
+// below counts the sorted numbers that are less than number. Its search has no branch to mispredict.
 func below(numbers []uint64, number uint64) (n int) {
+	// A queue or a stream is nearly always searched at one of its ends.
+	if len(numbers) == 0 || number <= numbers[0] {
+		return 0
+	} else if number > numbers[len(numbers)-1] {
+		return len(numbers)
+	}
 	for size := len(numbers); size > 0; size /= 2 {
 		_, less := bits.Sub64(numbers[n+size/2], number, 0)
 		n += (size - size/2) & -int(less)
@@ -63,6 +69,9 @@ func (n *node) find(from int, number uint64, member []byte) (int, bool) {
 	to := from + 1
 	if to < len(n.numbers) && n.numbers[to] == number {
 		to = len(n.numbers)
+	}
+	if to-from > 2 && n.numbers[to-1] == number && bytes.Compare(n.cell(to-1).member(), member) < 0 { // a stream's entry of the same millisecond
+		return to, false
 	}
 	for from < to {
 		mid, order := int(uint(from+to)>>1), 1

@@ -56,7 +56,7 @@ func (t *tree) warm(numbers []uint64, cells []cell) (sum uint64) {
 	}
 	for leaves := t.size() == 0 || len(nodes) == 0; !leaves; {
 		for _, n := range nodes {
-			sum += uint64(len(n.numbers) + len(n.links))
+			sum += uint64(len(n.numbers) + len(n.long) + count(n.used.Load())) // one field in each line of the cache
 		}
 		for _, n := range nodes {
 			for i := 0; i < len(n.numbers); i += 8 { // one in each line of the cache

@@ -241,8 +241,16 @@ func (w *logWriter) close() error {
 
 // roll starts a new segment. It is called under tidyMu.
 func (w *logWriter) roll() error {
-	if err := w.db.Sync(); err != nil { // most of the wait, with writers still running
-		return err
+	// Writers wait for the old segment's last sync. These come before it, while writers
+	// go on, and each is left with only what was written during the one before.
+	const mostSyncs, little = 4, 128 << 10
+	for range mostSyncs {
+		if err := w.db.Sync(); err != nil {
+			return err
+		}
+		if synced := w.db.log.Synced(); w.db.log.Written()-synced <= little {
+			break
+		}
 	}
 	return w.startSegment()
 }
