@@ -74,10 +74,12 @@ func tables(t *testing.T, dir string) []string {
 	return names
 }
 
+// openBadger returns a badger.DB that compacts only when it is told to, so that its folder can be copied.
 func openBadger(t *testing.T, dir string) *badger.DB {
 	t.Helper()
 	db, err := badger.Open(badger.DefaultOptions(dir).WithLogger(nil).WithCompression(options.None).
-		WithBlockCacheSize(0).WithMemTableSize(8 << 20).WithValueLogFileSize(1 << 20))
+		WithBlockCacheSize(0).WithMemTableSize(8 << 20).WithValueLogFileSize(1 << 20).
+		WithNumCompactors(0).WithNumLevelZeroTablesStall(1000))
 	must(t, err)
 	return db
 }
@@ -153,7 +155,7 @@ func TestBadgerAndThisPackageReadEachOthersFiles(t *testing.T) {
 		return txn.Delete(rowKey(0))
 	}))
 	must(t, os.CopyFS(killed, os.DirFS(dir))) // with the new rows only in the memtable's journal
-	must(t, db.Close())
+	must(t, errors.Join(db.Flatten(1), db.Close()))
 
 	for _, dir := range []string{dir, killed} {
 		s := open(t, dir, tiny)

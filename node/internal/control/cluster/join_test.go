@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/raftfsm"
 )
 
 func TestLoneNodeHasJoinedWhenStartReturns(t *testing.T) {
@@ -50,6 +51,17 @@ func TestVotersAreOddAndPreferDisks(t *testing.T) {
 	d := newNode(t, "d", seededBy(c)).start()
 	settle(t, a, b, c, d)
 	wantNames(t, "voters of four", a.voters(), "b", "c", "d")
+}
+
+func TestAClusterIsNotSettledWhileAJoinerStartsItsRaftServer(t *testing.T) {
+	a, b := raftfsm.Member{ID: "a"}, raftfsm.Member{ID: "b", Disk: true}
+	state := raftfsm.State{Members: []raftfsm.Member{a, b}, Voters: []string{a.ID}}
+	for _, entering := range []bool{true, false} { // if it is not, its disk has failed
+		reports := roll{{Member: a, Reachable: true, leading: true}, {Member: b, Reachable: true, abstains: true, entering: entering}}
+		if reports.settled(state) == entering {
+			t.Errorf("entering: %t, and settled: %[1]t", entering)
+		}
+	}
 }
 
 func TestJoinerIsRefused(t *testing.T) {

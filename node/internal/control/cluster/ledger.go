@@ -19,9 +19,10 @@ type ledger struct {
 	log       *slog.Logger
 	onMembers func() // after the cluster, its members or this node's part in it changed
 
-	now     atomic.Pointer[standing]
-	view    atomic.Pointer[View]
-	leaving atomic.Bool // the coming removal is the node's own wish
+	now      atomic.Pointer[standing]
+	view     atomic.Pointer[View]
+	leaving  atomic.Bool // the coming removal is the node's own wish
+	entering atomic.Bool // the node is a member, and has yet to start its Raft server
 
 	mu      sync.Mutex // orders all changes
 	dirty   bool       // the file is behind

@@ -89,6 +89,8 @@ func (l *lifecycle) enter(state raftfsm.State, founding bool) error {
 	if err != nil {
 		return err
 	}
+	ledger.entering.Store(true)
+	defer ledger.entering.Store(false)
 	// From here on the old server's entries are another cluster's, and ignored.
 	if ok, err := ledger.replace(rec, false); err != nil || !ok {
 		if err == nil {

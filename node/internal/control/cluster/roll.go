@@ -116,10 +116,11 @@ func (r roll) fit(state raftfsm.State) func(id string) bool {
 	}
 }
 
-// settled reports whether the leader has nothing left to change.
+// settled reports whether the leader has nothing left to change. A member that is entering cannot vote yet, but soon will.
 func (r roll) settled(state raftfsm.State) bool {
 	leader, ok := r.leader()
-	return ok && !r.lagging(state) && len(r.stale(state)) == 0 &&
+	entering := slices.ContainsFunc(r, func(report Report) bool { return report.entering })
+	return ok && !entering && !r.lagging(state) && len(r.stale(state)) == 0 &&
 		slices.Equal(state.Voters, r.plan(state.Members, state.Voters, leader.ID, r.canVote))
 }
 

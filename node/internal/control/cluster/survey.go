@@ -29,6 +29,7 @@ type Report struct {
 	leading     bool
 	leaving     bool
 	abstains    bool
+	entering    bool
 	applied     uint64        // the last Raft entry it applied
 	reads, hold raftfsm.Level // as in a pong
 	site        string
@@ -52,6 +53,7 @@ type pong struct {
 	Leading   bool              `json:"leading,omitempty"`
 	Leaving   bool              `json:"leaving,omitempty"`  // it is about to be removed, so it should get no vote
 	Abstains  bool              `json:"abstains,omitempty"` // its Raft server is not running, so it cannot vote
+	Entering  bool              `json:"entering,omitempty"` // it has just become a member, and is starting that server
 	Unsaved   bool              `json:"unsaved,omitempty"`  // it could not save the state that the ping brought
 	Applied   uint64            `json:"applied"`
 	Moved     map[string]string `json:"moved,omitempty"` // addresses, by id, that no record has yet
@@ -129,7 +131,7 @@ func (p *peers) collate(members []raftfsm.Member, pongs map[string]*pong) roll {
 		}
 		reports = append(reports, Report{
 			Member: reply.Self, Reachable: true, Fenced: reply.Fenced, Keys: reply.Keys, Epoch: reply.DataEpoch,
-			leading: reply.Leading, leaving: reply.Leaving, abstains: reply.Abstains, applied: reply.Applied,
+			leading: reply.Leading, leaving: reply.Leaving, abstains: reply.Abstains, entering: reply.Entering, applied: reply.Applied,
 			reads: max(reply.Reads, raftfsm.Level1), hold: reply.Hold, site: reply.Site, skips: reply.Skips,
 		})
 		for id, addr := range reply.Moved {
@@ -192,7 +194,7 @@ func (p *peers) answer(_ context.Context, from transport.Identity, request ping)
 	}
 	reply := pong{
 		Self: now.Self, era: now.era(), DataEpoch: p.ledger.data.Epoch(), Keys: p.ledger.data.ClientKeys(),
-		Fenced: now.refusal() != nil, Leaving: p.leaving(), Abstains: true, Moved: map[string]string{},
+		Fenced: now.refusal() != nil, Leaving: p.leaving(), Abstains: true, Entering: p.ledger.entering.Load(), Moved: map[string]string{},
 		Reads: raftfsm.TopLevel, Hold: p.hold, Site: p.network.atlas.now.Load().own, Skips: p.skipped(),
 	}
 	if from.Cluster == now.State.ClusterID {
