@@ -14,7 +14,7 @@ PACKAGES ?= ./...
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' node/node.go)
 
-.PHONY: build dist bin/sluice-race test race upgrade lint fuzz sim differential faults mutants bench pgo lab-netns clean
+.PHONY: build dist bin/sluice-race test race upgrade lint fuzz sim differential faults mutants bench bench-quick bench-report pgo lab-netns clean
 
 build: ## bin/sluice
 	go build -o bin/sluice .
@@ -76,8 +76,22 @@ faults: ## five real nodes under faults: DURATION, SEED, WORKLOAD, NEMESIS
 mutants: ## break the product in known ways, and check that a rig notices each
 	go run ./integration/mutants
 
-bench: build ## Sluice beside its peers; see docs/reference/performance.md. ONLY names some measures
-	go run ./integration/bench -sluice bin/sluice $(if $(ONLY),-only $(ONLY))
+# Each run leaves a file in RESULTS, whose names sort by time.
+BENCH = go run -pgo=off ./integration/bench
+RESULTS ?= out/bench
+MEASURE = $(BENCH) -sluice bin/sluice -results $(RESULTS)/$(shell date -u +%Y%m%dT%H%M%S).json $(if $(AGAINST),-against $(AGAINST))
+
+bench: build ## Sluice beside its peers; see docs/reference/performance.md. ONLY names some measures, AGAINST another build, ARGS more flags
+	$(MEASURE) $(if $(ONLY),-only $(ONLY)) $(ARGS)
+
+bench-quick: ONLY = strings,counters,collections,sequences,durable,starts,resync,flush,cycles,mixed
+bench-quick: build ## one run of the headline rows, in ten minutes
+	$(MEASURE) -runs 1 -time 10s -peer-time 12s -only $(ONLY) \
+		-skip '^(strings|counters)/Kvrocks|GCOUNT|straight after|^durable/SET$$|first FLUSHALL|forgets|^flush/Valkey|^cycles/.*(three|3) nodes' $(ARGS)
+
+bench-report: ## merge RESULTS into the figures and the chart of docs/reference/performance.md, and print its tables
+	$(BENCH) report -results docs/reference/performance.json -chart docs/reference/performance.svg \
+		$(wildcard docs/reference/performance.json) $(sort $(wildcard $(RESULTS)/*.json))
 
 pgo: ## default.pgo, after a change to a hot path
 	integration/bench/profile.sh

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
-	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -14,8 +12,7 @@ import (
 )
 
 const (
-	zipfKeys     = 200_000
-	zipfExponent = 0.99
+	zipfKeys = 200_000
 	// The hits are counted in the second half of the reads.
 	zipfReads    = 1_000_000
 	zipfPipeline = 200
@@ -67,18 +64,14 @@ func (s *server) holdAbout(ctx context.Context, keys int64) error {
 // readThrough reads the same keys in every run, through each server in turn, and sets those that it misses.
 // It calls tune now and then before the hits are counted, and returns how many keys are held in the end.
 func (all servers) readThrough(ctx context.Context, note note, tune func() error) (held int64, err error) {
-	cumulative, sum := make([]float64, zipfKeys), 0.0
-	for rank := range cumulative {
-		sum += math.Pow(float64(rank+1), -zipfExponent)
-		cumulative[rank] = sum
-	}
+	popularity := newZipf(zipfKeys)
 	random, names, hits := rand.New(rand.NewPCG(1, 1)), make([]string, zipfPipeline), 0
 	pace := time.NewTicker(time.Second * zipfPipeline / zipfRate)
 	defer pace.Stop()
 	for round := range zipfReads / zipfPipeline {
 		<-pace.C
 		for i := range names {
-			names[i] = zipfKey(sort.SearchFloat64s(cumulative, random.Float64()*sum))
+			names[i] = zipfKey(popularity.draw(random))
 		}
 		found, err := all[round%len(all)].getOrSet(ctx, names)
 		if err != nil {

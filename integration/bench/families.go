@@ -48,7 +48,7 @@ func (b *bench) families(ctx context.Context) (err error) {
 func (b *bench) drive(ctx context.Context, s *server, command drawn, note note) error {
 	const pipeline = 16
 	replies := make([]string, pipeline*command.lines)
-	rate, err := together(ctx, clients, b.least/4, func(ctx context.Context) (func() (int, error), error) {
+	rate, err := together(ctx, clients, b.briefly, func(ctx context.Context) (func() (int, error), error) {
 		exchange, err := s.exchanger(ctx)
 		var commands []byte
 		return func() (int, error) {

@@ -24,7 +24,7 @@ func (b *bench) importFile(ctx context.Context) error {
 	file := filepath.Join(source[0].dir, "dump.rdb")
 	noteRate := func(s *server, began time.Time, note note) error {
 		err := s.awaitKeys(ctx, b.keys)
-		note("keys/s", float64(b.keys)/time.Since(began).Seconds())
+		note("keys a second", float64(b.keys)/time.Since(began).Seconds())
 		return err
 	}
 	imports := func(s servers, note note) error {

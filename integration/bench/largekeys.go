@@ -144,10 +144,10 @@ func (s *server) fillKey(ctx context.Context, command, key string, members int) 
 // awaitStored waits until the server is at rest, and Sluice also has finished a checkpoint.
 func (s *server) awaitStored(ctx context.Context) error {
 	err := poll(ctx, func() error {
-		if s.info(ctx, "goroutines") > 0 && s.info(ctx, "checkpoints") == 0 { // only Sluice has goroutines
+		if s.isSluice(ctx) && s.info(ctx, "checkpoints") == 0 {
 			return errors.New("no checkpoint has finished")
 		}
 		return nil
 	})
-	return errors.Join(err, s.awaitRest(ctx), s.awaitRest(ctx))
+	return errors.Join(err, s.awaitIdle(ctx, 2*memorySpan))
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"os/exec"
 	"slices"
@@ -37,30 +36,43 @@ type stint struct {
 	command  string // the last arguments of redis-benchmark
 	pipeline int
 	keys     int
-	least    time.Duration
-	// cycle makes it go on until Sluice has just finished a checkpoint, so that it bears the whole cost of one.
-	cycle bool
+	length   *length // nil if -skip leaves it out
 }
 
 // run calls redis-benchmark again and again, since that can stop only after a number of requests.
 // The p99 is the worst of the calls'.
 func (st stint) run(ctx context.Context, s *server, note note) error {
-	var requests, seconds, worst float64
-	st.cycle = st.cycle && s.info(ctx, "goroutines") > 0 // only Sluice has any
-	for n, finished, done := 5000*st.pipeline, s.info(ctx, "checkpoints"), false; !done; {
+	const longestCall = 3 * time.Second
+	if st.length == nil {
+		return nil
+	}
+	var sent progress
+	var worst float64
+	turn, busy := st.length.begin(ctx, s), s.busy()
+	for n := 5000 * st.pipeline; ; {
 		rate, p99, err := s.load(ctx, slices.Concat([]string{"-c", "50", "-d", "64", "-r", strconv.Itoa(st.keys),
 			"-P", strconv.Itoa(st.pipeline), "-n", strconv.Itoa(n)}, strings.Fields(st.command))...)
 		if err != nil {
 			return err
 		}
-		requests, seconds, worst = requests+float64(n), seconds+float64(n)/rate, max(worst, p99)
-		before := finished
-		finished, n = s.info(ctx, "checkpoints"), int(rate*min(3, st.least.Seconds()))
-		done = seconds >= st.least.Seconds() && (!st.cycle || finished > before)
+		sent.requests += n
+		sent.elapsed += time.Duration(float64(n) / rate * float64(time.Second))
+		worst = max(worst, p99)
+		if over, err := turn.over(ctx, sent); err != nil {
+			return err
+		} else if over {
+			break
+		}
+		n = max(int(rate*min(longestCall, turn.left(sent)).Seconds()), 5000*st.pipeline)
 	}
-	note(st.figure+", a second", requests/seconds)
-	note(st.figure+", p99 ms", worst)
+	note(st.figure+rateSuffix, float64(sent.requests)/sent.elapsed.Seconds())
+	note(st.figure+p99Suffix, worst)
+	note(st.figure+cpuSuffix, microsecondsEach(s.busy()-busy, sent.requests))
 	return nil
+}
+
+func microsecondsEach(total time.Duration, count int) float64 {
+	return total.Seconds() * 1e6 / float64(count)
 }
 
 // stints is a contestant's run that consists of nothing else.
@@ -74,30 +86,33 @@ func stints(ctx context.Context, all ...stint) func(servers, note) error {
 }
 
 // fill sets the keys that redis-benchmark reads, to 64 random bytes each.
-func (s *server) fill(ctx context.Context, keys int) error {
-	const chunk, ok = 1000, "+OK\r\n"
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.Options().Addr)
-	if err != nil {
-		return err
+func (s *server) fill(ctx context.Context, keys int) error { return s.fillBy(ctx, keys, 1) }
+
+// fillBy is fill with so many keys in each command. That is faster, for when the filling is not what is measured.
+func (s *server) fillBy(ctx context.Context, keys, each int) error {
+	const chunk = 1000
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	exchange, err := s.exchanger(ctx)
+	random, value, name := rand.NewChaCha8([32]byte{byte(keys)}), make([]byte, 64), "SET"
+	if each > 1 {
+		name = "MSET"
 	}
-	defer func() { _ = conn.Close() }()
-	random, value := rand.NewChaCha8([32]byte{byte(keys)}), make([]byte, 64)
 	var commands []byte
-	for from := 0; from < keys; from += chunk {
-		n := min(chunk, keys-from)
-		for i := range n {
-			_, _ = random.Read(value)
-			commands = fmt.Appendf(commands, "*3\r\n$3\r\nSET\r\n$16\r\nkey:%012d\r\n$64\r\n%s\r\n", from+i, value)
+	var replies []string
+	for key := 0; key < keys && err == nil; key++ {
+		if key%each == 0 {
+			commands = fmt.Appendf(commands, "*%d\r\n$%d\r\n%s\r\n", 1+2*min(each, keys-key), len(name), name)
+			replies = append(replies, "+OK")
 		}
-		replies := make([]byte, n*len(ok))
-		_, writeErr := conn.Write(commands)
-		_, readErr := io.ReadFull(conn, replies)
-		if err := errors.Join(writeErr, readErr); err != nil || string(replies) != strings.Repeat(ok, n) {
-			return errors.Join(fmt.Errorf("filling: %.100q", strings.ReplaceAll(string(replies), ok, "")), err)
+		_, _ = random.Read(value)
+		commands = fmt.Appendf(commands, "$16\r\nkey:%012d\r\n$64\r\n%s\r\n", key, value)
+		if done := key + 1; done == keys || done%each == 0 && done%chunk < each {
+			err = exchange(commands, replies...)
+			commands, replies = commands[:0], replies[:0]
 		}
-		commands = commands[:0]
 	}
-	return nil
+	return err
 }
 
 // post makes a call of etcd's HTTP gateway.

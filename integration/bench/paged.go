@@ -27,7 +27,7 @@ func (b *bench) paged(ctx context.Context) error {
 		note("filling it, fields a second", float64(b.keys)/time.Since(began).Seconds())
 		for _, command := range []string{"HGET h " + pagedField, "HSET h " + pagedField + " " + strings.Repeat("v", pagedValue)} {
 			name, _, _ := strings.Cut(command, " ")
-			err = errors.Join(err, stint{figure: name, command: command, pipeline: 16, keys: b.keys, least: b.least / 2}.run(ctx, s[0], note))
+			err = errors.Join(err, b.stint(name, command, 16, &length{least: 2 * b.briefly}).run(ctx, s[0], note))
 		}
 		note("peak, MB", watch.peak())
 		return err

@@ -18,13 +18,17 @@ func (b *bench) againstValkey(ctx context.Context, title string, run func(server
 	return b.contest(ctx, title, contestant{"Sluice", b.sluiceOf(1, onDisk...), run}, contestant{"Valkey", valkeyOf(1), run})
 }
 
-// sequences pops for half as long as it has pushed, so the list never runs out.
+// sequences fails if the list runs out, since popping nothing is faster.
 func (b *bench) sequences(ctx context.Context) error {
 	first := stints(ctx, b.writes("LPUSH", "-t lpush"), b.brief("RPOP straight after", "-t rpop", 16))
 	then := stints(ctx, b.brief("RPOP", "-t rpop", 16))
 	return errors.Join(
 		b.againstValkey(ctx, "A list", func(s servers, note note) error {
-			return errors.Join(first(s, note), s[0].awaitRest(ctx), then(s, note))
+			err := errors.Join(first(s, note), s[0].awaitRest(ctx), then(s, note))
+			if err == nil && s[0].LLen(ctx, "mylist").Val() == 0 {
+				err = errors.New("the pops have emptied the list; raise -time and -peer-time, or lower -brief")
+			}
+			return err
 		}),
 		b.againstValkey(ctx, "A stream", stints(ctx, b.writes("XADD", "XADD stream * field "+strings.Repeat("v", 64)))))
 }
@@ -156,7 +160,7 @@ func (b *bench) longQueue(ctx context.Context) error {
 			err = s[0].repeat(ctx, commands, 3*pipeline/2, b.keys/(pipeline/2))
 			if when := map[int]string{1: "the first tenth", 10: "the last"}[tenth]; when != "" {
 				note(when+", pairs a second", float64(b.keys)/time.Since(began).Seconds())
-				err = errors.Join(err, s[0].awaitCheckpoint(ctx), s[0].awaitRest(ctx))
+				err = errors.Join(err, s[0].awaitCheckpoint(ctx), s[0].awaitIdle(ctx, memorySpan))
 				note(when+", memory, MB", s[0].memory())
 				note(when+", disk, MB", s[0].disk())
 			}

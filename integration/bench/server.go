@@ -119,15 +119,14 @@ func (s *server) info(ctx context.Context, field string) float64 {
 	return value
 }
 
+// isSluice tells Sluice from its peers, none of which has goroutines.
+func (s *server) isSluice(ctx context.Context) bool { return s.info(ctx, "goroutines") > 0 }
+
 // memory is the megabytes of resident memory that no file backs.
 func (s *server) memory() float64 { return anonymousMemory(s.cmd.Process.Pid) }
 
 func anonymousMemory(pid int) (megabytes float64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "RssAnon:")
-	number, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
-	kibibytes, _ := strconv.ParseFloat(number, 64)
-	return kibibytes * 1024 / 1e6
+	return procBytes(fmt.Sprintf("/proc/%d/status", pid), "RssAnon") / 1e6
 }
 
 // disk is the megabytes in the server's folder.

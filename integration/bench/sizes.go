@@ -17,7 +17,7 @@ func (b *bench) sizes(ctx context.Context) error {
 		small, smallErr := s[0].ratesAt(ctx, smallCollection, commands)
 		large, err := s[0].ratesAt(ctx, b.keys, commands)
 		for i := range min(len(small), len(large)) {
-			note(strings.Fields(commands[i])[0], large[i]/small[i])
+			note(strings.Fields(commands[i])[0]+", share", large[i]/small[i])
 		}
 		return errors.Join(smallErr, err)
 	}

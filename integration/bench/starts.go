@@ -21,7 +21,7 @@ func (b *bench) starts(ctx context.Context) error {
 		return nil
 	}
 	restart := func(s servers, note note) error {
-		err := errors.Join(s[0].fill(ctx, b.keys), s[0].awaitRest(ctx))
+		err := errors.Join(s[0].fill(ctx, b.keys), s[0].awaitIdle(ctx, memorySpan))
 		note("memory when filled, MB", s[0].memory())
 		if err == nil {
 			err = b.crash(ctx, s[0], "restart when filled, s", note)

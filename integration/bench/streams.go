@@ -17,6 +17,8 @@ import (
 const (
 	pacedRate = 20_000 // writes a second
 	pacedTime = 8 * time.Second
+
+	noStream = "no stream"
 )
 
 func (s *server) url() string { return "redis://127.0.0.1:" + s.port }
@@ -54,19 +56,35 @@ func (b *bench) followed(members int) starter {
 	}
 }
 
-// streams measures how far behind each kind of reader is, and what it costs writers.
+// streams measures how far behind each kind of reader is, and what it costs writers. A DR destination takes its
+// share of this machine's processors, so the source's own time for each write says more than the rate does.
 func (b *bench) streams(ctx context.Context) error {
 	set := stints(ctx, b.writes("SET", "-t set"))
+	// A reader that fell behind would cost the writers less, so how far it is behind goes with their rate.
+	setThen := func(behind func(servers) (time.Duration, error)) func(servers, note) error {
+		return func(s servers, note note) error {
+			if err := set(s, note); err != nil {
+				return err
+			}
+			d, err := behind(s)
+			note("behind at the end, ms", d.Seconds()*1000)
+			return err
+		}
+	}
+	lag := func(s servers) (time.Duration, error) { return visible(ctx, s[0], s[1:]) }
+	recoveryPoint := func(s servers) (time.Duration, error) { return b.recoveryPoint(ctx, s[0]) }
 	return errors.Join(
 		b.contest(ctx, fmt.Sprintf("Streams, with %d writes a second for %v", pacedRate, pacedTime),
 			contestant{"DR to two members", b.followed(2), func(s servers, note note) error {
-				return underPacedLoad(ctx, s[0], "lag", note, func() (time.Duration, error) { return visible(ctx, s[0], s[1:]) })
+				return underPacedLoad(ctx, s[0], "lag", note, func() (time.Duration, error) { return lag(s) })
 			}},
 			contestant{"a continuous backup", b.backedUp, func(s servers, note note) error {
-				return underPacedLoad(ctx, s[0], "recovery point", note, func() (time.Duration, error) { return b.recoveryPoint(ctx, s[0]) })
+				return underPacedLoad(ctx, s[0], "recovery point", note, func() (time.Duration, error) { return recoveryPoint(s) })
 			}}),
 		b.contest(ctx, "Writes beside a stream",
-			contestant{"no stream", b.source(), set}, contestant{"a backup", b.backedUp, set}, contestant{"a DR destination", b.followed(1), set}))
+			contestant{noStream, b.source(), set},
+			contestant{"a backup", b.backedUp, setThen(recoveryPoint)},
+			contestant{"a DR destination", b.followed(1), setThen(lag)}))
 }
 
 // underPacedLoad takes samples for as long as a steady load lasts.
@@ -82,9 +100,8 @@ func underPacedLoad(ctx context.Context, s *server, name string, note note, samp
 		}
 		taken = append(taken, d.Seconds()*1000)
 	}
-	slices.Sort(taken)
 	note(name+", median ms", taken.median())
-	note(name+", p99 ms", taken[len(taken)*99/100])
+	note(name+", p99 ms", taken.percentile(99))
 	return <-done
 }
 

@@ -5,18 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/sluicedb/sluice/node/admin"
 )
 
+func (b *bench) stint(figure, command string, pipeline int, length *length) stint {
+	if b.skips(figure) {
+		length = nil
+	}
+	return stint{figure: figure, command: command, pipeline: pipeline, keys: b.keys, length: length}
+}
+
 func (b *bench) writes(figure, command string) stint {
-	return stint{figure: figure, command: command, pipeline: 16, keys: b.keys, least: b.least, cycle: true}
+	return b.stint(figure, command, 16, b.untilCheckpoint())
 }
 
 // brief is for what causes no checkpoint, or none within any time worth waiting.
 func (b *bench) brief(figure, command string, pipeline int) stint {
-	return stint{figure: figure, command: command, pipeline: pipeline, keys: b.keys, least: b.least / 4}
+	return b.stint(figure, command, pipeline, &length{least: b.briefly})
 }
 
 func (b *bench) strings(ctx context.Context) error {
@@ -37,13 +45,14 @@ func (b *bench) strings(ctx context.Context) error {
 		contestant{"Kvrocks", kvrocks(), stints(ctx, set)})
 }
 
+// counters holds GCOUNT INC against the peers' INCR too.
 func (b *bench) counters(ctx context.Context) error {
-	incr := stints(ctx, b.writes("increments", "-t incr"))
+	incr := stints(ctx, b.writes("INCR", "-t incr"))
 	return b.contest(ctx, "Counters",
-		contestant{"Sluice INCR", b.sluiceOf(1, onDisk...), incr},
-		contestant{"Sluice GCOUNT INC", b.sluiceOf(1, onDisk...), stints(ctx, b.writes("increments", "GCOUNT INC counter:__rand_int__ 1"))},
-		contestant{"Valkey INCR", valkeyOf(1), incr},
-		contestant{"Kvrocks INCR", kvrocks(), incr})
+		contestant{"Sluice", b.sluiceOf(1, onDisk...), incr},
+		contestant{"Sluice's GCOUNT INC", b.sluiceOf(1, onDisk...), stints(ctx, b.writes("INCR", "GCOUNT INC counter:__rand_int__ 1"))},
+		contestant{"Valkey", valkeyOf(1), incr},
+		contestant{"Kvrocks", kvrocks(), incr})
 }
 
 // collections each grow to b.keys elements in one key.
@@ -112,15 +121,20 @@ func visibility(ctx context.Context, s servers, note note) error {
 	return err
 }
 
-// large fills each contestant once, since that takes minutes. One idles while the other is measured.
+// large fills each contestant once, and all at the same time, since that takes a while. One idles while the other is measured.
 func (b *bench) large(ctx context.Context) error {
-	var contestants []contestant
-	set, get := b.writes("SET", "-t set"), b.brief("GET", "-t get", 16)
-	set.keys, get.keys, get.least = 10*b.keys, 10*b.keys, b.least/2
-	for _, c := range []contestant{
+	const keysPerCommand = 100
+	set, get := b.writes("SET", "-t set"), b.stint("GET", "-t get", 16, &length{least: 2 * b.briefly})
+	set.keys, get.keys = 10*b.keys, 10*b.keys
+	title := fmt.Sprintf("%d keys with a cache of 256 MiB", set.keys)
+	contestants := b.lineUp(title, []contestant{
 		{name: "Sluice", start: b.sluiceOf(1, disk("--cache-size", "256MiB")...)},
 		{name: "Kvrocks", start: kvrocks("--rocksdb.block_cache_size", "256")},
-	} {
+	})
+	var filling sync.WaitGroup
+	defer filling.Wait()
+	failures := make([]error, len(contestants))
+	for i, c := range contestants {
 		s, err := c.start(ctx)
 		defer s.stop()
 		if err != nil {
@@ -128,16 +142,18 @@ func (b *bench) large(ctx context.Context) error {
 		}
 		memory := watchMemory(s[0].cmd.Process.Pid)
 		defer memory.stop()
-		if err := s[0].fill(ctx, set.keys); err != nil {
-			return err
-		}
-		contestants = append(contestants, contestant{c.name, nothing, func(_ servers, note note) error {
-			err := errors.Join(s[0].awaitRest(ctx), stints(ctx, get, set)(s, note), s[0].awaitRest(ctx))
+		filling.Go(func() { failures[i] = errors.Join(s[0].fillBy(ctx, set.keys, keysPerCommand), s[0].awaitRest(ctx)) })
+		contestants[i] = contestant{c.name, nothing, func(_ servers, note note) error {
+			err := errors.Join(stints(ctx, get, set)(s, note), s[0].awaitRest(ctx))
 			note("most memory so far, MB", memory.peak())
 			return err
-		}})
+		}}
 	}
-	return b.contest(ctx, fmt.Sprintf("%d keys with a cache of 256 MiB", set.keys), contestants...)
+	filling.Wait()
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	return b.takeTurns(ctx, title, contestants)
 }
 
 func nothing(context.Context) (servers, error) { return nil, nil }

@@ -29,24 +29,35 @@ func watchMemory(pid int) *memoryWatch {
 
 func (w *memoryWatch) peak() (megabytes float64) { return float64(w.kilobytes.Load()) / 1000 }
 
-// busy is the processor time that the server has used.
+// busy is the processor time that the server has used, with that of its children that have ended, such as Valkey's rewriters.
 func (s *server) busy() time.Duration {
 	const tick, userField = 10 * time.Millisecond, 11 // counted from the field after the name
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.cmd.Process.Pid))
-	var user, system int64
-	if fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:])); len(fields) > userField+1 {
-		_, _ = fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system)
+	var user, system, childUser, childSystem int64
+	if fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:])); len(fields) > userField {
+		_, _ = fmt.Sscan(strings.Join(fields[userField:], " "), &user, &system, &childUser, &childSystem)
 	}
-	return time.Duration(user+system) * tick
+	return time.Duration(user+system+childUser+childSystem) * tick
 }
 
+const (
+	// restSpan is twice the longest pause between two steps of Sluice's checkpoint.
+	restSpan = time.Second
+	// memorySpan is how long a server has been idle when its memory at rest is read.
+	memorySpan = 2500 * time.Millisecond
+)
+
 // awaitRest returns when the server has finished its work in the background.
-func (s *server) awaitRest(ctx context.Context) error {
-	const span = 2500 * time.Millisecond // a checkpoint of Sluice goes on resting for two seconds after a load
+func (s *server) awaitRest(ctx context.Context) error { return s.awaitIdle(ctx, restSpan) }
+
+// awaitIdle returns as soon as the server has done next to nothing for a span.
+func (s *server) awaitIdle(ctx context.Context, span time.Duration) error {
+	const looks = 10 // in a span
+	readings := []time.Duration{s.busy()}
 	return poll(ctx, func() error {
-		before := s.busy()
-		time.Sleep(span)
-		if s.busy()-before > span/25 {
+		time.Sleep(span / looks)
+		readings = append(readings[max(len(readings)-looks, 0):], s.busy())
+		if len(readings) <= looks || readings[looks]-readings[0] > span/25 || s.info(ctx, "aof_rewrite_in_progress") > 0 {
 			return fmt.Errorf("%s stays busy", s.args[0])
 		}
 		return nil
@@ -57,7 +68,7 @@ func (s *server) awaitRest(ctx context.Context) error {
 func (s *server) awaitCheckpoint(ctx context.Context) error {
 	before := s.info(ctx, "checkpoints")
 	return poll(ctx, func() error {
-		if s.info(ctx, "goroutines") > 0 && s.info(ctx, "checkpoints") == before { // only Sluice has any
+		if s.isSluice(ctx) && s.info(ctx, "checkpoints") == before {
 			return errors.New("no checkpoint has come")
 		}
 		return nil
