@@ -58,18 +58,18 @@ func (p panel) x(ratio float64) float64 {
 type canvas struct{ bytes.Buffer }
 
 func (c *canvas) text(x, y float64, anchor, class, text string) {
-	fmt.Fprintf(c, `<text x="%.1f" y="%.1f" text-anchor="%s" class="%s">%s</text>`+"\n", x, y, anchor, class, html.EscapeString(text))
+	fmt.Fprintf(&c.Buffer, `<text x="%.1f" y="%.1f" text-anchor="%s" class="%s">%s</text>`+"\n", x, y, anchor, class, html.EscapeString(text))
 }
 
 func (c *canvas) line(x1, y1, x2, y2 float64, class string) {
-	fmt.Fprintf(c, `<line x1="%.1f" y1="%.1f" x2="%.1f" y2="%.1f" class="%s"/>`+"\n", x1, y1, x2, y2, class)
+	fmt.Fprintf(&c.Buffer, `<line x1="%.1f" y1="%.1f" x2="%.1f" y2="%.1f" class="%s"/>`+"\n", x1, y1, x2, y2, class)
 }
 
 // drawChart returns an SVG image of some rows, of which there is at least one.
 func drawChart(rows []chartRow) []byte {
 	var c canvas
 	c.text(chartMargin, 28, "start", "title", "How many times better Sluice does than its peer")
-	c.text(chartMargin, 48, "start", "faint", "Blue bars to the right of 1 are wins, and orange bars to the left are losses. A thin line is the spread of several runs.")
+	c.text(chartMargin, 48, "start", "faint", "Orange bars, left of 1, are losses. For a time or a size, 2 means half the peer's. A thin line is the spread of several runs.")
 	for _, p := range []panel{figurePanel, p99Panel} {
 		c.text(p.centre, 78, "middle", "head", p.title)
 		for ratio := 1.0 / widestRatio; ratio <= widestRatio; ratio *= 2 {
@@ -111,7 +111,7 @@ func (c *canvas) bar(p panel, y float64, advantage summary) {
 	if advantage.Median < 1 {
 		class, anchor, labelAt = "loss", "end", min(end, least)-5
 	}
-	fmt.Fprintf(c, `<rect x="%.1f" y="%.1f" width="%.1f" height="12" class="%s"/>`+"\n", min(end, p.centre), y-6, math.Abs(end-p.centre), class)
+	fmt.Fprintf(&c.Buffer, `<rect x="%.1f" y="%.1f" width="%.1f" height="12" class="%s"/>`+"\n", min(end, p.centre), y-6, math.Abs(end-p.centre), class)
 	if least != most {
 		c.line(least, y, most, y, "spread")
 	}

@@ -42,7 +42,7 @@ var headlines = []headline{
 	{groupMixed, "CPU time of a command", "mixed", "CPU µs a command", "", "Valkey"},
 	{groupUpkeep, "memory at rest", "starts", "memory when filled, MB", "", "Valkey"},
 	{groupUpkeep, "memory under writes", "strings", "most memory, MB", "", "Valkey"},
-	{groupUpkeep, "a restart after sustained writes", "starts", "restart straight after 4 more fills, s", "", "Valkey"},
+	{groupUpkeep, "a restart after many writes", "starts", "restart straight after 4 more fills, s", "", "Valkey"},
 	{groupUpkeep, "a new node's fill", "resync", "seconds", "", "Valkey"},
 	{groupUpkeep, "SET, then FLUSHALL", "cycles", "cycles a second", "", "Valkey"},
 	{groupEtcd, "FLUSHALL, against a put", "flush", "ms", "", "etcd"},
@@ -52,7 +52,7 @@ var headlines = []headline{
 	{groupKvrocks, "SET", "large", "SET" + rateSuffix, "", "Kvrocks"},
 	{groupKvrocks, "GET", "large", "GET" + rateSuffix, "", "Kvrocks"},
 	{groupStreams, "a continuous backup", "streams", "SET" + rateSuffix, "a backup", noStream},
-	{groupStreams, "DR, to a node on the same cores", "streams", "SET" + rateSuffix, "a DR", noStream},
+	{groupStreams, "DR, on the same cores", "streams", "SET" + rateSuffix, "a DR", noStream},
 }
 
 // chartRows returns the headlines that the results have, and the names of the others.
