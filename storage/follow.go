@@ -9,8 +9,8 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/wal"
 )
 
-// followBatch is about the most that one Read returns.
-const followBatch = 1 << 20
+// FollowBatch is about the most that one Read returns. It returns less only if it has reached the end of the log, or a gap.
+const FollowBatch = 1 << 20
 
 // Reach says what this node's log has for a cursor.
 type Reach byte
@@ -30,6 +30,7 @@ type Reading struct {
 	Reach  Reach
 	Frames []byte    // each with its length before it; valid until the next Read
 	Time   crdt.Time // of the latest frame or, if Finished, of the flush, where that is known
+	Synced bool      // the frames already survive a power loss of this node, so DB.Sync would add nothing for them
 }
 
 // epochLog is one epoch's log, current or past, as seen from one cursor.
@@ -105,7 +106,7 @@ func (f *Follower) Read(c *crdt.Frontier) Reading {
 	f.passed = append(f.passed[:0], c.Vector...)
 	switch {
 	case len(f.frames) > 0:
-		return Reading{More, f.frames, latest}
+		return Reading{More, f.frames, latest, f.synced(l, c.Epoch)}
 	case l.merging:
 		return Reading{Reach: NotYet}
 	case !atEnd || !c.Vector.Covers(l.final):
@@ -119,12 +120,18 @@ func (f *Follower) Read(c *crdt.Frontier) Reading {
 	return Reading{Reach: CaughtUp}
 }
 
+// synced reports whether a sync has gone past all that has been read, and the witness has noted that.
+func (f *Follower) synced(l epochLog, epoch uint64) bool {
+	position := f.reader.Position()
+	return f.store.DB().opts.durable() && position <= l.log.Synced() && position <= f.store.witness.latest().of(epoch).Position
+}
+
 func (f *Follower) gather(c *crdt.Frontier) (latest crdt.Time, atEnd bool) {
 	f.frames = f.frames[:0]
-	if cap(f.frames) > 4*followBatch {
+	if cap(f.frames) > 4*FollowBatch {
 		f.frames = nil
 	}
-	for len(f.frames) < followBatch {
+	for len(f.frames) < FollowBatch {
 		record, frame, err := f.nextLacked(c.Vector)
 		if record.Body == nil {
 			return latest, err == nil

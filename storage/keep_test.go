@@ -158,3 +158,32 @@ func TestAFollowerNeverPassesOverATransfer(t *testing.T) {
 	f.expectFollow(from, 1, Broken)
 	f.expectFollow(crdt.Frontier{Vector: sender.DB().Vector()}, 2, Finished)
 }
+
+func TestAReadingSaysWhetherItsFramesAreSynced(t *testing.T) {
+	for _, disk := range []bool{true, false} {
+		f := start(t, disk, 64<<20)
+		c, follower := f.cursor(), f.Follower()
+		f.Keep([]crdt.Frontier{c.Clone()})
+		expect := func(when string, synced bool) {
+			t.Helper()
+			if got := follower.Read(&c); got.Reach != More || got.Synced != (synced && disk) {
+				t.Errorf("with disk %v, %s: the reach is %d and Synced is %v", disk, when, got.Reach, got.Synced)
+			}
+		}
+		f.set("a", "1")
+		expect("before a sync", false)
+		f.set("b", strings.Repeat("x", FollowBatch))
+		f.check(f.DB().Sync())
+		f.set("c", "1")
+		expect("for a full batch that a sync has passed", true)
+		expect("for the write after that sync", false)
+		f.set("d", "1")
+		f.check(f.DB().Sync())
+		f.set("e", "1")
+		expect("for a batch of which a part is synced", false)
+		f.flush()
+		c = f.cursor()
+		f.set("f", "1")
+		expect("at a position of the next epoch that the last had synced", false)
+	}
+}

@@ -1,9 +1,7 @@
 package dr
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -11,7 +9,6 @@ import (
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/replication"
-	"github.com/sluicedb/sluice/storage"
 )
 
 const (
@@ -33,13 +30,14 @@ type conversations struct {
 // conversation is the steps from one cursor on. It prepares a step while the last
 // is on its way, and ends after a flush or a copy, since both move the cursor.
 type conversation struct {
-	id    string
-	stop  context.CancelFunc
-	idle  *time.Timer // calls stop, unless a pull resets it
-	steps chan prepared
-	turn  chan struct{} // held by the pull that waits for a step
-	sent  uint64
-	err   error // why steps was closed, if it failed
+	id      string
+	stop    context.CancelFunc
+	idle    *time.Timer // calls stop, unless a pull resets it
+	steps   chan prepared
+	encoded chan struct{} // a pull has finished with the body of the step that it took
+	turn    chan struct{} // held by the pull that waits for a step
+	sent    uint64
+	err     error // why steps was closed, if it failed
 }
 
 type prepared struct {
@@ -54,7 +52,7 @@ func (c *conversations) close() {
 	c.running.Wait()
 }
 
-// begin replaces a stream's conversation with one that speak fills.
+// begin replaces a stream's conversation with one that speak fills. Once a step has been said, its body may be overwritten.
 func (c *conversations) begin(stream, id string, speak func(context.Context, func(prepared) bool) error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -67,12 +65,16 @@ func (c *conversations) begin(stream, id string, speak func(context.Context, fun
 		c.open = map[string]*conversation{}
 	}
 	ctx, stop := context.WithCancel(c.ctx)
-	talk := &conversation{id: id, stop: stop, idle: time.AfterFunc(abandonAfter, stop), steps: make(chan prepared), turn: make(chan struct{}, 1)}
+	talk := &conversation{
+		id: id, stop: stop, idle: time.AfterFunc(abandonAfter, stop),
+		steps: make(chan prepared), encoded: make(chan struct{}), turn: make(chan struct{}, 1),
+	}
 	c.open[stream] = talk
 	c.running.Go(func() {
 		talk.err = speak(ctx, func(step prepared) bool {
 			select {
 			case talk.steps <- step:
+				<-talk.encoded
 				return true
 			case <-ctx.Done():
 				return false
@@ -126,7 +128,9 @@ func (c *conversations) next(ctx context.Context, req request) (reply, error) {
 		if next.time != 0 {
 			next.Age = max(time.Since(next.time.Wall()), 0)
 		}
-		return next.reply, nil
+		answer, err := next.sealed()
+		talk.encoded <- struct{}{}
+		return answer, err
 	case <-time.After(longPoll):
 	case <-ctx.Done():
 	}
@@ -172,10 +176,10 @@ func (d *DR) speak(ctx context.Context, from crdt.Frontier, copyFirst bool, say 
 		switch event.Kind {
 		case replication.FeedFrames:
 			// The copy must not get what a power loss could still take from the source.
-			if err := d.Store.DB().Sync(); err != nil && !errors.Is(err, storage.ErrEnded) {
+			if err := events.Sync(); err != nil {
 				return err
 			}
-			next.Step, next.body = stepFrames, bytes.Clone(event.Frames)
+			next.Step, next.body = stepFrames, event.Frames
 		case replication.FeedMark:
 			next.Step, next.Missing = stepMark, event.Missing
 			// Writes can pass between two members as they report, so one look is not enough.

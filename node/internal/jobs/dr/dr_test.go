@@ -1,6 +1,7 @@
 package dr
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -29,6 +30,32 @@ func TestALostReplyEndsTheConversation(t *testing.T) {
 		got, err := c.next(t.Context(), request{Stream: "s", Conversation: pull.conversation, Taken: pull.taken})
 		if err != nil || got.Step != pull.want {
 			t.Errorf("pull %d: got %q, %v; want %q", i, got.Step, err, pull.want)
+		}
+	}
+}
+
+func TestAStepKeepsItsBodyThoughTheSpeakerOverwritesThat(t *testing.T) {
+	var c conversations
+	c.ctx, c.stop = context.WithCancel(t.Context())
+	defer c.close()
+	c.begin("s", "talk", func(_ context.Context, say func(prepared) bool) error {
+		for buffer := []byte{0}; say(prepared{reply: reply{Step: stepFrames, body: buffer}}); {
+			buffer[0]++
+		}
+		return nil
+	})
+	var replies []reply
+	for taken := range uint64(100) {
+		got, err := c.next(t.Context(), request{Stream: "s", Conversation: "talk", Taken: taken})
+		if err != nil {
+			t.Fatal(err)
+		}
+		replies = append(replies, got)
+	}
+	for i, got := range replies {
+		got, _ = got.sealed()
+		if want, _ := encode(reply{Step: stepFrames}, []byte{byte(i)}); !bytes.Equal(got.message, want) || !bytes.Equal(got.body, []byte{byte(i)}) {
+			t.Fatalf("step %d is %q with the body %q, not %q", i, got.message, got.body, want)
 		}
 	}
 }

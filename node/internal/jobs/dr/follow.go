@@ -110,18 +110,17 @@ func (j *job) admitted(ctx context.Context, apply func() error) error {
 
 func (j *job) applyFrames(ctx context.Context, db *storage.DB, body []byte) error {
 	return j.admitted(ctx, func() (err error) {
-		var restamped []byte
 		for frames := codec.NewReader(body); frames.More() && err == nil; {
 			var f crdt.Frame
-			f, err = crdt.DecodeFrame(frames.Bytes())
+			encoded := frames.Bytes()
+			f, err = crdt.DecodeFrame(encoded)
 			if err != nil || f.Epoch != j.tag.DR.SourceEpoch {
 				err = errors.New("the source sent a frame that is malformed, or of another epoch")
 				break
 			}
 			f.Epoch = db.Epoch()
-			restamped = f.Append(restamped[:0])
 			var outcome storage.Outcome
-			outcome, err = db.Mirror(&f, restamped)
+			outcome, err = db.Mirror(&f, crdt.InEpoch(encoded, f.Epoch))
 			if err == nil && outcome == storage.Early {
 				err = errors.New("a frame has to wait for data that this member is fetching from its peers")
 			}

@@ -137,13 +137,15 @@ func (l *link) exchange(ctx context.Context, left int, op string, message []byte
 	}
 	client := l.client
 	stop := context.AfterFunc(ctx, func() { _ = client.Close() })
-	text, err := client.Do(ctx, "SYSTEM", subject, op, message).Text()
+	call := redis.NewStringCmd(ctx, "SYSTEM", subject, op, message)
+	_ = client.Process(ctx, call) // Bytes has the error
+	received, err := call.Bytes()
 	if !stop() {
 		return reply{}, context.DeadlineExceeded
 	} else if err != nil {
 		return reply{}, err
 	}
-	answer, body, err := decode[reply]([]byte(text))
+	answer, body, err := decode[reply](received)
 	answer.body = body
 	return answer, err
 }

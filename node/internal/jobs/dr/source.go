@@ -49,7 +49,8 @@ func (d *DR) registerSource() {
 			} else if err != nil {
 				return nil, err
 			}
-			return encode(answer, answer.body)
+			answer, err = answer.sealed()
+			return answer.message, err
 		}
 	}
 }

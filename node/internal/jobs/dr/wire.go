@@ -91,7 +91,18 @@ type reply struct {
 	Lineage   lineage        `json:"lineage,omitzero"`
 	Holdings  holdings       `json:"holdings,omitzero"`
 
-	body []byte
+	body    []byte
+	message []byte // all of it, once it is sealed
+}
+
+// sealed returns r with its message. Its body is then the end of that, and no longer the bytes that it was given.
+func (r reply) sealed() (reply, error) {
+	if r.message != nil {
+		return r, nil
+	}
+	message, err := encode(r, r.body)
+	r.message, r.body = message, message[len(message)-len(r.body):]
+	return r, err
 }
 
 // step is what a pull brings.

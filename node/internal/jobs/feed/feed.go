@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,8 +12,6 @@ import (
 )
 
 const (
-	// gatherTime lets frames pile up, so that a reader costs writers one wake-up for many writes.
-	gatherTime = 5 * time.Millisecond
 	retryPause = 50 * time.Millisecond
 	// flushSpread is the most by which members that took part in a flush differ on its time.
 	flushSpread = 5 * time.Second
@@ -24,7 +23,8 @@ type Feed struct {
 	cursor  crdt.Frontier
 	local   *storage.Follower
 	peers   peerLogs
-	drained bool // the last read left nothing behind
+	gather  gathering
+	synced  bool // the frames of the last event need no sync
 
 	latest crdt.Time // of the frames
 	floor  crdt.Time // of the last mark or flush
@@ -56,10 +56,6 @@ func (f *Feed) Close() {
 
 // Next waits for the next event. It fails only when ctx ends, and can then be called again.
 func (f *Feed) Next(ctx context.Context) (replication.FeedEvent, error) {
-	if f.drained {
-		f.drained = false
-		f.wait(ctx, nil, nil, time.After(gatherTime))
-	}
 	for caughtUp := false; ctx.Err() == nil; {
 		select {
 		case r := <-f.rounds:
@@ -70,12 +66,16 @@ func (f *Feed) Next(ctx context.Context) (replication.FeedEvent, error) {
 			f.floor = mark.Time
 			return mark, nil
 		}
+		if pause := f.gather.takePause(); pause > 0 {
+			f.wait(ctx, nil, nil, time.After(pause))
+			continue
+		}
 		db := f.streams.store.DB()
 		grown, reading := db.Grown(), f.local.Read(&f.cursor)
 		caughtUp = reading.Reach != storage.More
 		switch reading.Reach {
 		case storage.More:
-			f.drained = len(reading.Frames) < 256<<10
+			f.gather.read(len(reading.Frames), time.Now())
 			return f.frames(reading), nil
 		case storage.CaughtUp:
 			f.wait(ctx, grown, db.Replaced(), nil)
@@ -91,6 +91,18 @@ func (f *Feed) Next(ctx context.Context) (replication.FeedEvent, error) {
 	return replication.FeedEvent{}, ctx.Err()
 }
 
+// Sync makes this node's log survive a power loss, at least as far as the last frames that Next returned.
+// So a reader that is behind needs one sync for all that it has yet to read, and not one for each batch.
+func (f *Feed) Sync() error {
+	if f.synced {
+		return nil
+	}
+	if err := f.streams.store.DB().Sync(); !errors.Is(err, storage.ErrEnded) {
+		return err
+	}
+	return nil
+}
+
 func (f *Feed) wait(ctx context.Context, grown, replaced <-chan struct{}, timer <-chan time.Time) {
 	select {
 	case r := <-f.rounds:
@@ -103,7 +115,7 @@ func (f *Feed) wait(ctx context.Context, grown, replaced <-chan struct{}, timer 
 }
 
 func (f *Feed) frames(reading storage.Reading) replication.FeedEvent {
-	f.latest = max(f.latest, reading.Time)
+	f.latest, f.synced = max(f.latest, reading.Time), reading.Synced
 	return replication.FeedEvent{Kind: replication.FeedFrames, Epoch: f.cursor.Epoch, Time: reading.Time, Frames: reading.Frames}
 }
 
