@@ -200,6 +200,8 @@ func TestExpiry(t *testing.T) {
 
 func FuzzFile(f *testing.F) {
 	f.Add(encodeFile(header{Name: "n", Vector: crdt.Vector{{Origin: 1, Seq: 2}}}, bytes.Repeat([]byte("\x04body"), 50)))
+	f.Add(compress(nil, []byte("body"), true))
+	f.Add([]byte{})
 	f.Add([]byte(name{cluster: "c", time: 5}.String()))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		decode := func(file []byte) (c content, err error) {
@@ -217,8 +219,10 @@ func FuzzFile(f *testing.F) {
 		// With sound checksums, so that the input reaches what lies behind them.
 		file := encodeFile(header{}, nil)
 		_, _ = decode(appendChecksum(append(bytes.Clone(file[:len(file)-checksumSize]), data...)))
-		if c, err := decode(encodeFile(header{}, data)); err != nil || !bytes.Equal(c.body, data) {
-			t.Fatalf("a body came back as %q, %v", c.body, err)
+		for _, h := range []header{{}, {hurried: true, Source: Source{Level: func() byte { return hurriedVersion }}}} {
+			if c, err := decode(encodeFile(h, data)); err != nil || !bytes.Equal(c.body, data) {
+				t.Fatalf("a body came back as %q, %v", c.body, err)
+			}
 		}
 	})
 }

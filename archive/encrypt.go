@@ -17,7 +17,7 @@ import (
 
 // An encrypted file differs from a plain one in its body, which is an age file that holds
 //
-//	SHA-256 of all that comes before the body, zstd body
+//	SHA-256 of all that comes before the body, compressed body
 //
 // The header and both checksums stay in the open, so that a backup can be described, audited and
 // expired with no key. The hash ties the body to its header, so that neither can be exchanged alone.
@@ -45,7 +45,7 @@ func encodeData(h header, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = encrypter.Write(compressor().EncodeAll(body, tie[:]))
+	_, err = encrypter.Write(compress(tie[:], body, h.hurried))
 	if err := errors.Join(err, encrypter.Close()); err != nil {
 		return nil, err
 	}

@@ -13,9 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -25,7 +23,7 @@ import (
 
 // A file is
 //
-//	magic, version, length of the header, header as JSON, checksum, zstd body, checksum
+//	magic, version, length of the header, header as JSON, checksum, compressed body, checksum
 //
 // where each checksum covers all that comes before it. The first lets a reader
 // trust the header without fetching the body. For an encrypted body, see encrypt.go.
@@ -36,9 +34,9 @@ const (
 	checksumSize = 8
 
 	maxHeader = 16 << 20
-	// A body is closed once it passes fileTarget, so it is at most one frame or chunk longer.
-	fileTarget = 8 << 20
-	maxBody    = 2*fileTarget + storage.MaxFrameSize
+	// FileTarget is the size past which a body is closed, so a body is at most one frame or chunk longer.
+	FileTarget = 8 << 20
+	maxBody    = 2*FileTarget + storage.MaxFrameSize
 )
 
 // ErrNewer is wrapped by the refusal of a file in a later format.
@@ -88,20 +86,9 @@ type header struct {
 	Parts int       `json:"parts,omitempty"` // manifest
 
 	Lease *Lease `json:"lease,omitempty"`
-}
 
-// The options are constants, so neither constructor can fail.
-var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(1<<20))
-		return e
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBody), zstd.WithDecoderConcurrency(1))
-		return d
-	})
-)
+	hurried bool // log: its writer's processor time matters more than its size. It is not stored
+}
 
 // encodeFile returns a file whose body is plain.
 func encodeFile(h header, body []byte) []byte {
@@ -109,7 +96,7 @@ func encodeFile(h header, body []byte) []byte {
 	if h.Level != nil {
 		level = h.Level()
 	}
-	return appendChecksum(compressor().EncodeAll(body, encodeHeader(h, level, len(body)/2)))
+	return appendChecksum(compress(encodeHeader(h, level, len(body)/2), body, h.hurried && level >= hurriedVersion))
 }
 
 // encodeHeader returns all that comes before a file's body, with room for that many more bytes.
@@ -185,12 +172,4 @@ func readStored(r io.Reader, raw *bytes.Buffer) ([]byte, error) {
 		return nil, errChecksum
 	}
 	return raw.Bytes()[start : raw.Len()-checksumSize], nil
-}
-
-func decompress(compressed []byte) ([]byte, error) {
-	body, err := decompressor().DecodeAll(compressed, nil)
-	if err != nil {
-		return nil, errContent
-	}
-	return body, nil
 }

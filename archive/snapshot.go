@@ -43,7 +43,7 @@ func writeSnapshot(ctx context.Context, store blob.Store, source Source, x *Expo
 		if more {
 			body, keyBytes = codec.AppendBytes(body, chunk), keyBytes+int64(read)
 		}
-		if len(body) >= fileTarget || !more && len(body) > 0 {
+		if len(body) >= FileTarget || !more && len(body) > 0 {
 			size, err := put(ctx, store, header{Name: manifest.sibling(partFile, parts).String(), Source: source}, body)
 			if err != nil {
 				return err

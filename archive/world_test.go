@@ -90,6 +90,7 @@ type world struct {
 	source     Source
 	identities agekey.Identities // of whoever reads the shelf
 	now        crdt.Time
+	value      []byte // of each write
 	epochs     [][]crdt.Frame
 	flushes    []crdt.Time // that ended each epoch
 }
@@ -128,7 +129,7 @@ func (w *world) write() {
 	}
 	var change crdt.Change
 	change.Reset(f.First)
-	crdt.TLogInsert(new(crdt.Key), &change, crdt.Stamped{Time: uint64(f.Time)})
+	crdt.TLogInsert(new(crdt.Key), &change, crdt.Stamped{Time: uint64(f.Time), Value: w.value})
 	edit := change.Edit(journalKey)
 	f.Body = edit.Append(nil)
 	w.epochs[head.Epoch] = append(w.epochs[head.Epoch], f)

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/blob"
 	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/replication"
 )
+
+// keepingUp is how old its latest write may be when a file is closed, for its writer to count as keeping up.
+const keepingUp = 250 * time.Millisecond
 
 // Writer turns a stream's events into log files. It holds them until Publish, so
 // the caller bounds Size. One Publish at a time may run beside the other methods.
@@ -26,6 +30,7 @@ type Writer struct {
 	spare   []byte
 	missing []string
 	last    name // of the last file closed; zero before the first
+	filled  bool // the last file closed had reached FileTarget
 	queue   []*closedFile
 	broken  error // the events had a hole, so nothing after it may be stored
 
@@ -97,7 +102,7 @@ func (w *Writer) addFrames(frames []byte) error {
 		w.vector.Advance(f.Last())
 		w.next.latest = max(w.next.latest, f.Time)
 		w.body = codec.AppendBytes(w.body, encoded)
-		if len(w.body) >= fileTarget {
+		if len(w.body) >= FileTarget {
 			w.closeFile()
 		}
 	}
@@ -122,6 +127,10 @@ func (w *Writer) closeFile() {
 	if w.last != (name{}) {
 		h.Previous = w.last.String()
 	}
+	// Files fill only under heavy writes, which need the processors. But a writer that is behind
+	// may be held up by its destination, and larger files would then put it further behind.
+	filled := len(w.body) >= FileTarget
+	h.hurried, w.filled = (filled || w.filled) && time.Since(w.next.latest.Wall()) < keepingUp, filled
 	w.queue = append(w.queue, &closedFile{header: h, name: w.next, body: w.body})
 	w.last, w.from, w.body, w.spare = w.next, h.Vector, w.spare, nil
 	w.next.seq++
@@ -150,7 +159,7 @@ func (w *Writer) Size() int {
 // Publish stores all that has been added, even if only the time has moved. After
 // an error it may be called again.
 func (w *Writer) Publish(ctx context.Context) error {
-	if err := w.drain(ctx); err != nil { // first, so that failed tries do not each close a file
+	if err := w.PublishClosed(ctx); err != nil { // first, so that failed tries do not each close a file
 		return err
 	}
 	w.mu.Lock()
@@ -159,14 +168,15 @@ func (w *Writer) Publish(ctx context.Context) error {
 	}
 	broken := w.broken
 	w.mu.Unlock()
-	if err := w.drain(ctx); err != nil {
+	if err := w.PublishClosed(ctx); err != nil {
 		return err
 	}
 	return broken
 }
 
-// drain stores the closed files in order, so that a hole always means a loss.
-func (w *Writer) drain(ctx context.Context) error {
+// PublishClosed is Publish for only the files that are full or have ended. It leaves less than FileTarget.
+// It stores them in order, so that a hole always means a loss.
+func (w *Writer) PublishClosed(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for range len(w.queue) {
@@ -179,7 +189,7 @@ func (w *Writer) drain(ctx context.Context) error {
 		}
 		w.queue = slices.Delete(w.queue, 0, 1)
 		w.published, w.publishedTime = crdt.Frontier{Epoch: f.name.epoch, Vector: f.Vector}, f.name.time
-		if cap(f.body) <= 2*fileTarget {
+		if cap(f.body) <= 2*FileTarget {
 			w.spare = f.body[:0]
 		}
 	}

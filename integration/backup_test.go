@@ -52,6 +52,25 @@ func TestContinuousBackupFollowsAFlushAndDrains(t *testing.T) {
 	})
 }
 
+// Each look at the status comes with so many writes that the files fill before their second is up.
+func TestABackupsStatusMovesOnUnderHeavyWrites(t *testing.T) {
+	t.Parallel()
+	r := folderRig(t, 1, harness.Disk)
+	n, value := r.Cluster[0], strings.Repeat("heavy", 1<<20/5)
+	r.follow(n)
+	goal := time.Now().Add(time.Second)
+	r.await(n, "a status that covers a second of the writes", func(b admin.Backup) bool {
+		covered := b.LagSeconds > 0 && b.LagSeconds < time.Since(goal).Seconds()-0.5
+		for range 2 {
+			n.Must("SET", "heavy", value)
+		}
+		return covered
+	})
+	r.count(n)
+	r.expect("completed", n, "discontinue")
+	r.restores("1")
+}
+
 func TestEndingTheDefaultBackupNamesThoseThatGoOn(t *testing.T) {
 	t.Parallel()
 	r := folderRig(t, 1)

@@ -17,7 +17,6 @@ import (
 const (
 	// A file ends at the first mark after publishEvery, so there is about one a second.
 	publishEvery = 900 * time.Millisecond
-	maxBuffered  = 8 << 20
 	// stragglerGrace is how long the end of a backup waits for a member that does not answer, or whose clock is behind.
 	stragglerGrace = 3 * time.Second
 )
@@ -56,11 +55,13 @@ func (j *job) follow(ctx context.Context, store blob.Store, beside *sync.WaitGro
 		f.writer.Add(event)
 		switch event.Kind {
 		case replication.FeedFrames:
-			if f.writer.Size() >= maxBuffered {
-				err = f.publish(ctx)
+			if f.writer.Size() >= archive.FileTarget {
+				// This does not put off the file that ends at a mark, which is what moves the lease and the status on.
+				err = f.publishBy(ctx, f.writer.PublishClosed, true)
 			}
 		case replication.FeedFlush:
-			err = f.publishFiles(ctx, event.Next == replication.StartsEmpty)
+			f.published = time.Now()
+			err = f.publishBy(ctx, f.writer.Publish, event.Next == replication.StartsEmpty)
 			if err == nil && event.Next != replication.StartsEmpty {
 				err = errNewData
 			}
@@ -82,12 +83,14 @@ func (j *job) follow(ctx context.Context, store blob.Store, beside *sync.WaitGro
 	}
 }
 
-func (f *follower) publish(ctx context.Context) error { return f.publishFiles(ctx, true) }
-
-// publishFiles is told whether more log can follow the files. If not, the cursor must not be recorded with the last snapshot.
-func (f *follower) publishFiles(ctx context.Context, goesOn bool) error {
+func (f *follower) publish(ctx context.Context) error {
 	f.published = time.Now()
-	if err := f.writer.Publish(ctx); err != nil {
+	return f.publishBy(ctx, f.writer.Publish, true)
+}
+
+// publishBy is told whether more log can follow the files. If not, the cursor must not be recorded with the last snapshot.
+func (f *follower) publishBy(ctx context.Context, store func(context.Context) error, goesOn bool) error {
+	if err := store(ctx); err != nil {
 		return fmt.Errorf("%w: %w", errGap, err) // the store gives up only with ctx, so the fault is in the events
 	}
 	durable, _ := f.writer.Published()
