@@ -1,6 +1,7 @@
 package dr
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -145,7 +146,8 @@ func (v *verdict) Error() string { return v.Why }
 
 func encode[Head request | reply](head Head, body []byte) ([]byte, error) {
 	text, err := json.Marshal(head)
-	return append(codec.AppendBytes(append(make([]byte, 0, len(text)+len(body)+8), wireVersion), text), body...), err
+	// Join does not clear its result before filling it, as make would.
+	return bytes.Join([][]byte{codec.AppendBytes([]byte{wireVersion}, text), body}, nil), err
 }
 
 func decode[Head request | reply](message []byte) (head Head, body []byte, err error) {
