@@ -46,6 +46,7 @@ var headlines = []headline{
 	{groupUpkeep, "a new node's fill", "resync", "seconds", "", "Valkey"},
 	{groupUpkeep, "SET, then FLUSHALL", "cycles", "cycles a second", "", "Valkey"},
 	{groupEtcd, "FLUSHALL, against a put", "flush", "ms", "", "etcd"},
+	{groupEtcd, "the same, in a series", "flush", "in a series, with one key, ms", "", "etcd"},
 	{groupEtcd, "waking a waiter, against a put", "wakeup", "ms", "", "etcd"},
 	{groupEtcd, "a lock's latency", "decisions", "one client, ms", "", "etcd"},
 	{groupEtcd, "locks a second, with 50 clients", "decisions", "50 clients" + rateSuffix, "", "etcd"},
