@@ -61,8 +61,15 @@ func (f *File) InPlace() error {
 }
 
 // Probe writes to the store of a running server and syncs it, since an idle server
-// would not find out that it cannot. A failure stops the server.
-func (f *File) Probe(server *Node) error { return server.guard.do(f.restamp) }
+// would not find out that it cannot. It also folds the tail. A failure stops the server.
+func (f *File) Probe(server *Node) error {
+	return server.guard.do(func(store backend) error {
+		if err := f.restamp(store); err != nil {
+			return err
+		}
+		return fold(store)
+	})
+}
 
 func (f *File) restamp(store backend) error {
 	stored, err := store.GetUint64([]byte(stampKey))

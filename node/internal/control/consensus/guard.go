@@ -2,10 +2,9 @@ package consensus
 
 import (
 	"runtime"
+	"slices"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/sluicedb/sluice/raftfsm"
 )
 
 // guard stands between Raft and its store, and takes the server off the network
@@ -58,13 +57,16 @@ func (g guard) StoreLog(entry *raft.Log) error { return g.StoreLogs([]*raft.Log{
 
 func (g guard) StoreLogs(entries []*raft.Log) error {
 	defer g.appended()
-	if len(entries) == 1 && entries[0].Type == raft.LogCommand && raftfsm.IsBatch(entries[0].Data) && g.leadsOthers() {
+	if !slices.ContainsFunc(entries, isForRaft) && g.leadsOthers() {
 		return g.storeBehind(entries)
 	}
 	return g.do(func(b backend) error { return b.StoreLogs(entries) })
 }
 
-// storeBehind lets a leader write a batch of decisions while its followers do, where Raft would send it only afterwards.
+// isForRaft reports whether an entry is Raft's own, such as a change of the voters.
+func isForRaft(entry *raft.Log) bool { return entry.Type != raft.LogCommand }
+
+// storeBehind lets a leader write commands and batches while its followers do, where Raft would send it only afterwards.
 // Raft counts the leader's copy at once. But it needs a follower's too, and network.AppendEntries reports
 // that only after stored. Every later use of the store waits for the write, a change of term among them.
 func (g guard) storeBehind(entries []*raft.Log) error {

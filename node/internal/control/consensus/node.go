@@ -64,6 +64,14 @@ type Node struct {
 // Start runs a server on store, and takes ownership of it.
 func Start(cfg Config, store *Store) (*Node, error) {
 	cfg.Observer = cmp.Or[Observer](cfg.Observer, unobserved{})
+	applied := cfg.Applied
+	cfg.Applied = func(state raftfsm.State) {
+		// The level has risen only after every member shut the earlier release out of its directory.
+		if state.Level() >= raftfsm.Level2 {
+			store.tailAllowed.Store(true)
+		}
+		applied(state)
+	}
 	electionTimeout, elected := cmp.Or(cfg.ElectionTimeout, DefaultElectionTimeout), make(chan bool)
 	conf := raft.DefaultConfig()
 	conf.NotifyCh = elected

@@ -4,13 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"time"
 
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"go.etcd.io/bbolt"
-	"golang.org/x/sys/unix"
 )
 
 const scrubbedKey = "Scrubbed"
@@ -35,51 +31,34 @@ func (n *Node) Scrub(ctx context.Context, through uint64) error {
 	return n.guard.SetUint64([]byte(scrubbedKey), through)
 }
 
-// zeroFreePages runs inside use. Raft's adapter does not show bbolt's pages, so the file is opened without it meanwhile.
+// zeroFreePages runs inside use.
 func (s *Store) zeroFreePages() error {
-	bolt, onDisk := s.backend.(io.Closer)
-	if !onDisk {
+	if s.bolt == nil {
 		return nil
 	}
-	// Each opening gets the very file that the server has had, whatever its path leads to by now.
 	held, err := duplicate(s.file)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = held.Close() }() // what was written to it has been synced
-	same := func(string, int, os.FileMode) (*os.File, error) { return duplicate(held) }
-	if err := bolt.Close(); err != nil {
+	if err := s.bolt.Close(); err != nil {
 		return err
 	}
-
-	db, err := bbolt.Open(s.name, 0o600, &bbolt.Options{Timeout: time.Second, OpenFile: same})
-	if err != nil {
-		return err
-	}
-	zeros := make([]byte, db.Info().PageSize)
-	err = db.View(func(tx *bbolt.Tx) error {
-		for id := 0; ; id++ {
-			page, err := tx.Page(id)
-			if page == nil {
-				return err
-			}
-			if page.Type == "free" {
-				if _, err := held.WriteAt(zeros, int64(id*len(zeros))); err != nil {
+	return s.openBackend(held, func(db *bbolt.DB) error {
+		zeros := make([]byte, db.Info().PageSize)
+		err := db.View(func(tx *bbolt.Tx) error {
+			for id := 0; ; id++ {
+				page, err := tx.Page(id)
+				if page == nil {
 					return err
 				}
+				if page.Type == "free" {
+					if _, err := held.WriteAt(zeros, int64(id*len(zeros))); err != nil {
+						return err
+					}
+				}
 			}
-		}
+		})
+		return errors.Join(err, held.Sync())
 	})
-	if err := errors.Join(err, held.Sync(), db.Close()); err != nil {
-		return err
-	}
-	return s.openBackend(same)
-}
-
-func duplicate(file *os.File) (*os.File, error) {
-	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), file.Name()), nil
 }

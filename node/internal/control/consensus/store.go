@@ -3,8 +3,8 @@ package consensus
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -14,11 +14,13 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
-const reserveSize = 256 << 10
+// reserveSize allows for a full tail, whose entries take about twice the space in bbolt.
+const reserveSize = 256<<10 + 2*tailSize
 
 type backend interface {
 	raft.LogStore
@@ -32,7 +34,11 @@ type backend interface {
 type Store struct {
 	backend backend
 	name    string
-	file    *os.File // bbolt's own; nil for a store in memory
+	bolt    *raftboltdb.BoltStore // the backend, or what is behind its tail; nil for a store in memory
+	file    *os.File              // bbolt's own
+
+	// tailAllowed is set once no release that knows nothing of tails can open the file again.
+	tailAllowed atomic.Bool
 
 	failure atomic.Pointer[error]
 
@@ -82,25 +88,58 @@ func Open(path string) (*Store, error) {
 }
 
 func openBolt(path string) (*Store, error) {
+	held, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = held.Close() }() // the store has a duplicate
 	s := &Store{name: path}
-	if err := s.use(func() error { return s.openBackend(os.OpenFile) }); err != nil {
+	if err := s.use(func() error { return s.openBackend(held, nil) }); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Store) openBackend(open func(string, int, os.FileMode) (*os.File, error)) error {
-	openFile := func(name string, flag int, mode os.FileMode) (file *os.File, err error) {
-		s.file, err = open(name, flag, mode)
+// openBackend opens the very file that is held, whatever its path leads to by now. Raft's adapter
+// does not show bbolt's pages, so the file is first opened without it. If prepare is not nil, it runs then.
+func (s *Store) openBackend(held *os.File, prepare func(*bbolt.DB) error) error {
+	options := &bbolt.Options{Timeout: time.Second, OpenFile: func(string, int, os.FileMode) (_ *os.File, err error) {
+		s.file, err = duplicate(held)
 		return s.file, err
+	}}
+	db, err := bbolt.Open(s.name, 0o600, options)
+	if err != nil {
+		return err
 	}
-	bolt, err := raftboltdb.New(raftboltdb.Options{
-		Path: s.name, BoltOptions: &bbolt.Options{Timeout: time.Second, OpenFile: openFile}, MsgpackUseNewTimeFormat: true,
-	})
+	place, err := placeTail(db, filepath.Dir(s.name))
+	if err == nil && prepare != nil {
+		err = prepare(db)
+	}
+	if err := errors.Join(err, db.Close()); err != nil {
+		return err
+	}
+	// The adapter commits a transaction as it opens, so what bbolt shows is on the disk before the tail lets go of it.
+	s.bolt, err = raftboltdb.New(raftboltdb.Options{Path: s.name, BoltOptions: options, MsgpackUseNewTimeFormat: true})
+	if err != nil {
+		return err
+	}
+	s.backend = s.bolt
+	if place.offset == 0 {
+		return nil
+	}
+	withTail, err := newTailed(s.bolt, place.in(s.file), place.seed, s.tailAllowed.Load)
 	if err == nil {
-		s.backend = bolt
+		s.backend = withTail
 	}
 	return err
+}
+
+func duplicate(file *os.File) (*os.File, error) {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), file.Name()), nil
 }
 
 // use runs one call to the backend, unless the store has failed. Any error but
@@ -201,12 +240,13 @@ func (s *Store) Found(state raftfsm.State) (raftfsm.State, error) {
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	_ = s.useLocked(func() error { return fold(s.backend) }) // the entries are safe in the tail too
 	if s.panicked && s.file != nil {
 		// bbolt's Close could wait for ever. Its map of the file stays, and would keep the file locked.
 		return errors.Join(syscall.Flock(int(s.file.Fd()), syscall.LOCK_UN), s.file.Close())
 	}
-	if file, ok := s.backend.(io.Closer); ok {
-		return file.Close()
+	if s.bolt != nil {
+		return s.bolt.Close()
 	}
 	return nil
 }
