@@ -41,7 +41,7 @@ type page struct {
 	at    int    // place in its size's open list, if it has room
 }
 
-func (p *page) full() bool { return (p.live+1)*p.size > pageSize }
+func (p *page) full() bool { return (p.live+1)*p.size > len(p.bytes) }
 
 // Slab is the allocator. The zero value is empty.
 type Slab struct {
@@ -53,7 +53,7 @@ type Slab struct {
 // Alloc returns a buffer of Size(n) bytes, with unspecified content.
 func (s *Slab) Alloc(n int) Ref {
 	size := Size(n)
-	if s.open == nil || len(s.open[size/minStep]) == 0 {
+	if size/minStep >= len(s.open) || len(s.open[size/minStep]) == 0 {
 		s.list(s.newPage(size))
 	}
 	open := s.open[size/minStep]
@@ -98,16 +98,18 @@ func (s *Slab) Free(r Ref) {
 }
 
 func (s *Slab) newPage(size int) uint32 {
-	if s.open == nil {
-		s.pages, s.open = make([]page, 1), make([][]uint32, MaxSize/minStep+1)
+	if s.pages == nil {
+		s.pages = make([]page, 1)
 	}
+	s.open = append(s.open, make([][]uint32, max(size/minStep+1-len(s.open), 0))...)
 	number := uint32(len(s.pages))
 	if last := len(s.unused) - 1; last >= 0 {
 		number, s.unused = s.unused[last], s.unused[:last]
 	} else {
 		s.pages = append(s.pages, page{})
 	}
-	s.pages[number] = page{bytes: make([]byte, pageSize), size: size, free: none}
+	// The first pages are short, since a test suite makes a new Slab for every few keys.
+	s.pages[number] = page{bytes: make([]byte, min(int(number)*MaxSize, pageSize)), size: size, free: none}
 	return number
 }
 
