@@ -27,7 +27,11 @@ func Map[In, Out any](items []In, fn func(In) Out) []Out {
 	results := make([]Out, len(items))
 	var running sync.WaitGroup
 	for i, item := range items {
-		running.Go(func() { results[i] = fn(item) })
+		if i < len(items)-1 {
+			running.Go(func() { results[i] = fn(item) })
+		} else { // the caller would only wait, and its stack has grown already
+			results[i] = fn(item)
+		}
 	}
 	running.Wait()
 	return results
