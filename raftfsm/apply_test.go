@@ -159,3 +159,22 @@ func TestCodec(t *testing.T) {
 		}
 	}
 }
+
+func TestTwoSuccessorsOfAStateDoNotShareWhatTheyAdd(t *testing.T) {
+	note := func(s State, text string) State {
+		next, _ := s.Apply(s.Index+1, Command{Request: text, Note: &Note{Action: "note", Outcome: text}})
+		return next
+	}
+	s := Founded("cluster", member("a"), 0)
+	for i := range 2 * maxReceipts {
+		left, right := fmt.Sprint("left ", i), fmt.Sprint("right ", i)
+		successors := map[string]State{left: note(s, left), right: note(s, right)}
+		for text, next := range successors {
+			event, receipt := next.History[len(next.History)-1], next.Receipts[len(next.Receipts)-1]
+			if event.Outcome != text || receipt.Request != text || len(next.History) != min(i+1, MaxEventsPerAction) {
+				t.Fatalf("after %q there are %d events, ending with %q, and the last receipt is for %q", text, len(next.History), event.Outcome, receipt.Request)
+			}
+		}
+		s = successors[left]
+	}
+}

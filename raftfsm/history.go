@@ -78,20 +78,31 @@ func (s *State) remember(request string) {
 	if len(kept) >= maxReceipts {
 		s.Horizon, kept = kept[0].Index, kept[1:]
 	}
-	s.Receipts = slices.Concat(kept, []Receipt{{Request: request, Index: s.Index, Epoch: s.Epoch}})
+	s.Receipts = extended(kept, Receipt{Request: request, Index: s.Index, Epoch: s.Epoch})
 }
 
 func (s *State) record(by Actor, action, outcome string) {
-	history := slices.Concat(s.History, []Event{{By: by, Action: action, Outcome: outcome}})
-	count := 0
+	history, count := s.History, 1
 	for i := len(history) - 1; i >= 0; i-- {
 		if history[i].Action != action {
 			continue
 		}
 		count++
-		if count > MaxEventsPerAction {
-			history = slices.Delete(history, i, i+1)
+		if count > MaxEventsPerAction && i == 0 {
+			history = history[1:]
+		} else if count > MaxEventsPerAction {
+			history = slices.Delete(slices.Clone(history), i, i+1)
 		}
 	}
-	s.History = history
+	s.History = extended(history, Event{By: by, Action: action, Outcome: outcome})
+}
+
+// extended is append for a list that earlier States share, and an item that is not zero. It takes the room past the
+// list's end, which none of them can see, unless another successor has. So a flush need not copy hundreds of items.
+func extended[T comparable](list []T, item T) []T {
+	var unused T
+	if len(list) < cap(list) && list[:cap(list)][len(list)] != unused {
+		list = slices.Clip(list)
+	}
+	return append(list, item)
 }

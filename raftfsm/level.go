@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 // Level numbers a set of commands, fields, messages and stored formats. A cluster
@@ -104,13 +105,35 @@ func needs(value reflect.Value) Level {
 			level = max(level, needs(element))
 		}
 	case reflect.Struct:
-		for field, content := range value.Fields() {
-			if field.IsExported() && !omitted(content) {
-				level = max(level, declaredLevel(field), needs(content))
+		for _, field := range fieldsOf(value.Type()) {
+			if content := value.Field(field.index); !omitted(content) {
+				level = max(level, field.level, needs(content))
 			}
 		}
 	}
 	return level
+}
+
+// leveledField is an exported field of a struct, and the level that it declares.
+type leveledField struct {
+	index int
+	level Level
+}
+
+// knownFields holds the result of fieldsOf by type. To read the tags again would take longer than to apply the command.
+var knownFields sync.Map
+
+func fieldsOf(structure reflect.Type) (fields []leveledField) {
+	if known, ok := knownFields.Load(structure); ok {
+		return known.([]leveledField)
+	}
+	for field := range structure.Fields() {
+		if field.IsExported() {
+			fields = append(fields, leveledField{field.Index[0], declaredLevel(field)})
+		}
+	}
+	knownFields.Store(structure, fields)
+	return fields
 }
 
 // omitted reports whether a field holds nothing for a reader to miss.

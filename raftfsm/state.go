@@ -22,8 +22,9 @@ type Member struct {
 }
 
 // State is the control state after one log entry. The zero State precedes the
-// founding entry. Transitions return a new State and never write to the slices
-// of the old one, so a State may be shared without a lock.
+// founding entry. Transitions return a new State and never change what the old
+// one shows, so a State may be shared without a lock. Only one goroutine at a
+// time may apply entries to it, since a successor may take its slices' spare room.
 type State struct {
 	ClusterID string   `json:"cluster_id"`
 	Ancestors []string `json:"ancestors,omitempty"` // clusters this one was recovered from, oldest first
@@ -68,7 +69,7 @@ func Founded(clusterID string, founder Member, epoch uint64) State {
 func (s State) Recovered(clusterID string, survivor Member, dataEpoch uint64, by Actor) State {
 	next := Founded(clusterID, survivor, max(s.Epoch, dataEpoch)).AtLevel(s.Level())
 	next.Ancestors = append(slices.Clone(s.Ancestors[max(0, len(s.Ancestors)-maxAncestors+1):]), s.ClusterID)
-	next.History, next.Streams, next.Endings, next.Tags = s.History, s.Streams, s.Endings, s.Tags
+	next.History, next.Streams, next.Endings, next.Tags = slices.Clone(s.History), s.Streams, s.Endings, s.Tags
 	next.Dismissed, next.Grants, next.ChosenModes, next.Events = s.Dismissed, s.Grants, s.ChosenModes, s.Events
 	next.Beginning, next.Purged, next.Fixtures = s.Beginning, s.Purged, s.Fixtures
 	if dataEpoch > s.Epoch {

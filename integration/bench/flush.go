@@ -74,5 +74,6 @@ func (b *bench) cycles(ctx context.Context) error {
 	}
 	return b.contest(ctx, "SET, then FLUSHALL",
 		contestant{"a lone memory-only node", b.sluiceOf(1, "--allow-flush"), run},
+		contestant{"Valkey with no files", valkeyOf(1, "--appendonly", "no"), run},
 		contestant{"three nodes with disks", b.sluiceOf(3, disk("--allow-flush")...), run})
 }

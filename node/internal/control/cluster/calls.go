@@ -43,7 +43,7 @@ func Handle[Req, Resp any](c *Cluster, method string, fn func(ctx context.Contex
 // Call runs a method on a member, which may be this node. An *admin.Error from
 // the handler arrives as it was.
 func Call[Req, Resp any](ctx context.Context, c *Cluster, to raftfsm.Member, method string, req Req) (Resp, error) {
-	return rpc.Call[Req, Resp](ctx, c.network.route(to), method, req)
+	return call[Req, Resp](ctx, c.network, to, method, req)
 }
 
 // AsRefusal gives a handler's error the form that it has after a trip over the network, so that

@@ -100,7 +100,7 @@ func (g *gate) raise(ctx context.Context, to raftfsm.Level) error {
 	defer g.steward.turn.release()
 	state := raft.State()
 	err = errors.Join(concurrent.Map(state.Members, func(m raftfsm.Member) error {
-		_, err := rpc.Call[raftfsm.Level, struct{}](ctx, g.network.route(m), methodPledge, to)
+		_, err := call[raftfsm.Level, struct{}](ctx, g.network, m, methodPledge, to)
 		return err
 	})...)
 	if err != nil {

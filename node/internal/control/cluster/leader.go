@@ -45,7 +45,7 @@ func askLeader[Req, Resp any](ctx context.Context, p *peers, recent roll, method
 	for {
 		if known {
 			attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
-			reply, err := rpc.Call[Req, Resp](attempt, p.network.route(leader), method, request(uncertain))
+			reply, err := call[Req, Resp](attempt, p.network, leader, method, request(uncertain))
 			cancel()
 			refusal, answered := errors.AsType[*admin.Error](err)
 			uncertain = uncertain || rpc.Resent(err)

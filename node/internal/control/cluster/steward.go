@@ -59,7 +59,7 @@ type committed struct {
 func newSteward(peers *peers, log *slog.Logger) *steward {
 	s := &steward{peers: peers, network: peers.network, log: log, turn: make(turn, 1)}
 	calls := &s.network.calls
-	rpc.Handle(calls, methodPropose, s.propose)
+	rpc.HandleShared(calls, methodPropose, s.propose)
 	rpc.Handle(calls, methodAdmit, s.admit)
 	rpc.Handle(calls, methodRemove, s.remove)
 	rpc.Handle(calls, methodHold, s.hold)
@@ -92,12 +92,19 @@ func (s *steward) propose(ctx context.Context, from transport.Identity, cmd raft
 	if !ok || !s.network.ledger.now.Load().State.Has(from.Member.ID) {
 		return committed{}, errNotLeader
 	}
-	outcome, err := raft.Propose(ctx, cmd)
+	var result consensus.Result
+	var err error
+	if cmd.Flush != nil && len(raft.SharedState().Members) > 1 {
+		// The caller has every member confirm a flush, this one too. So the others need not wait until this one has switched.
+		result, err = raft.ProposeEarly(ctx, cmd)
+	} else {
+		result.Outcome, err = raft.Propose(ctx, cmd)
+		result.State = raft.SharedState()
+	}
 	if err != nil {
 		return committed{}, verdict(err)
 	}
-	state := raft.SharedState()
-	return committed{Outcome: outcome, Revision: state.Revision, Beginning: state.Beginning}, nil
+	return committed{Outcome: result.Outcome, Revision: result.State.Revision, Beginning: result.State.Beginning}, nil
 }
 
 func (s *steward) state(ctx context.Context, _ transport.Identity, _ struct{}) (raftfsm.State, error) {

@@ -85,7 +85,7 @@ type peers struct {
 
 func newPeers(network *network, folder *folder, wake concurrent.Signal, hold raftfsm.Level) *peers {
 	p := &peers{network: network, ledger: network.ledger, folder: folder, wake: wake, hold: hold, skipped: func() []string { return nil }}
-	rpc.Handle(&network.calls, methodPing, p.answer)
+	rpc.HandleShared(&network.calls, methodPing, p.answer)
 	return p
 }
 
@@ -147,7 +147,7 @@ func (p *peers) collate(members []raftfsm.Member, pongs map[string]*pong) roll {
 func (p *peers) ping(ctx context.Context, to raftfsm.Member, request ping) *pong {
 	now := p.ledger.now.Load()
 	request.Revision, request.era = now.State.Revision, request.later(now.era())
-	reply, err := rpc.Call[ping, pong](ctx, p.network.route(to), methodPing, request)
+	reply, err := call[ping, pong](ctx, p.network, to, methodPing, request)
 	if err != nil {
 		return nil
 	}

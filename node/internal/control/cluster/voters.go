@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/node/internal/control/consensus"
-	"github.com/sluicedb/sluice/node/internal/control/rpc"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -110,7 +109,7 @@ func (s *steward) shiftVotes(ctx context.Context, raft *consensus.Node, plan []s
 
 func (s *steward) handOver(ctx context.Context, raft *consensus.Node, heir raftfsm.Member, removing bool) error {
 	if removing {
-		if _, err := rpc.Call[struct{}, struct{}](ctx, s.network.route(heir), methodHold, struct{}{}); err != nil {
+		if _, err := call[struct{}, struct{}](ctx, s.network, heir, methodHold, struct{}{}); err != nil {
 			return err
 		}
 	}

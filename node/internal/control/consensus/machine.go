@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -18,7 +19,8 @@ type machine struct {
 	cfg     Config
 	state   atomic.Pointer[raftfsm.State]
 	weights weights
-	halted  error // once set, nothing more is applied: skipping an entry would diverge
+	early   sync.Map // of a chan Result for each proposal that wants one, by the address of its entry's first byte
+	halted  error    // once set, nothing more is applied: skipping an entry would diverge
 }
 
 func newMachine(cfg Config) *machine {
@@ -50,6 +52,9 @@ func (m *machine) applyCommand(entry *raft.Log) (raftfsm.Outcome, error) {
 		return raftfsm.Outcome{}, err
 	}
 	next, outcome := m.state.Load().Apply(entry.Index, cmd)
+	if waiting, found := m.early.Load(&entry.Data[0]); found && next.Revision != entry.Index {
+		waiting.(chan Result) <- Result{outcome, &next}
+	}
 	m.publish(next)
 	if cmd.Takeover != nil {
 		m.cfg.Observer.Follow(next.Decisions, nil)

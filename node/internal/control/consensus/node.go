@@ -194,6 +194,38 @@ func (n *Node) Propose(ctx context.Context, cmd raftfsm.Command) (raftfsm.Outcom
 	return n.commit(ctx, data)
 }
 
+// Result is the outcome of a command, and the state after it or a later one. The caller does not change that.
+type Result struct {
+	Outcome raftfsm.Outcome
+	State   *raftfsm.State
+}
+
+// ProposeEarly is Propose, except that it may return while Config.Applied is still at work on the entry, and
+// State does not show it yet. It does wait for an entry that is the state's Revision.
+func (n *Node) ProposeEarly(ctx context.Context, cmd raftfsm.Command) (Result, error) {
+	data, err := raftfsm.Encode(cmd)
+	if err != nil {
+		return Result{}, err
+	}
+	// Raft hands the leader's machine the very bytes that were proposed. A request's id would also match an earlier attempt.
+	early, failure := make(chan Result, 2), make(chan error, 1)
+	n.machine.early.Store(&data[0], early)
+	go func() {
+		defer n.machine.early.Delete(&data[0])
+		if outcome, err := n.commit(ctx, data); err != nil {
+			failure <- err
+		} else {
+			early <- Result{outcome, n.SharedState()}
+		}
+	}()
+	select {
+	case result := <-early:
+		return result, nil
+	case err := <-failure:
+		return Result{}, err
+	}
+}
+
 // Decide commits a batch of decisions and returns its outcome.
 func (n *Node) Decide(ctx context.Context, batch *raftfsm.Batch) (raftfsm.Outcome, error) {
 	return n.commit(ctx, batch.Encode())

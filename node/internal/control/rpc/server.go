@@ -36,10 +36,14 @@ type handler func(ctx context.Context, from transport.Identity, request []byte) 
 type Server struct {
 	mu      sync.RWMutex
 	methods map[string]handler
+	shared  sync.Map // of a Method for each name that was given to HandleShared
 }
 
+// Method answers one kind of call.
+type Method[Req, Resp any] = func(context.Context, transport.Identity, Req) (Resp, error)
+
 // Handle adds a method. An error reaches the caller as an *admin.Error.
-func Handle[Req, Resp any](s *Server, method string, fn func(context.Context, transport.Identity, Req) (Resp, error)) {
+func Handle[Req, Resp any](s *Server, method string, fn Method[Req, Resp]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.methods == nil {
@@ -56,6 +60,20 @@ func Handle[Req, Resp any](s *Server, method string, fn func(context.Context, tr
 		}
 		return json.Marshal(reply)
 	}
+}
+
+// HandleShared is Handle for a method whose requests and replies nobody changes.
+// A caller on the same node then needs no copy of them; see Shared.
+func HandleShared[Req, Resp any](s *Server, method string, fn Method[Req, Resp]) {
+	Handle(s, method, fn)
+	s.shared.Store(method, fn)
+}
+
+// Shared returns a method that was given to HandleShared, to be called with no JSON in between.
+func Shared[Req, Resp any](s *Server, method string) (Method[Req, Resp], bool) {
+	stored, _ := s.shared.Load(method)
+	fn, ok := stored.(Method[Req, Resp])
+	return fn, ok
 }
 
 // Local is the route to the server's own methods, called as from.
