@@ -26,19 +26,46 @@ func flushOf(ctx context.Context, command string, keys int) func(servers, note) 
 }
 
 func (b *bench) flush(ctx context.Context) error {
+	const calls, inSeries = 200, "in a series, with one key, ms"
 	three := b.sluiceOf(3, disk("--allow-flush")...)
-	put := func(s servers) error {
-		_, err := s[0].post(ctx, "/v3/kv/put", `{"key":"aw==","value":"dg=="}`)
+	// A call after a rest takes longer than one in a series, so Sluice and etcd are each timed in both ways.
+	flushes := func(s servers, note note) error {
+		if err := flushOf(ctx, "FLUSHALL", b.keys)(s, note); err != nil {
+			return err
+		}
+		var times samples
+		for range calls {
+			if err := s[0].Set(ctx, "k", "v", 0).Err(); err != nil {
+				return err
+			}
+			began := time.Now()
+			if err := s[0].FlushAll(ctx).Err(); err != nil {
+				return err
+			}
+			times = append(times, milliseconds(began))
+		}
+		note(inSeries, times.median())
+		return nil
+	}
+	puts := func(s servers, note note) error {
+		put := func() error {
+			_, err := s[0].post(ctx, "/v3/kv/put", `{"key":"aw==","value":"dg=="}`)
+			return err
+		}
+		median, err := medianTime(calls, put)
+		if err != nil {
+			return err
+		}
+		time.Sleep(time.Second)
+		alone, err := medianTime(1, put)
+		note("ms", alone)
+		note(inSeries, median)
 		return err
 	}
 	return b.contest(ctx, "One FLUSHALL SYNC",
-		contestant{fmt.Sprintf("Sluice, 3 nodes, %d keys", b.keys), three, flushOf(ctx, "FLUSHALL", b.keys)},
+		contestant{fmt.Sprintf("Sluice, 3 nodes, %d keys", b.keys), three, flushes},
 		contestant{fmt.Sprintf("Valkey, 1 node, %d keys", b.keys), valkeyOf(1), flushOf(ctx, "FLUSHALL", b.keys)},
-		contestant{"etcd, 3 nodes, a put", etcdOfThree, func(s servers, note note) error {
-			took, err := medianTime(200, func() error { return put(s) })
-			note("ms", took)
-			return err
-		}})
+		contestant{"etcd, 3 nodes, a put", etcdOfThree, puts})
 }
 
 func (b *bench) flushDB(ctx context.Context) error {

@@ -18,6 +18,13 @@ func ordered(name string, edits ...edit) mutant {
 	return mutant{"ordering: " + name, simulator{"./integration/sim/ordering"}, edits}
 }
 
+func inRaftStore(name, test, file, old, replacement string) mutant {
+	const pkg = "node/internal/control/consensus"
+	return mutant{"raft: " + name, goTest{"./" + pkg, test}, []edit{{pkg + "/" + file, old, replacement}}}
+}
+
+const tailAgainstTwin = "TestATailedLogMatchesAPlainOneThroughFailuresAndPowerLosses"
+
 var mutants = []mutant{
 	simulated("rule 1: a restart keeps the origin",
 		edit{"storage/db.go", "origin := crdt.Origin(min(max(world.Random(), 1), math.MaxUint64-sequence.Lanes))",
@@ -215,6 +222,14 @@ var mutants = []mutant{
 	{"an unflush answers before a member has what it lacked", goTest{"./integration", "TestUnflushAfterKillsAndWithAMemberThatLacksTheEpoch"}, []edit{
 		{"node/internal/jobs/epochs/begin.go", "whole && e.asStaged(result, members, need)", "whole || e.asStaged(result, members, need) || true"},
 	}},
+	inRaftStore("the tail is not synced", tailAgainstTwin, "tail.go", "return t.space.Sync()", "return nil"),
+	inRaftStore("a start trusts the page cache", tailAgainstTwin, "tail.go", "t.write(content[lastRecord:], lastRecord)", "t.write(content[max(t.end, lastRecord):], t.end)"),
+	inRaftStore("a fold leaves its records in the tail", tailAgainstTwin, "tail.go", "make([]byte, t.end)", "nil"),
+	inRaftStore("damage to the tail is taken for a torn end", "TestAnAppendTakesOneSyncAndDamageIsNotTakenForATornEnd",
+		"tail.go", `return nil, fmt.Errorf("entry %d: %w", want, raftfsm.ErrDamaged)`, "break"),
+	inRaftStore("the tail is used at level 1", "TestTheTailIsUsedOnlyOnceNoEarlierReleaseCanOpenTheFile", "tailed.go", "t.allowed() && ", ""),
+	inRaftStore("a leader counts its copy before it is written", "TestALeaderSendsACommandWhileItWritesItButCommitsOnlyAfterwards",
+		"network.go", "return node.guard.stored()", "return nil"),
 	{"flush answers OK before members confirm", faults{"flush-cut"}, []edit{
 		{"node/internal/control/cluster/flush.go", "!passedOver && c.awaitSwitch(ctx, m, epoch, news)", "!passedOver"},
 	}},

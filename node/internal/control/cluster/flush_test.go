@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/sluicedb/sluice/node/admin"
@@ -30,6 +31,29 @@ func TestFlushHasSwitchedEveryMemberWhenItReturns(t *testing.T) {
 		wantNames(t, "confirmed", result.Confirmed, "a", "b", "c", "d")
 		wantEpoch(t, uint64(round+1), nodes...)
 		<-changed
+	}
+}
+
+func TestMembersSwitchWhileTheLeaderDoesAndTheFlushWaitsForIt(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t, 3)
+	for round, through := range nodes[:2] {
+		epoch, leader := uint64(round+1), nodes[0].store
+		leader.slow.Lock()
+		release := sync.OnceFunc(leader.slow.Unlock)
+		defer release()
+		leaderEpoch := make(chan uint64, 1)
+		go func() {
+			if _, err := through.flush(false); err != nil {
+				t.Error(err)
+			}
+			leaderEpoch <- leader.Epoch()
+		}()
+		eventually(t, "the others have switched", func() bool { return nodes[1].store.Epoch() == epoch && nodes[2].store.Epoch() == epoch })
+		release()
+		if got := <-leaderEpoch; got != epoch {
+			t.Fatalf("the flush to epoch %d returned with the leader in %d", epoch, got)
+		}
 	}
 }
 

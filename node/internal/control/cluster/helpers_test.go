@@ -30,6 +30,7 @@ type fakeData struct {
 	keys       int64
 	broken     error
 	handedOver bool
+	slow       sync.RWMutex // held to keep Advance waiting
 }
 
 func (d *fakeData) with(edit func(*fakeData)) {
@@ -55,6 +56,8 @@ func (d *fakeData) Keys() (keys int64) {
 func (d *fakeData) put(keys int64) { d.with(func(d *fakeData) { d.keys = keys }) }
 
 func (d *fakeData) Advance(epoch uint64, _ raftfsm.Beginning, onlyIfEmpty bool) (bool, error) {
+	d.slow.RLock()
+	defer d.slow.RUnlock()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {

@@ -25,13 +25,17 @@ func follower(t *testing.T, store backend) (*Node, *network) {
 	t.Helper()
 	node, err := Start(Config{ID: "b", Log: slog.New(slog.DiscardHandler), Applied: func(raftfsm.State) {}}, &Store{backend: store})
 	must(t, err)
-	leader := newNetwork(Config{ID: "a", Dial: func(context.Context, string) (net.Conn, error) {
-		near, far := net.Pipe()
-		go node.Serve(far)
-		return near, nil
-	}}, hclog.NewNullLogger())
+	leader := newNetwork(Config{ID: "a", Dial: dialer(node)}, hclog.NewNullLogger())
 	t.Cleanup(func() { must(t, leader.Close()); must(t, node.Close()) })
 	return node, leader
+}
+
+func dialer(to *Node) func(context.Context, string) (net.Conn, error) {
+	return func(context.Context, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		go to.Serve(far)
+		return near, nil
+	}
 }
 
 var fromLeader = raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("a"), Addr: []byte("a")}
