@@ -76,7 +76,7 @@ func TestALeaderSendsACommandWhileItWritesItButCommitsOnlyAfterwards(t *testing.
 	defer func() { must(t, a.Close()) }()
 	defer close(disk.verdict)
 	await("a leads", a.Leading)
-	must(t, errors.Join(a.Add(ctx, "b"), a.Promote(ctx, "b")))
+	must(t, errors.Join(a.Add(ctx, "b"), a.Promote(ctx, "b"), a.Barrier(ctx)))
 
 	before, proposed := a.raft.LastIndex(), make(chan error, 1)
 	disk.slow.Store(true)
