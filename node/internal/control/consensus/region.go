@@ -1,11 +1,13 @@
 package consensus
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"math/rand/v2"
 	"os"
 
+	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/internal/vfs"
 	"github.com/sluicedb/sluice/raftfsm"
 	"go.etcd.io/bbolt"
@@ -34,12 +36,15 @@ func (r region) Sync() error { return syncData(r.file) }
 // placement says where a file has its region.
 type placement struct {
 	offset int64  // zero if it has none
-	seed   uint64 // the value's key
+	seed   uint64 // of the tail's checksums
 }
 
 func (p placement) in(file *os.File) region {
 	return region{io.NewSectionReader(file, p.offset, tailSize), io.NewOffsetWriter(file, p.offset), file}
 }
+
+// keyOf returns the key of the region's value, which is the seed twice. With a damaged seed, every record would pass for torn.
+func keyOf(seed uint64) []byte { return bytes.Repeat(binary.BigEndian.AppendUint64(nil, seed), 2) }
 
 // placeTail finds the region of a file, or makes it.
 func placeTail(db *bbolt.DB, dir string) (found placement, err error) {
@@ -51,10 +56,11 @@ func placeTail(db *bbolt.DB, dir string) (found placement, err error) {
 		}
 		// The bucket is one long page. Its header and the key lie in the first part, which the region leaves out.
 		key, value := bucket.Cursor().First()
-		if len(key) != 8 || len(value) < pageSize+tailSize || bucket.Root() == 0 {
+		seed := new(codec.NewReader(key)).Uint64()
+		if !bytes.Equal(key, keyOf(seed)) || len(value) < pageSize+tailSize || bucket.Root() == 0 {
 			return raftfsm.ErrDamaged
 		}
-		found = placement{offset: (int64(bucket.Root()) + 1) * int64(pageSize), seed: binary.BigEndian.Uint64(key)}
+		found = placement{offset: (int64(bucket.Root()) + 1) * int64(pageSize), seed: seed}
 		return nil
 	}
 	if err := db.View(find); err != nil || found.offset != 0 {
@@ -68,7 +74,7 @@ func placeTail(db *bbolt.DB, dir string) (found placement, err error) {
 		if err != nil {
 			return err
 		}
-		return bucket.Put(binary.BigEndian.AppendUint64(nil, rand.Uint64()), make([]byte, pageSize+tailSize))
+		return bucket.Put(keyOf(rand.Uint64()), make([]byte, pageSize+tailSize))
 	})
 	if err == nil {
 		err = db.View(find)

@@ -354,3 +354,16 @@ func TestAScrubLeavesNoTraceInTheTail(t *testing.T) {
 	}
 	note(t, node, "the store works afterwards")
 }
+
+func TestADamagedSeedDoesNotEmptyTheTail(t *testing.T) {
+	node, path := loneServer(t, raftfsm.Level2)
+	note(t, node, "in the tail")
+	copied := afterAKill(t, node, path)
+	content, err := os.ReadFile(copied)
+	must(t, err)
+	content[bytes.Index(content, keyOf(node.store.backend.(*tailed).tail.seed))] ^= 1
+	must(t, os.WriteFile(copied, content, 0o600))
+	if _, err := Open(copied); !errors.Is(err, raftfsm.ErrDamaged) {
+		t.Fatalf("the file opens with %v", err)
+	}
+}
