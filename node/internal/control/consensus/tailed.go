@@ -83,7 +83,7 @@ func (t *tailed) foldWith(more []*raft.Log) error {
 	}
 	// bbolt takes damage to its latest transaction for a torn write, and goes back to the one
 	// before. So a second has to follow before the tail lets go.
-	if err := t.backend.SetUint64([]byte(foldedKey), all[len(all)-1].Index); err != nil {
+	if err := t.SetUint64([]byte(foldedKey), all[len(all)-1].Index); err != nil {
 		return err
 	}
 	return t.tail.clear()
