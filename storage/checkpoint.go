@@ -1,10 +1,8 @@
 package storage
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -19,7 +17,7 @@ const (
 	// log. So this much log is as good a reason for a checkpoint as a dirty key.
 	spentLog = 2 << 20
 	// Each fill of a loose checkpoint costs a sync of the log.
-	stepsPerFill = 8
+	stepsPerFill = 4
 )
 
 // checkpointer moves dirty keys into the rows. A checkpoint is never abandoned:
@@ -49,6 +47,7 @@ type checkpoint struct {
 	loose    bool       // a key that changes before the walk reaches it is written as it is then
 	state    rows.State // to store with the last rows
 	queue    rows.Queue
+	order    hashOrder
 	ahead    bool // some queued rows are ahead of position
 	walked   bool
 }
@@ -175,14 +174,14 @@ func (c *checkpointer) freeze(also func(position uint64)) error {
 	})
 }
 
-// fill sees that a transaction's worth of the frozen keys is queued, or all the rest.
+// fill queues the next few transactions' worth of the frozen keys, once the last have been written.
 func (c *checkpointer) fill(job *checkpoint) error {
 	db := c.db
-	if job.queue.Bytes() < db.opts.World.StepBytes {
+	if job.queue.Bytes() == 0 {
+		job.ahead = job.loose
 		if err := c.take(job, stepsPerFill*db.opts.World.StepBytes); err != nil {
 			return err
 		}
-		job.ahead = job.loose
 	}
 	if !job.ahead {
 		return nil
@@ -204,9 +203,8 @@ func (c *checkpointer) take(job *checkpoint, bytes int) error {
 		var taken []cache.Taken
 		taken, job.walked = db.cache.Step(job.capture)
 		db.mu.Unlock()
-		// Badger's memtable takes rows fastest in order.
-		slices.SortFunc(taken, func(a, b cache.Taken) int { return cmp.Compare(a.Hash, b.Hash) })
-		for _, t := range taken {
+		for _, i := range job.order.of(taken) { // the ordered store takes rows fastest in order
+			t := &taken[i]
 			if t.Large != nil {
 				job.queue.AddLarge(t.ID.Space, t.Hash, t.Large)
 			} else {

@@ -4,13 +4,17 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/storage/internal/cache"
 )
 
 func TestACheckpointRestsOnlyForBusyClientsAndWithinBounds(t *testing.T) {
@@ -98,5 +102,44 @@ func TestALogThatEndsBeforeTheRowsStopsTheStart(t *testing.T) {
 	f.check(os.Truncate(filepath.Join(db.path("log"), fmt.Sprintf("%020d.log", 0)), int64(db.checkpoints.stored.Position)))
 	if _, err := Open(f.opts); err == nil || !strings.Contains(err.Error(), "it was synced up to") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestHashOrderSortsAsAComparisonDoes(t *testing.T) {
+	var order hashOrder
+	random := mathrand.New(mathrand.NewPCG(1, 2))
+	for range 500 {
+		keys, base, shift := make([]cache.Taken, random.IntN(1<<random.IntN(12))), random.Uint64(), random.IntN(65)
+		var got, want []uint64
+		for i := range keys {
+			keys[i].Hash = base + random.Uint64()>>shift
+			want = append(want, keys[i].Hash)
+		}
+		for _, i := range order.of(keys) {
+			got = append(got, keys[i].Hash)
+		}
+		if slices.Sort(want); !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func TestACheckpointAllocatesNextToNothingForEachRow(t *testing.T) {
+	const keys = 30_000
+	f := start(t, true, 64<<20)
+	f.opts.World.StepBytes = 64 << 10
+	for i := range keys {
+		f.check(f.session.Write(key(crdt.MVReg, fmt.Sprint("key", i)), func(k *crdt.Key, c *crdt.Change) error {
+			crdt.MVRegSet(k, c, make([]byte, 64))
+			return nil
+		}))
+	}
+	f.check(f.session.Commit())
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f.check(f.DB().checkpoints.finish())
+	runtime.ReadMemStats(&after)
+	if count := after.Mallocs - before.Mallocs; count > keys/20 {
+		t.Errorf("%d allocations for %d keys", count, keys)
 	}
 }

@@ -1,4 +1,4 @@
-// Package badgerkv is a kv.Store made of badger's memtable, tables and manifest.
+// Package badgerkv is a kv.Store made of badger's tables and manifest.
 // It may import badger, internal/kv and internal/vfs.
 //
 // Its directory is always one that badger.Open accepts. It does not run a badger.DB,
@@ -38,7 +38,7 @@ type Sizes struct {
 }
 
 // DefaultSizes suit a node.
-var DefaultSizes = Sizes{Memtable: 16 << 20, Table: 4 << 20, BaseLevel: 64 << 20}
+var DefaultSizes = Sizes{Memtable: 8 << 20, Table: 4 << 20, BaseLevel: 64 << 20}
 
 // Locks are taken in this order: writeMu, compactMu, folder.mu, latest.mu.
 type store struct {
@@ -48,6 +48,7 @@ type store struct {
 	scrub  scrub
 
 	writeMu   sync.Mutex
+	added     []uint32 // a buffer of Write
 	compactMu sync.Mutex
 }
 
@@ -74,7 +75,7 @@ func (s *store) Iterate() kv.Iterator { return newIterator(s.latest.acquire()) }
 
 // Write keeps no journal. Until Sync, the caller's log is what makes the rows durable.
 func (s *store) Write(ops []kv.Op) error {
-	var size int64
+	var size int
 	for _, op := range ops {
 		if err := checkKey(op.Key); err != nil {
 			return err
@@ -83,24 +84,40 @@ func (s *store) Write(ops []kv.Op) error {
 	}
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
-	memtable, version := s.latest.writable()
-	if memtable != nil && !memtable.fits(size) {
-		if err := s.flush(); err != nil {
-			return err
-		}
-		memtable = nil
+	m, err := s.roomFor(size)
+	if err != nil {
+		return err
 	}
-	if memtable == nil {
-		memtable = newMemtable(max(size, s.sizes.Memtable))
-	}
-	version++
-	var key []byte
+	defer m.arena.release()
+	_, version := s.latest.writable()
+	s.added = s.added[:0]
 	for _, op := range ops {
-		key = appendVersioned(key[:0], op.Key, version)
-		memtable.Put(key, valueOf(op))
+		s.added = append(s.added, m.arena.add(op, version+1))
 	}
-	s.latest.publish(memtable, version)
+	s.latest.publish(m.with(s.added), version+1)
 	return nil
+}
+
+// roomFor returns a memtable whose arena can take size bytes more. The caller holds writeMu, and releases the arena.
+func (s *store) roomFor(size int) (*memtable, error) {
+	if m, _ := s.latest.writable(); m != nil {
+		a := m.arena
+		a.users.Add(1)
+		if a.fits(size) {
+			return m, nil
+		}
+		if err := s.flush(); err != nil {
+			a.release()
+			return nil, err
+		}
+		if a.users.Load() == 1 && a.mapped && size <= len(a.bytes) { // no reader has it, and none can get it any more
+			a.used = 0
+			return &memtable{arena: a}, nil
+		}
+		a.release()
+	}
+	a, err := newArena(max(size, int(s.sizes.Memtable)))
+	return &memtable{arena: a}, err
 }
 
 func checkKey(key []byte) error {
@@ -141,9 +158,7 @@ func (s *store) flush() error {
 	}
 	out := output{folder: s.folder}
 	defer out.abandon()
-	rows := newest{Iterator: memtable.NewUniIterator(false), upTo: version}
-	rows.Rewind()
-	for ; rows.Valid(); rows.Next() {
+	for rows := memtable.cursor(); rows.Valid(); rows.Next() {
 		if err := out.add(rows.Key(), rows.Value()); err != nil {
 			return err
 		}
@@ -166,7 +181,7 @@ func (s *store) Size() int64 {
 	if v.memtable == nil {
 		return v.tree.size
 	}
-	return v.tree.size + v.memtable.MemSize()
+	return v.tree.size + v.memtable.size
 }
 
 func (s *store) Close() error {

@@ -1,6 +1,7 @@
 package badgerkv
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math"
@@ -95,10 +96,10 @@ func (c *compaction) verifyInputs() (err error) {
 func (c *compaction) copyRows(ctx context.Context) (err error) {
 	var g guard
 	defer g.leave(enter(), &err)
-	rows := merge(cursors(c.inputs.runs(), &g), math.MaxUint64)
+	rows := merge(cursors(c.inputs.runs(), &g))
 	rows.Rewind()
 	for ; rows.Valid() && g.err == nil; rows.Next() {
-		if c.out.bytes >= c.tableSize {
+		if c.passesSpared(y.ParseKey(rows.Key())) || c.out.bytes >= c.tableSize {
 			if err := errors.Join(c.out.finishTable(), ctx.Err()); err != nil {
 				return err
 			}
@@ -114,13 +115,21 @@ func (c *compaction) copyRows(ctx context.Context) (err error) {
 	return nil
 }
 
+// passesSpared says whether a table that stays in the level lies between the last key and this one.
+func (c *compaction) passesSpared(key []byte) (passes bool) {
+	for len(c.spared) > 0 && bytes.Compare(c.spared[0].first(), key) < 0 {
+		c.spared, passes = c.spared[1:], true
+	}
+	return passes
+}
+
 // mayHide says whether a table outside the compaction may hold an older version of a key, which its delete must go on hiding.
 func (c *compaction) mayHide(key []byte) bool {
 	if c.level == 0 {
 		return true
 	}
 	for _, level := range c.tree.levels[c.level+1:] {
-		if r := level.from(key); len(r) > 0 && r[0].overlaps(key, key) && !r[0].DoesNotHave(y.Hash(key)) {
+		if r := level.from(key); len(r) > 0 && r[0].overlaps(key, key) && r[0].mayHave(y.Hash(key)) {
 			return true
 		}
 	}

@@ -1,20 +1,22 @@
 package badgerkv
 
 import (
-	"bytes"
 	"math"
 
-	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
 )
 
-// cursor is a y.Iterator over a run. Badger's own cannot tell a bad block from the end of a
-// table. This one can, because it knows each table's last key, and it tells its guard.
+// cursor is a y.Iterator over a run. Badger's own cannot tell a bad block from the end of a table. This one tells its guard.
 type cursor struct {
 	run   run
 	guard *guard
-	rest  run             // the table being read, and those after it
-	it    *table.Iterator // nil at the end
+
+	rest   run // the table being read, and those after it; empty at the end
+	number int // of the block
+	block  block
+	row    int
+	key    []byte // a copy
+	value  []byte // as it is encoded in the table
 }
 
 func (c *cursor) Rewind() { c.Seek(appendVersioned(nil, nil, math.MaxUint64)) }
@@ -24,44 +26,52 @@ func (c *cursor) Seek(key []byte) {
 	if len(rest) > 0 && y.CompareKeys(rest[0].Biggest(), key) < 0 {
 		rest = rest[1:]
 	}
-	c.enterTable(rest, key)
+	c.rest = rest
+	if len(rest) > 0 && c.enterBlock(rest[0].blockFor(key)) {
+		c.moveTo(c.block.search(key))
+	}
 }
 
-// enterTable goes to a key in the first of some tables, which does not end before that key.
-func (c *cursor) enterTable(rest run, key []byte) {
-	c.rest, c.it = rest, nil
-	if len(rest) == 0 {
-		return
+// enterBlock reads a block of the current table, and reports whether it could.
+func (c *cursor) enterBlock(number int) bool {
+	c.guard.table = c.rest[0]
+	b, err := c.rest[0].block(number)
+	if err != nil {
+		c.guard.fail(err)
+		c.rest = nil
 	}
-	c.guard.table = rest[0]
-	c.it = rest[0].NewIterator(table.NOCACHE)
-	c.it.Seek(key)
-	c.expectRow()
+	c.number, c.block = number, b
+	return err == nil
+}
+
+// moveTo goes to a row of the current block, or from the end of that to the next block.
+func (c *cursor) moveTo(row int) {
+	if row == c.block.count() {
+		next := c.number + 1
+		if next == len(c.rest[0].blocks) {
+			c.rest, next = c.rest[1:], 0
+		}
+		if len(c.rest) == 0 || !c.enterBlock(next) {
+			return
+		}
+		row = 0
+	}
+	shared, rest, value := c.block.row(row)
+	c.row, c.key, c.value = row, append(append(c.key[:0], shared...), rest...), value
 }
 
 func (c *cursor) Next() {
 	c.guard.table = c.rest[0]
-	if bytes.Equal(c.it.Key(), c.rest[0].Biggest()) {
-		c.enterTable(c.rest[1:], c.it.Key())
-		return
-	}
-	c.it.Next()
-	c.expectRow()
+	c.moveTo(c.row + 1)
 }
 
-func (c *cursor) expectRow() {
-	if !c.it.Valid() {
-		c.guard.fail(c.rest[0].badBlock())
-		c.it = nil
-	}
-}
+func (c *cursor) Valid() bool { return len(c.rest) > 0 }
+func (c *cursor) Key() []byte { return c.key }
 
-func (c *cursor) Valid() bool { return c.it != nil }
-func (c *cursor) Key() []byte { return c.it.Key() }
-
-func (c *cursor) Value() y.ValueStruct {
+func (c *cursor) Value() (value y.ValueStruct) {
 	c.guard.table = c.rest[0]
-	return c.it.Value()
+	value.Decode(c.value)
+	return value
 }
 
 // Close has nothing to do, since it is the tree that keeps tables mapped.
@@ -72,44 +82,6 @@ func cursors(runs []run, g *guard) (sources []y.Iterator) {
 		sources = append(sources, &cursor{run: r, guard: g})
 	}
 	return sources
-}
-
-// newest is a y.Iterator that gives one version of each key: the highest, up to a limit.
-type newest struct {
-	y.Iterator
-	upTo uint64
-	key  []byte
-}
-
-// merge reads some sources as one.
-func merge(sources []y.Iterator, upTo uint64) *newest {
-	if len(sources) == 0 {
-		sources = []y.Iterator{&cursor{}}
-	}
-	return &newest{Iterator: table.NewMergeIterator(sources, false), upTo: upTo}
-}
-
-func (n *newest) Rewind() {
-	n.Iterator.Rewind()
-	n.skip(nil)
-}
-
-func (n *newest) Seek(key []byte) {
-	n.Iterator.Seek(key)
-	n.skip(nil)
-}
-
-func (n *newest) Next() {
-	n.key = append(n.key[:0], n.Key()...)
-	n.Iterator.Next()
-	n.skip(n.key)
-}
-
-// skip passes the versions that are too new, and the older ones of a key that has been given.
-func (n *newest) skip(given []byte) {
-	for n.Valid() && (y.ParseTs(n.Key()) > n.upTo || y.SameKey(n.Key(), given)) {
-		n.Iterator.Next()
-	}
 }
 
 // liveRows is the part of a kv.Iterator that leaves out deleted rows and versions.
@@ -149,9 +121,9 @@ func newIterator(v view) *iterator {
 	i := &iterator{view: v}
 	sources := cursors(v.tree.runs, &i.guard)
 	if v.memtable != nil {
-		sources = append(sources, v.memtable.NewUniIterator(false))
+		sources = append(sources, v.memtable.cursor())
 	}
-	i.rows = merge(sources, v.version)
+	i.rows = merge(sources)
 	return i
 }
 

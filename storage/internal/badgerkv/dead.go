@@ -1,8 +1,6 @@
 package badgerkv
 
 import (
-	"math"
-
 	"github.com/dgraph-io/badger/v4/y"
 )
 
@@ -29,7 +27,7 @@ func (t *tableFile) sampleHidden(in *tree) (hidden int64, err error) {
 	var g guard
 	defer g.leave(enter(), &err)
 	stride := int64(t.StaleDataSize()/deleteSize/deadSamples) + 1
-	rows := merge(cursors([]run{{t}}, &g), math.MaxUint64)
+	rows := merge(cursors([]run{{t}}, &g))
 	rows.Rewind()
 	for deletes := int64(0); rows.Valid() && g.err == nil; rows.Next() {
 		if rows.Value().Meta&metaDeleted == 0 {

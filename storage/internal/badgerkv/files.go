@@ -49,12 +49,23 @@ func readError(path string, err error) error {
 func writeAndSync(f vfs.File, data []byte) error {
 	_, err := f.WriteAt(data, 0)
 	if err == nil {
-		err = f.Truncate(int64(len(data))) // a longer file may have had this name
-	}
-	if err == nil {
-		err = f.Sync()
+		err = syncUpTo(f, int64(len(data)))
 	}
 	return errors.Join(err, f.Close())
+}
+
+// syncUpTo makes the first bytes of f its durable contents.
+func syncUpTo(f vfs.File, size int64) error {
+	if err := f.Truncate(size); err != nil { // a longer file may have had this name
+		return err
+	}
+	return f.Sync()
+}
+
+// mapMemory returns zeroed memory that the collector knows nothing of, and that unmap gives straight back to the system.
+func mapMemory(size int) ([]byte, error) {
+	data, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	return data, os.NewSyscallError("mmap", err)
 }
 
 // mapFile maps the first size bytes of f. The mapping needs no descriptor.

@@ -94,14 +94,15 @@ func readJournalEntry(data []byte) (entry journalEntry, meta byte, size int) {
 }
 
 func memtableOf(entries []journalEntry) (m *memtable, version uint64) {
-	var size int64
+	var size int
 	for _, entry := range entries {
 		size += memtableSpace(entry)
 	}
-	m = newMemtable(size)
+	m = &memtable{arena: &arena{bytes: make([]byte, size)}}
+	var added []uint32
 	for _, entry := range entries {
-		m.Put(entry.Key, valueOf(entry))
+		added = append(added, m.arena.add(kv.Op{Key: y.ParseKey(entry.Key), Value: entry.Value}, y.ParseTs(entry.Key)))
 		version = max(version, y.ParseTs(entry.Key))
 	}
-	return m, version
+	return m.with(added), version
 }

@@ -16,57 +16,62 @@ import (
 // spareSpace is left free by every table, for the manifest and for the caller's log.
 const spareSpace = 512 << 10
 
+// writeSize is about how much of a table is written at a time.
+const writeSize = 256 << 10
+
 // output writes rows, which come in order, to new tables. It removes them again unless they are taken.
+// After an error, only abandon may be called.
 type output struct {
 	folder   *folder
 	finished run
 
-	// The table being built, if builder is not nil.
-	builder *table.Builder
+	// The table being built, if encoder is not nil.
+	encoder *encoder
 	id      uint64
 	file    vfs.File
-	rows    uint32
 	bytes   int64
 }
 
 func (o *output) path() string { return table.NewFilename(o.id, o.folder.dir) }
 
 func (o *output) add(key []byte, value y.ValueStruct) error {
-	if o.builder == nil {
+	if o.encoder == nil {
 		if err := o.startTable(); err != nil {
 			return err
 		}
 	}
-	if value.Meta&metaDeleted != 0 {
-		o.builder.AddStaleKey(key, value, 0) // which the table counts, so that we know when to compact it away
-	} else {
-		o.builder.Add(key, value, 0)
-	}
-	o.rows++
+	o.encoder.add(key, value)
 	o.bytes += int64(len(key) + len(value.Value))
-	return nil
+	if len(o.encoder.ready()) < writeSize {
+		return nil
+	}
+	return o.writeReady()
 }
 
 // startTable makes the file first, so that no work is wasted while files cannot be made.
 func (o *output) startTable() (err error) {
-	o.id, o.rows, o.bytes = o.folder.lastID.Add(1), 0, 0
+	o.id, o.bytes = o.folder.lastID.Add(1), 0
 	o.file, err = o.folder.fs.Open(o.path())
 	if err != nil {
 		return err
 	}
-	o.builder = table.NewTableBuilder(*tableOptions())
+	o.encoder = newEncoder()
 	return nil
 }
 
 // finishTable ends the table being built, if there is one.
 func (o *output) finishTable() error {
-	if o.builder == nil {
+	if o.encoder == nil {
 		return nil
 	}
-	data := o.builder.Finish()
-	o.builder.Close()
-	o.builder, o.bytes = nil, 0
-	t, err := o.store(data)
+	o.encoder.end()
+	if err := o.writeReady(); err != nil {
+		return err
+	}
+	size, rows := o.encoder.taken, len(o.encoder.hashes)
+	o.encoder.release()
+	o.encoder, o.bytes = nil, 0
+	t, err := o.seal(int64(size), rows)
 	if err != nil {
 		o.folder.discard(o.path())
 		return err
@@ -75,30 +80,40 @@ func (o *output) finishTable() error {
 	return nil
 }
 
-func (o *output) store(data []byte) (*tableFile, error) {
+func (o *output) writeReady() error {
+	data := o.encoder.ready()
 	free, _, err := o.folder.fs.Space(o.folder.dir)
-	if err == nil && free < int64(len(data))+spareSpace {
-		err = &fs.PathError{Op: "write", Path: o.path(), Err: syscall.ENOSPC}
-	}
 	if err != nil {
-		return nil, errors.Join(err, o.file.Close())
+		return err
 	}
-	if err := writeAndSync(o.file, data); err != nil {
+	if free < int64(len(data))+spareSpace {
+		return &fs.PathError{Op: "write", Path: o.path(), Err: syscall.ENOSPC}
+	}
+	if _, err := o.file.WriteAt(data, int64(o.encoder.taken)); err != nil {
+		return err
+	}
+	o.encoder.dropReady()
+	return nil
+}
+
+// seal makes a table that has been written durable, and reads it back.
+func (o *output) seal(size int64, rows int) (*tableFile, error) {
+	if err := errors.Join(syncUpTo(o.file, size), o.file.Close()); err != nil {
 		return nil, err
 	}
-	t, err := o.readBack()
+	t, err := o.readBack(rows)
 	if errors.Is(err, kv.ErrDamaged) { // but nothing is lost, since the table is not yet in use
 		return nil, fmt.Errorf("%s does not read back as it was written", o.path())
 	}
 	return t, err
 }
 
-func (o *output) readBack() (*tableFile, error) {
+func (o *output) readBack(rows int) (*tableFile, error) {
 	t, err := openTable(o.folder.fs, o.folder.dir, o.id)
 	if err != nil {
 		return nil, err
 	}
-	if t.verify() != nil || t.KeyCount() != o.rows {
+	if t.verify() != nil || int(t.KeyCount()) != rows {
 		unmap(t.Data)
 		return nil, kv.ErrDamaged
 	}
@@ -114,9 +129,9 @@ func (o *output) take() run {
 }
 
 func (o *output) abandon() {
-	if o.builder != nil {
-		o.builder.Close()
-		_ = o.file.Close() // it is empty
+	if o.encoder != nil {
+		o.encoder.release()
+		_ = o.file.Close() // nothing needs it
 		o.folder.discard(o.path())
 	}
 	for _, t := range o.take() {

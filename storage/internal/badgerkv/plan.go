@@ -3,7 +3,10 @@ package badgerkv
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
+
+	"github.com/dgraph-io/badger/v4/y"
 )
 
 const (
@@ -17,12 +20,16 @@ const (
 	deadShare = 0.125
 	// A table keeps the total size of its deletes. This is a guess at the size of one.
 	deleteSize = 40
+	// Tables skip a level if what they meet below it is at most this many times their size.
+	fallRatio = 3
 )
 
 // plan is one compaction: some tables, to be merged into a level.
 type plan struct {
 	inputs levels
 	level  int
+	// spared are the other tables of that level. No new table may reach across one.
+	spared run
 }
 
 // planner chooses compactions. Apart from level 0, each takes one table and what it overlaps
@@ -46,10 +53,12 @@ func (p planner) next() (_ plan, needed bool, err error) {
 	case pressure < 1:
 		return p.forDeletes(base)
 	case worst == 0:
-		return p.forLevel0(base), true, nil
+		c, err := p.forLevel0(base)
+		return c, err == nil, err
 	}
 	oldest := slices.MinFunc(p.levels[worst], func(a, b *tableFile) int { return cmp.Compare(a.MaxVersion(), b.MaxVersion()) })
-	return p.pushDown(run{oldest}, worst, worst+1), true, nil
+	c, err := p.pushDown(run{oldest}, worst, worst+1)
+	return c, err == nil, err
 }
 
 // targets returns the size that each level should keep to, and the level into which level 0 goes.
@@ -70,10 +79,10 @@ func (p planner) targets() (targets [lastLevel + 1]int64, base int) {
 }
 
 // forLevel0 merges small tables among themselves, since each would else cost a rewrite of the base level.
-func (p planner) forLevel0(base int) plan {
+func (p planner) forLevel0(base int) (plan, error) {
 	small := slices.DeleteFunc(slices.Clone(p.levels[0]), func(t *tableFile) bool { return t.Size() > p.sizes.Memtable/4 })
 	if len(small) >= level0Tables/2 && p.levels[0].size() < p.sizes.BaseLevel {
-		return plan{inputs: levels{small}}
+		return plan{inputs: levels{small}}, nil
 	}
 	return p.pushDown(p.levels[0], 0, base)
 }
@@ -97,27 +106,69 @@ func (p planner) forDeletes(base int) (_ plan, needed bool, err error) {
 			}
 		}
 	}
-	switch {
-	case float64(total) <= deadShare*float64(p.size):
+	if float64(total) <= deadShare*float64(p.size) {
 		return plan{}, false, nil
-	case bestLevel == 0:
-		return p.pushDown(p.levels[0], 0, base), true, nil
 	}
-	return p.pushDown(run{best}, bestLevel, bestLevel+1), true, nil
+	tables, to := run{best}, bestLevel+1
+	if bestLevel == 0 {
+		tables, to = p.levels[0], base
+	}
+	c, err := p.pushDown(tables, bestLevel, to)
+	return c, err == nil, err
 }
 
-// pushDown merges tables with all that they overlap in a deeper level. Level 0 goes down as a
-// whole or not at all, or else a version of a key could pass an older one.
-func (p planner) pushDown(tables []*tableFile, from, to int) plan {
-	first := slices.MinFunc(tables, func(a, b *tableFile) int { return bytes.Compare(a.first(), b.first()) }).first()
-	last := slices.MaxFunc(tables, func(a, b *tableFile) int { return bytes.Compare(a.last(), b.last()) }).last()
-	c := plan{level: to}
-	c.inputs[from] = tables
-	for _, t := range p.levels[to].from(first) {
-		if !t.overlaps(first, last) {
+// pushDown merges tables into a deeper level. Level 0 goes down as a whole or not at all, or else a version
+// of a key could pass an older one. The tables fall through a level in which they meet nothing, if they are not much smaller than
+// what they meet in the next. That saves a copy when a checkpoint has rewritten most keys, or has only added pages.
+func (p planner) pushDown(tables run, from, to int) (plan, error) {
+	c, err := p.mergeInto(tables, from, to)
+	for err == nil && c.level < lastLevel && len(c.inputs[c.level]) == 0 {
+		var deeper plan
+		deeper, err = p.mergeInto(tables, from, c.level+1)
+		if deeper.inputs[deeper.level].size() > fallRatio*tables.size() {
 			break
 		}
-		c.inputs[to] = append(c.inputs[to], t)
+		c = deeper
 	}
-	return c
+	return c, err
+}
+
+// mergeInto finds the tables of a level among whose rows those of some others belong. The ends of the
+// others would say too little, since nearly every flush holds the row of the state, which comes before all keys.
+func (p planner) mergeInto(tables run, from, to int) (c plan, err error) {
+	var g guard
+	defer g.leave(enter(), &err)
+	c.level, c.inputs[from] = to, tables
+	rows, level := merge(cursors(c.inputs.runs(), &g)), p.levels[to]
+	first := slices.MinFunc(tables, func(a, b *tableFile) int { return bytes.Compare(a.first(), b.first()) }).first()
+	last := slices.MaxFunc(tables, func(a, b *tableFile) int { return bytes.Compare(a.last(), b.last()) }).last()
+	for i, t := range level {
+		start, end := t.first(), t.last()
+		if t.Size() < p.sizes.Table/2 { // it also takes the rows on either side, or small tables would pile up
+			start, end = level.around(i, first, last)
+		}
+		met := bytes.Compare(start, last) <= 0 && bytes.Compare(first, end) <= 0
+		if met {
+			rows.Seek(appendVersioned(nil, start, math.MaxUint64))
+			met = rows.Valid() && bytes.Compare(y.ParseKey(rows.Key()), end) <= 0
+		}
+		if met {
+			c.inputs[to] = append(c.inputs[to], t)
+		} else {
+			c.spared = append(c.spared, t)
+		}
+	}
+	return c, nil
+}
+
+// around returns the stretch from the end of the table before the i-th to the start of the one after it. Where there is no such table, it reaches to first or last.
+func (r run) around(i int, first, last []byte) (start, end []byte) {
+	start, end = first, last
+	if i > 0 {
+		start = r[i-1].last()
+	}
+	if i+1 < len(r) {
+		end = r[i+1].first()
+	}
+	return start, end
 }

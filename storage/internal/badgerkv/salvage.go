@@ -53,9 +53,9 @@ func Salvage(fsys FS, dir string) (_ *Remains, err error) {
 			return nil, err
 		}
 		memtable, _ := memtableOf(entries)
-		sources = append(sources, memtable.NewUniIterator(false))
+		sources = append(sources, memtable.cursor())
 	}
-	r.rows = merge(sources, math.MaxUint64)
+	r.rows = merge(sources)
 	return r, nil
 }
 

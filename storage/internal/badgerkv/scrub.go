@@ -3,12 +3,9 @@ package badgerkv
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sluicedb/sluice/internal/kv"
 )
@@ -85,9 +82,9 @@ func readFromDisk(fsys FS, path string, size int) ([]byte, error) {
 	bypassCache(f)
 	// Such a read must be of whole pages, into memory that is aligned like them.
 	pages := size/os.Getpagesize() + 1
-	data, err := unix.Mmap(-1, 0, pages*os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	data, err := mapMemory(pages * os.Getpagesize())
 	if err != nil {
-		return nil, &fs.PathError{Op: "map", Path: path, Err: err}
+		return nil, err
 	}
 	info, err := f.Stat()
 	if err == nil && info.Size() != int64(size) {

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 
+	"github.com/dgraph-io/badger/v4/fb"
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
@@ -20,6 +21,8 @@ import (
 const (
 	versionSize = 8
 	maxKeySize  = 65_000
+	// usualKeySize is the room on the stack for a key. A longer one is allocated.
+	usualKeySize = 128
 )
 
 // The bits of a stored value's Meta that are in use.
@@ -33,19 +36,16 @@ func appendVersioned(dst, key []byte, version uint64) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, key...), math.MaxUint64-version)
 }
 
-func tableOptions() *table.Options {
-	return &table.Options{
-		ChkMode: options.OnBlockRead, Compression: options.None, BlockSize: 8 << 10, BloomFalsePositive: 0.01,
-		TableSize: 32 << 10, // only the size of a builder's first buffer, since we decide where a table ends
-	}
-}
-
 // tableFile is one table, mapped for as long as a tree holds it.
 type tableFile struct {
 	*table.Table
 	path   string
 	trees  atomic.Int32
 	mapped []byte // the part of it that is the file itself, and not a copy
+
+	index  *fb.TableIndex
+	blocks []blockPlace
+	filter y.Filter
 
 	dead      int64 // see deadBytes
 	deadKnown bool
@@ -123,10 +123,11 @@ func parseTable(path string, id uint64, data []byte) (_ *tableFile, err error) {
 	t := &tableFile{path: path}
 	g := guard{table: t}
 	defer g.leave(enter(), &err)
-	t.Table, err = table.OpenInMemoryTable(data, id, tableOptions())
+	t.Table, err = table.OpenInMemoryTable(data, id, &table.Options{ChkMode: options.OnBlockRead, Compression: options.None})
 	if err != nil {
 		return nil, damaged(path, "its index or its last block fails its checksum")
 	}
+	t.readIndex()
 	return t, nil
 }
 
@@ -134,8 +135,10 @@ func parseTable(path string, id uint64, data []byte) (_ *tableFile, err error) {
 func (t *tableFile) verify() (err error) {
 	g := guard{table: t}
 	defer g.leave(enter(), &err)
-	if t.VerifyChecksum() != nil {
-		return t.badBlock()
+	for i := range t.blocks {
+		if _, err := t.block(i); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -150,7 +153,7 @@ func (t *tableFile) overlaps(first, last []byte) bool {
 	return bytes.Compare(t.first(), last) <= 0 && bytes.Compare(first, t.last()) <= 0
 }
 
-// guard turns what goes wrong in reading tables into an error that names the file. Badger
+// guard turns what goes wrong in reading tables into an error that names the file. The reader
 // panics at some bad blocks, and a mapped page that the disk cannot supply is a SIGBUS.
 // Every use of a table's blocks, and of a value that lies in one, comes after
 //

@@ -109,34 +109,46 @@ func (t *tree) release() {
 // view is the store as it was after one Write.
 type view struct {
 	tree     *tree
-	memtable *memtable // may be nil; it is newer than the tree, and may gain later versions
+	memtable *memtable // may be nil; it is newer than the tree
 	version  uint64
 }
 
-func (v view) release() { v.tree.release() }
-
-func (v view) get(key []byte) (value []byte, err error) {
-	target := appendVersioned(make([]byte, 0, len(key)+versionSize), key, v.version)
+func (v view) release() {
+	v.tree.release()
 	if v.memtable != nil {
-		if stored := v.memtable.Get(target); stored.Version != 0 {
+		v.memtable.arena.release()
+	}
+}
+
+func (v view) get(key []byte) (_ []byte, err error) {
+	if v.memtable != nil {
+		if stored, found := v.memtable.get(key); found {
 			return copyOf(stored), nil
 		}
 	}
-	var g guard
+	var (
+		g      guard
+		buffer [usualKeySize]byte
+		value  []byte
+		found  uint64 // its version
+	)
 	defer g.leave(enter(), &err)
-	hash, found := y.Hash(key), uint64(0)
-	for _, r := range v.tree.runs {
+	target, hash := appendVersioned(buffer[:0], key, v.version), y.Hash(key)
+	for i, r := range v.tree.runs {
+		if found != 0 && i >= len(v.tree.levels[0]) { // deeper levels hold only older versions
+			break
+		}
 		r = r.from(key)
-		if len(r) == 0 || r[0].MaxVersion() <= found || !r[0].overlaps(key, key) || r[0].DoesNotHave(hash) {
+		if len(r) == 0 || r[0].MaxVersion() <= found || !r[0].overlaps(key, key) || !r[0].mayHave(hash) {
 			continue
 		}
-		c := cursor{run: r[:1], guard: &g}
-		c.Seek(target)
-		if g.err != nil {
-			return nil, g.err
+		g.table = r[0]
+		stored, err := r[0].find(target)
+		if err != nil {
+			return nil, err
 		}
-		if c.Valid() && y.SameKey(c.Key(), target) && y.ParseTs(c.Key()) > found {
-			value, found = copyOf(c.Value()), y.ParseTs(c.Key())
+		if stored.Version > found {
+			value, found = copyOf(stored), stored.Version
 		}
 	}
 	return value, nil
@@ -153,6 +165,9 @@ func (l *latest) acquire() view {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.view.tree.users.Add(1)
+	if l.view.memtable != nil {
+		l.view.memtable.arena.users.Add(1)
+	}
 	return l.view
 }
 
@@ -162,11 +177,18 @@ func (l *latest) writable() (m *memtable, version uint64) {
 	return l.view.memtable, l.view.version
 }
 
-// publish shows new readers the rows of a memtable up to a version.
+// publish shows new readers a memtable, which may be nil, and the version of the last Write.
 func (l *latest) publish(m *memtable, version uint64) {
+	if m != nil {
+		m.arena.users.Add(1)
+	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	old := l.view.memtable
 	l.view.memtable, l.view.version = m, version
+	l.mu.Unlock()
+	if old != nil {
+		old.arena.release()
+	}
 }
 
 func (l *latest) install(next *tree) {

@@ -17,13 +17,26 @@ type Capture struct {
 	loose      bool   // and takes each as it is when the walk reaches it
 	paged      bool   // and stores large keys as pages
 	walk       cursor
-	taken      []Taken
-	arena      []byte
+	takings             // since the last Step
+	given      takings  // by the last Step, whose caller may still be reading them
 	emptied    []cursor // keys whose rows the checkpoint deletes
 	sealed     []*large // keys whose pages it stores
 }
 
-// Taken is a captured key. Nothing else refers to it.
+// takings is some captured keys, and the memory for the next names and cells.
+type takings struct {
+	taken []Taken
+	arena []byte
+}
+
+const (
+	// A Step ends once it has so many keys.
+	stepKeys = 512
+	// An arena doubles from the one size to the other.
+	firstArena, lastArena = 4 << 10, 1 << 20
+)
+
+// Taken is a captured key. Its name and packed cells last until the next Step.
 type Taken struct {
 	rows.Record
 	OldSum uint32 // of the head that a checkpoint replaces, for a small key
@@ -56,18 +69,42 @@ func (c *Cache) Release(capture *Capture) {
 
 // Step returns some more of a capture's keys, perhaps none, and whether they are the last.
 func (c *Cache) Step(capture *Capture) (taken []Taken, done bool) {
-	for step := 0; step < stepSegments && len(capture.taken) < 512 && !done; step++ {
+	for step := 0; step < stepSegments && len(capture.taken) < stepKeys && !done; step++ {
 		from := capture.walk
 		space, slots, ok := c.advance(&capture.walk)
+		var batch [WarmBatch]*table.Slot
+		found := batch[:0]
 		for i := range slots {
 			if slot := &slots[i]; slot.Ref != 0 && c.belongs(capture, slot) && !from.passed(space, slot.Hash) {
-				c.take(capture, space, slot)
+				found = append(found, slot)
+			}
+			if len(found) == len(batch) || i == len(slots)-1 {
+				c.warmSlots(found)
+				for _, slot := range found {
+					c.take(capture, space, slot)
+				}
+				found = found[:0]
 			}
 		}
 		done = !ok
 	}
-	taken, capture.taken = capture.taken, nil
-	return taken, done
+	spent := capture.given
+	clear(spent.taken)
+	capture.given, capture.takings = capture.takings, takings{spent.taken[:0], spent.arena[:0]}
+	return capture.given.taken, done
+}
+
+// warmSlots draws small keys into the processor's cache, as Warm does.
+//
+//go:noinline
+func (c *Cache) warmSlots(slots []*table.Slot) (sum uint32) {
+	for _, slot := range slots {
+		if slot.Ref&largeRef == 0 {
+			s := c.smallAt(slot.Ref)
+			sum += uint32(s[0] + s[len(s)/2] + s[len(s)-1])
+		}
+	}
+	return sum
 }
 
 func (c *Cache) belongs(capture *Capture, slot *table.Slot) bool {
@@ -130,7 +167,7 @@ func (c *Cache) take(capture *Capture, space crdt.Space, slot *table.Slot) {
 
 func (capture *Capture) copy(b []byte) []byte {
 	if cap(capture.arena)-len(capture.arena) < len(b) {
-		capture.arena = make([]byte, 0, 32<<10)
+		capture.arena = make([]byte, 0, min(max(2*cap(capture.arena), firstArena), lastArena))
 	}
 	start := len(capture.arena)
 	capture.arena = append(capture.arena, b...)

@@ -29,7 +29,7 @@ type largeWrite struct {
 
 // AddLarge queues what Large.Take returned. Its rows come with the calls of Unfold.
 func (q *Queue) AddLarge(space crdt.Space, hash uint64, l *Large) {
-	head := q.headKey(crdt.KeyID{Space: space, Name: l.Name}, hash)
+	head := appendHeadKey(nil, crdt.KeyID{Space: space, Name: l.Name}, hash) // it outlasts the queue's chunks
 	q.large = append(q.large, &largeWrite{Large: l, q: q, hash: hash, head: head})
 }
 

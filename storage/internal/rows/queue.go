@@ -11,11 +11,19 @@ import (
 // they are ordered such that every prefix leaves readable keys: a head is
 // written before its parts and deleted after them, and a first part, which
 // makes its entry or page exist, is written last and deleted first.
+//
+// Its memory comes free only when all its rows have been written, so the caller adds none to a queue that it has begun to write.
 type Queue struct {
 	ops   []kv.Op
 	notes []opNote
+	front int // the ops before it have been written
 	bytes int
-	arena []byte
+
+	// The keys and values lie in chunks, which are used again once the queue has been emptied.
+	chunks [][]byte
+	inUse  int     // of the chunks
+	arena  []byte  // what is left of the last of those
+	batch  []kv.Op // a buffer of Store.Write
 
 	// These serve Unfold.
 	large   []*largeWrite // keys whose rows are yet to be made
@@ -30,6 +38,9 @@ type opNote struct {
 	tied bool   // it goes in the same transaction as the next
 }
 
+// chunkSize is that of most chunks. The first are smaller, since most checkpoints are.
+const chunkSize = 256 << 10
+
 // maxTied is more than the parts of the longest name.
 const maxTied = 2000
 
@@ -42,7 +53,14 @@ func (q *Queue) Empty() bool { return len(q.ops) == 0 && len(q.large) == 0 }
 // room returns an empty slice that can take n bytes without allocating.
 func (q *Queue) room(n int) []byte {
 	if len(q.arena) < n {
-		q.arena = make([]byte, max(n, min(q.bytes, 256<<10)))
+		if q.inUse == len(q.chunks) {
+			q.chunks = append(q.chunks, nil)
+		}
+		if len(q.chunks[q.inUse]) < n {
+			q.chunks[q.inUse] = make([]byte, max(n, min(q.bytes, chunkSize)))
+		}
+		q.arena = q.chunks[q.inUse]
+		q.inUse++
 	}
 	b := q.arena[:0:n]
 	q.arena = q.arena[n:]
@@ -92,16 +110,20 @@ func (q *Queue) putPart(head []byte, p part, whole []byte) {
 	q.add(key, append(binary.BigEndian.AppendUint16(q.room(len(piece)+6), partCount(len(whole))), piece...), partSum(key))
 }
 
-// prefix measures the next transaction: at least one row, if there is one.
-func (q *Queue) prefix(maxBytes int) (n, size int, sum uint32) {
-	for ; n < len(q.ops) && (n == 0 || q.notes[n-1].tied || size < maxBytes && n < kv.MaxOps-maxTied); n++ {
-		size += len(q.ops[n].Key) + len(q.ops[n].Value)
-		sum += q.notes[n].sum
+// prefix returns the next transaction: at least one row, if there is one.
+func (q *Queue) prefix(maxBytes int) (ops []kv.Op, size int, sum uint32) {
+	ops, notes, n := q.ops[q.front:], q.notes[q.front:], 0
+	for ; n < len(ops) && (n == 0 || notes[n-1].tied || size < maxBytes && n < kv.MaxOps-maxTied); n++ {
+		size += len(ops[n].Key) + len(ops[n].Value)
+		sum += notes[n].sum
 	}
-	return n, size, sum
+	return ops[:n], size, sum
 }
 
+// drop takes n rows that have been written from the front.
 func (q *Queue) drop(n, size int) {
-	clear(q.ops[:n])
-	q.ops, q.notes, q.bytes = q.ops[n:], q.notes[n:], q.bytes-size
+	q.front, q.bytes = q.front+n, q.bytes-size
+	if q.front == len(q.ops) {
+		q.ops, q.notes, q.front, q.inUse, q.arena = q.ops[:0], q.notes[:0], 0, 0, nil
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -63,15 +62,15 @@ func (s *Store) Size() int64 { return s.size.Load() }
 // Write stores about maxBytes from the front of q, together with state, in one
 // transaction, which is durable after Sync. If it fails, q is as it was.
 func (s *Store) Write(q *Queue, maxBytes int, state State) error {
-	n, size, sum := q.prefix(maxBytes)
+	ops, size, sum := q.prefix(maxBytes)
 	value := state.append(nil, s.sum+sum)
 	value = binary.BigEndian.AppendUint32(value, checksum(stateKey, value))
-	ops := slices.Concat(q.ops[:n], []kv.Op{{Key: stateKey, Value: value}})
-	if err := s.use(func(store kv.Store) error { return store.Write(ops) }); err != nil {
+	q.batch = append(append(q.batch[:0], kv.Op{Key: stateKey, Value: value}), ops...) // its row comes before all others
+	if err := s.use(func(store kv.Store) error { return store.Write(q.batch) }); err != nil {
 		return err
 	}
 	s.sum += sum
-	q.drop(n, size)
+	q.drop(len(ops), size)
 	return nil
 }
 
@@ -84,8 +83,7 @@ func (s *Store) Append(q *Queue) error {
 	for _, note := range q.notes {
 		s.sum += note.sum
 	}
-	clear(q.ops)
-	q.ops, q.notes, q.bytes = q.ops[:0], q.notes[:0], 0
+	q.drop(len(q.ops), q.bytes)
 	return nil
 }
 
