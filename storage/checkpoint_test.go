@@ -21,28 +21,33 @@ func TestACheckpointRestsOnlyForBusyClientsAndWithinBounds(t *testing.T) {
 	f, now := start(t, true, 64<<20), time.Now()
 	f.opts.World.Now = func() time.Time { return now }
 	db := f.DB()
-	expect := func(when string, want time.Duration) {
+	const full = restPerWork * time.Millisecond
+	expect := func(when string, least, most time.Duration) {
 		t.Helper()
-		if got := db.checkpoints.restAfter(time.Millisecond); got != want {
-			t.Fatalf("%s: it rests for %v, want %v", when, got, want)
+		if got := db.checkpoints.restAfter(time.Millisecond); got < least || got > most {
+			t.Fatalf("%s: it rests for %v, want %v to %v", when, got, least, most)
+		}
+	}
+	writeUpTo := func(position int64) {
+		for int64(db.log.Written()) < position {
+			f.set("k", strings.Repeat("v", 10_000))
 		}
 	}
 	f.setMany(busyBatches / 2)
-	expect("after a few commands", 0)
+	expect("after a few commands", 0, 0)
 	f.setMany(busyBatches)
-	expect("after many", restPerWork*time.Millisecond)
+	expect("after many", full*3/4, full)
 	now = now.Add(lull)
-	expect("after a lull", 0)
+	expect("after a lull", 0, 0)
 
 	f.setMany(busyBatches)
-	for int64(db.log.Written()) <= maxBacklog*f.opts.checkpointEvery() {
-		expect("with little log to replay", restPerWork*time.Millisecond)
-		f.set("k", strings.Repeat("v", 100_000))
-	}
-	expect("with much", 0)
+	writeUpTo(f.opts.checkpointEvery() / 2)
+	expect("with half the log that the next checkpoint takes", full*4/10, full/2)
+	writeUpTo(f.opts.checkpointEvery())
+	expect("with all of it", 0, 0)
 	_, err := db.StepCheckpoint()
 	f.check(err)
-	expect("when the next begins, and writes have yet to outrun it", restPerWork*time.Millisecond)
+	expect("when the next begins, and writes have yet to outrun it", full, full)
 }
 
 func TestDeadKeysGiveTheirDiskBackOnAnIdleNode(t *testing.T) {

@@ -31,6 +31,7 @@ type faultRun struct {
 func newFaultRun(t *testing.T, fsys *faultFS) *faultRun {
 	world := *realWorld()
 	world.real, world.FS, world.StepBytes, world.Random = false, fsys, 4<<10, rand.New(rand.NewPCG(1, 1)).Uint64
+	world.parallel = false // so that the n-th operation is the same in every run
 	world.OpenRows = func(dir string) (kv.Store, error) {
 		return badgerkv.Open(fsys, dir, badgerkv.Sizes{Memtable: 8 << 10, Table: 16 << 10, BaseLevel: 32 << 10})
 	}

@@ -86,7 +86,8 @@ type World struct {
 	StepBytes int // of rows in one transaction, and of keys in one chunk of a transfer
 	Work      int // the cells that one command may look at while other clients wait
 
-	real bool
+	real     bool
+	parallel bool // one call may use several goroutines
 }
 
 func realWorld() *World {
@@ -98,6 +99,7 @@ func realWorld() *World {
 		StepBytes: rows.MaxBatch,
 		Work:      1 << 14,
 		real:      true,
+		parallel:  true,
 	}
 }
 

@@ -5,11 +5,10 @@ import (
 	"time"
 )
 
-// While clients are busy, a checkpoint rests between its steps. It takes the longer for it, but
-// leaves them the processors, and writes a key only once however often that changes meanwhile.
+// While clients are busy, a checkpoint rests between its steps, which leaves them the processors. But a restart replays all the log
+// since the last checkpoint began. So the rests shrink as the log grows, and end when there is enough of it for the next checkpoint.
 const (
-	restPerWork = 6
-	maxBacklog  = 4 // times checkpointEvery: it stops resting once this much log has come since it began
+	restPerWork = 6 // at first
 	maxRest     = 500 * time.Millisecond
 
 	// A node is busy once it has served so many batches of commands within a lull, until a lull passes without.
@@ -39,8 +38,12 @@ func (c *checkpointer) restAfter(step time.Duration) time.Duration {
 	db := c.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if !c.pace.busy(db.opts.World.Now()) || !db.cache.Roomy() || db.room.admit(0) != nil || int64(db.log.Written()-c.frozenAt) > maxBacklog*db.opts.checkpointEvery() {
+	if !c.pace.busy(db.opts.World.Now()) || !db.cache.Roomy() || db.room.admit(0) != nil {
 		return 0
 	}
-	return min(restPerWork*step, maxRest)
+	left := 1 - float64(db.log.Written()-c.frozenAt)/float64(db.opts.checkpointEvery())
+	return min(time.Duration(max(left, 0)*float64(restPerWork*step)), maxRest)
 }
+
+// maxBacklog times checkpointEvery is the log after which an offstage DB takes a checkpoint.
+const maxBacklog = 4

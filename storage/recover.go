@@ -95,18 +95,19 @@ func (rec recovery) loadRows() error {
 		return err
 	}
 	defer r.Close()
-	for {
-		record, ok, err := r.Next()
-		if ok {
-			err = catching(func() error { db.cache.Preload(record); return nil })
-		}
-		if err != nil {
-			return fmt.Errorf("%s is damaged: %w", db.path("rows"), err)
-		}
-		if !ok {
-			return nil
-		}
+	err = readAhead(db.opts.World, func(b *keyBatch) (filled, error) { return b.fill(r) }, rec.preload)
+	if err != nil {
+		return fmt.Errorf("%s is damaged: %w", db.path("rows"), err)
 	}
+	return nil
+}
+
+func (rec recovery) preload(b *keyBatch) (err error) {
+	defer rows.Catch(&err)
+	for _, record := range b.keys {
+		rec.db.cache.Preload(record)
+	}
+	return nil
 }
 
 // known is what a sighting and the stored rows say about the log between them.
@@ -170,38 +171,39 @@ func segmentMarks(segments []wal.Segment) (all marks, err error) {
 // that, which is harmless: each dot ends up as the last record that names it says.
 func (rec recovery) replay() error {
 	db := rec.db
-	for r := db.log.Reader(db.checkpoints.stored.Position); ; {
-		position := r.Position()
-		record, ok, err := r.Next()
-		if !ok {
-			return err
+	r := db.log.Reader(db.checkpoints.stored.Position)
+	return readAhead(db.opts.World, func(b *logBatch) (filled, error) { return b.fill(r) }, func(b *logBatch) error {
+		for i := range b.records {
+			if err := rec.replayRecord(&b.records[i]); err != nil {
+				return fmt.Errorf("cannot replay %s at position %d: %w", db.path("log"), b.records[i].position, err)
+			}
 		}
-		switch record.Kind {
-		case frameRecord:
-			db.flushedAt = 0
-			err = rec.replayFrame(record.Body)
-		case transferRecord:
-			err = rec.replayTransfer(record.Body)
-		case endRecord: // this DB is a flushed one, or has taken the log over from one
-			body := codec.NewReader(record.Body)
-			db.flushedAt = crdt.Time(body.Uvarint())
-		case wal.Base, wal.Closed, wal.Part:
-		default:
-			err = fmt.Errorf("a record of unknown kind %d", record.Kind)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot replay %s at position %d: %w", db.path("log"), position, err)
-		}
-	}
+		return nil
+	})
 }
 
-func (rec recovery) replayFrame(encoded []byte) error {
-	db := rec.db
-	f, err := crdt.DecodeFrame(encoded)
-	if err != nil {
-		return err
+func (rec recovery) replayRecord(record *loggedRecord) error {
+	switch record.Kind {
+	case frameRecord:
+		rec.db.flushedAt = 0
+		return rec.replayFrame(record)
+	case transferRecord:
+		return rec.replayTransfer(record.Body)
+	case endRecord: // this DB is a flushed one, or has taken the log over from one
+		body := codec.NewReader(record.Body)
+		rec.db.flushedAt = crdt.Time(body.Uvarint())
+	case wal.Base, wal.Closed, wal.Part:
+	default:
+		return fmt.Errorf("a record of unknown kind %d", record.Kind)
 	}
-	outcome, err := db.apply(arrival{Frame: &f})
+	return nil
+}
+
+func (rec recovery) replayFrame(record *loggedRecord) error {
+	if record.malformed != nil {
+		return record.malformed
+	}
+	outcome, err := rec.db.apply(arrival{Frame: &record.frame})
 	if err == nil && outcome != Applied {
 		return errors.New("a frame does not follow from what came before it")
 	}
