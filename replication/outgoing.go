@@ -45,7 +45,7 @@ func (s *Sender) startTransfer(now time.Time, base crdt.Vector) Message {
 func (s *Sender) continueTransfer(now time.Time) Message {
 	chunk, read, err := s.export.Next()
 	if chunk != nil && err == nil {
-		s.resumeAt = s.replica.Limiter.Charge(now, read)
+		s.resumeAt = s.replica.Limiter.Charge(s.dueAt(now), read)
 		s.replica.Sent.Add(int64(len(chunk)))
 		s.chunks, s.bytes = s.chunks+1, s.bytes+len(chunk)
 		return Message{Kind: TransferChunk, ID: s.id, Index: s.chunks - 1, Body: chunk}
@@ -59,6 +59,16 @@ func (s *Sender) continueTransfer(now time.Time) Message {
 	s.tail.Rewind(s.snapshot) // push goes on from the snapshot
 	s.replica.Log.Info("sent a state transfer", "peer", s.peer, "bytes", s.bytes, "took", now.Sub(s.began).Round(time.Millisecond))
 	return Message{Kind: TransferEnd, ID: s.id, Index: s.chunks}
+}
+
+// dueAt returns when the chunk that is being sent was due. A timer wakes the Sender a little late for each, and a
+// chunk is only a few milliseconds' worth. If that time were lost, a transfer would fall well short of its rate.
+func (o *outgoing) dueAt(now time.Time) time.Time {
+	const latest = 10 * time.Millisecond
+	if now.Sub(o.resumeAt) <= latest {
+		return o.resumeAt
+	}
+	return now
 }
 
 func (s *Sender) endTransfer() {

@@ -51,3 +51,17 @@ func TestMirroredFramesArePushedAndPeersFramesAreNot(t *testing.T) {
 		sender.Close()
 	}
 }
+
+func TestLateTimersDoNotSlowATransferAndAPauseDoesNotSpeedItUp(t *testing.T) {
+	limiter, began := NewLimiter(1, 1000), time.Unix(1000, 0)
+	o := outgoing{resumeAt: began}
+	for range 100 {
+		o.resumeAt = limiter.Charge(o.dueAt(o.resumeAt.Add(time.Millisecond)), 2)
+	}
+	if took := o.resumeAt.Sub(began); took != 200*time.Millisecond {
+		t.Errorf("200 bytes at 1000 a second took %v", took)
+	}
+	if now := o.resumeAt.Add(time.Second); !o.dueAt(now).Equal(now) {
+		t.Error("a pause was saved up")
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/storage/internal/chunk"
@@ -83,6 +84,12 @@ func (im *Import) Abort() {
 // all of it from now on. If it fails, the transfer is dropped.
 func (im *Import) Accept() error {
 	db, log := im.db, im.spool.log
+	var sorting sync.WaitGroup
+	if db.opts.World.parallel { // while the disk syncs
+		sorting.Go(im.index.seal)
+	} else {
+		im.index.seal()
+	}
 	err := db.withFiles(func() error {
 		if im.next.piece > 0 { // it ends inside a key
 			return codec.ErrMalformed
@@ -92,8 +99,8 @@ func (im *Import) Accept() error {
 		}
 		return log.Sync(log.Written())
 	})
+	sorting.Wait()
 	if err == nil {
-		im.index.seal()
 		err = im.commit()
 	}
 	if err != nil {

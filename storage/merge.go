@@ -114,9 +114,36 @@ func (m *merge) addChunk() error {
 	if err := m.pieces.nextChunk(); err != nil {
 		return m.db.readFailed(spoolName(m.spool.id), err)
 	}
-	return m.pieces.eachInChunk(func(n pieceNumber, piece chunk.Piece) error {
-		return m.withKey(piece.Key, m.db.replaying, func(p *cache.Place) error { return m.joinPiece(p, n, piece) })
-	})
+	for len(m.pieces.body) > 0 {
+		if err := m.addSome(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addSome joins the next few pieces of the chunk under one hold of DB.mu. A piece that fails stays the next.
+func (m *merge) addSome() error {
+	var (
+		buffer [WarmBatch]spooledPiece
+		names  [WarmBatch][]byte
+		p      cache.Place
+	)
+	db, pieces := m.db, m.pieces.peek(buffer[:0])
+	for i := range pieces {
+		names[i] = pieces[i].Key.Name
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.cache.Warm(pieces[0].Key.Space, names[:len(pieces)])
+	for i := range pieces {
+		join := func(p *cache.Place) error { return m.joinPiece(p, m.pieces.number, pieces[i].Piece) }
+		if err := m.withKeyAt(&p, pieces[i].Key, db.replaying, join); err != nil {
+			return err
+		}
+		m.pieces.pass(&pieces[i])
+	}
+	return nil
 }
 
 // dropOwn looks through some of our keys for doomed entries.
@@ -165,16 +192,22 @@ func (m *merge) dropStale(p *cache.Place) error {
 // withKey takes DB.mu, and calls change with a key that it may revise. If urgent is set, a
 // full disk does not stop it: the cache then runs over, rather than the node not answering.
 func (m *merge) withKey(id crdt.KeyID, urgent bool, change func(*cache.Place) error) error {
+	m.db.mu.Lock()
+	defer m.db.mu.Unlock()
+	return m.withKeyAt(new(cache.Place), id, urgent, change)
+}
+
+// withKeyAt is withKey for a caller that holds DB.mu, and has memory for the key's place.
+func (m *merge) withKeyAt(p *cache.Place, id crdt.KeyID, urgent bool, change func(*cache.Place) error) error {
 	db := m.db
-	db.mu.Lock()
-	defer db.mu.Unlock()
 	for {
-		if err := db.checkpoints.makeRoom(); err != nil && (!urgent || !errors.Is(err, ErrDiskFull)) {
+		err := db.checkpoints.makeRoom()
+		if err != nil && (!urgent || !errors.Is(err, ErrDiskFull)) {
 			return err
 		}
-		p, err := db.loader.findToChange(id)
+		*p, err = db.loader.findToChange(id)
 		if err == nil {
-			err = change(&p)
+			err = change(p)
 		}
 		if !errors.Is(err, errOvertaken) {
 			return err

@@ -123,15 +123,37 @@ func (r *pieceReader) nextChunk() error {
 	return nil
 }
 
+// spooledPiece is a piece, and what follows it in its chunk.
+type spooledPiece struct {
+	chunk.Piece
+	rest []byte
+}
+
+// peek appends the next pieces of the current chunk, up to the capacity of dst.
+func (r *pieceReader) peek(dst []spooledPiece) []spooledPiece {
+	for body := r.body; len(body) > 0 && len(dst) < cap(dst); {
+		rest := codec.NewReader(body)
+		piece := chunk.ReadPiece(&rest)
+		body = rest.Rest()
+		dst = append(dst, spooledPiece{piece, body})
+	}
+	return dst
+}
+
+// pass moves on from the next piece, which peek has returned.
+func (r *pieceReader) pass(piece *spooledPiece) {
+	r.body, r.number = piece.rest, r.number.after(piece.Piece)
+}
+
 // eachInChunk visits the rest of the current chunk. A piece for which visit fails stays the next.
 func (r *pieceReader) eachInChunk(visit func(pieceNumber, chunk.Piece) error) error {
+	var buffer [1]spooledPiece
 	for len(r.body) > 0 {
-		rest := codec.NewReader(r.body)
-		piece := chunk.ReadPiece(&rest)
-		if err := visit(r.number, piece); err != nil {
+		piece := &r.peek(buffer[:0])[0]
+		if err := visit(r.number, piece.Piece); err != nil {
 			return err
 		}
-		r.body, r.number = rest.Rest(), r.number.after(piece)
+		r.pass(piece)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ package chunk
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 
@@ -32,8 +33,9 @@ const (
 // Encode appends a chunk.
 func Encode(dst []byte, kind Kind, body []byte) []byte {
 	if len(body) > 256 && len(body) <= maxCompressed {
-		if packed := s2.Encode(nil, body); len(packed) < len(body) {
-			return append(append(dst, byte(kind)|compressed), packed...)
+		dst = slices.Grow(dst, 1+s2.MaxEncodedLen(len(body)))
+		if packed := s2.Encode(dst[len(dst)+1:cap(dst)], body); len(packed) < len(body) {
+			return append(append(dst, byte(kind)|compressed), packed...) // which is in its place already
 		}
 	}
 	return append(append(dst, byte(kind)), body...)
