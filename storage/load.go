@@ -97,38 +97,76 @@ func (l *loader) anySlow(ids ...crdt.KeyID) bool {
 	})
 }
 
-// load brings a cold key into the cache, or waits for whoever is doing so. With
-// one loader for each key, nobody can change its rows between the read and the install.
+// load brings a cold key into the cache, or waits for whoever is doing so.
 func (l *loader) load(p cache.Place) error {
 	db := l.db
-	key := keyHash{p.ID.Space, p.Hash}
-	if done := l.loads[key]; done != nil && !db.seq.InStep() {
+	if done := l.loads[keyHash{p.ID.Space, p.Hash}]; done != nil && !db.seq.InStep() {
 		db.mu.Unlock()
 		<-done
 		db.relock()
 		return nil
 	}
+	if err := l.loadTogether([]rows.Record{{ID: p.ID, Hash: p.Hash}}); err != nil {
+		return db.noteDamage("rows", err)
+	}
+	return nil
+}
+
+// loadAhead loads those of some keys that are cold and that nobody else is loading, and lets go of DB.mu only once for them all.
+// It may leave some out, and reports no failure. Whoever goes on to use a key meets that again.
+func (l *loader) loadAhead(space crdt.Space, names [][]byte) {
+	var buffer [WarmBatch]rows.Record
+	keys := buffer[:0]
+	for _, name := range names {
+		p := l.db.cache.Find(crdt.KeyID{Space: space, Name: name})
+		twice := slices.ContainsFunc(keys, func(other rows.Record) bool { return other.Hash == p.Hash })
+		if p.Cold && !twice && l.loads[keyHash{space, p.Hash}] == nil {
+			keys = append(keys, rows.Record{ID: p.ID, Hash: p.Hash})
+		}
+	}
+	if len(keys) > 0 && l.db.stopped == nil {
+		_ = l.loadTogether(keys)
+	}
+}
+
+// loadTogether reads and caches some cold keys, up to the first that is large or fails. With one
+// loader for each key, nobody can change its rows between the read and the install.
+func (l *loader) loadTogether(keys []rows.Record) error {
+	db, done := l.db, make(chan struct{})
+	defer close(done)
 	if l.loads == nil {
 		l.loads = map[keyHash]chan struct{}{}
 	}
-	done := make(chan struct{})
-	l.loads[key] = done
-	l.coldReads++
-	defer close(done)
-	var record rows.Record
-	err := l.readRows(func() (err error) { record, err = db.rows.Load().Load(p.ID, p.Hash); return err })
-	if l.loads[key] != done { // an atomic step could not wait, and has loaded it
-		return err
+	for i := range keys {
+		l.loads[keyHash{keys[i].ID.Space, keys[i].Hash}] = done
 	}
-	delete(l.loads, key)
-	if err != nil {
-		return err
+	read := 0
+	err := db.unlocked(func() (err error) {
+		for large := false; read < len(keys) && !large; read++ {
+			keys[read], err = db.rows.Load().Load(keys[read].ID, keys[read].Hash)
+			if err != nil {
+				return err
+			}
+			large = keys[read].Large != nil // several might not fit in memory
+		}
+		return nil
+	})
+	l.coldReads += int64(read)
+	for i, record := range keys {
+		key := keyHash{record.ID.Space, record.Hash}
+		if l.loads[key] != done { // an atomic step could not wait, and has loaded it
+			continue
+		}
+		delete(l.loads, key)
+		if i >= read {
+			continue
+		}
+		db.cache.Evict()
+		if dirty := db.cache.Install(record); dirty {
+			db.checkpoints.want()
+		}
 	}
-	db.cache.Evict()
-	if dirty := db.cache.Install(record); dirty {
-		db.checkpoints.want()
-	}
-	return nil
+	return err
 }
 
 func (l *loader) readRows(read func() error) error {

@@ -129,7 +129,7 @@ func (c *compaction) mayHide(key []byte) bool {
 		return true
 	}
 	for _, level := range c.tree.levels[c.level+1:] {
-		if r := level.from(key); len(r) > 0 && r[0].overlaps(key, key) && r[0].mayHave(y.Hash(key)) {
+		if r := level.from(key); len(r) > 0 && r[0].spans(key) && r[0].mayHave(y.Hash(key)) {
 			return true
 		}
 	}

@@ -46,6 +46,7 @@ type tableFile struct {
 	index  *fb.TableIndex
 	blocks []blockPlace
 	filter y.Filter
+	second []byte // see spans
 
 	dead      int64 // see deadBytes
 	deadKnown bool
@@ -63,6 +64,7 @@ func openTable(fsys FS, dir string, id uint64) (*tableFile, error) {
 		return nil, err
 	}
 	t.mapped = data[:copiedFrom]
+	_ = t.readSecond() // if the block is bad, the lookups that need it say so
 	return t, nil
 }
 
@@ -149,8 +151,25 @@ func (t *tableFile) badBlock() error { return damaged(t.path, "a block fails its
 func (t *tableFile) first() []byte { return y.ParseKey(t.Smallest()) }
 func (t *tableFile) last() []byte  { return y.ParseKey(t.Biggest()) }
 
-func (t *tableFile) overlaps(first, last []byte) bool {
-	return bytes.Compare(t.first(), last) <= 0 && bytes.Compare(first, t.last()) <= 0
+// spans says whether a key lies between the table's ends, and not between its first two keys. That gap is most of
+// the keys as a rule, in a table of level 0. Its first row is the state, and the others are from one stretch of a checkpoint.
+func (t *tableFile) spans(key []byte) bool {
+	fromFirst := bytes.Compare(key, t.first())
+	return fromFirst == 0 || fromFirst > 0 && bytes.Compare(key, t.second) >= 0 && bytes.Compare(key, t.last()) <= 0
+}
+
+func (t *tableFile) readSecond() (err error) {
+	g := guard{table: t}
+	defer g.leave(enter(), &err)
+	c := cursor{run: run{t}, guard: &g}
+	c.Rewind()
+	if c.Valid() {
+		c.Next()
+	}
+	if c.Valid() {
+		t.second = y.ParseKey(c.Key())
+	}
+	return nil
 }
 
 // guard turns what goes wrong in reading tables into an error that names the file. The reader

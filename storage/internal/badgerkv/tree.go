@@ -139,7 +139,7 @@ func (v view) get(key []byte) (_ []byte, err error) {
 			break
 		}
 		r = r.from(key)
-		if len(r) == 0 || r[0].MaxVersion() <= found || !r[0].overlaps(key, key) || !r[0].mayHave(hash) {
+		if len(r) == 0 || r[0].MaxVersion() <= found || !r[0].spans(key) || !r[0].mayHave(hash) {
 			continue
 		}
 		g.table = r[0]

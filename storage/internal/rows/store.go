@@ -112,7 +112,7 @@ const loadedAtOnce = 64 << 10
 // Load reads one key, whose rows nobody changes meanwhile. The caller gives a paged key a new Pager.
 func (s *Store) Load(id crdt.KeyID, hash uint64) (record Record, err error) {
 	record = Record{ID: id, Hash: hash}
-	key := appendHeadKey(nil, id, hash)
+	key := appendHeadKey(make([]byte, 0, headFixed+min(len(id.Name), MaxName)), id, hash)
 	value, err := s.get(key)
 	if err != nil || value == nil {
 		return record, err
