@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -231,9 +232,17 @@ func (s *Session) await(event <-chan struct{}) error {
 // WarmBatch is the most keys that Warm takes.
 const WarmBatch = cache.WarmBatch
 
-// Warm says that these keys are about to be used. It changes nothing but speed.
+// Warm says that these keys are about to be used. It changes nothing but speed. If the Session may wait, it reads the cold ones from the disk.
 func (s *Session) Warm(space crdt.Space, names [][]byte) {
-	s.withCache(func(c *cache.Cache) { c.Warm(space, names) })
+	mayLoad, cold := !s.noWait && !s.inStep && s.trial == nil, false
+	s.withCache(func(c *cache.Cache) {
+		c.Warm(space, names)
+		cold = mayLoad && !c.Complete() && slices.ContainsFunc(names, func(name []byte) bool { return c.Find(crdt.KeyID{Space: space, Name: name}).Cold })
+	})
+	if cold {
+		s.lock()
+		s.db.loader.loadAhead(space, names)
+	}
 }
 
 // WarmElements is Warm for the elements of one collection, and for scores that they are about to get.

@@ -177,7 +177,7 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		if blocks && (next > from || c.out.Len() > 0 || quickOnly) || quickOnly && (cmd == nil || !cmd.Quick()) {
 			break
 		}
-		if cmd != nil && next >= warmed && c.multi == nil && !blocks {
+		if cmd != nil && next >= warmed && c.multi == nil && !blocks && c.authenticated {
 			warmed = c.runner.Warm(cmd, batch, next)
 		}
 		c.last, c.observed.words = cmd, words
