@@ -30,7 +30,7 @@ func (s *store) Append(ops []kv.Op) error {
 	if err := out.addAll(ops, version, s.tableSize(v.tree)); err != nil {
 		return err
 	}
-	if err := s.folder.commit(change{added: out.take(), level: lastLevel}); err != nil {
+	if err := s.folder.commit(change{added: levels{lastLevel: out.take()}}); err != nil {
 		return err
 	}
 	s.latest.publish(nil, version)

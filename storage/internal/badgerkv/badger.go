@@ -20,7 +20,6 @@
 package badgerkv
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -139,38 +138,6 @@ func (s *store) Sync() error {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	return s.flush()
-}
-
-// flush moves the memtable into a table of level 0. The caller holds writeMu.
-func (s *store) flush() error {
-	memtable, version := s.latest.writable()
-	if memtable == nil {
-		return nil
-	}
-	// A writer that has outrun the compactions does their work, which is both the wait and the cure.
-	for s.crowded() {
-		if _, err := s.compactIf(context.Background(), s.crowded); err != nil {
-			return err
-		}
-	}
-	if err := s.folder.settle(); err != nil {
-		return err
-	}
-	out := output{folder: s.folder}
-	defer out.abandon()
-	for rows := memtable.cursor(); rows.Valid(); rows.Next() {
-		if err := out.add(rows.Key(), rows.Value()); err != nil {
-			return err
-		}
-	}
-	if err := out.finishTable(); err != nil {
-		return err
-	}
-	if err := s.folder.commit(change{added: out.take(), flushed: true}); err != nil {
-		return err
-	}
-	s.latest.publish(nil, version)
-	return nil
 }
 
 func (s *store) Scrub() (checked int64, err error) { return s.scrub.step() }

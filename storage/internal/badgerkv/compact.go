@@ -57,7 +57,9 @@ func (s *store) compactIf(ctx context.Context, wanted func() bool) (worked bool,
 	if err := c.run(ctx); err != nil {
 		return false, err
 	}
-	err = s.folder.commit(change{removed: p.inputs.tables(), added: c.out.take(), level: p.level})
+	done := change{removed: p.inputs.tables()}
+	done.added[p.level] = c.out.take()
+	err = s.folder.commit(done)
 	return err == nil, err
 }
 

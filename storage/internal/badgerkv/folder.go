@@ -108,7 +108,7 @@ func (f *folder) commit(c change) error {
 	err := f.writeManifest(&next.levels)
 	unneeded := c.removed
 	if err != nil {
-		unneeded = c.added
+		unneeded = c.added.tables()
 		next.release()
 	} else {
 		f.latest.install(next)

@@ -69,6 +69,11 @@ func (a *arena) value(place uint32) y.ValueStruct {
 	return y.ValueStruct{Meta: row[arenaHeaderSize-1], Value: value[:binary.LittleEndian.Uint32(row[2:])]}
 }
 
+// sizeAt is about what a row takes in a table.
+func (a *arena) sizeAt(place uint32) int64 {
+	return int64(arenaHeaderSize + len(a.key(place)) + len(a.value(place).Value))
+}
+
 // memtable is the rows that are in no table yet, as they were after one Write. It is a sorted list and not
 // a skip list, because rows come thousands at a time and nearly in order. They then need no search.
 type memtable struct {

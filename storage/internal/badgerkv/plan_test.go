@@ -2,12 +2,15 @@ package badgerkv
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/sluicedb/sluice/internal/kv"
@@ -38,23 +41,65 @@ func (w writtenFile) WriteAt(b []byte, offset int64) (int, error) {
 	return w.File.WriteAt(b, offset)
 }
 
-// This is how the pages of a few growing lists come: each write has the state, a head and some new rows.
+// This is how the pages of growing lists come: each write has the state, a head and some new rows.
 func TestRowsThatAreOnlyAddedAreNotCopiedAgainAndAgain(t *testing.T) {
-	dir, written := t.TempDir(), 0
-	s, err := Open(writtenFS{bytes: &written}, dir, Sizes{Memtable: 32 << 10, Table: 16 << 10, BaseLevel: 256 << 10})
-	must(t, err)
-	defer func() { must(t, s.Close()) }()
-	for i := range 600 {
-		head := fmt.Appendf(nil, "list%d", i%3)
-		ops := []kv.Op{{Key: []byte("a"), Value: rowValue(i, 0)}, {Key: head, Value: rowValue(i, 0)}}
-		for page := range 8 {
-			ops = append(ops, kv.Op{Key: fmt.Appendf(nil, "%s.%06d", head, 8*i+page), Value: make([]byte, 1000)})
+	for name, c := range map[string]struct {
+		lists  int
+		copies float64
+	}{
+		"one list, whose rows go straight to the last level": {1, 1.1},
+		"lists with too few rows in each flush for that":     {6, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, written := t.TempDir(), 0
+			s, err := Open(writtenFS{bytes: &written}, dir, Sizes{Memtable: 32 << 10, Table: 16 << 10, BaseLevel: 256 << 10})
+			must(t, err)
+			defer func() { must(t, s.Close()) }()
+			for i := range 1000 {
+				head := fmt.Appendf(nil, "list%d", i%c.lists)
+				ops := []kv.Op{{Key: []byte("a"), Value: rowValue(i, 0)}, {Key: head, Value: rowValue(i, 0)}}
+				for page := range 4 {
+					ops = append(ops, kv.Op{Key: fmt.Appendf(nil, "%s.%06d", head, 4*i+page), Value: make([]byte, 1000)})
+				}
+				must(t, errors.Join(s.Write(ops), compactAll(t, s)))
+			}
+			if size := int(s.Size()); float64(written) > c.copies*float64(size) || len(tables(t, dir)) > size/(8<<10) {
+				t.Errorf("%d bytes were written to store %d, in %d tables", written, size, len(tables(t, dir)))
+			}
+		})
+	}
+}
+
+// Compactions run beside the flushes here, and the new rows of each write lie in a gap of their own.
+func TestRowsInGapsAndCompactionsMakeNoTablesOverlap(t *testing.T) {
+	dir, want := t.TempDir(), map[string][]byte{}
+	sizes := Sizes{Memtable: 4 << 10, Table: 2 << 10, BaseLevel: 8 << 10}
+	s := open(t, dir, sizes)
+	ctx, stop := context.WithCancel(t.Context())
+	var compactor sync.WaitGroup
+	compactor.Go(func() {
+		for ctx.Err() == nil {
+			if _, err := s.Compact(t.Context()); err != nil {
+				t.Error(err)
+			}
+			runtime.Gosched()
 		}
-		must(t, errors.Join(s.Write(ops), compactAll(t, s)))
+	})
+	for round, gap := range rand.New(rand.NewPCG(1, 2)).Perm(200) {
+		var ops []kv.Op
+		for i := range 30 {
+			ops = append(ops, kv.Op{Key: rowKey(100*gap + i), Value: rowValue(i, round)})
+		}
+		ops = append(ops, kv.Op{Key: rowKey(100*gap + 30)}, kv.Op{Key: rowKey(100 * (round % 7)), Value: rowValue(0, round)})
+		for _, op := range ops {
+			want[string(op.Key)] = op.Value
+		}
+		must(t, s.Write(ops))
 	}
-	if size := int(s.Size()); written > size*5/2 || len(tables(t, dir)) > size/(8<<10) {
-		t.Errorf("%d bytes were written to store %d, in %d tables", written, size, len(tables(t, dir)))
-	}
+	stop()
+	compactor.Wait()
+	must(t, s.Sync())
+	expectView(t, open(t, dir, sizes).Iterate(), want)
 }
 
 // The writes cluster in a few stretches of keys, so compactions spare tables and skip levels.

@@ -63,16 +63,15 @@ func (l *levels) sort() {
 // change replaces some tables with others.
 type change struct {
 	removed []*tableFile
-	added   run
-	level   int  // of the added tables
+	added   levels
 	flushed bool // they hold all that the memtable does
 }
 
 func (l *levels) with(c change) (next levels) {
 	for i, level := range l {
 		next[i] = slices.DeleteFunc(slices.Clone(level), func(t *tableFile) bool { return slices.Contains(c.removed, t) })
+		next[i] = append(next[i], c.added[i]...)
 	}
-	next[c.level] = append(next[c.level], c.added...)
 	next.sort()
 	return next
 }

@@ -2,8 +2,10 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/codec"
@@ -198,17 +200,23 @@ func (w *largeWrite) writePages() {
 	if !tidy {
 		w.begin()
 	}
-	var encoded []byte
+	var fresh []crdt.Page
 	kept := chunk.Dots{} // the old pages that a new one, or the root, leads to
 	w.Key.WalkPages(func(page crdt.Page) bool {
 		if page.ID <= w.stored {
 			kept.Add(pageDot(page.ID))
 			return !tidy
 		}
-		encoded = page.Append(encoded[:0])
-		w.putParts(pageDot(page.ID), encoded)
+		fresh = append(fresh, page)
 		return true
 	})
+	// In the order of their rows, they make tables that overlap nothing.
+	slices.SortFunc(fresh, func(a, b crdt.Page) int { return cmp.Compare(a.ID, b.ID) })
+	var encoded []byte
+	for _, page := range fresh {
+		encoded = page.Append(encoded[:0])
+		w.putParts(pageDot(page.ID), encoded)
+	}
 	w.putHead(flagLarge|flagPaged, w.Key.AppendRoot(nil))
 	if !tidy {
 		w.deleteRows(kept)
