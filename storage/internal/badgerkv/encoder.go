@@ -32,7 +32,10 @@ type encoder struct {
 }
 
 // encoders lets the collector have the buffers of a store that is at rest.
-var encoders = sync.Pool{New: func() any { return &encoder{index: flatbuffers.NewBuilder(0)} }}
+var encoders = sync.Pool{New: func() any {
+	const usualRows, usualIndex = 1 << 16, 256 << 10 // growing to these would leave several times as much garbage
+	return &encoder{data: make([]byte, 0, writeSize+usualIndex), index: flatbuffers.NewBuilder(usualIndex), hashes: make([]uint32, 0, usualRows)}
+}}
 
 func newEncoder() *encoder {
 	e := encoders.Get().(*encoder)

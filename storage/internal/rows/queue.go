@@ -2,6 +2,7 @@ package rows
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/internal/kv"
@@ -70,6 +71,9 @@ func (q *Queue) room(n int) []byte {
 func (q *Queue) add(key, value []byte, sum uint32) {
 	if value != nil {
 		value = binary.BigEndian.AppendUint32(value, checksum(key, value))
+	}
+	if n := len(q.ops); n == cap(q.ops) { // append would grow them in small steps, each of which is garbage
+		q.ops, q.notes = slices.Grow(q.ops, n), slices.Grow(q.notes, n)
 	}
 	q.ops, q.notes = append(q.ops, kv.Op{Key: key, Value: value}), append(q.notes, opNote{sum: sum})
 	q.bytes += len(key) + len(value)
