@@ -123,7 +123,8 @@ func TestHashOrderSortsAsAComparisonDoes(t *testing.T) {
 		for _, i := range order.of(keys) {
 			got = append(got, keys[i].Hash)
 		}
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	}
