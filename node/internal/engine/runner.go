@@ -192,9 +192,10 @@ func (r *Runner) Admit(cmd *Command, args [][]byte) (Call, error) {
 	return Call{cmd, args}, err
 }
 
-// askReady comes before each data command. At the first of a batch the session is unlocked.
+// askReady comes before each data command. It asks the node at the first of a batch.
 func (r *Runner) askReady() error {
 	if !r.asked {
+		r.ctx.Session.Unlock() // Warm may have taken the lock, to load cold keys
 		r.asked, r.notReady = true, r.node.Ready(r.ctx.Lifetime)
 		r.findFacts()
 		r.findPeers()
