@@ -111,9 +111,9 @@ func (r *importRun) destinationInfo(sourceDB string) (map[string]map[string]stri
 		return nil, fmt.Errorf("%s is not a Sluice node; --from names the Redis, and --url the node to copy into", r.member.addr)
 	}
 	if !r.job.DryRun {
-		r.evictions = watchEvictions(r.member, info)
+		r.evictions, err = watchEvictions(r.c.Context, r.member, info)
 	}
-	return info, nil
+	return info, err
 }
 
 func (r *importRun) fromServer() error {

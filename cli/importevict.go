@@ -15,13 +15,13 @@ type evictionWatch struct {
 	before int64  // its count of evicted keys when the import began
 }
 
-// watchEvictions is given the node's INFO from before the first write.
-func watchEvictions(member *client, info map[string]map[string]string) evictionWatch {
-	policy := info["Memory"]["maxmemory_policy"]
-	if policy == "noeviction" {
-		return evictionWatch{}
+// watchEvictions comes before the first write, and is given the node's INFO.
+func watchEvictions(ctx context.Context, member *client, info map[string]map[string]string) (w evictionWatch, err error) {
+	if policy := info["Memory"]["maxmemory_policy"]; policy != "noeviction" {
+		w = evictionWatch{member: member, policy: policy}
 	}
-	return evictionWatch{member: member, policy: policy, before: evictedKeys(info)}
+	w.before, err = w.count(ctx)
+	return w, err
 }
 
 func evictedKeys(info map[string]map[string]string) int64 {
@@ -34,6 +34,9 @@ func (w evictionWatch) count(ctx context.Context) (int64, error) {
 	if w.policy == "" {
 		return 0, nil
 	}
+	// A write may pass the node's bound, and is then paid for by the next. This one changes nothing, and makes the
+	// node evict now what it would else evict just after the import. If it is refused, there was nothing to evict.
+	_ = w.member.redis.SetRange(ctx, "sluice import", 0, "").Err()
 	info, err := w.member.info(ctx)
 	if err != nil {
 		return 0, fmt.Errorf("cannot tell whether keys were evicted: %w", w.member.explain(err))

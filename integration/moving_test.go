@@ -109,6 +109,12 @@ func TestAnImportThatCausesEvictionsFailsUnlessTheyAreAccepted(t *testing.T) {
 	for _, from := range []string{path, source.URL()} {
 		wantExit(t, n.CLI("import", "--from", from, "--yes"), 1, "has evicted", "allkeys-lru", "--partial")
 		wantExit(t, n.CLI("import", "--from", from, "--yes", "--partial"), 0, "Imported 3,001 keys", "The node evicted")
+		// The import has counted all that it caused, so the next write finds nothing to evict.
+		before := infoNumber(t, n, "evicted_keys")
+		n.Expect("0", "SETRANGE", "none", "0", "")
+		if after := infoNumber(t, n, "evicted_keys"); after != before {
+			t.Errorf("evicted_keys went from %d to %d after the import", before, after)
+		}
 	}
 	wantExit(t, n.CLI("import", "--from", path, "--yes", "--match", "none"), 0, "Imported 0 keys") // earlier evictions do not count
 	wantExit(t, n.CLI("import", "--from", source.URL(), "--follow", "--empty-first", "--yes"), 1, "has evicted", "no cut-over")
