@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -145,4 +146,37 @@ func TestSweepWaitsForEveryMember(t *testing.T) {
 	if left := len(f.contents()); left != 1 || f.DB().SweepDue() {
 		t.Errorf("%d keys are stored", left)
 	}
+}
+
+func TestKeysThatOutgrowTheirSizeLeaveNoMemoryBehind(t *testing.T) {
+	const keys = 20_000
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // which empties the pools
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	f := start(t, true, 64<<20)
+	for _, size := range []int{400, 500} {
+		for i := range keys {
+			if size == 400 || i%10 != 0 {
+				f.set(fmt.Sprint("key", i), strings.Repeat(string(rune('a'+i%26)), size))
+			}
+		}
+		if size == 400 {
+			f.checkpoint() // so that some keys are clean, and all have the sum of a stored row
+		}
+	}
+	want, used, during := f.contents(), f.DB().cacheUsed(), f.snapshot()
+	before := heap()
+	f.check(f.defragment())
+	if gained := before - heap(); gained < keys*400*3/4 || f.DB().cacheUsed() != used {
+		t.Errorf("%d bytes came back, and the cache counts %d where it did %d", gained, f.DB().cacheUsed(), used)
+	}
+	f.expectContents(f.read(during, nil), want)
+	f.expectContents(f.contents(), want)
+	f.checkpoint()
+	f.restart() // which checks the sum over all rows
+	f.expectContents(f.contents(), want)
 }

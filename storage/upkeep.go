@@ -36,6 +36,7 @@ func newUpkeep() upkeep {
 func (s *Store) startUpkeep() {
 	s.every(250*time.Millisecond, s.wakeTidy, "cannot tidy the log", s.tidyAfterGrace)
 	s.every(500*time.Millisecond, nil, "cannot repack a large key", s.Repack)
+	s.every(500*time.Millisecond, nil, "cannot defragment the cache", s.defragment)
 	s.every(250*time.Millisecond, nil, "cannot remove the keys of a FLUSHDB", func() error { return s.paced(s.DB().StepWipe) })
 	if s.opts.durable() {
 		s.every(time.Second, nil, "cannot sync the log", s.Save)
@@ -165,6 +166,22 @@ func (s *Store) Repack() error {
 		db.mu.Lock()
 	}
 	return nil
+}
+
+// defragment gives back the memory that lies unused among small keys, if there is much.
+func (s *Store) defragment() error {
+	db := s.DB()
+	db.mu.Lock()
+	walk := db.cache.StartDefragmenting()
+	db.mu.Unlock()
+	if walk == nil {
+		return nil
+	}
+	return s.paced(func() (done bool, err error) {
+		db.mu.Lock()
+		defer db.mu.Unlock()
+		return db.stopped != nil || db.cache.Defragment(walk), nil
+	})
 }
 
 // Tidy removes the old epochs, the images and the log that nobody needs.

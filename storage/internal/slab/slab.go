@@ -33,12 +33,13 @@ func Size(n int) int {
 }
 
 type page struct {
-	bytes []byte
-	size  int    // of each buffer
-	live  int    // buffers in use
-	fresh int    // index of the first buffer never used
-	free  uint16 // index of the first freed buffer, whose first bytes hold the next
-	at    int    // place in its size's open list, if it has room
+	bytes    []byte
+	size     int    // of each buffer
+	live     int    // buffers in use
+	fresh    int    // index of the first buffer never used
+	free     uint16 // index of the first freed buffer, whose first bytes hold the next
+	at       int    // place in its size's open list, if it has room
+	draining bool   // it is in no list, and is released once it is empty; see Drain
 }
 
 func (p *page) full() bool { return (p.live+1)*p.size > len(p.bytes) }
@@ -48,6 +49,7 @@ type Slab struct {
 	pages  []page     // page 0 is unused, so that no Ref is zero
 	unused []uint32   // numbers of released pages
 	open   [][]uint32 // numbers of the pages with room, by size in steps of minStep
+	freed  int        // bytes, since Drain last looked
 }
 
 // Alloc returns a buffer of Size(n) bytes, with unspecified content.
@@ -91,10 +93,14 @@ func (s *Slab) Free(r Ref) {
 	binary.LittleEndian.PutUint16(s.Bytes(r), p.free)
 	p.free = uint16(r & (1<<indexBits - 1))
 	p.live--
-	if p.live == 0 && len(s.open[p.size/minStep]) > 1 {
-		s.unlist(number)
-		*p, s.unused = page{}, append(s.unused, number)
+	s.freed += p.size
+	if p.live > 0 || !p.draining && len(s.open[p.size/minStep]) == 1 {
+		return
 	}
+	if !p.draining {
+		s.unlist(number)
+	}
+	*p, s.unused = page{}, append(s.unused, number)
 }
 
 func (s *Slab) newPage(size int) uint32 {
