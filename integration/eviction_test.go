@@ -22,7 +22,7 @@ const (
 	boundedData   = "--maxmemory=1MiB"
 )
 
-var cachedValue = strings.Repeat("x", 900)
+var cachedValue = strings.Repeat("x", 1000)
 
 // flood sends a command for each number in one pipeline. In its words, # stands for the number and $ for a value.
 func flood(n *harness.Node, command string, from, to int) error {
