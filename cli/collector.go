@@ -10,7 +10,7 @@ import (
 )
 
 // leastHeadroom keeps a small heap from being collected over and over.
-const leastHeadroom = 48 << 20
+const leastHeadroom = 32 << 20
 
 // paceCollector keeps the heap close to what is live, unless GOGC is set. Go lets
 // a heap double between collections, to spread the cost of tracing it. But the

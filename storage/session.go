@@ -87,7 +87,7 @@ const NotableEffort = 32
 func (s *Session) Effort() int { return s.effort }
 
 // SetNoWait says whether calls fail with ErrWouldWait, having done nothing, where they
-// would wait for the disk, a reload or a pause. Commit still writes the log, but never syncs it.
+// would wait for the disk, a reload or a pause. Commit still writes the log, but syncs it only if syncs have been quick.
 func (s *Session) SetNoWait(on bool) { s.noWait = on }
 
 // InStep reports whether an atomic step is running.
@@ -153,7 +153,7 @@ func (s *Session) Commit() error {
 	switch {
 	case !s.wrote:
 		_ = s.db.writer.commit(s.seen) // the writers of what it saw hear of a failure
-	case s.store.opts.FsyncAlways:
+	case s.MustSync():
 		err = s.db.writer.commitDurably(s.seen)
 	default:
 		err = s.db.writer.commit(s.seen)
@@ -165,6 +165,9 @@ func (s *Session) Commit() error {
 	s.db, s.wrote, s.lost = nil, false, nil
 	return err
 }
+
+// MustSync reports whether Commit will wait for the disk to sync.
+func (s *Session) MustSync() bool { return s.wrote && s.store.opts.FsyncAlways }
 
 // Written returns a frontier that covers the Session's writes so far.
 func (s *Session) Written() crdt.Frontier { return s.written.Clone() }

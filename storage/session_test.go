@@ -27,14 +27,26 @@ func TestASessionsTimeEndsWhenItLetsGoOfTheLock(t *testing.T) {
 	}
 }
 
-func TestAHurriedSessionLeavesSyncedWritesToOthers(t *testing.T) {
-	f := start(t, true, 1<<20)
+func TestAHurriedSessionLeavesSyncedWritesToOthersUnlessSyncsAreQuick(t *testing.T) {
+	f, now, tick := start(t, true, 1<<20), time.Now(), 2*quickSync
+	f.opts.World.Now = func() time.Time { now = now.Add(tick); return now }
 	f.opts.FsyncAlways = true
 	f.restart()
+	hurry := func() error {
+		f.session.SetNoWait(true)
+		defer f.session.SetNoWait(false)
+		return f.try(key(crdt.MVReg, "k"), func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, []byte("new")) })
+	}
 	f.set("k", "old")
-	f.session.SetNoWait(true)
-	if err := f.try(key(crdt.MVReg, "k"), func(k *crdt.Key, c *crdt.Change) { crdt.MVRegSet(k, c, nil) }); !errors.Is(err, ErrWouldWait) {
+	if err := hurry(); !errors.Is(err, ErrWouldWait) {
 		t.Errorf("got %v", err)
 	}
 	f.expect("k", "old")
+
+	tick = time.Microsecond
+	f.setMany(100)
+	f.check(hurry())
+	if log := f.DB().log; log.Synced() < log.Written() {
+		t.Errorf("a write was acknowledged with %d of %d bytes synced", log.Synced(), log.Written())
+	}
 }

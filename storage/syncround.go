@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // syncRounds lets the clients of a node with --fsync always share their syncs. One leads a round, in which it
@@ -12,7 +14,17 @@ type syncRounds struct {
 	mu    sync.Mutex
 	ended chan struct{} // of the round under way, or nil
 
-	next atomic.Uint64 // the first count of the Sequencer's changes that no round has made durable
+	next  atomic.Uint64 // the first count of the Sequencer's changes that no round has made durable
+	usual atomic.Int64  // how long a round takes, as a moving mean; zero before the first
+}
+
+// quickSync is how long a sync may take for a Session that does not wait. Its caller holds up other
+// clients meanwhile. But on a disk that is this quick, handing each write to another goroutine would cost them more.
+const quickSync = time.Millisecond
+
+func (r *syncRounds) quick() bool {
+	usual := time.Duration(r.usual.Load())
+	return usual > 0 && usual < quickSync
 }
 
 // join returns the end of the round under way. If there is none it returns nil, and the caller leads one.
@@ -26,7 +38,10 @@ func (r *syncRounds) join() <-chan struct{} {
 	return nil
 }
 
-func (r *syncRounds) end() {
+func (r *syncRounds) end(took time.Duration) {
+	const weight = 16
+	usual := cmp.Or(time.Duration(r.usual.Load()), took)
+	r.usual.Store(int64(max(usual+(took-usual)/weight, 1)))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	close(r.ended)
@@ -47,7 +62,8 @@ func (w *logWriter) commitDurably(applied uint64) error {
 }
 
 func (w *logWriter) leadRound() error {
-	defer w.rounds.end()
+	began := w.db.opts.World.Now()
+	defer func() { w.rounds.end(w.db.opts.World.Now().Sub(began)) }()
 	if err := w.db.WriteLog(); err != nil {
 		return err
 	}

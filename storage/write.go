@@ -159,7 +159,7 @@ func (s *Session) makeRoom(grows bool) error {
 			return err
 		}
 	}
-	if s.noWait && (s.store.opts.FsyncAlways || s.db.cache.Choked()) {
+	if s.noWait && (s.store.opts.FsyncAlways && !s.db.writer.rounds.quick() || s.db.cache.Choked()) {
 		return ErrWouldWait
 	}
 	return s.db.checkpoints.makeRoom()

@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -10,7 +11,13 @@ import (
 
 // roundSize is the most connections served together. Their replies wait for the last
 // of them, so more would leave their clients idle for longer.
-const roundSize = 16
+const (
+	// roundSize is the most connections served together. Their replies wait for the
+	// last of them, so more would leave their clients idle for longer.
+	roundSize = 16
+	// passSize is the most that are taken from epoll at once. With --fsync always, they share one sync.
+	passSize = 8 * roundSize
+)
 
 // loop is the fast path for busy connections. One goroutine reads all that are ready,
 // runs their commands, writes the log once, and replies. That spares each batch a read
@@ -97,24 +104,36 @@ func (l *loop) dismiss(g *guest) {
 
 func (l *loop) run() {
 	defer close(l.done)
-	var events [roundSize]unix.EpollEvent
-	var ready [roundSize]*guest
+	var events [passSize]unix.EpollEvent
+	var ready [passSize]*guest
 	for {
 		n, _ := unix.EpollWait(l.epoll, events[:], -1) // only a signal can make it fail
-		round := ready[:0]
+		pass := ready[:0]
 		l.mu.Lock()
 		for _, event := range events[:max(n, 0)] {
-			round = append(round, l.guests[event.Fd])
+			pass = append(pass, l.guests[event.Fd])
 		}
 		l.mu.Unlock()
-		if len(round) > 0 && round[0] == nil { // it is the call to close
+		if len(pass) > 0 && pass[0] == nil { // it is the call to close
 			return
 		}
-		l.serve(round)
-		clear(round)
+		l.serveAll(pass)
+		clear(pass)
 	}
 }
 
+func (l *loop) serveAll(pass []*guest) {
+	for round := range slices.Chunk(pass, roundSize) {
+		l.serve(round)
+	}
+	for _, g := range pass { // the first waits for the sync, which covers the others too
+		if g != nil {
+			l.answer(g)
+		}
+	}
+}
+
+// serve leaves in round only the guests whose replies need a sync.
 func (l *loop) serve(round []*guest) {
 	for i, g := range round {
 		if !g.receive() {
@@ -127,10 +146,17 @@ func (l *loop) serve(round []*guest) {
 			g.next = g.client.RunQuick(&g.batch)
 		}
 	}
-	for _, g := range round {
-		if g != nil && (!g.reply() || g.hasWork()) {
-			l.dismiss(g)
+	for i, g := range round {
+		if g != nil && !g.client.MustSync() {
+			l.answer(g)
+			round[i] = nil
 		}
+	}
+}
+
+func (l *loop) answer(g *guest) {
+	if !g.reply() || g.hasWork() {
+		l.dismiss(g)
 	}
 }
 

@@ -139,6 +139,9 @@ func (c *Client) RunQuick(batch *resp.Batch) (next int) {
 	return next
 }
 
+// MustSync reports whether Commit will wait for the disk to sync.
+func (c *Client) MustSync() bool { return c.ctx.Session.MustSync() }
+
 // Commit returns once the log holds all that the replies show, or they have been withdrawn.
 func (c *Client) Commit() {
 	c.commit()
