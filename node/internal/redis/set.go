@@ -85,7 +85,18 @@ func storeString(c *engine.Context, name, text []byte, options setOptions, comma
 	return stored, err
 }
 
+// storePlain is storeString with no options.
+func storePlain(c *engine.Context, name, text []byte) error {
+	return c.Change(name, engine.AnyKind, func(o *crdt.Object, change *crdt.Change) error {
+		o.Set(change, text, 0)
+		return nil
+	})
+}
+
 func set(c *engine.Context, args [][]byte) error {
+	if len(args) == 2 {
+		return c.OK(storePlain(c, args[0], args[1]))
+	}
 	options, err := parseSetOptions(args[2:], false)
 	if err != nil {
 		return err
@@ -126,7 +137,7 @@ func storeAll(c *engine.Context, pairs [][]byte) (err error) {
 	}
 	for ; len(pairs) > 0 && err == nil; pairs = pairs[2:] {
 		c.AsOwn("set") // also for a key that comes twice
-		_, err = storeString(c, pairs[0], pairs[1], setOptions{}, "")
+		err = storePlain(c, pairs[0], pairs[1])
 	}
 	return err
 }

@@ -66,6 +66,9 @@ func (s small) packed() []byte {
 	return s[smallHeader+name:][:packed]
 }
 
+// suits reports whether the slab would give a buffer of this very size for the key with other cells.
+func (s small) suits(packed []byte) bool { return slab.Size(s.nameEnd()+len(packed)) == len(s) }
+
 func (s small) setPacked(packed []byte) {
 	_, name := s.lengths()
 	s.setLengths(len(packed), name)

@@ -36,8 +36,8 @@ type counted struct {
 	Weight
 }
 
-func countedAs(standing crdt.Standing, name []byte, k *crdt.Key) counted {
-	size := smallHeader + len(name) + k.Bytes()
+func countedAs(standing crdt.Standing, name []byte, bytes int) counted {
+	size := smallHeader + len(name) + bytes
 	if size <= slab.MaxSize {
 		size = slab.Size(size)
 	}

@@ -12,17 +12,32 @@ import (
 // Edit changes k, which Key has just returned for p. growth bounds how many bytes
 // apply adds to a packed key. On a large key, apply must read no page; see Replace.
 func (c *Cache) Edit(p *Place, k *crdt.Key, growth int, apply func(*crdt.Key, crdt.Journal)) {
-	was, dirty := countedAs(k.Standing(), p.ID.Name, k), c.beginChange(p)
-	if k == &c.view && !Fits(p.ID.Name, k.Size()+growth) {
+	if k == &c.view && Fits(p.ID.Name, k.Size()+growth) {
+		c.editSmall(p, apply)
+		return
+	}
+	was, dirty := countedAs(k.Standing(), p.ID.Name, k.Bytes()), c.beginChange(p)
+	if k == &c.view {
 		k = c.expand(p, c.view.Expand())
 	}
-	if k == &c.view {
-		apply(k, nil)
-		k = c.store(p, k)
-	} else {
-		c.editLarge(c.largeAt(p.slot.Ref), apply)
-	}
+	c.editLarge(c.largeAt(p.slot.Ref), apply)
 	c.endChange(p, k, &was, dirty)
+}
+
+func (c *Cache) editSmall(p *Place, apply func(*crdt.Key, crdt.Journal)) {
+	k := &c.view
+	standing, bytes, dirty := k.Standing(), k.Bytes(), c.beginChange(p)
+	apply(k, nil)
+	// Most writes leave a key in its buffer and with its standing, and so change nothing that is counted.
+	if standing.Exists && k.Standing() == standing && !k.Crowded() && !c.tracks(p.ID.Space) {
+		if s := c.smallAt(p.slot.Ref); s.suits(k.Packed()) {
+			s.setPacked(k.Packed())
+			c.markChanged(p, dirty)
+			return
+		}
+	}
+	was := countedAs(standing, p.ID.Name, bytes)
+	c.endChange(p, c.store(p, k), &was, dirty)
 }
 
 // Replace puts in a key's place a copy of it that has been changed. The cache keeps next, if that is large.
@@ -38,7 +53,7 @@ func (c *Cache) Purge(p *Place, next *crdt.Key, was crdt.Standing) {
 }
 
 func (c *Cache) replace(p *Place, next *crdt.Key, standing crdt.Standing) {
-	was, dirty := countedAs(standing, p.ID.Name, c.Key(p)), c.beginChange(p)
+	was, dirty := countedAs(standing, p.ID.Name, c.Key(p).Bytes()), c.beginChange(p)
 	if p.slot != nil && c.largeAt(p.slot.Ref) != nil {
 		l := c.largeAt(p.slot.Ref)
 		if c.undo.records(l) {
@@ -101,7 +116,7 @@ func (c *Cache) endChange(p *Place, k *crdt.Key, was *counted, dirty int64) {
 
 // noteChange brings the census and the key's Use up to date.
 func (c *Cache) noteChange(p *Place, k *crdt.Key, was *counted) {
-	is := countedAs(k.Standing(), p.ID.Name, k)
+	is := countedAs(k.Standing(), p.ID.Name, k.Bytes())
 	c.recount(p.ID.Space, p.Hash, was, &is)
 	switch {
 	case !c.tracks(p.ID.Space):
@@ -165,7 +180,7 @@ func (c *Cache) storeSmall(p *Place, packed []byte) {
 	var sum uint32
 	if p.slot != nil {
 		s := c.smallAt(p.slot.Ref)
-		if slab.Size(s.nameEnd()+len(packed)) == len(s) {
+		if s.suits(packed) {
 			s.setPacked(packed)
 			return
 		}

@@ -42,7 +42,7 @@ func (c *Cache) Preload(r rows.Record) {
 	if r.Large != nil {
 		k = r.Large.Key
 	}
-	c.recount(r.ID.Space, r.Hash, new(counted), new(countedAs(k.Standing(), r.ID.Name, k)))
+	c.recount(r.ID.Space, r.Hash, new(counted), new(countedAs(k.Standing(), r.ID.Name, k.Bytes())))
 	room := c.Room()
 	nameless := r.Large != nil && c.Hash(r.ID.Name) != r.Hash // a crash kept its name from being written
 	cached := !nameless && (room > 0 || r.Large != nil && r.Large.Untidy)

@@ -86,7 +86,7 @@ func (c *Cache) restore(o *original, first crdt.Dot) {
 	var p Place
 	c.locateHashed(&p, o.id, o.hash)
 	k := c.key(p.slot.Ref)
-	edited, dirty := countedAs(k.Standing(), o.id.Name, k), c.dirtySize(p.slot.Ref)
+	edited, dirty := countedAs(k.Standing(), o.id.Name, k.Bytes()), c.dirtySize(p.slot.Ref)
 	switch {
 	case !o.cached:
 		c.remove(o.id.Space, p.slot)

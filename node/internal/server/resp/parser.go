@@ -79,7 +79,10 @@ func (p *Parser) Parse(b *Batch, limit int) error {
 		var err error
 		before := len(b.args)
 		if p.buf[p.start] == '*' {
-			done, err = p.multibulk(b)
+			done = p.pos == p.start && p.plainMultibulk(b)
+			if !done {
+				done, err = p.multibulk(b)
+			}
 		} else {
 			done, err = p.inline(b)
 		}
