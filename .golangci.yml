@@ -29,7 +29,7 @@ linters:
         crdt:
           files: ["**/crdt/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/sluicedb/sluice/internal/codec, github.com/sluicedb/sluice/crdt/hll]
+          allow: [$gostd, github.com/sluicedb/sluice/internal/codec, github.com/sluicedb/sluice/internal/prefetch, github.com/sluicedb/sluice/crdt/hll]
         raftfsm:
           files: ["**/raftfsm/**", "!$test"]
           list-mode: strict

@@ -77,9 +77,9 @@ func (c *Cache) Step(capture *Capture) (taken []Taken, done bool) {
 		for i := range slots {
 			if slot := &slots[i]; slot.Ref != 0 && c.belongs(capture, slot) && !from.passed(space, slot.Hash) {
 				found = append(found, slot)
+				c.prefetch(slot)
 			}
 			if len(found) == len(batch) || i == len(slots)-1 {
-				c.warmSlots(found)
 				for _, slot := range found {
 					c.take(capture, space, slot)
 				}
@@ -92,19 +92,6 @@ func (c *Cache) Step(capture *Capture) (taken []Taken, done bool) {
 	clear(spent.taken)
 	capture.given, capture.takings = capture.takings, takings{spent.taken[:0], spent.arena[:0]}
 	return capture.given.taken, done
-}
-
-// warmSlots draws small keys into the processor's cache, as Warm does.
-//
-//go:noinline
-func (c *Cache) warmSlots(slots []*table.Slot) (sum uint32) {
-	for _, slot := range slots {
-		if slot.Ref&largeRef == 0 {
-			s := c.smallAt(slot.Ref)
-			sum += uint32(s[0] + s[len(s)/2] + s[len(s)-1])
-		}
-	}
-	return sum
 }
 
 func (c *Cache) belongs(capture *Capture, slot *table.Slot) bool {

@@ -2,40 +2,34 @@ package cache
 
 import (
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/prefetch"
+	"github.com/sluicedb/sluice/storage/internal/table"
 )
 
 // WarmBatch is the most keys that Warm takes.
 const WarmBatch = crdt.WarmBatch
 
-// Warm draws some keys into the processor's cache. A lookup misses there twice,
-// on the slot and on the key, and one after another each lookup would wait for
-// both. Here the reads of all the keys are in flight at once. They are summed only
-// so that the compiler keeps them.
-//
-//go:noinline
-func (c *Cache) Warm(space crdt.Space, names [][]byte) (sum uint32) {
-	var (
-		t       = &c.tables[space]
-		hashes  [WarmBatch]uint64
-		records [WarmBatch]small
-	)
+// Warm draws some keys into the processor's cache. A lookup misses there twice, on the slot and on the key,
+// and one after another each lookup would wait for both. Here all the slots are on their way at once,
+// and the keys arrive while the first commands run.
+func (c *Cache) Warm(space crdt.Space, names [][]byte) {
+	var hashes [WarmBatch]uint64
+	t := &c.tables[space]
 	for i, name := range names {
 		hashes[i] = c.Hash(name)
+		t.Prefetch(hashes[i])
 	}
 	for _, hash := range hashes[:len(names)] {
-		sum += t.Touch(hash)
-	}
-	for i, hash := range hashes[:len(names)] {
-		if slot := t.Find(hash, func(ref uint32) bool { return ref&largeRef == 0 }); slot != nil {
-			records[i] = c.smallAt(slot.Ref)
+		if slot := t.Find(hash, func(uint32) bool { return true }); slot != nil {
+			c.prefetch(slot)
 		}
 	}
-	for _, s := range records[:len(names)] {
-		if s != nil {
-			sum += uint32(s[0] + s[len(s)/2] + s[len(s)-1])
-		}
+}
+
+func (c *Cache) prefetch(slot *table.Slot) {
+	if slot.Ref&largeRef == 0 {
+		prefetch.Slice(c.smallAt(slot.Ref))
 	}
-	return sum
 }
 
 // WarmElements is crdt.Key.Warm for a key that may be absent.

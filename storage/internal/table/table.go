@@ -1,10 +1,14 @@
 // Package table is the cache's index: a hash table with no pointer per key,
 // which grows one small segment at a time and can be walked in hash order while
 // it changes. Go's map offers neither the order nor a resumable walk. It imports
-// the standard library only, and is not safe for concurrent use.
+// only the standard library and prefetch, and is not safe for concurrent use.
 package table
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/sluicedb/sluice/internal/prefetch"
+)
 
 // A segment grows in small steps, and so is always between these two per cent full. Doubling
 // would make searches a little shorter, and leave up to five eighths of the memory unused.
@@ -78,16 +82,14 @@ func (t *Table) Find(hash uint64, match func(ref uint32) bool) *Slot {
 	return nil
 }
 
-// Touch reads the slots that a search for hash is likely to, and returns a sum of them that means nothing.
-// No branch depends on what it reads, so the reads of several calls are in flight at once.
-func (t *Table) Touch(hash uint64) uint32 {
-	const perLine = 4 // of the processor's cache
-	if t.count == 0 {
-		return 0
+// Prefetch starts to bring the slots that a search for hash is likely to read into the processor's cache.
+func (t *Table) Prefetch(hash uint64) {
+	const likely = 6
+	if t.count > 0 {
+		seg := t.segment(hash)
+		home := seg.home(hash)
+		prefetch.Slice(seg.slots[home:min(home+likely, len(seg.slots))])
 	}
-	seg := t.segment(hash)
-	home := seg.home(hash)
-	return seg.slots[home].Ref + seg.slots[min(home+perLine, len(seg.slots)-1)].Ref
 }
 
 // Insert adds a slot for a key that has none.
