@@ -1,6 +1,6 @@
 // Package crdt owns the data model: one causal dot store, and the data types
 // as views over it. It is pure: no clock, no I/O and no locks. It may import
-// the standard library and internal/codec.
+// the standard library, internal/codec and internal/prefetch.
 //
 // The types are listed in types.go, and each has a file of its own.
 //

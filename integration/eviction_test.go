@@ -282,7 +282,7 @@ func TestADiskNodeKnowsTheSizeOfItsDataAfterARestart(t *testing.T) {
 	n.Must("LTRIM", "list", 0, 499)
 	size := infoNumber(t, n, "data_bytes")
 	if size < 1_400_000 || size > 1_650_000 {
-		t.Errorf("1,500 values of 900 bytes take %d", size)
+		t.Errorf("1,500 values of 1,000 bytes take %d", size)
 	}
 	n.Restart()
 	n.Must("DBSIZE")

@@ -1,6 +1,6 @@
 // Package cache holds the keys of one database that are in memory: small ones
 // packed in slabs, large ones as trees. It decides what is dirty and what to evict, and does
-// no I/O, except to read a page for a caller that has no Budget. It may import crdt and storage's other parts, and is not safe for
+// no I/O, except to read a page for a caller that has no Budget. It may import crdt, internal/prefetch and storage's other parts, and is not safe for
 // concurrent use, except that several goroutines may call Peek, Warm and WarmElements while none calls anything else.
 package cache
 
