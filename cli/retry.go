@@ -19,10 +19,10 @@ const (
 // request id, so that the cluster acts at most once.
 func untilKnown[T any](ctx context.Context, what string, attempt func() (T, error)) (T, error) {
 	result, err := attempt()
-	var refusal *admin.Error
-	if err == nil || (errors.As(err, &refusal) && refusal.Code != admin.Unconfirmed) {
+	if err == nil || admin.Refused(err) {
 		return result, err
 	}
+	var refusal *admin.Error
 	for try := 0; try < retries && concurrent.Sleep(ctx, retryPause); try++ {
 		result, retryErr := attempt()
 		if retryErr == nil {

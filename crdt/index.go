@@ -44,7 +44,6 @@ type index struct {
 	tallies map[string]tally // by slot; one that is missing can be computed, so they are not stored
 	counter tally            // of the string, likewise; it is missing if its count is zero
 	bytes   int              // of tallies
-
 }
 
 // indexed reports whether the index must hear of the cells with members in [from, to).

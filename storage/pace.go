@@ -44,6 +44,3 @@ func (c *checkpointer) restAfter(step time.Duration) time.Duration {
 	left := 1 - float64(db.log.Written()-c.frozenAt)/float64(db.opts.checkpointEvery())
 	return min(time.Duration(max(left, 0)*float64(restPerWork*step)), maxRest)
 }
-
-// maxBacklog times checkpointEvery is the log after which an offstage DB takes a checkpoint.
-const maxBacklog = 4

@@ -257,6 +257,7 @@ func (db *DB) applyOffstage(encoded []byte) error {
 	if err := db.WriteLog(); err != nil {
 		return err
 	}
+	const maxBacklog = 4 // times checkpointEvery: the log after which an offstage DB takes a checkpoint
 	if db.opts.durable() && int64(db.log.Written()-stored) > maxBacklog*db.opts.checkpointEvery() {
 		if err := db.checkpoints.catchUp(); err != nil {
 			return err

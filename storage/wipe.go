@@ -27,7 +27,6 @@ type wipes struct {
 	pending [crdt.Databases]*wipe
 	count   int                         // of those that are not nil
 	written [crdt.Databases]crdt.Vector // covers every entry of each database
-
 }
 
 type wipe struct {

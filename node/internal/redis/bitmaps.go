@@ -291,7 +291,7 @@ func bitOp(c *engine.Context, args [][]byte) error {
 		c.As(engine.Deleted)
 		_, err = deleteObject(c, args[1])
 	} else {
-		_, err = storeString(c, args[1], result, setOptions{}, "")
+		err = storePlain(c, args[1], result)
 	}
 	return replyCount(c, length, err)
 }

@@ -9,8 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// roundSize is the most connections served together. Their replies wait for the last
-// of them, so more would leave their clients idle for longer.
 const (
 	// roundSize is the most connections served together. Their replies wait for the
 	// last of them, so more would leave their clients idle for longer.

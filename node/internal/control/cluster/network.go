@@ -144,28 +144,18 @@ func (l *network) answers(ctx context.Context, addr, id string) bool {
 	return err == nil && peer.Member.ID == id
 }
 
-// route leads to the calls of a member, which may be this node.
-func (l *network) route(to raftfsm.Member) rpc.Route {
-	if self, isSelf := l.ownIdentity(to); isSelf {
-		return l.calls.Local(self)
-	}
-	return l.pool.Route(to.ID, func(ctx context.Context) (net.Conn, error) { return l.dial(ctx, to, kindCall) })
-}
-
-// ownIdentity returns who this node is to its own methods, and whether it is the given member.
-func (l *network) ownIdentity(m raftfsm.Member) (self transport.Identity, isSelf bool) {
-	now := l.ledger.now.Load()
-	return transport.Identity{Member: now.Self, Instance: l.instance, Cluster: now.State.ClusterID}, m.ID == now.Self.ID
-}
-
 // call runs a method on a member. If that is this node, a shared method is called directly.
 func call[Req, Resp any](ctx context.Context, l *network, to raftfsm.Member, method string, request Req) (Resp, error) {
-	if self, isSelf := l.ownIdentity(to); isSelf {
-		if direct, shared := rpc.Shared[Req, Resp](&l.calls, method); shared {
-			return direct(ctx, self, request)
-		}
+	now := l.ledger.now.Load()
+	if to.ID != now.Self.ID {
+		dial := func(ctx context.Context) (net.Conn, error) { return l.dial(ctx, to, kindCall) }
+		return rpc.Call[Req, Resp](ctx, l.pool.Route(to.ID, dial), method, request)
 	}
-	return rpc.Call[Req, Resp](ctx, l.route(to), method, request)
+	self := transport.Identity{Member: now.Self, Instance: l.instance, Cluster: now.State.ClusterID}
+	if direct, shared := rpc.Shared[Req, Resp](&l.calls, method); shared {
+		return direct(ctx, self, request)
+	}
+	return rpc.Call[Req, Resp](ctx, l.calls.Local(self), method, request)
 }
 
 // guestRoute leads to the calls that any node may make.
