@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io/fs"
 	"os"
@@ -89,7 +90,7 @@ func drExpectKeys(t *testing.T, want int64, nodes ...*harness.Node) {
 func drFollows(t *testing.T, source *harness.Node, destination ...*harness.Node) {
 	t.Helper()
 	source.Must("GCOUNT", "INC", "probe", 1)
-	source.Must("MVREG", "SET", "probe", source.Must("CLIENT", "ID")+source.Must("GCOUNT", "GET", "probe")+source.ClientAddr())
+	source.Must("MVREG", "SET", "probe", rand.Text()) // no earlier epoch can hold this value
 	harness.Cluster(destination).Await(source.Must("MVREG", "GET", "probe"), "MVREG", "GET", "probe")
 	for _, n := range destination { // it may have come in a transfer, ahead of older keys
 		awaitInfo(t, n, "applying_transfer:0")
