@@ -32,3 +32,22 @@ func TestACommandByItselfRepliesAsItDoesInATransaction(t *testing.T) {
 		}
 	}
 }
+
+// A SET with no option has a short path of its own. Of NX and XX exactly one stores the value, by the general path.
+func TestAPlainSetMatchesOneWithOptions(t *testing.T) {
+	fast, _ := connect(t)
+	plain, _ := connect(t)
+	for _, before := range []string{
+		"DEL k", "SET k old", "SET k old EX 1000", "SET k old PXAT 1", "INCR k", "HSET k f v", "HSETEX k EX 1000 FIELDS 1 f v",
+		"SADD k m", "ZADD k 1 m", "RPUSH k e", "XADD k 1-1 f v", "SETBIT k 900 1", "SETRANGE k 9000 text", "PFADD k m",
+	} {
+		for _, value := range []string{`""`, "7", strings.Repeat("v", 5000)} {
+			do(t, fast, "DEL k", before, "SET k "+value)
+			do(t, plain, "DEL k", before, "SET k "+value+" XX", "SET k "+value+" NX")
+			reads := []string{"GET k", "TYPE k", "TTL k", "DBSIZE", "INFO keyspace", "INCR k"}
+			if got, want := do(t, fast, reads...), do(t, plain, reads...); got != want {
+				t.Errorf("after %s: got %.200q, want %.200q", before, got, want)
+			}
+		}
+	}
+}
