@@ -125,26 +125,34 @@ func TestFunctionsAreData(t *testing.T) {
 
 func TestARunawayScriptEndsAndLeavesNothing(t *testing.T) {
 	t.Parallel()
-	for _, size := range []int{1, 3} {
-		t.Run(fmt.Sprint(size, " nodes"), func(t *testing.T) {
-			t.Parallel()
-			c := harness.StartCluster(t, size, "--script-time=0.3", "--script-memory=32MiB")
-			n := c[0]
-			if size > 1 {
-				n = follower(c)
-			}
-			for script, cause := range map[string]string{
-				"while true do end": "--script-time",
-				"while true do pcall(function() while true do end end) end": "--script-time",
-				"while true do redis.call('GET', 'k') end":                  "--script-time",
-				"return string.rep('x', 2^30)":                              "--script-memory",
-				"local s = 'x' while true do s = s .. s end":                "--script-memory",
-			} {
-				wantText(t, script, n.Refuses(admin.Failed, "EVAL", "redis.call('SET', 'k', 'v') "+script, 0), cause, "none of its writes")
-				c.Expect("0", "DBSIZE")
-			}
-			n.Expect("1", "EVAL", "return redis.call('INCR', 'k')", 0)
-		})
+	// Each limit has nodes of its own, or a slow machine would meet the other one first.
+	for _, limit := range []struct {
+		flag     string
+		settings []string
+		scripts  []string
+	}{
+		{"--script-time", []string{"--script-time=0.3"}, []string{
+			"while true do end", "while true do pcall(function() while true do end end) end", "while true do redis.call('GET', 'k') end",
+		}},
+		{"--script-memory", []string{"--script-time=20", "--script-memory=32MiB"}, []string{
+			"return string.rep('x', 2^30)", "local s = 'x' while true do s = s .. s end",
+		}},
+	} {
+		for _, size := range []int{1, 3} {
+			t.Run(fmt.Sprint(limit.flag, " on ", size, " nodes"), func(t *testing.T) {
+				t.Parallel()
+				c := harness.StartCluster(t, size, limit.settings...)
+				n := c[0]
+				if size > 1 {
+					n = follower(c)
+				}
+				for _, script := range limit.scripts {
+					wantText(t, script, n.Refuses(admin.Failed, "EVAL", "redis.call('SET', 'k', 'v') "+script, 0), limit.flag, "none of its writes")
+					c.Expect("0", "DBSIZE")
+				}
+				n.Expect("1", "EVAL", "return redis.call('INCR', 'k')", 0)
+			})
+		}
 	}
 }
 
