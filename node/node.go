@@ -41,9 +41,6 @@ import (
 	"github.com/sluicedb/sluice/storage"
 )
 
-// Version is the release that this build reports.
-var Version = "0.2.0"
-
 // electionsPerCall is how many --election-time a command waits for a decider. That is room for one election that fails.
 const electionsPerCall = 5
 
