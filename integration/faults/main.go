@@ -1,7 +1,7 @@
-// Command faults runs five real nodes under faults, records what their clients
+// Command faults runs five real nodes under faults, as processes or in the lab, records what their clients
 // see, and checks that against the product's promises. It exits with 1 for a
 // violation, and with 2 if it could not do its job. Of the product it may import
-// node/admin only. See docs/internals/faults.md.
+// node/admin only. See docs/faults.md.
 package main
 
 import (
@@ -49,12 +49,15 @@ func test(ctx context.Context, o options) (passed bool, err error) {
 	if o.recheck != "" {
 		h, err = load(o.recheck)
 	} else {
-		h, err = run(ctx, o)
+		h, err = run(ctx, &o)
 		if h != nil {
 			err = errors.Join(err, save(filepath.Join(o.out, "history.jsonl.gz"), h.Write))
 		}
 	}
 	if err != nil {
+		return false, err
+	}
+	if err := save(filepath.Join(o.out, "history.edn"), h.WriteEDN); err != nil {
 		return false, err
 	}
 	var results []check.Result

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -22,6 +23,7 @@ type options struct {
 	out       string
 	overlay   string
 	recheck   string
+	lab       bool
 }
 
 func workloadName(w workload.Workload) string { return w.Name }
@@ -60,10 +62,33 @@ func parseOptions(args []string) options {
 		o.out = text
 		return nil
 	})
+	flags.BoolVar(&o.lab, "lab", false, "test the five nodes of the lab that is up, and delete their data, in place of local processes")
 	flags.StringVar(&o.overlay, "overlay", "", "build the product with this go build -overlay `file`")
 	flags.StringVar(&o.recheck, "recheck", "", "run nothing, and judge this history `file` instead; give the --workload and --nemesis of its run")
 	_ = flags.Parse(args) // it exits on an error
+	o.workloads = workload.WithWitness(o.workloads)
 	return o
+}
+
+// within leaves out what the rig cannot do to these nodes, and returns a line that says so. It fails if no nemesis is left.
+func (o *options) within(reach nemesis.Reach, why string) (remark string, err error) {
+	var left []string
+	o.nemeses = slices.DeleteFunc(o.nemeses, func(n nemesis.Nemesis) bool {
+		if n.Needs > reach {
+			left = append(left, n.Name)
+		}
+		return n.Needs > reach
+	})
+	if i := slices.IndexFunc(o.workloads, func(w workload.Workload) bool { return w.Name == workload.Copies }); i >= 0 && reach < nemesis.Processes {
+		o.workloads, left = slices.Delete(o.workloads, i, i+1), append(left, workload.Copies)
+	}
+	if len(left) > 0 {
+		remark = fmt.Sprintf("left out, because %s: %s", why, strings.Join(left, ", "))
+	}
+	if len(o.nemeses) == 0 {
+		return "", errors.New("every chosen nemesis is " + remark)
+	}
+	return remark, nil
 }
 
 func names[T workload.Workload | nemesis.Nemesis](items []T, name func(T) string) string {

@@ -9,78 +9,67 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/sluicedb/sluice/integration/faults/internal/build"
 	"github.com/sluicedb/sluice/integration/faults/internal/cluster"
 	"github.com/sluicedb/sluice/integration/faults/internal/copies"
 	"github.com/sluicedb/sluice/integration/faults/internal/history"
 	"github.com/sluicedb/sluice/integration/faults/internal/nemesis"
-	"github.com/sluicedb/sluice/integration/faults/internal/network"
 	"github.com/sluicedb/sluice/integration/faults/internal/workload"
 	"github.com/sluicedb/sluice/node/admin"
 )
 
-// run sets the cluster up, tests it, and takes everything down again. Once the
-// test has begun there is a history, error or not.
-func run(ctx context.Context, o options) (_ *history.History, err error) {
+// run sets the cluster up, tests it, and takes everything down again. Once the test has begun
+// there is a history, error or not. It takes out of o what cannot be done to these nodes.
+func run(ctx context.Context, o *options) (_ *history.History, err error) {
 	scratch, err := os.MkdirTemp("", "sluice-faults-")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	binary, err := build.Sluice(ctx, scratch, o.overlay)
-	if err != nil {
-		return nil, err
-	}
-	var settings []string
-	if binary.Unpatched != "" {
-		settings = append(settings, "faults of the clock and the disk are unavailable: "+binary.Unpatched)
-		o.nemeses = slices.DeleteFunc(slices.Clone(o.nemeses), func(n nemesis.Nemesis) bool { return n.Patched })
-		if len(o.nemeses) == 0 {
-			return nil, errors.New(settings[0])
-		}
-	}
-	net, kind, err := network.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, net.Close()) }()
-	settings = append(settings, "network: "+kind, fmt.Sprintf("options: --seed %d --duration %v --workload %s --nemesis %s",
-		o.seed, o.duration, names(o.workloads, workloadName), names(o.nemeses, nemesisName)))
-	fmt.Println(strings.Join(settings, "\n"))
-
 	var recorder atomic.Pointer[history.Recorder] // replaced when the load starts, to start its clock
 	recorder.Store(history.NewRecorder())
-	c, err := cluster.New(cluster.Config{
-		Binary: binary.Path, Scratch: scratch, LogDir: o.out, Network: net,
-		Crashed: func(n history.Node, how string) { recorder.Load().Incident(n, how) },
-	})
+	open := localSite
+	if o.lab {
+		open = labSite
+	}
+	s, err := open(ctx, *o, scratch, func(n history.Node, how string) { recorder.Load().Incident(n, how) })
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, c.Close()) }()
-	epoch, err := found(ctx, c)
+	remark, err := o.within(s.reach, s.limit)
 	if err != nil {
-		return nil, fmt.Errorf("the cluster did not form; see the logs in %s: %w", o.out, err)
+		return nil, errors.Join(err, s.close())
+	}
+	settings := []string{"network: " + s.network, fmt.Sprintf("options: --seed %d --duration %v --workload %s --nemesis %s",
+		o.seed, o.duration, names(o.workloads, workloadName), names(o.nemeses, nemesisName))}
+	if remark != "" {
+		settings = append(settings, remark)
+	}
+	fmt.Println(strings.Join(settings, "\n"))
+
+	sownIn, err := found(ctx, s.Cluster)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("the cluster did not form; see the logs in %s: %w", o.out, err), s.close())
 	}
 	recorder.Store(history.NewRecorder())
-	err = torment(ctx, o, c, recorder.Load())
+	err = torment(ctx, *o, s.Cluster, recorder.Load(), sownIn)
+	transfers := s.Logged("applied a state transfer")
+	err = errors.Join(err, s.close())
 
 	h := recorder.Load().History()
 	h.HideMerges()
-	h.FirstEpoch, h.Settings, h.Transfers = epoch, settings, c.Logged("applied a state transfer")
+	h.FirstEpoch, h.Settings, h.Transfers = sownIn+1, settings, transfers
 	return h, err
 }
 
-// found starts the nodes, and returns the epoch in which they all serve.
-func found(ctx context.Context, c *cluster.Cluster) (epoch uint64, err error) {
+// found starts the nodes, and returns the epoch of the seed. They all serve in the next one.
+func found(ctx context.Context, c *cluster.Cluster) (sownIn uint64, err error) {
 	for _, n := range history.All() {
 		err = errors.Join(err, c.Start(n))
 	}
 	for _, n := range history.All() {
 		if err == nil {
 			err = cluster.Await(ctx, cluster.Patience, func() error {
-				status, err := c.Whole(ctx, n)
-				epoch = status.Epoch
+				_, err := c.Whole(ctx, n)
 				return errors.Join(err, c.Serving(ctx, n))
 			})
 		}
@@ -91,13 +80,13 @@ func found(ctx context.Context, c *cluster.Cluster) (epoch uint64, err error) {
 			return err
 		})
 	}
-	if err == nil {
-		epoch, err = epoch+1, nemesis.Sow(ctx, c)
+	if err != nil {
+		return 0, err
 	}
-	return epoch, err
+	return nemesis.Sow(ctx, c)
 }
 
-func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *history.Recorder) error {
+func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *history.Recorder, sownIn uint64) error {
 	var keeper *copies.Keeper
 	if slices.ContainsFunc(o.workloads, func(w workload.Workload) bool { return w.Name == workload.Copies }) {
 		var err error
@@ -108,7 +97,7 @@ func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *histo
 	}
 	load := workload.Start(ctx, c, recorder, o.workloads, o.seed)
 	schedule := nemesis.Schedule{
-		Cluster: c, Recorder: recorder, Nemeses: o.nemeses, Seed: o.seed, Duration: o.duration,
+		Cluster: c, Recorder: recorder, Nemeses: o.nemeses, Seed: o.seed, SownIn: sownIn, Duration: o.duration,
 		Settled: func(f history.Fault) {
 			fmt.Printf("%7.1fs  %-12s  settled after %.1fs\n", f.Start.Seconds(), f.Nemesis, (f.End - f.Start).Seconds())
 			load.Audit(ctx)

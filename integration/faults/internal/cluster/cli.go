@@ -5,49 +5,51 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
+	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
+	"strings"
+	"time"
 
 	"github.com/sluicedb/sluice/integration/faults/internal/history"
 )
 
-// URL is where n's clients connect, from inside the network.
-func (c *Cluster) URL(n history.Node) string {
-	at := c.Network.Place(n)
-	return "redis://" + net.JoinHostPort(at.Host, strconv.Itoa(at.ClientPort))
-}
-
-// PasswordFile holds the password of every node.
-func (c *Cluster) PasswordFile() string { return filepath.Join(c.Scratch, "password") }
-
-// BackupRoot is the --backup-root of every node.
-func (c *Cluster) BackupRoot() string { return filepath.Join(c.Scratch, "backups") }
-
 // CLI runs a command of the binary on n, with no questions, and decodes its JSON into result unless that is nil.
 func (c *Cluster) CLI(ctx context.Context, n history.Node, result any, args ...string) error {
-	return c.run(ctx, c.Network.Place(n).Wrapper, result, append(args, "--url", c.URL(n), "--password-file", c.PasswordFile()))
+	return decode(ctx, args, c.CommandLine(n, args), result)
 }
 
 // Offline is CLI for a command that needs no node.
-func (c *Cluster) Offline(ctx context.Context, result any, args ...string) error {
-	return c.run(ctx, nil, result, args)
+func (c *Processes) Offline(ctx context.Context, result any, args ...string) error {
+	return decode(ctx, args, append([]string{c.Binary}, args...), result)
 }
 
-func (c *Cluster) run(ctx context.Context, wrapper []string, result any, args []string) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
-	words := slices.Concat(wrapper, []string{c.Binary}, args, []string{"--yes", "--json"})
-	cmd, stderr := exec.CommandContext(ctx, words[0], words[1:]...), new(bytes.Buffer)
-	cmd.Env, cmd.Stderr, cmd.SysProcAttr = environment(), stderr, childAttributes()
-	out, err := cmd.Output()
+// decode runs words, which carry out the command args.
+func decode(ctx context.Context, args, words []string, result any) error {
+	out, err := output(ctx, "", append(words, "--yes", "--json"))
 	if err != nil {
-		return fmt.Errorf("sluice %s %s: %w: %s", args[0], args[1], err, bytes.TrimSpace(stderr.Bytes()))
+		return fmt.Errorf("sluice %s %s: %w", args[0], args[1], err)
 	}
 	if result == nil {
 		return nil
 	}
 	return json.Unmarshal(out, result)
+}
+
+// output runs a program to its end. An error has what the program printed to stderr.
+func output(ctx context.Context, input string, words []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	cmd, stderr := exec.CommandContext(ctx, words[0], words[1:]...), new(bytes.Buffer)
+	cmd.Env, cmd.Stdin, cmd.Stderr, cmd.SysProcAttr = environment(), strings.NewReader(input), stderr, childAttributes()
+	cmd.WaitDelay = time.Second // a program that is killed may leave a child with its pipes
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return out, nil
+}
+
+func environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
 }

@@ -99,7 +99,7 @@ func (k *Keeper) compareBackup(ctx context.Context) {
 		var archive struct {
 			To string `json:"restorable_to"`
 		}
-		if err := k.cluster.Offline(ctx, &archive, "backup", "describe", "--dest", k.dest); err != nil {
+		if err := k.cluster.Local.Offline(ctx, &archive, "backup", "describe", "--dest", k.dest); err != nil {
 			return err
 		}
 		err := k.restores(ctx, archive.To, want)

@@ -50,11 +50,11 @@ func Start(ctx context.Context, c *cluster.Cluster, recorder *history.Recorder) 
 func (k *Keeper) begin(ctx context.Context) error {
 	k.starts++
 	k.began, k.moment = k.recorder.Now(), ""
-	k.dest = "file://" + filepath.Join(k.cluster.BackupRoot(), fmt.Sprint(k.starts))
+	k.dest = "file://" + filepath.Join(k.cluster.Local.BackupRoot(), fmt.Sprint(k.starts))
 	return errors.Join(
 		k.cluster.CLI(ctx, backupNode, nil, "backup", "start", "--dest", k.dest, "--continuous", "--snapshot-interval", "20s", "--wait"),
 		k.cluster.CLI(ctx, history.Standby, nil, "dr", "start", "--flush", "--wait",
-			"--source", k.cluster.URL(sourceNode), "--source-password-file", k.cluster.PasswordFile()))
+			"--source", k.cluster.Local.URL(sourceNode), "--source-password-file", k.cluster.Local.PasswordFile()))
 }
 
 func (k *Keeper) state(ctx context.Context, kind string) (string, error) {

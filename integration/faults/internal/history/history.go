@@ -15,7 +15,7 @@ const Nodes = 5
 // Node is a position in the cluster, from 0. It outlasts restarts and wipes.
 type Node int
 
-func (n Node) String() string { return fmt.Sprintf("n%d", int(n)+1) }
+func (n Node) String() string { return fmt.Sprintf("node%d", int(n)+1) }
 
 // All returns every node.
 func All() []Node { return []Node{0, 1, 2, 3, 4} }

@@ -42,7 +42,7 @@ func powerLoss(s *stage) {
 			return err
 		})
 		s.killAndLose(victim, "without power", func() error {
-			unsynced, err := s.Cluster.LosePower(victim, s.random)
+			unsynced, err := s.Cluster.Local.LosePower(victim, s.random)
 			s.note(fmt.Sprintf("%d bytes were not synced", unsynced))
 			return err
 		})
@@ -67,7 +67,7 @@ func failingDisk(s *stage) {
 	if folder != "control" { // without which it must go on serving
 		s.takeOut(victim, "on a failing disk")
 	}
-	s.do(fmt.Sprintf("EIO in %v/%s", victim, folder), func() error { return s.Cluster.FailDisk(victim, folder) })
+	s.do(fmt.Sprintf("EIO in %v/%s", victim, folder), func() error { return s.Cluster.Local.FailDisk(victim, folder) })
 	blamed := func(want bool) func() error {
 		return func() error {
 			status, err := cluster.Ask[admin.Status](s.ctx, s.Cluster, witness, "STATUS")
@@ -81,7 +81,7 @@ func failingDisk(s *stage) {
 	}
 	s.await(witness, "report the failing disk of "+victim.String(), blamed(true))
 	s.hold(s.length)
-	s.do("mend the disk of "+victim.String(), func() error { return s.Cluster.MendDisk(victim) })
+	s.do("mend the disk of "+victim.String(), func() error { return s.Cluster.Local.MendDisk(victim) })
 	s.await(witness, "stop reporting the disk of "+victim.String(), blamed(false))
 	if folder != "control" {
 		s.bringBack(victim)
@@ -104,7 +104,7 @@ func memoryOnly(s *stage) {
 	for _, breakLinks := range []func(*stage){split, bridge} {
 		s.killAndWipe(victim)
 		s.heal()
-		s.start(victim, "--disk-dir=", "--cache-size=256MiB")
+		s.startWith(victim, "--disk-dir=", "--cache-size=256MiB")
 		s.bringBack(victim)
 		s.settle()
 		breakLinks(s)

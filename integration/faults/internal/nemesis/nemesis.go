@@ -17,9 +17,19 @@ import (
 type Nemesis struct {
 	Name    string
 	Flushes bool
-	Patched bool // it needs a binary whose clock and disk can be reached
+	Needs   Reach
 	run     func(*stage)
 }
+
+// Reach is how much the rig can do to the nodes. Each includes those before it.
+type Reach int
+
+// The reaches.
+const (
+	Machines  Reach = iota // it can signal, stop, start and wipe them, as in a lab
+	Processes              // it also chooses their flags, and they share its files
+	Patched                // it can also set their clocks, and fail their disks
+)
 
 // All returns every nemesis.
 func All() []Nemesis {
@@ -33,14 +43,14 @@ func All() []Nemesis {
 		{Name: "pause", run: pause},
 		{Name: "decider", run: deciderLoss},
 		{Name: "wipe", run: wipe},
-		{Name: history.Skew, run: skew, Patched: true},
-		{Name: "power-loss", run: powerLoss, Patched: true},
-		{Name: "failing-disk", run: failingDisk, Patched: true},
-		{Name: "memory-only", run: memoryOnly},
-		{Name: "membership", run: membership},
+		{Name: history.Skew, run: skew, Needs: Patched},
+		{Name: "power-loss", run: powerLoss, Needs: Patched},
+		{Name: "failing-disk", run: failingDisk, Needs: Patched},
+		{Name: "memory-only", run: memoryOnly, Needs: Processes},
+		{Name: "membership", run: membership, Needs: Processes},
 		{Name: "forget", run: forget},
 		{Name: "mixed", run: mixed},
-		{Name: "standby", run: standbyLoss},
+		{Name: "standby", run: standbyLoss, Needs: Processes},
 		{Name: "reset-streams", run: resetStreams},
 		{Name: "flush", run: flushing(racingFlushes), Flushes: true},
 		{Name: "flush-force", run: flushing(forcedFlush), Flushes: true},
@@ -48,7 +58,7 @@ func All() []Nemesis {
 		{Name: "flush-leader", run: flushing(leaderLoss), Flushes: true},
 		{Name: "unflush", run: flushing(unflushes), Flushes: true},
 		{Name: "fixture", run: flushing(fixtureLoad), Flushes: true},
-		{Name: "restore", run: flushing(restores), Flushes: true},
+		{Name: "restore", run: flushing(restores), Flushes: true, Needs: Processes},
 	}
 }
 
@@ -58,6 +68,7 @@ type Schedule struct {
 	Recorder *history.Recorder
 	Nemeses  []Nemesis
 	Seed     uint64
+	SownIn   uint64 // the epoch that Sow has filled
 	Duration time.Duration
 	Settled  func(history.Fault) // called after each turn
 }

@@ -87,7 +87,7 @@ func membership(s *stage) {
 	})
 	s.hold(s.length)
 	s.do("SIGTERM "+victim.String(), func() error { return s.Cluster.Stop(victim, syscall.SIGTERM) })
-	s.start(victim, "--rejoin")
+	s.startWith(victim, "--rejoin")
 	s.bringBack(victim)
 }
 
@@ -115,14 +115,14 @@ func skew(s *stage) {
 		if s.random.IntN(2) == 0 {
 			offset = -offset
 		}
-		s.do(fmt.Sprintf("move the clock of %v by %v", n, offset), func() error { return s.Cluster.SetClock(n, offset) })
+		s.do(fmt.Sprintf("move the clock of %v by %v", n, offset), func() error { return s.Cluster.Local.SetClock(n, offset) })
 	}
 	s.hold(s.length / 2)
 	s.kill(s.cast[0]) // so that recovery and handshakes meet the wrong time too
 	s.restart(s.cast[0])
 	s.hold(s.length / 2)
 	for _, n := range s.cast[:4] {
-		s.do("reset the clock of "+n.String(), func() error { return s.Cluster.SetClock(n, 0) })
+		s.do("reset the clock of "+n.String(), func() error { return s.Cluster.Local.SetClock(n, 0) })
 	}
 }
 

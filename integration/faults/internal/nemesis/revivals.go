@@ -10,12 +10,15 @@ import (
 
 	"github.com/sluicedb/sluice/integration/faults/internal/cluster"
 	"github.com/sluicedb/sluice/integration/faults/internal/history"
+	"github.com/sluicedb/sluice/node/admin"
 )
 
-// The seed is data that no workload touches. It lies in a fixture, a backup and the kept epoch 0, and so can come back in each way.
+// The seed is data that no workload touches. It lies in a fixture, a kept epoch and, outside a lab, a backup, and so can come back in each way.
 const seedKeys = 200
 
-func seedBackup(c *cluster.Cluster) string { return "file://" + filepath.Join(c.BackupRoot(), "seed") }
+func seedBackup(c *cluster.Cluster) string {
+	return "file://" + filepath.Join(c.Local.BackupRoot(), "seed")
+}
 
 func seedNames(command string) []string {
 	words := []string{command}
@@ -28,20 +31,24 @@ func seedNames(command string) []string {
 	return words
 }
 
-// Sow makes the seed on a new cluster, and flushes it.
-func Sow(ctx context.Context, c *cluster.Cluster) error {
-	if _, err := c.Call(ctx, 0, seedNames("MSET")...); err != nil {
-		return err
+// Sow empties the cluster, makes the seed, and flushes that. It returns the epoch that held the seed.
+func Sow(ctx context.Context, c *cluster.Cluster) (uint64, error) {
+	emptied, err := cluster.Ask[admin.Flush](ctx, c, 0, "FLUSH")
+	if err == nil {
+		_, err = c.Call(ctx, 0, seedNames("MSET")...)
 	}
-	return errors.Join(
-		c.CLI(ctx, 0, nil, "node", "admin", "fixture", "save", "seed"),
-		c.CLI(ctx, 0, nil, "backup", "start", "--tag", "seed", "--dest", seedBackup(c), "--wait"),
-		c.CLI(ctx, 0, nil, "node", "admin", "flush"))
+	if err == nil && c.Local != nil {
+		err = c.CLI(ctx, 0, nil, "backup", "start", "--tag", "seed", "--dest", seedBackup(c), "--wait")
+	}
+	if err != nil {
+		return 0, err
+	}
+	return emptied.Epoch, errors.Join(c.CLI(ctx, 0, nil, "node", "admin", "fixture", "save", "seed"), c.CLI(ctx, 0, nil, "node", "admin", "flush"))
 }
 
 func unflushes(s *stage) {
-	s.revive(true, "node", "admin", "unflush", "--epoch", "0")
-	s.revive(false, "node", "admin", "unflush", "--epoch", "0", "--drop-newer")
+	s.revive(true, "node", "admin", "unflush", "--epoch", fmt.Sprint(s.SownIn))
+	s.revive(false, "node", "admin", "unflush", "--epoch", fmt.Sprint(s.SownIn), "--drop-newer")
 }
 
 func fixtureLoad(s *stage) { s.revive(false, "node", "admin", "flush", "--to", "seed") }

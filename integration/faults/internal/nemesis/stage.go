@@ -109,8 +109,12 @@ func (s *stage) kill(nodes ...history.Node) {
 	}
 }
 
-func (s *stage) start(n history.Node, flags ...string) {
-	s.do(strings.Join(append([]string{"start", n.String()}, flags...), " "), func() error { return s.Cluster.Start(n, flags...) })
+func (s *stage) start(n history.Node) {
+	s.do("start "+n.String(), func() error { return s.Cluster.Start(n) })
+}
+
+func (s *stage) startWith(n history.Node, flags ...string) {
+	s.do(fmt.Sprint("start ", n, " ", strings.Join(flags, " ")), func() error { return s.Cluster.Local.StartWith(n, flags...) })
 }
 
 func (s *stage) restart(nodes ...history.Node) {

@@ -42,7 +42,7 @@ func standbyLoss(s *stage) {
 }
 
 func (s *stage) withoutStandby(meanwhile func()) {
-	if !s.Cluster.Running(history.Standby) { // the run keeps no copies
+	if s.Cluster.Local == nil || !s.Cluster.Local.Running(history.Standby) { // the run keeps no copies
 		meanwhile()
 		return
 	}

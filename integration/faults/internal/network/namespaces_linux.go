@@ -17,11 +17,7 @@ import (
 	"github.com/sluicedb/sluice/integration/faults/internal/history"
 )
 
-const (
-	clientPort  = 6379
-	clusterPort = 9720
-	toolTimeout = 30 * time.Second
-)
+const toolTimeout = 30 * time.Second
 
 // namespaces puts each node in one, and the bridge in another. The host gets no
 // interface, address or rule, so runs cannot collide and no packet can leave.
@@ -82,7 +78,7 @@ func (s *namespaces) name(n history.Node) string { return s.prefix + n.String() 
 func host(n history.Node) string { return fmt.Sprintf("10.97.20.%d", int(n)+1) }
 
 func (s *namespaces) Place(n history.Node) Place {
-	return Place{[]string{"ip", "netns", "exec", s.name(n)}, host(n), clientPort, fmt.Sprintf("%s:%d", host(n), clusterPort)}
+	return Place{[]string{"ip", "netns", "exec", s.name(n)}, host(n), ClientPort, fmt.Sprintf("%s:%d", host(n), clusterPort)}
 }
 
 func (*namespaces) Started(history.Node, int) {}
@@ -109,43 +105,18 @@ func (s *namespaces) Dial(ctx context.Context, n history.Node) (net.Conn, error)
 			panic(fmt.Errorf("a thread is stranded in %s: %w", s.name(n), err))
 		}
 	}()
-	return new(net.Dialer).DialContext(ctx, "tcp4", fmt.Sprintf("%s:%d", host(n), clientPort))
+	return new(net.Dialer).DialContext(ctx, "tcp4", fmt.Sprintf("%s:%d", host(n), ClientPort))
 }
 
 func (s *namespaces) Set(f Faults) error {
-	results, changed := make(chan error, history.Nodes), 0
-	for _, n := range history.All() {
-		if rules := ruleset(f, n); rules != ruleset(s.faults, n) {
-			changed++
-			go func() { results <- tool(rules, "ip", "netns", "exec", s.name(n), "nft", "-f", "-") }()
-		}
-	}
-	var err error
-	for range changed {
-		err = errors.Join(err, <-results)
-	}
+	before := s.faults
 	s.faults = f
-	return err
-}
-
-// ruleset drops packets as they arrive. Dropped on the way out, they would give the sender an error.
-func ruleset(f Faults, n history.Node) string {
-	var rules strings.Builder
-	drop := func(port, condition string) { fmt.Fprintf(&rules, "tcp %s %d %s drop\n", port, clusterPort, condition) }
-	for _, peer := range history.All() {
-		if f.Mute[peer][n] || f.NoDial[peer][n] {
-			drop("dport", "ip saddr "+host(peer))
+	return OnEveryNode(func(n history.Node) error {
+		if rules := f.Rules(n, host); rules != before.Rules(n, host) {
+			return tool(rules, "ip", "netns", "exec", s.name(n), "nft", "-f", "-")
 		}
-		if f.Mute[peer][n] || f.NoDial[n][peer] {
-			drop("sport", "ip saddr "+host(peer))
-		}
-	}
-	if f.Loss > 0 {
-		chance := fmt.Sprintf("iifname eth0 numgen random mod 100 < %d", f.Loss)
-		drop("dport", chance)
-		drop("sport", chance)
-	}
-	return "flush ruleset\ntable ip faults {\nchain input {\ntype filter hook input priority 0\n" + rules.String() + "}\n}\n"
+		return nil
+	})
 }
 
 func (s *namespaces) Close() (err error) {

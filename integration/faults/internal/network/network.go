@@ -37,15 +37,20 @@ type Place struct {
 	Advertised string // host:port
 }
 
-// Network is the space between the nodes.
-type Network interface {
-	Place(n history.Node) Place
-	// Started says which process now runs as n.
-	Started(n history.Node, pid int)
+// Wires is the way to the nodes, and the links between them.
+type Wires interface {
 	// Dial connects to n's client port.
 	Dial(ctx context.Context, n history.Node) (net.Conn, error)
 	// Set replaces the faults.
 	Set(f Faults) error
+}
+
+// Network is Wires with a place for each of the rig's own processes.
+type Network interface {
+	Wires
+	Place(n history.Node) Place
+	// Started says which process now runs as n.
+	Started(n history.Node, pid int)
 	Close() error
 }
 

@@ -24,12 +24,13 @@ const (
 )
 
 // The ends of the latency axis, which is logarithmic.
-const fastest, slowest = 100 * time.Microsecond, 3 * time.Second
+const fastest, slowest = 100 * time.Microsecond, 6 * time.Second
 
 //go:embed timeline.html
 var pageSource string
 
 var page = template.Must(template.New("timeline").Funcs(template.FuncMap{
+	"millis":  func(d time.Duration) string { return fmt.Sprintf("%.2f", d.Seconds()*1000) },
 	"seconds": func(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()) },
 }).Parse(pageSource))
 
@@ -63,6 +64,7 @@ type chart struct {
 	Ticks          []mark
 	Grid           []gridLine
 	Lanes          [history.Nodes]lane
+	Latency        latencyPlot
 
 	length time.Duration
 }
@@ -78,14 +80,15 @@ func Timeline(w io.Writer, h *history.History, results []check.Result) error {
 	c.drawAxes()
 	c.drawOps()
 	c.drawEvents()
+	c.Latency = plotLatency(h, c.x)
 	return page.Execute(w, c)
 }
 
 func (c *chart) x(t time.Duration) int { return int(float64(t) / float64(c.length) * float64(c.Width)) }
 
-func y(latency time.Duration) int {
+func y(latency time.Duration, height int) int {
 	share := math.Log(float64(min(max(latency, fastest), slowest))/float64(fastest)) / math.Log(float64(slowest/fastest))
-	return int((1 - share) * (laneHeight - dot))
+	return int((1 - share) * float64(height-dot))
 }
 
 func (c *chart) mark(s history.Span, class, label, detail string) mark {
@@ -96,9 +99,14 @@ func (c *chart) drawAxes() {
 	for t := time.Duration(0); t < c.length; t += 10 * time.Second {
 		c.Ticks = append(c.Ticks, mark{X: c.x(t), Label: fmt.Sprintf("%.0f s", t.Seconds())})
 	}
+	c.Grid = grid(laneHeight)
+}
+
+func grid(height int) (lines []gridLine) {
 	for latency := time.Millisecond; latency < slowest; latency *= 10 {
-		c.Grid = append(c.Grid, gridLine{y(latency), latency.String()})
+		lines = append(lines, gridLine{y(latency, height), latency.String()})
 	}
+	return lines
 }
 
 // drawOps draws each cell of a grid once, so the page grows with the length of the run and not with its load.
@@ -112,9 +120,9 @@ func (c *chart) drawOps() {
 		x, y int
 	}
 	drawn, paths := map[cell]bool{}, map[series][]byte{}
-	for i := range c.Ops {
-		op := &c.Ops[i]
-		if at := (cell{series{op.Node, op.Outcome}, c.x(op.Start) / dot * dot, y(op.End-op.Start) / dot * dot}); !drawn[at] {
+	for command := range commandsOf(c.History) {
+		at := cell{series{command.node, command.outcome}, c.x(command.Start) / dot * dot, y(command.End-command.Start, laneHeight) / dot * dot}
+		if !drawn[at] {
 			drawn[at], paths[at.series] = true, fmt.Appendf(paths[at.series], "M%d %dh2", at.x, at.y+1)
 		}
 	}

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluicedb/sluice/integration/faults/internal/check"
 	"github.com/sluicedb/sluice/integration/faults/internal/history"
@@ -31,5 +33,26 @@ func TestTimelineEscapesAllText(t *testing.T) {
 		if !strings.Contains(page.String(), wanted) {
 			t.Errorf("the page lacks %s", wanted)
 		}
+	}
+}
+
+func TestTheLatencyPlotKeepsTheKindsApartAndShowsASilentSecondAsAGap(t *testing.T) {
+	took := func(second, ms time.Duration) history.Span {
+		return history.Span{Start: second * time.Second, End: second*time.Second + ms*time.Millisecond}
+	}
+	h := &history.History{
+		Ops: []history.Op{
+			{Span: took(0, 1), Outcome: history.OK}, {Span: took(1, 2), Outcome: history.OK},
+			{Span: took(2, 2000), Outcome: history.Unknown}, {Span: took(3, 9), Outcome: history.OK},
+		},
+		Calls: []history.Call{{Span: took(0, 40), Outcome: history.OK}},
+	}
+	curves := plotLatency(h, func(at time.Duration) int { return int(at / time.Second) }).Curves
+	plain, decided := curves[0], curves[1]
+	if plain.Count != 3 || plain.Median != 2*time.Millisecond || plain.Most != 9*time.Millisecond || decided.P99 != 40*time.Millisecond {
+		t.Errorf("got %+v", curves)
+	}
+	if !regexp.MustCompile(`^M0 \d+h1L1 \d+h1M3 \d+h1$`).MatchString(plain.MedianPath) {
+		t.Errorf("the medians are drawn as %s", plain.MedianPath)
 	}
 }

@@ -5,6 +5,7 @@ package workload
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/sluicedb/sluice/integration/faults/internal/check"
@@ -20,6 +21,7 @@ const (
 type Workload struct {
 	Name    string
 	Checker check.Checker
+	plain   bool          // it reads and writes with commands that every running node must answer
 	pace    time.Duration // mean time between steps
 	step    func(*worker) // nil if it needs no client
 }
@@ -30,18 +32,27 @@ const Copies = "copies"
 // All returns every workload.
 func All() []Workload {
 	return []Workload{
-		{"counter", check.Counters, 25 * time.Millisecond, counterStep},
-		{"set", check.Sets, 60 * time.Millisecond, setStep},
-		{"causal", check.Causal, 100 * time.Millisecond, causalStep},
-		{"transaction", check.Transactions, 100 * time.Millisecond, transactionStep},
-		{"expiry", check.Expiry, 100 * time.Millisecond, expiryStep},
-		{"lock", check.Locks, 100 * time.Millisecond, lockStep},
-		{"queue", check.Queues, 100 * time.Millisecond, queueStep},
-		{"compare-and-set", check.Swaps, 100 * time.Millisecond, swapStep},
-		{"unique-id", check.IDs, 100 * time.Millisecond, idStep},
-		{"register", check.Registers, 100 * time.Millisecond, registerStep},
+		{"counter", check.Counters, true, 25 * time.Millisecond, counterStep},
+		{"set", check.Sets, true, 60 * time.Millisecond, setStep},
+		{"causal", check.Causal, true, 100 * time.Millisecond, causalStep},
+		{"transaction", check.Transactions, true, 100 * time.Millisecond, transactionStep},
+		{"expiry", check.Expiry, true, 100 * time.Millisecond, expiryStep},
+		{"lock", check.Locks, false, 100 * time.Millisecond, lockStep},
+		{"queue", check.Queues, false, 100 * time.Millisecond, queueStep},
+		{"compare-and-set", check.Swaps, false, 100 * time.Millisecond, swapStep},
+		{"unique-id", check.IDs, false, 100 * time.Millisecond, idStep},
+		{"register", check.Registers, false, 100 * time.Millisecond, registerStep},
 		{Name: Copies, Checker: check.Copies},
 	}
+}
+
+// WithWitness adds the counters to a choice that has no plain workload. It takes one to show
+// that the nodes serve under a fault, which epoch they are in, and that they end up alike.
+func WithWitness(chosen []Workload) []Workload {
+	if slices.ContainsFunc(chosen, func(w Workload) bool { return w.plain }) {
+		return chosen
+	}
+	return append(All()[:1], chosen...)
 }
 
 // worker is one client with its choices.
