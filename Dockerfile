@@ -13,6 +13,8 @@ COPY --from=build --chown=65532:65532 /empty /data
 COPY --from=build --chown=65532:65532 /empty /tmp
 COPY --from=build /out/sluice /sluice
 USER 65532:65532
+# A published port cannot reach a container's loopback. The node then wants a password, or SLUICE_INSECURE=true.
+ENV SLUICE_BIND=0.0.0.0
 EXPOSE 6379 9720 9121
 ENTRYPOINT ["/sluice"]
 CMD ["node", "start"]

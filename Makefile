@@ -12,24 +12,14 @@ RELEASED = d628010e8024e4fc13aad41744295cfbdf3b0545
 
 PACKAGES ?= ./...
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' node/node.go)
 
-.PHONY: build dist bin/sluice-race test race upgrade lint fuzz sim differential faults mutants bench bench-quick bench-report pgo lab-netns clean
+.PHONY: build dist bin/sluice-race test race upgrade lint fuzz sim differential faults mutants bench bench-quick bench-report pgo lab-netns containers clean
 
 build: ## bin/sluice
 	go build -o bin/sluice .
 
-dist: ## static archives for PLATFORMS in dist/, with checksums
-	rm -rf dist
-	@set -e; for platform in $(PLATFORMS); do \
-		name=sluice-$(VERSION)-$${platform%/*}-$${platform#*/}; echo dist/$$name.tar.gz; \
-		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -o dist/$$name/sluice \
-			-ldflags '-s -X github.com/sluicedb/sluice/node.Version=$(VERSION)' .; \
-		cp -R README.md docs deploy dist/$$name; \
-		tar -C dist -czf dist/$$name.tar.gz $$name; \
-		rm -r dist/$$name; \
-	done
-	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
+dist: ## static archives for PLATFORMS in dist/, with checksums; for Linux also Debian packages, if dpkg-deb is there
+	deploy/dist.sh $(PLATFORMS)
 
 # Tests do without default.pgo, for which every library would be compiled a second time.
 test: ## unit, property and black-box tests, and a few hundred simulated runs
@@ -69,8 +59,8 @@ differential: ## the same random commands to Sluice and to redis-server-7.4: COM
 	go test ./integration/differential -count=1 -timeout 0 -parallel 4 -run 'TestRandomCommands/$(SETUP)' -v -args \
 		-commands=$(COMMANDS) $(if $(SEED),-seed=$(SEED))
 
-faults: ## five real nodes under faults: DURATION, SEED, WORKLOAD, NEMESIS
-	go run ./integration/faults --duration '$(DURATION)' --out out/faults \
+faults: ## five real nodes under faults: DURATION, SEED, WORKLOAD, NEMESIS; LAB=1 tests the lab that is up
+	go run ./integration/faults $(if $(LAB),--lab) --duration '$(DURATION)' --out out/faults \
 		$(if $(SEED),--seed '$(SEED)') $(if $(WORKLOAD),--workload '$(WORKLOAD)') $(if $(NEMESIS),--nemesis '$(NEMESIS)')
 
 mutants: ## break the product in known ways, and check that a rig notices each
@@ -98,6 +88,9 @@ pgo: ## default.pgo, after a change to a hot path
 
 lab-netns: build ## the Vagrant lab's nodes and exercise in network namespaces; needs root
 	integration/lab/netns.sh
+
+containers: ## build the Dockerfile with Podman, and run the image and compose.yaml; needs root
+	integration/packages/containers.sh
 
 clean:
 	rm -rf bin dist out

@@ -23,6 +23,16 @@ Vagrant.configure("2") do |config|
     end
   end
 
+  # Software emulation is slow, but needs nothing of the host.
+  if ENV.fetch("LAB_EMULATE") { File.exist?("/dev/kvm") ? "no" : "yes" } == "yes"
+    config.vm.boot_timeout = 900
+    config.vm.provider "libvirt" do |vm|
+      vm.driver = "qemu"
+      vm.cpu_mode = "custom"
+      vm.cpu_model = "qemu64"
+    end
+  end
+
   config.vm.provider "docker" do |docker, override|
     override.vm.box = nil
     docker.build_dir = lab
@@ -31,14 +41,14 @@ Vagrant.configure("2") do |config|
     docker.create_args = %w[--privileged --tmpfs /run] # for systemd and nftables
   end
 
-  machines.each do |name, cluster, address, seeds|
+  machines.each do |name, cluster, address, seeds, site|
     config.vm.define name, primary: name == "node1" do |node|
       node.vm.hostname = name
       node.vm.network "private_network", ip: address
       node.vm.provision "file", source: "#{stage}/.", destination: "/tmp/sluice-stage"
       node.vm.provision "shell", inline: <<~SHELL
         set -e
-        bash /tmp/sluice-stage/provision.sh #{name} #{cluster} #{address} #{seeds}
+        bash /tmp/sluice-stage/provision.sh #{name} #{cluster} #{address} #{seeds} #{site}
         rm -r /tmp/sluice-stage
         systemctl daemon-reload
         systemctl enable sluice

@@ -67,7 +67,7 @@ func (p Process) app() *cli.App {
 			Name:  "node",
 			Usage: "run, watch and manage nodes",
 			Subcommands: []*cli.Command{
-				p.startCommand(), p.statusCommand(), p.waitCommand(),
+				p.startCommand(), p.statusCommand(), p.waitCommand(), p.probeCommand(),
 				{
 					Name:  "admin",
 					Usage: "resets, membership, streams and checks",

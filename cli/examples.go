@@ -12,6 +12,7 @@ var examples = map[string][]string{
 	"node start":                {"--disk-dir data/a --http-addr 127.0.0.1:9121", "--disk-dir data/b --port 6380 --addr 127.0.0.1:9721:b --seed-addrs 127.0.0.1:9720"},
 	"node status":               {"--url redis://127.0.0.1:6380"},
 	"node wait":                 {"--members 3 --timeout 1m"},
+	"node probe":                {"--config /etc/sluice/sluice.toml", "--live --http-addr 127.0.0.1:9121"},
 	"node admin flush":          {"", "--to seed --yes", "--purge"},
 	"node admin unflush":        {"", "--epoch 3 --drop-newer --dry-run"},
 	"node admin purge":          {""},

@@ -18,10 +18,12 @@ x-settings: &settings
 
 x-node: &node
   build: ..
+  image: sluice
+  pull_policy: never
   restart: unless-stopped
   secrets: [password, admin-password, cluster-secret]
   healthcheck:
-    test: [CMD, /sluice, node, wait, --members, "1", --url, "redis://127.0.0.1:6379", --password-file, /run/secrets/password, --timeout, 3s]
+    test: [CMD, /sluice, node, probe]
     interval: 5s
     start_period: 5m
 

@@ -58,12 +58,16 @@ spec:
             - { name: SLUICE_ADMIN_PASSWORD_FILE, value: /run/secrets/admin-password }
             - { name: SLUICE_CLUSTER_SECRET_FILE, value: /run/secrets/cluster-secret }
           ports: [{ name: redis, containerPort: 6379 }, { name: cluster, containerPort: 9720 }, { name: http, containerPort: 9121 }]
-          livenessProbe: { httpGet: { path: /healthz, port: http }, timeoutSeconds: 5 }
-          readinessProbe: { httpGet: { path: /readyz, port: http }, periodSeconds: 2 }
+          # These follow the settings above, so they need no change for TLS.
+          livenessProbe: { exec: { command: [/sluice, node, probe, --live] }, timeoutSeconds: 5 }
+          readinessProbe: { exec: { command: [/sluice, node, probe] }, timeoutSeconds: 5, periodSeconds: 2 }
           resources: { requests: { cpu: "1", memory: 3Gi }, limits: { memory: 3Gi } } # for the default --cache-size
           securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
-          volumeMounts: [{ name: data, mountPath: /data }, { name: secrets, mountPath: /run/secrets, readOnly: true }]
-      volumes: [{ name: secrets, secret: { secretName: sluice } }]
+          volumeMounts:
+            - { name: data, mountPath: /data }
+            - { name: scratch, mountPath: /tmp } # where `sluice restore` may rebuild the data
+            - { name: secrets, mountPath: /run/secrets, readOnly: true }
+      volumes: [{ name: scratch, emptyDir: {} }, { name: secrets, secret: { secretName: sluice } }]
   volumeClaimTemplates:
     - metadata: { name: data }
       spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 20Gi } } }

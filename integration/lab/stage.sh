@@ -9,7 +9,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 umask 077
 mkdir -p "$dir"
 dir=$(cd "$dir" && pwd)
-cp "$here"/{provision.sh,node.sh,sluice.service} "$dir"
+cp "$here"/{provision.sh,node.sh,../../deploy/sluice.service} "$dir"
 if [[ -n ${SLUICE_BIN:-} ]]; then
 	cp "$SLUICE_BIN" "$dir/sluice"
 else

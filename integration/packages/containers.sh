@@ -1,0 +1,90 @@
+#!/usr/bin/env bash
+# Builds the Dockerfile with Podman, and runs the image and compose.yaml. It pulls nothing: the base image is
+# made from this machine's Go. All that happens in namespaces with no route out. It needs Linux and root.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+if [[ -z ${SCRATCH:-} ]]; then
+	for tool in podman docker-compose iptables redis-cli curl openssl; do
+		command -v "$tool" >/dev/null && continue
+		echo "$tool is missing; Debian has podman, crun, netavark, aardvark-dns and iptables, and conda-forge has docker-compose" >&2
+		exit 2
+	done
+	go mod download
+	SCRATCH=$(mktemp -d)
+	trap 'rm -rf --one-file-system "$SCRATCH"' EXIT
+	SCRATCH=$SCRATCH unshare --net --mount-proc --propagation private --pid --kill-child integration/packages/containers.sh
+	exit
+fi
+
+ip link set lo up
+mount -t tmpfs -o mode=755 tmpfs /run
+mkdir -p /var/lib/containers "$SCRATCH"/{containers,base}
+mount --bind "$SCRATCH/containers" /var/lib/containers
+export CONTAINERS_CONF=$SCRATCH/containers.conf DOCKER_HOST=unix:///run/podman.sock
+cat >"$CONTAINERS_CONF" <<'CONFIG'
+[containers]
+cgroups = "disabled"
+default_ulimits = []
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+[network]
+network_backend = "netavark"
+CONFIG
+
+expect() {
+	local got
+	got=$("${@:2}" 2>&1) || true # the text judges it
+	[[ $got == *"$1"* ]] || { echo "${*:2}: got '$got', want '$1'" >&2 && exit 1; }
+}
+
+# The base has what the Dockerfile uses of the golang image: a shell, git, the certificates and Go.
+make_base() {
+	local programs=(/bin/sh /bin/mkdir /usr/bin/git)
+	mapfile -t -O ${#programs[@]} programs < <(ldd "${programs[@]}" | grep -o '/[^ ]*\.so[^ ]*' | sort -u)
+	cp --parents --dereference "${programs[@]}" /etc/ssl/certs/ca-certificates.crt "$SCRATCH/base"
+	mkdir -m 1777 "$SCRATCH/base/tmp"
+	tar -C "$SCRATCH/base" -c . | podman import --quiet --change 'ENV PATH=/usr/local/go/bin:/usr/bin:/bin' \
+		--change 'ENV GOMODCACHE=/modules' --change 'ENV GOCACHE=/cache' --change "ENV GOFLAGS=${GOFLAGS:-}" - "$(sed -n 's/^FROM .* \(golang:[^ ]*\) .*/\1/p' Dockerfile)"
+}
+
+echo "the build"
+make_base
+podman build --pull-never --network none --tag sluice \
+	--volume "$(go env GOROOT):/usr/local/go:ro" --volume "$(go env GOMODCACHE):/modules" --volume "$(go env GOCACHE):/cache" .
+expect "+$(git rev-parse HEAD | cut -c 1-7)" podman run --rm sluice version
+
+echo "one container"
+expect --password-file podman run --rm sluice
+podman run --detach --name one --read-only --read-only-tmpfs=false --cap-drop all --publish 127.0.0.1:6379:6379 --volume sluice:/data --volume scratch:/tmp \
+	--env SLUICE_INSECURE=true --env SLUICE_DISK_DIR=/data/node --env SLUICE_BACKUP_ROOT=/data/backups sluice
+podman exec one /sluice node wait --timeout 1m
+expect OK redis-cli SET greeting hello
+expect completed podman exec one /sluice backup start --dest file:///data/backups/first --wait
+expect 1 redis-cli DEL greeting
+podman exec one /sluice restore --from file:///data/backups/first --match greeting --yes
+podman stop one
+expect 0 podman wait one
+podman start one
+podman exec one /sluice node wait --timeout 1m
+expect hello redis-cli GET greeting
+podman rm --force one
+
+echo "compose.yaml"
+podman system service --time 0 "$DOCKER_HOST" &
+PASSWORD=$(openssl rand -hex 16) ADMIN_PASSWORD=$(openssl rand -hex 16) CLUSTER_SECRET=$(openssl rand -hex 32)
+export PASSWORD ADMIN_PASSWORD CLUSTER_SECRET REDISCLI_AUTH=$PASSWORD
+curl --silent --fail --retry 30 --retry-delay 1 --retry-all-errors --unix-socket /run/podman.sock localhost/_ping
+docker-compose --file deploy/compose.yaml up --no-build --detach
+for node in sluice-node{1,2,3}-1; do
+	podman exec "$node" /sluice node wait --members 3 --timeout 1m --password-file /run/secrets/password
+	# Podman leaves it to systemd to run health checks.
+	timeout 60 bash -c "until podman healthcheck run $node; do sleep 0.2; done"
+done
+expect 5 redis-cli -p 6379 INCRBY visits 5
+expect OK redis-cli -p 6379 SYSTEM SYNC 30000
+expect 5 redis-cli -p 6381 GET visits
+expect ready curl --silent 127.0.0.1:9122/readyz
+docker-compose --file deploy/compose.yaml down --volumes
+echo "The image and compose.yaml work."

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Usage: debian.sh FILE.deb
+# Installs the package, puts it to work with the unit's user and command, installs it again and purges it.
+# All that happens in namespaces, on layers over the host's files that go with them. It needs Debian and root.
+set -euo pipefail
+package=$(realpath -e "${1:?usage: debian.sh FILE.deb}")
+
+if [[ -z ${LAYERS:-} ]]; then
+	LAYERS=$(mktemp -d)
+	trap 'rmdir "$LAYERS"' EXIT
+	LAYERS=$LAYERS unshare --net --mount-proc --propagation private --pid --kill-child "$0" "$package"
+	exit
+fi
+
+ip link set lo up
+mount -t tmpfs tmpfs "$LAYERS"
+mount -t tmpfs -o mode=755 tmpfs /run # so that the host's systemd is out of reach
+for path in /etc /usr /var; do
+	mkdir -p "$LAYERS$path"/{upper,work}
+	mount -t overlay overlay -o "lowerdir=$path,upperdir=$LAYERS$path/upper,workdir=$LAYERS$path/work" "$path"
+done
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin
+
+expect() {
+	local got
+	got=$("${@:2}")
+	[[ $got == *"$1"* ]] || { echo "${*:2}: got '$got', want '$1'" >&2 && exit 1; }
+}
+
+setting() { sed -n "s/^$1=//p" /lib/systemd/system/sluice.service; }
+
+start() {
+	local command
+	read -ra command <<<"$(setting ExecStart)"
+	setpriv --reuid "$(setting User)" --regid "$(setting Group)" --clear-groups --no-new-privs env -i PATH="$PATH" "${command[@]}" &
+	sluice node wait --timeout 1m
+}
+
+stop() {
+	kill $!
+	wait $!
+}
+
+expect "systemctl enable --now sluice" dpkg --install "$package"
+systemd-analyze verify sluice.service
+start
+expect OK redis-cli SET greeting hello
+expect completed sluice backup start --dest file:///var/backups/sluice/first --wait
+stop
+
+echo 'port = 6379 # an edit' >>/etc/sluice/sluice.toml
+dpkg --install "$package"
+expect "an edit" cat /etc/sluice/sluice.toml
+start
+expect hello redis-cli GET greeting
+stop
+
+dpkg --purge sluice
+[[ ! -e /usr/bin/sluice && ! -e /etc/sluice ]]
+expect FORMAT ls /var/lib/sluice
+expect first ls /var/backups/sluice
+echo "The package installs, serves, and keeps its data."
