@@ -13,7 +13,7 @@ RELEASED = d628010e8024e4fc13aad41744295cfbdf3b0545
 PACKAGES ?= ./...
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist bin/sluice-race test race upgrade lint fuzz sim differential faults mutants bench bench-quick bench-report pgo lab-netns containers clean
+.PHONY: build dist bin/sluice-race test race upgrade lint fuzz sim differential faults mutants bench bench-quick bench-report soak pgo lab-netns containers clean
 
 build: ## bin/sluice
 	go build -o bin/sluice .
@@ -78,6 +78,9 @@ bench-quick: ONLY = strings,counters,collections,sequences,durable,starts,resync
 bench-quick: build ## one run of the headline rows, in ten minutes
 	$(MEASURE) -runs 1 -time 10s -peer-time 12s -only $(ONLY) \
 		-skip '^(strings|counters)/Kvrocks|GCOUNT|straight after|^durable/SET$$|first FLUSHALL|forgets|^flush/Valkey|^cycles/.*(three|3) nodes' $(ARGS)
+
+soak: build ## queues and a cache with a backup and a DR for 30 minutes; it fails if memory, disk or descriptors grow
+	$(MEASURE) -runs 1 -only soak $(ARGS)
 
 bench-report: ## merge RESULTS into the figures and the chart of docs/reference/performance.md, and print its tables
 	$(BENCH) report -results docs/reference/performance.json -chart docs/reference/performance.svg \

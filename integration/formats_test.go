@@ -41,11 +41,24 @@ func level2Data() (before, after []string, want map[string]string) {
 	}
 	before = append(before, "LPUSH short b a", "XGROUP CREATE stream group 0", "XREADGROUP GROUP group reader COUNT 3 STREAMS stream >",
 		"FUNCTION LOAD #!lua\tname=library\nredis.register_function('seven',function()return(7)end)")
-	after = []string{"LPOP list 9", "LINSERT list AFTER element10 between", "XACK stream group 2-1", "XDEL stream 300-1", "RPUSH short c"}
+	// Marks, pieces and the expiry of fields, in keys that are small and in keys that have pages.
+	before = append(before, "SETBIT bits 7 1", "SETBIT bits 90000 1", "PFADD sketch a b c", "GEOADD places 13.5 52.5 berlin",
+		"SET pieces "+strings.Repeat("p", 9000), "SETRANGE pieces 4500 middle", "HSET fields kept 1 timed 2 lapsed 3",
+		"HPEXPIREAT fields 66666666666666 FIELDS 1 timed", "HPEXPIRE fields 1 FIELDS 1 lapsed")
+	for i := 1; i <= 600; i++ {
+		before = append(before, fmt.Sprintf("HSETEX paged PXAT 6666666666%04d FIELDS 1 field%d value%d", i, i, i))
+	}
+	after = []string{"LPOP list 9", "LINSERT list AFTER element10 between", "XACK stream group 2-1", "XDEL stream 300-1", "RPUSH short c",
+		"SETBIT bits 7 0", "SETBIT bits 8 1", "PFADD sketch d", "APPEND pieces end", "HPERSIST paged FIELDS 1 field2", "HDEL paged field3",
+	}
 	return before, after, map[string]string{
 		"LRANGE short 0 -1": "[a b c]", "LLEN list": "292", "LRANGE list 0 2": "[element10 between element11]",
 		"XLEN stream": "299", "XREVRANGE stream + - COUNT 1": "[[299-1 [field value299]]]", "XPENDING stream group": "[2 1-1 3-1 [[reader 2]]]",
-		"FCALL seven 0": "7",
+		"FCALL seven 0": "7", "BITCOUNT bits": "2", "BITPOS bits 1": "8", "STRLEN bits": "11251", "PFCOUNT sketch": "4",
+		"GEOSEARCH places FROMLONLAT 13.5 52.5 BYRADIUS 1 km": "[berlin]",
+		"STRLEN pieces": "9003", "GETRANGE pieces 4499 4506": "pmiddlep", "GETRANGE pieces -4 -1": "pend",
+		"HPEXPIRETIME fields FIELDS 3 kept timed lapsed": "[-1 66666666666666 -2]", "HLEN paged": "599", "HGET paged field600": "value600",
+		"HPEXPIRETIME paged FIELDS 3 field1 field2 field3": "[66666666660001 -1 -2]",
 	}
 }
 

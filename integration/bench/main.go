@@ -23,10 +23,11 @@ type bench struct {
 	sluice     string
 	against    string // another build of Sluice, or empty
 	runs, keys int
-	rate       int            // of the mixed workload
-	least      time.Duration  // of a run of writes
-	peerMost   time.Duration  // of a peer's run of writes
-	briefly    time.Duration  // the length of any other run
+	rate       int           // of the mixed workload
+	least      time.Duration // of a run of writes
+	peerMost   time.Duration // of a peer's run of writes
+	briefly    time.Duration // the length of any other run
+	soakTime   time.Duration
 	skip       *regexp.Regexp // nil if nothing is left out
 	out        io.Writer
 
@@ -57,6 +58,7 @@ var measures = []measure{
 	{"wakeup", (*bench).wakeUp}, {"longqueue", (*bench).longQueue},
 	{"streams", (*bench).streams}, {"archive", (*bench).archive}, {"import", (*bench).importFile},
 	{"eviction", (*bench).eviction}, {"mixed", (*bench).mixed},
+	{"soak", (*bench).soak}, // last, since it is taken only when asked for
 }
 
 func main() {
@@ -84,11 +86,12 @@ func runMeasures(args []string) error {
 	flags.DurationVar(&b.least, "time", 12*time.Second, "least length of a run of writes; Sluice goes on until it has finished a checkpoint")
 	flags.DurationVar(&b.peerMost, "peer-time", time.Minute, "greatest length of a peer's run of writes; until then it is sent as many as Sluice was")
 	flags.DurationVar(&b.briefly, "brief", 3*time.Second, "length of a run that causes no checkpoint, such as one of reads")
+	flags.DurationVar(&b.soakTime, "soak", 30*time.Minute, "length of the measure soak")
 	flags.Func("skip", "leave out each contest, contestant or load for which `regexp` matches \"measure/its name\"", func(text string) (err error) {
 		b.skip, err = regexp.Compile(text)
 		return err
 	})
-	only := flags.String("only", strings.Join(names, ","), "the measures to take")
+	only := flags.String("only", strings.Join(names[:len(names)-1], ","), "the measures to take")
 	file := flags.String("results", "", "a JSON `file` to write the figures to")
 	_ = flags.Parse(args) // it exits on an error
 
@@ -98,8 +101,8 @@ func runMeasures(args []string) error {
 		return fmt.Errorf("%q is not a flag; the only subcommand is report", flags.Arg(0))
 	case unknown >= 0:
 		return fmt.Errorf("there is no measure %q; -only takes any of %s", chosen[unknown], strings.Join(names, ","))
-	case min(b.runs, b.keys, b.rate) < 1 || min(b.least, b.peerMost, b.briefly) <= 0:
-		return errors.New("-runs, -keys, -rate, -time, -peer-time and -brief must be more than zero")
+	case min(b.runs, b.keys, b.rate) < 1 || min(b.least, b.peerMost, b.briefly, b.soakTime) <= 0:
+		return errors.New("-runs, -keys, -rate, -time, -peer-time, -brief and -soak must be more than zero")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
