@@ -19,6 +19,8 @@ fi
 
 ip link set lo up
 mount -t tmpfs -o mode=755 tmpfs /run
+# crun cannot work with both versions of cgroups at once. It is told below to make none.
+[[ $(stat -f -c %T /sys/fs/cgroup) == cgroup2fs ]] || mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir -p /var/lib/containers "$SCRATCH"/{containers,base}
 mount --bind "$SCRATCH/containers" /var/lib/containers
 export CONTAINERS_CONF=$SCRATCH/containers.conf DOCKER_HOST=unix:///run/podman.sock
