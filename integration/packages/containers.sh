@@ -53,7 +53,7 @@ make_base() {
 
 echo "the build"
 make_base
-podman build --pull-never --network none --tag sluice \
+podman build --pull-never --isolation chroot --tag sluice \
 	--volume "$(go env GOROOT):/usr/local/go:ro" --volume "$(go env GOMODCACHE):/modules" --volume "$(go env GOCACHE):/cache" .
 expect "+$(git rev-parse HEAD | cut -c 1-7)" podman run --rm sluice version
 
