@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -215,10 +214,14 @@ func (w *logWriter) syncTo(position uint64) error {
 			return ErrEnded
 		}
 	}
-	if db.log.Sync(position) != nil {
-		return cmp.Or(w.sync(), ErrEnded)
+	if db.log.Sync(position) == nil {
+		return nil
 	}
-	return nil
+	// This second try also records a failure. It reports none for a log that has been dropped.
+	if err := w.sync(); err != nil || db.log.Synced() >= position {
+		return err
+	}
+	return ErrEnded
 }
 
 // close makes the log durable, and records a clean stop. The caller holds w.mu.

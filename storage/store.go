@@ -192,7 +192,7 @@ func (s *Store) Reload() error {
 		if old.wreck != nil { // memory may hold the only whole copy
 			return old.unusable
 		}
-		if err := old.Sync(); errors.Is(err, ErrDiskFull) {
+		if err := old.Sync(); err != nil { // likewise for the latest writes
 			return err
 		}
 		// Replaying a transfer takes a checkpoint, so without room for one the data could not be opened again.

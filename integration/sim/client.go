@@ -58,7 +58,7 @@ func (n *node) commit() bool {
 	case !n.survived("a commit", err):
 	case err != nil:
 		n.tally[failedCommits]++
-	case b.wrote || !n.cramped: // reads are answered even if the log cannot be written
+	case b.wrote || !n.faulty: // reads are answered even if the log cannot be written
 		n.saved.promise(b.saw, b.wrote && n.opts.FsyncAlways)
 	}
 	return n.up()

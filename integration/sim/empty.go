@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sluicedb/sluice/integration/internal/oracle"
 	"github.com/sluicedb/sluice/storage"
@@ -97,7 +98,12 @@ func (n *node) leftover() string {
 	}
 	if n.up() {
 		n.store.DropImages(func(storage.Image) bool { return true })
-		n.survived("a purge", n.store.Erase())
+		err := n.store.Erase()
+		if err != nil && n.tally[failingDisks] > 0 && strings.Contains(err.Error(), "restart the node") { // as an operator is told to
+			n.shutDown()
+			return "a folder that its disk would not let go"
+		}
+		n.survived("a purge", err)
 	}
 	// A power loss can bring back an old epoch, whose removal is not synced.
 	if n.up() && n.survived("tidying", n.store.Tidy()) && n.disk.Rows() > 1 { // one holds the vector

@@ -1,6 +1,10 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluicedb/sluice/integration/internal/simdisk"
+)
 
 // fault strikes a node that is up.
 type fault func(*node)
@@ -14,6 +18,7 @@ var faults = []fault{
 	(*node).forget,
 	(*node).jumpClock,
 	(*node).fillDisk,
+	(*node).failDisk,
 	(*node).cutLink,
 	(*node).isolate,
 	(*node).stallLink,
@@ -55,9 +60,23 @@ func (n *node) fillDisk() {
 		n.logf("runs short of disk")
 		n.tally[fullDisks]++
 		n.elapsed += 20 * time.Millisecond // a node trusts its last measurement for less than this
-		n.disk.Free, n.fullUntil, n.cramped = oneOf[int64](n.run, 0, 512<<10), n.until(), true
+		n.disk.Free, n.faultyUntil, n.faulty = oneOf[int64](n.run, 0, 512<<10), n.until(), true
 	}
 }
+
+// failDisk has some of the writes, syncs and changes of names fail, or all.
+func (n *node) failDisk() {
+	if n.disk != nil {
+		n.tally[failingDisks]++
+		n.disk.Failing, n.faultyUntil, n.faulty = oneOf(n.run, 0.03, 0.3, 1), n.until(), true
+		n.logf("has %.0f%% of its file operations fail", 100*n.disk.Failing)
+	}
+}
+
+// mendDisk gives the disk its room back, and ends its errors.
+func (n *node) mendDisk() { n.disk.Free, n.disk.Failing = simdisk.Plenty, 0 }
+
+func (n *node) diskIsSound() bool { return n.disk.Free == simdisk.Plenty && n.disk.Failing == 0 }
 
 // until returns when a fault that begins now should end.
 func (n *node) until() time.Duration { return n.elapsed + n.duration(2*n.plan.outage) }

@@ -85,7 +85,8 @@ func (n *node) stop(how ending) {
 
 func (n *node) restore(b backup) {
 	n.disk.Restore(b.image)
-	n.saved, n.disk.Free = b.saved, simdisk.Plenty
+	n.saved = b.saved
+	n.mendDisk()
 }
 
 func (n *node) takeBackup() {
@@ -106,8 +107,8 @@ func (n *node) restart() {
 		n.stop(n.fate)
 		return
 	}
-	if n.excuses(err) && n.disk.Free < simdisk.Plenty {
-		n.downUntil = n.fullUntil
+	if n.excuses(err) && !n.diskIsSound() {
+		n.downUntil = n.faultyUntil
 		return
 	}
 	if err != nil {
@@ -148,6 +149,12 @@ func (n *node) forget() {
 	if !n.survived("a forget", err) || n.store.DB() == n.db {
 		return
 	}
+	if err != nil { // it may have no data until the disk works again, and must then have all of it
+		n.mendDisk()
+		if !n.survived("opening the data again", n.store.Reopen()) {
+			return
+		}
+	}
 	n.tally[forgets]++
 	if n.disk != nil {
 		n.saved.promise(held, true)
@@ -173,10 +180,10 @@ func (n *node) afterLoss() {
 
 // heal ends the node's faults.
 func (n *node) heal() {
-	n.downUntil, n.fullUntil = 0, 0
+	n.downUntil, n.faultyUntil = 0, 0
 	if n.disk != nil {
 		n.disk.Resume()
-		n.disk.Free = simdisk.Plenty
+		n.mendDisk()
 	}
 	for i := range n.links {
 		n.links[i].cutUntil, n.links[i].stalledUntil = 0, 0

@@ -29,10 +29,10 @@ type node struct {
 	blank  backup // of the new disk
 	backup backup
 
-	fate      ending // what happens when the disk halts
-	downUntil time.Duration
-	fullUntil time.Duration
-	cramped   bool // the disk has been full, and the node has not tidied since
+	fate        ending // what happens when the disk halts
+	downUntil   time.Duration
+	faultyUntil time.Duration
+	faulty      bool // the disk has been full or failing, and the node has not tidied since
 
 	process
 }
@@ -84,7 +84,7 @@ func (n *node) logf(format string, args ...any) {
 }
 
 // survived follows each call into the product. It ends the process if its disk
-// halted during the call, and otherwise accepts no error but a full disk's.
+// halted during the call, and otherwise accepts no error but a full or failing disk's.
 func (n *node) survived(what string, err error) bool {
 	switch {
 	case n.halted():
@@ -100,13 +100,13 @@ func (n *node) survived(what string, err error) bool {
 }
 
 func (n *node) excuses(err error) bool {
-	return n.cramped && (errors.Is(err, storage.ErrDiskFull) || errors.Is(err, syscall.ENOSPC))
+	return n.faulty && (errors.Is(err, storage.ErrDiskFull) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EIO))
 }
 
 // turn runs, in a random order, some of the jobs that a real node's goroutines would.
 func (n *node) turn(busy bool) {
-	if n.cramped && n.elapsed >= n.fullUntil {
-		n.disk.Free = simdisk.Plenty
+	if n.faulty && n.elapsed >= n.faultyUntil {
+		n.mendDisk()
 	}
 	if !n.up() && n.elapsed >= n.downUntil {
 		n.restart()
@@ -157,7 +157,12 @@ func (n *node) tick() {
 
 func (n *node) tidy() {
 	n.logf("tidies")
-	n.cramped = n.cramped && n.disk.Free < simdisk.Plenty
+	if n.faulty && n.diskIsSound() { // a real node also syncs each second, which ends a failure of the last sync
+		n.faulty = false
+		if !n.sync() {
+			return
+		}
+	}
 	if n.survived("tidying", n.store.Tidy()) && n.chance(0.3) {
 		n.purge()
 	}

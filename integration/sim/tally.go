@@ -52,6 +52,7 @@ const (
 	forgets
 	clockJumps
 	fullDisks
+	failingDisks
 	failedCommits
 	flushes
 	vetoedFlushes
@@ -84,7 +85,7 @@ var eventNames = [events]string{
 	cuts: "cut links", stalls: "stalled links", reconnects: "reconnects",
 	kills: "kills", powerLosses: "power losses", cleanStops: "clean stops", wipes: "wipes", rollbacks: "rollbacks",
 	ioCrashes: "crashes at an I/O call", recoveryCrashes: "crashes in recovery", midMergeCrashes: "crashes during a transfer",
-	tornLogs: "torn logs", forgets: "forgets", clockJumps: "clock jumps", fullDisks: "full disks", failedCommits: "failed commits",
+	tornLogs: "torn logs", forgets: "forgets", clockJumps: "clock jumps", fullDisks: "full disks", failingDisks: "failing disks", failedCommits: "failed commits",
 	flushes: "flushes", vetoedFlushes: "vetoed flushes", adoptedEpochs: "epochs learnt from a peer", replayedEntries: "replayed entries",
 	unflushes: "unflushes", fixtureLoads: "resets to a fixture", restores: "staged restores",
 	imagesUsed: "switches to an image", keptWrites: "switches that kept the writes",

@@ -1,18 +1,23 @@
 // Package simdisk is a simulated disk: a file system that knows which bytes and
-// names have been synced, an ordered map that stands in for badger, and a way to
-// halt at any call. It may import internal/vfs and internal/kv, and is not safe
+// names have been synced, an ordered map that stands in for badger, and ways to
+// halt at any call, and to fail any that writes. It may import internal/vfs and internal/kv, and is not safe
 // for concurrent use.
 package simdisk
 
 import (
 	"errors"
 	"hash/crc32"
+	"io/fs"
 	"math/rand/v2"
+	"syscall"
 )
 
 // ErrHalted fails every call from the one at which the process died. The caller
 // unwinds through its own error paths, and nothing that it tries reaches the disk.
 var ErrHalted = errors.New("the process is dead")
+
+// errIO has the form of a real one, by which the product tells a failed write from a file that cannot be read.
+var errIO = &fs.PathError{Op: "write", Path: "a simulated disk", Err: syscall.EIO}
 
 // Usage counts what has been asked of a Disk.
 type Usage struct {
@@ -28,6 +33,8 @@ const Plenty = 1 << 40
 type Disk struct {
 	Usage Usage
 	Free  int64 // what Space reports; at zero, files cannot be made or grown
+	// Failing is the chance that a call which would change or sync something fails with EIO. A write may then have taken partial effect.
+	Failing float64
 
 	random *rand.Rand
 	root   *inode
@@ -72,6 +79,14 @@ func (d *Disk) call() error {
 	}
 	if d.fuse > 0 {
 		d.fuse--
+	}
+	return nil
+}
+
+// fails decides whether a call that changes or syncs something meets an I/O error.
+func (d *Disk) fails() error {
+	if d.Failing > 0 && d.random.Float64() < d.Failing {
+		return errIO
 	}
 	return nil
 }

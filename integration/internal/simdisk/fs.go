@@ -1,6 +1,7 @@
 package simdisk
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -41,6 +42,9 @@ func (d *Disk) create(parent *inode, name string, fresh *inode) error {
 	}
 	if d.Free == 0 {
 		return syscall.ENOSPC
+	}
+	if err := d.fails(); err != nil {
+		return err
 	}
 	parent.change(rename{to: name, inode: fresh})
 	return nil
@@ -87,6 +91,9 @@ func (d *Disk) Rename(from, to string) error {
 	if moved == nil || path.Dir(from) != path.Dir(to) {
 		return &fs.PathError{Op: "rename", Path: from, Err: fs.ErrInvalid}
 	}
+	if err := d.fails(); err != nil {
+		return err
+	}
 	parent.change(rename{path.Base(from), path.Base(to), moved})
 	return nil
 }
@@ -127,6 +134,9 @@ func (d *Disk) remove(parent *inode, name string) error {
 			return err
 		}
 	}
+	if err := d.fails(); err != nil {
+		return err
+	}
 	parent.change(rename{from: name})
 	return nil
 }
@@ -134,6 +144,9 @@ func (d *Disk) remove(parent *inode, name string) error {
 // SyncDir implements vfs.FS.
 func (d *Disk) SyncDir(name string) error {
 	dir, err := d.dir(name)
+	if err == nil {
+		err = d.fails()
+	}
 	if err == nil {
 		dir.syncDir()
 	}
@@ -187,6 +200,8 @@ func (f *file) WriteAt(p []byte, off int64) (int, error) {
 		p = p[:f.disk.random.IntN(len(p)+1)]
 	} else if f.disk.Free == 0 && len(p) > 0 && int(off)+len(p) > len(f.inode.data) {
 		p, err = p[:f.disk.random.IntN(len(p))], syscall.ENOSPC
+	} else if len(p) > 0 && f.disk.fails() != nil {
+		p, err = p[:f.disk.random.IntN(len(p))], errIO
 	}
 	f.disk.wrote(p)
 	n := f.inode
@@ -202,7 +217,7 @@ func (n *inode) grow(size int) { n.data = append(n.data, make([]byte, max(0, siz
 func (f *file) Size() (int64, error) { return int64(len(f.inode.data)), f.call() }
 
 func (f *file) Truncate(size int64) error {
-	err := f.call()
+	err := cmp.Or(f.call(), f.disk.fails())
 	if err == nil {
 		f.inode.grow(int(size))
 		f.inode.data = f.inode.data[:size:size]
@@ -216,7 +231,7 @@ func (*file) InPlace() error { return nil }
 func (*file) Moved(string) {}
 
 func (f *file) Sync() error {
-	err := f.call()
+	err := cmp.Or(f.call(), f.disk.fails())
 	if err == nil {
 		f.inode.synced = f.inode.data
 	}

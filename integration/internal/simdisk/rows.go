@@ -119,6 +119,9 @@ func (s *store) Sync() error {
 	if s.disk.Free == 0 {
 		return syscall.ENOSPC
 	}
+	if err == nil && s.disk.fails() != nil {
+		return errIO
+	}
 	s.inode.rows = s.rows
 	return err
 }
