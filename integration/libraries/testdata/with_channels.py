@@ -27,7 +27,16 @@ async def exercise(kind):
     assert await hear(*members[2], 1) == [9]
     await c.group_discard("room", members[2][1])
     for layer in layers:
-        await layer.flush()
+        await flush(layer)
+
+
+async def flush(layer):
+    # The pub/sub layer cancels its receiver and waits for it. If redis-py's own timeout
+    # fires at that instant it swallows the cancellation, so that has to be repeated.
+    flushing = asyncio.ensure_future(layer.flush())
+    while isinstance(layer, RedisPubSubChannelLayer) and not (await asyncio.wait([flushing], timeout=1))[0]:
+        flushing.cancel()
+    await flushing
 
 
 async def main():
