@@ -95,8 +95,11 @@ func Read(batch []byte, visit func(Piece) error) error {
 	return nil
 }
 
-// Check fails unless every item is a sound value of the key's type.
+// Check fails unless the key's type is known, and every item is a sound value of it.
 func (p Piece) Check() error {
+	if err := p.Key.Space.Type().Check(); err != nil { // a piece may have no item
+		return err
+	}
 	for _, item := range p.Items {
 		if err := item.Check(p.Key.Space.Type()); err != nil {
 			return fmt.Errorf("the key %.64q in database %d: %w", p.Key.Name, p.Key.Space.DB(), err)

@@ -27,6 +27,9 @@ func FuzzPieces(f *testing.F) {
 			}
 		}
 	}
+	for fragment := range Fragments("attempt", Piece{Key: crdt.KeyID{Space: 0x0f}, First: true}.Append(nil)) { // of no known type
+		f.Add(fragment)
+	}
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		fragment, err := ReadFragment(encoded)
 		if err != nil {
