@@ -99,7 +99,7 @@ func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *histo
 	schedule := nemesis.Schedule{
 		Cluster: c, Recorder: recorder, Nemeses: o.nemeses, Seed: o.seed, SownIn: sownIn, Duration: o.duration,
 		Settled: func(f history.Fault) {
-			fmt.Printf("%7.1fs  %-12s  settled after %.1fs\n", f.Start.Seconds(), f.Nemesis, (f.End - f.Start).Seconds())
+			fmt.Printf("%7.1fs  %-13s  settled after %.1fs\n", f.Start.Seconds(), f.Nemesis, (f.End - f.Start).Seconds())
 			load.Audit(ctx)
 			if keeper != nil {
 				load.Hold(func() { keeper.Check(ctx) })

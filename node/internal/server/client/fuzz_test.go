@@ -1,12 +1,15 @@
 package client
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/codec"
 	"github.com/sluicedb/sluice/node/internal/engine"
 	"github.com/sluicedb/sluice/node/internal/redis"
 )
@@ -57,6 +60,25 @@ func FuzzArguments(f *testing.F) {
 		for _, key := range []string{"k", "h", "s", "z", "l", "p", "g", "x"} {
 			if reply := do(t, c, "DUMP "+key); strings.HasPrefix(reply, "-") {
 				t.Fatalf("after %s %s, DUMP %s: %.300q", rows[int(index)%len(rows)].Name, arguments, key, reply)
+			}
+		}
+	})
+}
+
+// The decider finds the keys of what another node has sent it, and that node's table may differ from its own.
+func FuzzJobs(f *testing.F) {
+	table := engine.NewTable(slices.Concat(redis.Groups(), redis.PlainGroups(), redis.JylisGroups())...)
+	for _, row := range dataCommands() {
+		f.Add(append(codec.AppendBytes([]byte{0, 0, 0}, []byte(row.Name)), "\x04\x011\x01k\x012\x01v"...))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		job, err := table.NewJudge(t.Context(), nil).Parse(body)
+		if err != nil {
+			return
+		}
+		for _, key := range job.Intent().Keys {
+			if key.Space.Type() != crdt.Library && !bytes.Contains(body, key.Name) {
+				t.Fatalf("%q does not name the key %q", body, key.Name)
 			}
 		}
 	})
