@@ -134,8 +134,8 @@ func (db *DB) closeOffstage() {
 // discard ends an offstage DB, and removes its folder. What is left of that is removed at the next start.
 func (db *DB) discard() {
 	db.closeOffstage()
-	if db.fs.RemoveAll(db.path(descriptionName)) == nil {
-		_ = db.fs.RemoveAll(db.dir)
+	if db.fs.RemoveAll(db.path(descriptionName)) != nil || db.fs.RemoveAll(db.dir) != nil {
+		db.store.throwAway(garbage{dir: db.dir, leftover: true})
 	}
 }
 

@@ -26,6 +26,8 @@ type garbage struct {
 	past    *pastLog // if only its log is
 	image   *image   // if it is one
 	keepLog bool
+	// leftover says that its removal has failed already. It is only noted, so that no purge takes it for gone.
+	leftover bool
 }
 
 // dump is the queue of garbage.
@@ -70,6 +72,10 @@ func (s *Store) collect() (err error) {
 		g, more := s.nextGarbage()
 		if !more {
 			break
+		}
+		if g.leftover {
+			s.leftovers = append(s.leftovers, g.dir)
+			continue
 		}
 		err = errors.Join(err, g.close())
 		paths, markErr := s.condemn(g)

@@ -229,6 +229,42 @@ func TestEraseSucceedsOnlyIfTheFilesAreGone(t *testing.T) {
 	}
 }
 
+// Whichever operation fails as an unused stage is dropped, Erase does not take its copy of the data for gone.
+func TestEraseSucceedsOnlyIfAStageIsGone(t *testing.T) {
+	for failing, hit := 1, true; hit; failing++ {
+		r := newFaultRun(t, new(faultFS))
+		r.check(r.open())
+		r.writeBatch(0, 0)
+		_, err := r.SaveImage("fixture-1")
+		r.check(err)
+		_, err = r.Prepare(t.Context(), Start{Image: "fixture-1"})
+		r.check(err)
+		r.fs.from, r.fs.upTo, r.fs.cause = r.fs.calls+failing, r.fs.calls+failing, syscall.EIO
+		r.Unstage("fixture-1")
+		hit, r.fs.upTo = r.fs.hit != "", 0
+
+		err = r.Erase()
+		if left, _ := filepath.Glob(filepath.Join(dataDir(r.opts.Dir), stagePrefix+"*")); (err == nil) != (left == nil) {
+			t.Errorf("after a failure of %q, Erase returned %v and left %v", r.fs.hit, err, left)
+		}
+		r.check(r.Close())
+	}
+}
+
+func TestAnUnflushThatWasPreparedBeforeItsEpochWasKeptBringsThatBack(t *testing.T) {
+	f, _ := startKeeping(t, true, 32<<10)
+	start := Start{Image: KeptName(1), Since: 3}
+	if ready, err := f.Prepare(t.Context(), start); err != nil || ready.HasImage {
+		t.Fatalf("in epoch 0: %+v, %v", ready, err)
+	}
+	f.flush()
+	f.set("only here", "v")
+	f.flush()
+	_, err := f.AdvanceFrom(3, start, false)
+	f.check(err)
+	f.expect("only here", "v")
+}
+
 func TestEraseLeavesASwitchThatHasBegun(t *testing.T) {
 	f, _ := startKeeping(t, true, 1<<20)
 	f.set("old", "v")
@@ -246,12 +282,20 @@ func TestEraseLeavesASwitchThatHasBegun(t *testing.T) {
 }
 
 // A stage catches up with the live DB, syncs, and only then ends it. The writes in between must come along too.
+// Each unflush has to copy all that was written during those before it, so a long series could outgrow any machine.
 func TestAnUnflushKeepsTheWritesOfItsLastMoment(t *testing.T) {
+	for range 3 {
+		unflushTwiceBesideAWriter(t)
+	}
+}
+
+func unflushTwiceBesideAWriter(t *testing.T) {
+	t.Helper()
 	f, _ := startKeeping(t, true, 1<<20)
 	f.set("old", "v")
 	f.flush()
 	written := 0
-	for range 5 {
+	for range 2 {
 		ctx, stop := context.WithCancel(t.Context())
 		var writer sync.WaitGroup
 		writer.Go(func() {

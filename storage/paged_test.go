@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 )
@@ -146,6 +147,33 @@ func TestAPageThatCannotBeReadIsDamageAndNeverAnAbsentField(t *testing.T) {
 	}
 	if !errors.Is(err, ErrDamaged) || !f.Damaged() {
 		t.Errorf("the reads ended with %v", err)
+	}
+}
+
+// Before a slow write runs, it looks up when the key's next field lapses, which can take a page.
+func TestASlowWriteFailsIfThePageOfItsNextDeadlineCannotBeRead(t *testing.T) {
+	t.Parallel()
+	f := start(t, true, pagedCache)
+	write := Intent{Keys: []crdt.KeyID{bigHash}, Writes: true, Growth: 1}
+	f.check(f.session.Atomically(write, func() (err error) {
+		for i := 0; i < pagedFields && err == nil; i++ {
+			deadline := []int64{f.session.Now().UnixMilli() + 1000, 1 << 44}[i%2]
+			err = f.object("hash", func(o *crdt.Object, c *crdt.Change) { o.SetFieldUntil(c, fmt.Append(nil, i), []byte("v"), deadline) })
+		}
+		return err
+	}))
+	f.check(f.session.Commit())
+	f.checkpoint()
+	f.opts.World.Now = func() time.Time { return time.Now().Add(time.Hour) }
+	f.restart()
+	f.look(bigHash, func(*crdt.Key) {}) // its root is in memory, and no page
+	for _, table := range f.files("rows/*.sst") {
+		f.check(os.Truncate(table, 0))
+	}
+	err := f.session.Slowly(write, func() error { return nil })
+	f.session.Unlock()
+	if !errors.Is(err, ErrDamaged) {
+		t.Errorf("the write ended with %v", err)
 	}
 }
 

@@ -137,9 +137,6 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 		d.claim(intent.Keys)
 		step.lane = db.seq.TakeLane()
 		defer db.freeLane(step.lane)
-		for _, k := range d.ordered {
-			step.noteDeadline(k)
-		}
 	} else if intent.OpenEnded {
 		step.keepInstant()
 	}
@@ -166,6 +163,9 @@ func (s *Session) draftStep(intent *Intent, run func() error) (err error) {
 	step := s.drafting
 	if !intent.Writes {
 		return run()
+	}
+	for _, k := range step.ordered {
+		step.noteDeadline(k) // here, since it may read a page
 	}
 	step.lane.Reserve(min(intent.Growth, maxEditSize))
 	err = run()

@@ -19,6 +19,8 @@ const (
 	caughtUp = 256 << 10
 	// If writers keep ahead of it for so many passes, they wait for the rest at the switch.
 	maxPasses = 16
+	// They do so sooner if they have gained on it in so many passes, since each further one would only lengthen that wait.
+	maxSetbacks = 2
 )
 
 // Start says what an epoch begins from.
@@ -85,7 +87,7 @@ func (sg *stager) prepare(ctx context.Context, start Start, live *DB) (*stage, e
 	if !start.takesIn(live) {
 		live = nil
 	}
-	if st := sg.stage; st != nil && (st.image != start.Image || st.live != live) {
+	if st := sg.stage; st != nil && (st.image != start.Image || st.live != live || st.missedImage()) {
 		sg.dropLocked()
 	}
 	if sg.stage == nil {
@@ -104,6 +106,12 @@ func (sg *stager) prepare(ctx context.Context, start Start, live *DB) (*stage, e
 	}
 	st.used = sg.store.opts.World.Now()
 	return st, nil
+}
+
+// missedImage reports whether the node has got the stage's image since the stage was made without it. A node
+// that is behind with its flushes can be asked to prepare for an unflush of an epoch that it has yet to keep.
+func (st *stage) missedImage() bool {
+	return st.db.offstage && st.sealed == nil && st.db.LacksImage() && st.db.store.shelf.find(st.image) != nil
 }
 
 // forkImage returns an empty DB if the node lacks the image.
@@ -186,7 +194,7 @@ func (st *stage) catchUp(ctx context.Context) error {
 	if st.tail == nil {
 		st.tail = live.Tail()
 	}
-	for range maxPasses {
+	for pass, setbacks := 0, 0; pass < maxPasses && setbacks < maxSetbacks; pass++ {
 		have := st.db.Vector()
 		st.tail.Hold(have)
 		if err := cmp.Or(live.finishMerge(ctx), live.WriteLog()); err != nil {
@@ -204,6 +212,9 @@ func (st *stage) catchUp(ctx context.Context) error {
 			break
 		} else if err != nil && !errors.Is(err, errOvertaken) {
 			return err
+		}
+		if left := st.tail.End() - st.tail.Position(); err == nil && left > length {
+			setbacks++
 		}
 	}
 	return st.db.Sync()
