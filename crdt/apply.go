@@ -15,24 +15,27 @@ func (k *Key) Apply(e Edit, journal Journal) {
 
 // EditsInPlace reports whether applying e to a large key is sure to need no page from
 // the Pager, and to read no more than the cells that it names.
-func (k *Key) EditsInPlace(e *Edit) bool {
-	return !e.Searches() && (k.Resident() || k.touchesOneLoadedLeaf(e))
+func (k *Key) EditsInPlace(e *Edit) bool { return k.EditsInPlaceAfter(e, 0) }
+
+// EditsInPlaceAfter is EditsInPlace for an edit that follows up to so many others, of which it is true as well.
+func (k *Key) EditsInPlaceAfter(e *Edit, others int) bool {
+	return !e.Searches() && (k.Resident() || k.touchesOneLoadedLeaf(e, others))
 }
 
 // touchesOneLoadedLeaf is for the ends of a queue whose middle is on disk. The cells of a sequence stand by themselves,
 // so a change of one reads no other page. Nor does undoing it, as long as its leaf stays. If the key has
 // another kind too, its standing may depend on pages of that.
-func (k *Key) touchesOneLoadedLeaf(e *Edit) bool {
+func (k *Key) touchesOneLoadedLeaf(e *Edit, others int) bool {
 	if e.Count != 1 {
 		return false
 	}
 	r := codec.NewReader(e.body)
 	member := readMutation(&r).member
-	if kind := kindOf(member); !kind.isSequence() || k.index.cells[kind] < 2 || k.view().mixed {
+	if kind := kindOf(member); !kind.isSequence() || k.index.cells[kind] < 2+others || k.view().mixed {
 		return false
 	}
 	leaf := k.tree.loadedLeaf(lead(member), member)
-	return leaf != nil && leaf.len() > 1
+	return leaf != nil && leaf.len() > 1+others // each of them may take a cell away
 }
 
 func (k *Key) applyAny(e Edit, journal Journal) {

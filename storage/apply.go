@@ -146,14 +146,19 @@ func (db *DB) slowKeys(f *crdt.Frame) (slow []crdt.KeyID) {
 		return nil
 	}
 	complete := db.cache.Complete()
+	ofPaged := 0 // the edits so far of keys that have pages on disk
 	for e := range f.Edits {
 		switch {
 		case e.IsWipe():
 		case long && int(e.Count)*workPerMutation+e.Size()/crdt.BytesPerWork > limit/256:
 			slow = append(slow, e.Key)
 		case !complete || e.Searches():
-			if k := db.cache.LargeKey(e.Key); k != nil && !k.EditsInPlace(&e) {
+			k := db.cache.LargeKey(e.Key)
+			if k != nil && !k.EditsInPlaceAfter(&e, ofPaged) {
 				slow = append(slow, e.Key)
+			}
+			if k != nil && !k.Resident() {
+				ofPaged++
 			}
 		}
 	}
@@ -208,6 +213,8 @@ func (db *DB) anySlowBeside(f *crdt.Frame, d *draft) bool {
 // applyFrame keeps DB.mu throughout, so a frame is seen whole or not at all. d may be nil.
 func (db *DB) applyFrame(f arrival, d *draft, parts wal.Long) {
 	db.seq.Seal()
+	db.cache.DateChanges(f.Time.UnixMilli())
+	defer db.cache.DateChanges(0)
 	var edits [WarmBatch]crdt.Edit
 	n := 0
 	for e := range f.Edits {

@@ -69,3 +69,21 @@ func TestAnEditInPlaceMatchesAReplacement(t *testing.T) {
 		}
 	}
 }
+
+func TestADatedChangeIsAUseAtItsDateUnlessThereIsALaterOne(t *testing.T) {
+	const present = 9000
+	c := New(1, 1<<30, nil)
+	c.TrackUses(func() time.Time { return time.UnixMilli(present) }, rand.Uint64)
+	id := crdt.KeyID{Name: []byte("k")}
+	for i, step := range []struct{ dated, want int64 }{{5000, 5000}, {4000, 5000}, {6000, 6000}, {present + 1000, present}, {0, present}} {
+		p, change := c.Find(id), crdt.Change{}
+		change.Reset(crdt.Dot{Origin: 7, Seq: uint64(i + 1)})
+		new(crdt.Open(c.Key(&p), 1)).Set(&change, []byte("v"), 0)
+		edit := change.Edit(id)
+		c.DateChanges(step.dated)
+		c.Edit(&p, c.Key(&p), edit.Growth(), func(k *crdt.Key, journal crdt.Journal) { k.Apply(edit, journal) })
+		if got := c.UseOf(id).Last; got != step.want {
+			t.Errorf("after a change of %d, the last use is at %d, not %d", step.dated, got, step.want)
+		}
+	}
+}

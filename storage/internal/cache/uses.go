@@ -48,12 +48,19 @@ type uses struct {
 	random func() uint64
 	table  table.Table
 	count  int64
+	dated  int64 // see DateChanges
 }
 
 // TrackUses has an empty cache keep a Use for each key.
 func (c *Cache) TrackUses(now func() time.Time, random func() uint64) {
 	c.uses = uses{now: now, random: random}
 }
+
+// DateChanges makes the changes that follow count as uses at a Unix millisecond, or for zero at the present.
+//
+// A peer's write counts from when it was made. By its arrival, two sides that meet after a partition
+// would each take their own keys for the older ones, and between them evict nearly all.
+func (c *Cache) DateChanges(at int64) { c.uses.dated = at }
 
 func (c *Cache) tracks(space crdt.Space) bool { return c.uses.now != nil && space.Type() == crdt.Redis }
 
@@ -101,9 +108,15 @@ func (c *Cache) noteUses(hash uint64, times int, add bool) bool {
 		return false
 	}
 	now := u.now().UnixMilli()
+	if u.dated != 0 {
+		now = min(now, u.dated)
+	}
 	if slot == nil {
 		c.addUse(Use{Last: now, Frequency: firstFrequency}.slot(hash))
 		return true
+	}
+	if u.dated != 0 {
+		now = max(now, useIn(slot).Last)
 	}
 	frequency := useIn(slot).FrequencyAt(now)
 	for ; times > 0 && frequency < math.MaxUint8; times-- {
