@@ -33,6 +33,7 @@ func (s *Store) AdvanceFrom(epoch uint64, start Start, onlyIfEmpty bool) (ok boo
 		if err != nil {
 			return err
 		}
+		st.epoch = epoch
 		s.Continue(epoch, start)
 		if st.live == nil {
 			ok, err = s.flush(old, onlyIfEmpty, func() (*DB, error) { return st.commit(epoch) })

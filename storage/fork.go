@@ -131,7 +131,7 @@ func (db *DB) closeOffstage() {
 	_ = db.release(false) // closing writes nothing
 }
 
-// discard ends an offstage DB, and removes its folder. What is left of that is removed at the next start.
+// discard ends an offstage DB, and removes its folder. What is left of that goes at a purge or at the next start.
 func (db *DB) discard() {
 	db.closeOffstage()
 	if db.fs.RemoveAll(db.path(descriptionName)) != nil || db.fs.RemoveAll(db.dir) != nil {

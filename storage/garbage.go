@@ -74,7 +74,9 @@ func (s *Store) collect() (err error) {
 			break
 		}
 		if g.leftover {
-			s.leftovers = append(s.leftovers, g.dir)
+			if !slices.Contains(s.leftovers, g.dir) {
+				s.leftovers = append(s.leftovers, g.dir)
+			}
 			continue
 		}
 		err = errors.Join(err, g.close())
@@ -100,9 +102,10 @@ func (s *Store) collect() (err error) {
 	return err
 }
 
-// retryLeftovers fails unless all that collect could not remove is gone. It removes only the folders
-// that are marked, since any other name may be in use again.
+// retryLeftovers fails unless all that collect could not remove is gone. It removes only stages and
+// the folders that are marked, since any other name may be in use again.
 func (s *Store) retryLeftovers() (err error) {
+	images := s.shelf.list()
 	s.collectMu.Lock()
 	defer s.collectMu.Unlock()
 	fsys := s.opts.World.FS
@@ -110,7 +113,8 @@ func (s *Store) retryLeftovers() (err error) {
 		there, failure := exists(fsys, path)
 		switch {
 		case !there:
-		case strings.HasSuffix(path, goneSuffix):
+		case slices.ContainsFunc(images, func(img *image) bool { return s.imageDir(img.Name) == path }): // a second try has made it whole
+		case strings.HasSuffix(path, goneSuffix) || strings.HasPrefix(filepath.Base(path), stagePrefix):
 			if failure = fsys.SyncDir(dataDir(s.opts.Dir)); failure == nil {
 				failure = fsys.RemoveAll(path)
 			}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -282,6 +283,69 @@ func TestEraseLeavesASwitchThatHasBegun(t *testing.T) {
 }
 
 // A stage catches up with the live DB, syncs, and only then ends it. The writes in between must come along too.
+func TestEraseRemovesASwitchThatALaterFlushHasOvertaken(t *testing.T) {
+	for failing, hit := 1, true; hit; failing++ {
+		r := newFaultRun(t, new(faultFS))
+		r.check(r.open())
+		r.writeBatch(0, 0)
+		start := Start{Image: "lacking", Merges: true}
+		_, err := r.Prepare(t.Context(), start)
+		r.check(err)
+		r.fs.from, r.fs.upTo, r.fs.cause = r.fs.calls+failing, r.fs.calls+failing, syscall.EIO
+		_, _ = r.AdvanceFrom(1, start, false)
+		hit, r.fs.upTo = r.fs.hit != "", 0
+
+		_, err = r.Advance(2, false)
+		r.check(err)
+		r.DropImages(func(Image) bool { return true })
+		err = r.Erase()
+		left, _ := filepath.Glob(filepath.Join(dataDir(r.opts.Dir), "*", "log"))
+		if err == nil && left != nil {
+			t.Errorf("after a failure of %q, Erase left %v", r.fs.hit, left)
+		}
+		r.check(r.Close())
+	}
+}
+
+// outrunning is a context that runs a function whenever it is asked whether it has ended, which a stage does for each frame.
+type outrunning struct {
+	context.Context
+	write func() error
+}
+
+func (o outrunning) Err() error { return o.write() }
+
+func TestAStageThatWritersOutrunStopsChasingThem(t *testing.T) {
+	f, _ := startKeeping(t, true, 1<<20)
+	f.opts.LogRetention = 64 << 20
+	f.restart()
+	f.flush()
+	const first = 40 // writes, which are more than caughtUp
+	written := 0
+	write := func(count int) {
+		for range count {
+			written++
+			f.set("k", strings.Repeat("v", caughtUp/first*2))
+		}
+	}
+	write(first)
+	start := Start{Image: KeptName(0), Merges: true, Since: 1}
+	_, err := f.Prepare(outrunning{t.Context(), func() error {
+		if write(2); written > 20*first {
+			return errors.New("each pass is twice as long as the last, and it goes on")
+		}
+		return nil
+	}}, start)
+	f.check(err)
+	if written < 4*first {
+		t.Errorf("it gave up after %d writes, before it had lost ground twice", written)
+	}
+	f.set("last", "v")
+	_, err = f.AdvanceFrom(2, start, false)
+	f.check(err)
+	f.expect("last", "v")
+}
+
 // Each unflush has to copy all that was written during those before it, so a long series could outgrow any machine.
 func TestAnUnflushKeepsTheWritesOfItsLastMoment(t *testing.T) {
 	for range 3 {

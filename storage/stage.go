@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -53,6 +54,9 @@ type stager struct {
 	mu     sync.Mutex // held for all work on the stage
 	stage  *stage     // or nil
 	closed bool
+	// stranded is the epochs whose switch failed after their stage had taken the epoch's folder. A start
+	// would open such a folder, so it must stay whole until there is a later one.
+	stranded []uint64
 }
 
 // stage is the DB of the next epoch, which is made beside the live one while clients go on using that. It
@@ -61,6 +65,7 @@ type stage struct {
 	image string
 	db    *DB
 	used  time.Time
+	epoch uint64 // to which a switch has been tried, or zero
 
 	live   *DB // nil unless it follows one
 	tail   *Tail
@@ -111,7 +116,7 @@ func (sg *stager) prepare(ctx context.Context, start Start, live *DB) (*stage, e
 // missedImage reports whether the node has got the stage's image since the stage was made without it. A node
 // that is behind with its flushes can be asked to prepare for an unflush of an epoch that it has yet to keep.
 func (st *stage) missedImage() bool {
-	return st.db.offstage && st.sealed == nil && st.db.LacksImage() && st.db.store.shelf.find(st.image) != nil
+	return !st.begun() && st.db.LacksImage() && st.db.store.shelf.find(st.image) != nil
 }
 
 // forkImage returns an empty DB if the node lacks the image.
@@ -147,9 +152,28 @@ func (sg *stager) dropLocked() {
 	}
 	if st.db.offstage {
 		st.db.discard()
-	} else { // its folder has an epoch's name, so it must stay whole until there is a later one
+	} else {
 		st.db.closeOffstage()
+		sg.stranded = append(sg.stranded, st.db.epoch)
 	}
+}
+
+// begun reports whether a switch to the stage has gone so far that only this stage can finish it.
+func (st *stage) begun() bool { return st.sealed != nil || !st.db.offstage }
+
+// dropSuperseded lets go of what failed switches have left, once the Store is in a later epoch. It needs mu.
+func (sg *stager) dropSuperseded() {
+	s := sg.store
+	epoch := s.DB().epoch
+	if st := sg.stage; st != nil && st.begun() && st.epoch < epoch {
+		sg.dropLocked()
+	}
+	sg.stranded = slices.DeleteFunc(sg.stranded, func(stranded uint64) bool {
+		if stranded < epoch {
+			s.throwAway(garbage{dir: epochDir(s.opts.Dir, stranded)})
+		}
+		return stranded < epoch
+	})
 }
 
 // expire drops a stage that will not be used. It does not wait for one that is being worked on.
@@ -158,8 +182,9 @@ func (sg *stager) expire() {
 		return
 	}
 	defer sg.mu.Unlock()
+	sg.dropSuperseded()
 	st, s := sg.stage, sg.store
-	if st == nil || st.sealed != nil || !st.db.offstage { // a switch to it has begun, and is tried again
+	if st == nil || st.begun() { // that switch is tried again
 		return
 	}
 	if s.opts.World.Now().Sub(st.used).Abs() > stageLife || st.live != nil && st.live != s.DB() {
@@ -176,7 +201,8 @@ func (s *Store) Unstage(image string) {
 func (sg *stager) dropUnused(unwanted func(*stage) bool) {
 	sg.mu.Lock()
 	defer sg.mu.Unlock()
-	if st := sg.stage; st != nil && unwanted(st) && st.sealed == nil && st.db.offstage {
+	sg.dropSuperseded()
+	if st := sg.stage; st != nil && unwanted(st) && !st.begun() {
 		sg.dropLocked()
 	}
 }
