@@ -6,8 +6,8 @@ binary=$1 version=$2 arch=$3 dir=$4
 here=$(cd "$(dirname "$0")" && pwd)
 
 # Debian orders packages by their versions, which hashes cannot do. So a commit's time goes first.
-if [[ $version == *+* ]]; then version=${version/+/+$(git -C "$here" log -1 --format=%ct).}; fi
-version=${version//-/\~} # so that a candidate comes before its release
+if [[ $version == *+* ]]; then version=${version/+/-$(git -C "$here" log -1 --format=%ct).}; fi
+version=${version//-/\~} # so that a commit or a candidate comes before its release
 
 umask 022
 root=$(mktemp -d)

@@ -110,7 +110,9 @@ func judgeGrowth(peaks [][]thirds, note note) (err error) {
 			name := fmt.Sprintf("node %d, %s", n+1, gauges[g].name)
 			note(name+", second third", peak[1])
 			note(name+", last third", peak[2])
-			if peak[2] > peak[1]+max(peak[1]*soakGrowth, gauges[g].slack) {
+			if peak[1] == 0 {
+				err = errors.Join(err, fmt.Errorf("%s could not be read; a soak needs Linux", name))
+			} else if peak[2] > peak[1]+max(peak[1]*soakGrowth, gauges[g].slack) {
 				err = errors.Join(err, fmt.Errorf("%s has grown from %.0f to %.0f", name, peak[1], peak[2]))
 			}
 		}

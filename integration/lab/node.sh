@@ -2,6 +2,12 @@
 # Installed on each lab machine as sluice-lab, which lab.sh calls. Needs root.
 set -euo pipefail
 
+# On any other machine it would stop a real node, or delete its data.
+if [[ $0 != /usr/local/bin/sluice-lab ]]; then
+	echo "this script is for a lab machine; on the host, use lab.sh" >&2
+	exit 2
+fi
+
 # A machine of the namespace lab has no systemd. There the node runs with the unit's own user and command.
 unit=/etc/systemd/system/sluice.service pidfile=/run/sluice.pid logfile=/run/sluice.log
 

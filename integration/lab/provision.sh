@@ -5,6 +5,10 @@
 set -euo pipefail
 name=$1 cluster=$2 address=$3 seeds=$4 site=$5
 cd "$(dirname "$0")"
+if [[ ! -f $cluster.secret ]]; then
+	echo "this script is for a lab machine, and runs from what stage.sh has gathered" >&2
+	exit 2
+fi
 
 if ! command -v nft >/dev/null || ! command -v redis-cli >/dev/null; then
 	apt-get update -qq

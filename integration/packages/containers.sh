@@ -4,27 +4,36 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-if [[ -z ${SCRATCH:-} ]]; then
+# The script calls itself in the new namespaces, where it is the first process. Nothing below may run outside them.
+if (($$ != 1)) || [[ ${1:-} != --inside ]]; then
 	for tool in podman docker-compose iptables redis-cli curl openssl; do
 		command -v "$tool" >/dev/null && continue
 		echo "$tool is missing; Debian has podman, crun, netavark, aardvark-dns and iptables, and conda-forge has docker-compose" >&2
 		exit 2
 	done
 	go mod download
-	SCRATCH=$(mktemp -d)
-	trap 'rm -rf --one-file-system "$SCRATCH"' EXIT
-	SCRATCH=$SCRATCH unshare --net --mount-proc --propagation private --pid --kill-child integration/packages/containers.sh
+	scratch=$(mktemp -d)
+	trap 'rm -rf --one-file-system "$scratch"' EXIT
+	unshare --net --mount-proc --propagation private --pid --kill-child integration/packages/containers.sh --inside "$scratch"
 	exit
 fi
+scratch=$2
 
 ip link set lo up
 mount -t tmpfs -o mode=755 tmpfs /run
 # crun cannot work with both versions of cgroups at once. It is told below to make none.
 [[ $(stat -f -c %T /sys/fs/cgroup) == cgroup2fs ]] || mount -t cgroup2 cgroup2 /sys/fs/cgroup
-mkdir -p /var/lib/containers "$SCRATCH"/{containers,base}
-mount --bind "$SCRATCH/containers" /var/lib/containers
-export CONTAINERS_CONF=$SCRATCH/containers.conf DOCKER_HOST=unix:///run/podman.sock
-cat >"$CONTAINERS_CONF" <<'CONFIG'
+mkdir -p /var/lib/containers "$scratch"/{containers,base}
+mount --bind "$scratch/containers" /var/lib/containers
+unset CONTAINER_HOST DOCKER_CONTEXT COMPOSE_PROJECT_NAME
+export CONTAINERS_STORAGE_CONF=$scratch/storage.conf CONTAINERS_CONF=$scratch/containers.conf DOCKER_HOST=unix:///run/podman.sock
+cat >"$CONTAINERS_STORAGE_CONF" <<CONFIG
+[storage]
+driver = "overlay"
+graphroot = "/var/lib/containers/storage"
+runroot = "/run/containers/storage"
+CONFIG
+cat >"$CONTAINERS_CONF" <<CONFIG
 [containers]
 cgroups = "disabled"
 default_ulimits = []
@@ -33,6 +42,7 @@ cgroup_manager = "cgroupfs"
 events_logger = "file"
 [network]
 network_backend = "netavark"
+network_config_dir = "$scratch/networks"
 CONFIG
 
 expect() {
@@ -45,9 +55,9 @@ expect() {
 make_base() {
 	local programs=(/bin/sh /bin/mkdir /usr/bin/git)
 	mapfile -t -O ${#programs[@]} programs < <(ldd "${programs[@]}" | grep -o '/[^ ]*\.so[^ ]*' | sort -u)
-	cp --parents --dereference "${programs[@]}" /etc/ssl/certs/ca-certificates.crt "$SCRATCH/base"
-	mkdir -m 1777 "$SCRATCH/base/tmp"
-	tar -C "$SCRATCH/base" -c . | podman import --quiet --change 'ENV PATH=/usr/local/go/bin:/usr/bin:/bin' \
+	cp --parents --dereference "${programs[@]}" /etc/ssl/certs/ca-certificates.crt "$scratch/base"
+	mkdir -m 1777 "$scratch/base/tmp"
+	tar -C "$scratch/base" -c . | podman import --quiet --change 'ENV PATH=/usr/local/go/bin:/usr/bin:/bin' \
 		--change 'ENV GOMODCACHE=/modules' --change 'ENV GOCACHE=/cache' --change "ENV GOFLAGS=${GOFLAGS:-}" - "$(sed -n 's/^FROM .* \(golang:[^ ]*\) .*/\1/p' Dockerfile)"
 }
 
@@ -55,7 +65,8 @@ echo "the build"
 make_base
 podman build --pull-never --isolation chroot --tag sluice \
 	--volume "$(go env GOROOT):/usr/local/go:ro" --volume "$(go env GOMODCACHE):/modules" --volume "$(go env GOCACHE):/cache" .
-expect "+$(git rev-parse HEAD | cut -c 1-7)" podman run --rm sluice version
+commit=$(git describe --tags --exact-match --match 'v*' 2>/dev/null || git rev-parse HEAD | cut -c 1-7)
+expect "${commit#v}" podman run --rm sluice version
 
 echo "one container"
 expect --password-file podman run --rm sluice

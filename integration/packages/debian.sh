@@ -3,21 +3,23 @@
 # Installs the package, puts it to work with the unit's user and command, installs it again and purges it.
 # All that happens in namespaces, on layers over the host's files that go with them. It needs Debian and root.
 set -euo pipefail
-package=$(realpath -e "${1:?usage: debian.sh FILE.deb}")
 
-if [[ -z ${LAYERS:-} ]]; then
-	LAYERS=$(mktemp -d)
-	trap 'rmdir "$LAYERS"' EXIT
-	LAYERS=$LAYERS unshare --net --mount-proc --propagation private --pid --kill-child "$0" "$package"
+# The script calls itself in the new namespaces, where it is the first process. Nothing below may run outside them.
+if (($$ != 1)) || [[ ${1:-} != --inside ]]; then
+	package=$(realpath -e "${1:?usage: debian.sh FILE.deb}")
+	layers=$(mktemp -d)
+	trap 'rmdir "$layers"' EXIT
+	unshare --net --mount-proc --propagation private --pid --kill-child "$0" --inside "$layers" "$package"
 	exit
 fi
+layers=$2 package=$3
 
 ip link set lo up
-mount -t tmpfs tmpfs "$LAYERS"
+mount -t tmpfs tmpfs "$layers"
 mount -t tmpfs -o mode=755 tmpfs /run # so that the host's systemd is out of reach
 for path in /etc /usr /var; do
-	mkdir -p "$LAYERS$path"/{upper,work}
-	mount -t overlay overlay -o "lowerdir=$path,upperdir=$LAYERS$path/upper,workdir=$LAYERS$path/work" "$path"
+	mkdir -p "$layers$path"/{upper,work}
+	mount -t overlay overlay -o "lowerdir=$path,upperdir=$layers$path/upper,workdir=$layers$path/work" "$path"
 done
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 
