@@ -28,7 +28,8 @@ func (p Process) fixtureCommand() *cli.Command {
 			p.remote(remoteCommand{
 				name: "delete", argument: "NAME",
 				usage: "delete a fixture, and leave the live data as it is",
-				admin: true, timeout: 30 * time.Second, run: deleteFixture,
+				flags: []cli.Flag{yesFlag(false)},
+				admin: true, timeout: 30 * time.Second, run: p.deleteFixture,
 			}),
 		},
 	}
@@ -69,9 +70,16 @@ func fixtureRows(all []admin.Fixture) (rows [][]string) {
 	return rows
 }
 
-func deleteFixture(c *cli.Context, member *client) error {
+func (p Process) deleteFixture(c *cli.Context, member *client) error {
 	type deletion struct {
 		Deleted string `json:"deleted"`
+	}
+	err := p.confirmOn(c, member, func(w io.Writer, _ admin.Status) error {
+		printf(w, "This deletes the fixture %q on every member, for good. The live data stays.\n", c.Args().First())
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	if _, err := member.call(c.Context, "SYSTEM", "FIXTURE", "DELETE", c.Args().First()); err != nil {
 		return err

@@ -27,7 +27,7 @@ func (p Process) restoreCommand() *cli.Command {
 			&cli.StringFlag{Name: "time", Usage: "RFC 3339 `TIME` to restore to", DefaultText: "all that the backup holds"},
 			identityFlag(),
 			&cli.GenericFlag{Name: "before-flush", Value: new(optionalValue), DefaultText: "the last flush or FLUSHDB",
-				Usage: "restore to just before a flush; that of epoch `N`, if it is given"},
+				Usage: "restore to just before a flush; the one that ended epoch `N`, if it is given"},
 			switchFlag("flush", "replace all the cluster's data, in one step; needs --allow-flush on every member"),
 			switchFlag("merge", "bring the moment back, and keep what has been written since"),
 			&cli.StringFlag{Name: "database", Usage: "restore only the database with this number, `N`"},

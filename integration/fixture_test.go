@@ -42,7 +42,10 @@ func TestAFixtureComesBackAgainAndAgain(t *testing.T) {
 			unflush(c[1], "--drop-newer")
 			c.Expect("last", "GET", "extra")
 
-			if run := c[2].CLI("node", "admin", "fixture", "delete", "Seed"); run.Code != 0 {
+			if run := c[2].CLI("node", "admin", "fixture", "delete", "Seed"); run.Code == 0 || !strings.Contains(run.Stderr, "--yes") {
+				t.Errorf("a delete that nobody has confirmed: %+v", run)
+			}
+			if run := c[2].CLI("node", "admin", "fixture", "delete", "Seed", "--yes"); run.Code != 0 {
 				t.Fatalf("%+v", run)
 			}
 			c[0].Refuses(admin.Failed, "SYSTEM", "FIXTURE", "LOAD", "Seed")
@@ -95,7 +98,7 @@ func TestFixturesRefuseWhatTheyCannotDo(t *testing.T) {
 	c[0].Refuses(admin.Failed, "SYSTEM", "FIXTURE", "SAVE", "../up")
 	c[0].Refuses("BADCOMMAND", "SYSTEM", "FIXTURE", "SAVE")
 	wantRefusal(t, c[0].CLI("node", "admin", "fixture", "save"), "needs a NAME")
-	wantRefusal(t, c[0].CLI("node", "admin", "fixture", "delete", "other"), "no fixture")
+	wantRefusal(t, c[0].CLI("node", "admin", "fixture", "delete", "other", "--yes"), "no fixture")
 	for i := 1; i < 32; i++ {
 		c[0].Must("SYSTEM", "FIXTURE", "SAVE", fmt.Sprint("f", i))
 	}
