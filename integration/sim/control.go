@@ -125,8 +125,11 @@ func (n *node) adopt(epoch uint64) {
 }
 
 func (n *node) advance(epoch uint64) (err error) {
-	if n.store.DB().Epoch() >= epoch {
-		return nil
+	if live := n.store.DB(); live.Epoch() >= epoch { // a replay, which the store must ignore by itself
+		if _, err = n.store.Advance(epoch, false); n.store.DB() != live {
+			n.fail(Flush, "%s was in epoch %d, and flushed again for epoch %d", n.name, live.Epoch(), epoch)
+		}
+		return err
 	}
 	n.observe()
 	old, next := n.holding(), holding{epoch: epoch}
