@@ -331,7 +331,8 @@ func TestAStageThatWritersOutrunStopsChasingThem(t *testing.T) {
 	write(first)
 	start := Start{Image: KeptName(0), Merges: true, Since: 1}
 	_, err := f.Prepare(outrunning{t.Context(), func() error {
-		if write(2); written > 20*first {
+		write(2)
+		if written > 20*first {
 			return errors.New("each pass is twice as long as the last, and it goes on")
 		}
 		return nil

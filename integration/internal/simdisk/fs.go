@@ -196,11 +196,12 @@ func (f *file) WriteAt(p []byte, off int64) (int, error) {
 	if err != nil && !dying {
 		return 0, err
 	}
-	if dying {
+	switch {
+	case dying:
 		p = p[:f.disk.random.IntN(len(p)+1)]
-	} else if f.disk.Free == 0 && len(p) > 0 && int(off)+len(p) > len(f.inode.data) {
+	case f.disk.Free == 0 && len(p) > 0 && int(off)+len(p) > len(f.inode.data):
 		p, err = p[:f.disk.random.IntN(len(p))], syscall.ENOSPC
-	} else if len(p) > 0 && f.disk.fails() != nil {
+	case len(p) > 0 && f.disk.fails() != nil:
 		p, err = p[:f.disk.random.IntN(len(p))], errIO
 	}
 	f.disk.wrote(p)

@@ -98,12 +98,12 @@ func (w *Wiped) In(space crdt.Space) crdt.Vector {
 	return w[space.DB()]
 }
 
-func (s State) append(dst []byte, sum uint32) []byte {
+func (s State) encode(sum uint32) []byte {
 	written := byte(1)
 	if slices.ContainsFunc(s.Wiped[:], func(v crdt.Vector) bool { return v != nil }) {
 		written = version
 	}
-	dst = binary.AppendUvarint(append(dst, written), uint64(sum))
+	dst := binary.AppendUvarint([]byte{written}, uint64(sum))
 	dst = binary.BigEndian.AppendUint64(dst, s.Seed)
 	dst = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(dst, s.Position), s.Reach), uint64(s.Clock))
 	dst = s.Unlogged.Append(s.Vector.Append(dst))

@@ -11,7 +11,7 @@ func FuzzRows(f *testing.F) {
 	state := State{Seed: 1, Position: 2, Reach: 3}
 	state.Vector.Advance(crdt.Dot{Origin: 7, Seq: 9})
 	state.Wiped[3] = state.Vector
-	f.Add(state.append(nil, 5))
+	f.Add(state.encode(5))
 	f.Add(appendHeadKey(nil, crdt.KeyID{Name: []byte("name")}, 77))
 	f.Fuzz(func(t *testing.T, row []byte) {
 		readHead(row)
@@ -20,7 +20,7 @@ func FuzzRows(f *testing.F) {
 			t.Fatalf("%x is read as %+v, which has another key", row, h)
 		}
 		if s, sum, err := readState(row); err == nil {
-			if again, againSum, err := readState(s.append(nil, sum)); err != nil || !bytes.Equal(again.append(nil, againSum), s.append(nil, sum)) {
+			if again, againSum, err := readState(s.encode(sum)); err != nil || !bytes.Equal(again.encode(againSum), s.encode(sum)) {
 				t.Fatalf("%+v comes back as %+v: %v", s, again, err)
 			}
 		}

@@ -37,8 +37,9 @@ func TestTimelineEscapesAllText(t *testing.T) {
 }
 
 func TestTheLatencyPlotKeepsTheKindsApartAndShowsASilentSecondAsAGap(t *testing.T) {
-	took := func(second, ms time.Duration) history.Span {
-		return history.Span{Start: second * time.Second, End: second*time.Second + ms*time.Millisecond}
+	took := func(second, ms int) history.Span {
+		start := time.Duration(second) * time.Second
+		return history.Span{Start: start, End: start + time.Duration(ms)*time.Millisecond}
 	}
 	h := &history.History{
 		Ops: []history.Op{
