@@ -119,3 +119,32 @@ func TestAPlainCounterTakesTheFastPathsWhateverItsOrigins(t *testing.T) {
 		}
 	}
 }
+
+// A large key remembers the sum of a field that many origins have counted up.
+func TestARememberedSumFollowsItsFieldThroughDeletes(t *testing.T) {
+	random, next, field := rand.New(rand.NewPCG(6, 6)), map[Origin]uint64{}, []byte("field")
+	large, want := new(Key).Expand(), int64(0)
+	var change Change
+	change.Reset(Dot{Origin: 99, Seq: 1})
+	new(Open(large, 1)).SetField(&change, []byte("other"), nil) // so that no delete takes the whole key
+	large.Apply(change.Edit(KeyID{}), nil)
+	for step := range 3000 {
+		origin := Origin(1 + random.IntN(2*tallyFrom))
+		change.Reset(Dot{origin, next[origin] + 1})
+		o := Open(large, 1)
+		if random.IntN(4*tallyFrom) == 0 {
+			o.Remove(&change, field)
+			want = 0
+		} else {
+			must(o.IncrBy(&change, Hash, field, 3))
+			want += 3
+		}
+		edit := change.Edit(KeyID{})
+		next[origin] += edit.Count
+		large.Apply(edit, nil)
+		text, present := new(Open(large, 1)).Field(field)
+		if got, _ := ParseInt(text); got != want || present != (want != 0) {
+			t.Fatalf("step %d: the field is %q, present: %t; want %d", step, text, present, want)
+		}
+	}
+}

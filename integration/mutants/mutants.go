@@ -145,8 +145,9 @@ var mutants = []mutant{
 		edit{"crdt/object.go", "o.Kind == None && (o.first != None || o.expiry != nil || o.expiring)", "o.first == None && o.expiry != nil"}),
 	simulated("redis: the shorter life wins",
 		edit{"crdt/standing.go", "deadline > l.deadline", "deadline < l.deadline"}),
-	simulated("redis: a counter's remembered sum goes stale",
-		edit{"crdt/index.go", "} else if known > 0 {", "} else if false {"}),
+	{"redis: a counter's remembered sum goes stale", goTest{"./crdt", "TestARememberedSumFollowsItsFieldThroughDeletes"}, []edit{
+		{"crdt/index.go", "} else if known > 0 {", "} else if false {"},
+	}},
 	simulated("a round of syncs vouches for what came after its write", edit{"storage/syncround.go", "next.Store(logged + 1)", "next.Store(logged + 2)"}),
 	{"an SADD is left out after a peer has seen the member", goTest{"./storage", "TestAMemberIsAddedAgainOnceAnotherCouldHaveSeenIt"}, []edit{
 		{"storage/write.go", "!s.db.exposed.Load()", "true"},
