@@ -3,6 +3,7 @@ package lualib_test
 import (
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -67,7 +68,8 @@ const (
 )
 
 func TestEveryRunawayEnds(t *testing.T) {
-	const memory = 8 << 20
+	const memory, stack = 8 << 20, 64 << 20
+	defer debug.SetMaxStack(debug.SetMaxStack(stack)) // a deeper one ends the test
 	for want, scripts := range map[string][]string{
 		string(outOfSteps): {
 			forever + "end", "repeat until false", "for i = 1, math.huge do end", "for _ in function() return 1 end do end",
@@ -104,6 +106,10 @@ func TestEveryRunawayEnds(t *testing.T) {
 		"too many":          {"return unpack({}, 1, 1e9)", "return cjson.decode(string.rep('[', 1e6))", "return " + strings.Repeat("-(", 50_000) + "x" + strings.Repeat(")", 50_000)},
 		"excessive nesting": {"local t = {} t[1] = t return cjson.encode(t)"},
 	} {
+		allowed := int64(16 * memory)
+		if want == "stack overflow" { // a stack grows by doubling, and Go may still hold all the smaller ones
+			allowed += 2 * stack
+		}
 		for _, script := range scripts {
 			var before, after runtime.MemStats
 			runtime.GC()
@@ -113,7 +119,7 @@ func TestEveryRunawayEnds(t *testing.T) {
 			if !strings.Contains(got, want) {
 				t.Errorf("%.100s: got %.100q, want %q", script, got, want)
 			}
-			if grown := int64(after.Sys) - int64(before.Sys); grown > 16*memory {
+			if grown := int64(after.Sys) - int64(before.Sys); grown > allowed {
 				t.Errorf("%.100s: the process has grown by %d MiB", script, grown>>20)
 			}
 		}
