@@ -177,7 +177,8 @@ func TestUnflushAfterKillsAndWithAMemberThatLacksTheEpoch(t *testing.T) {
 	for _, flags := range [][]string{nil, {"--drop-newer"}} {
 		t.Run(fmt.Sprint(flags), func(t *testing.T) {
 			t.Parallel()
-			c := harness.StartCluster(t, 2, harness.Disk, "--allow-flush", "--cache-size=64KiB")
+			// The transfer is slow, so that an answer which did not wait for it would come first.
+			c := harness.StartCluster(t, 2, harness.Disk, "--allow-flush", "--cache-size=64KiB", "--transfer-rate=48KiB")
 			setKeys(t, c[0], "k", 5000)
 			c[1].Must("FLUSHALL")
 			for _, n := range c {
