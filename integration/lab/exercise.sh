@@ -54,6 +54,12 @@ if ((dr_size)); then
 	expect OK redis dr1 TREG SET site dr 1
 fi
 
+# Of two nodes only the leader votes, so its side is the majority.
+minority=node1 majority=node2
+if ((size == 2)) && [[ $(lab sluice node1 node wait --members 2) == *"the leader is node1"* ]]; then
+	minority=node2 majority=node1
+fi
+
 echo "# Partition, and write on both sides"
 lab partition node1
 expect OK redis node1 GCOUNT INC visits 1
@@ -65,20 +71,15 @@ expect 1 redis node1 GCOUNT GET visits
 expect 10 redis node2 GCOUNT GET visits
 
 echo "# Only a side with a majority can take a lock"
-expect 'LOADING .*' redis node1 SET lock first NX
-if ((size > 2)); then
-	expect OK redis node2 SET lock second NX
-else
-	expect 'LOADING .*' redis node2 SET lock second NX
-fi
+expect 'LOADING .*' redis "$minority" SET lock first NX
+expect OK redis "$majority" SET lock second NX
 
 echo "# Heal: both sides' writes survive, and the lock has one holder"
 lab heal
 whole
 everywhere 11 GCOUNT GET visits
 everywhere '(blue red|red blue)' MVREG GET colour
-((size > 2)) || expect OK redis node2 SET lock second NX
-expect '' redis node1 SET lock first NX
+expect '' redis "$minority" SET lock first NX
 everywhere second GET lock
 lab sluice node1 node admin verify
 
