@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -51,8 +52,10 @@ func (w *logWriter) commit(applied uint64) error {
 	if w.logged.Load() >= applied || w.dropped {
 		return nil
 	}
-	if w.retired {
-		return ErrClosed
+	if w.retired { // if its last write failed, that is the cause
+		w.db.mu.Lock()
+		defer w.db.mu.Unlock()
+		return cmp.Or(w.logErr, ErrClosed)
 	}
 	return w.write(nil)
 }
