@@ -63,7 +63,7 @@ func (s *Store) Size() int64 { return s.size.Load() }
 // transaction, which is durable after Sync. If it fails, q is as it was.
 func (s *Store) Write(q *Queue, maxBytes int, state State) error {
 	ops, size, sum := q.prefix(maxBytes)
-	value := state.encode(s.sum+sum)
+	value := state.encode(s.sum + sum)
 	value = binary.BigEndian.AppendUint32(value, checksum(stateKey, value))
 	q.batch = append(append(q.batch[:0], kv.Op{Key: stateKey, Value: value}), ops...) // its row comes before all others
 	if err := s.use(func(store kv.Store) error { return store.Write(q.batch) }); err != nil {
