@@ -53,6 +53,8 @@ type Change struct {
 	Level2 bool
 	// Secluded says that no other replica has been given any mutation of this origin. It outlasts Reset too.
 	Secluded bool
+	// Generation says which of its origin's runs a step extends; see Change.runMember. It outlasts Reset too.
+	Generation uint64
 
 	first Dot
 	count uint64
@@ -69,7 +71,7 @@ type Change struct {
 func (c *Change) Reset(first Dot) {
 	const keep = 64 << 10
 	if cap(c.body) > keep || cap(c.scratch) > keep || cap(c.member) > keep || cap(c.dots) > keep {
-		*c = Change{Level2: c.Level2, Secluded: c.Secluded, clock: c.clock}
+		*c = Change{Level2: c.Level2, Secluded: c.Secluded, Generation: c.Generation, clock: c.clock}
 	}
 	c.first, c.count, c.body, c.quiet = first, 0, c.body[:0], false
 }

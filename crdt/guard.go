@@ -6,16 +6,15 @@ import (
 	"github.com/sluicedb/sluice/internal/codec"
 )
 
-// The sweep removes a baseline once no member can still extend its run. But a step can
-// come from a node that the sweep did not wait for: one that was removed or absent, or
-// that had lost the write itself. The step's total includes the deleted steps before it,
-// so without the baseline they would count again.
+// The sweep removes a baseline once no member can still extend its run, and a wipe leaves none.
+// But a step can come that no member knew of: one that its own node had lost, or that of a member
+// which was removed. The step's total includes the deleted steps before it, so without the baseline
+// they would count again.
 //
-// A replica can always tell. Either the step extends a run that the replica has seen and
-// no longer holds, or the sweep takes a baseline whose run is alive here. In both cases the
-// replica writes the baseline again, as an ordinary mutation of its own, before anybody
-// reads the key. Keeping the baselines for ever would be simpler, but a node that
-// never returns would then leave a tombstone for each counter that it had touched.
+// Either the step extends a run that the replica has seen and no longer holds, or the sweep takes
+// a baseline whose run is alive here. In both cases the replica writes the baseline again, as an
+// ordinary mutation of its own, before anybody reads the key. Keeping the baselines for ever would be
+// simpler, but each node that crashed would then leave a tombstone for each counter that it had touched.
 
 // Guard is a baseline that a key lacks.
 type Guard struct {

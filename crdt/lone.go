@@ -109,16 +109,17 @@ func (o *Object) setLone(c *Change, text []byte, deadline int64) bool {
 // stepLone is Change.step in a string's slot, for a key that is unset, or is one whole run of this origin or a
 // plain counter that has one. If narrow is set, it also declines unless the sum fits 64 bits before and after.
 func (c *Change) stepLone(k *Key, n int128, narrow bool) (sum int128, ok bool) {
-	member := [1 + originSize]byte{stringTag}
-	binary.BigEndian.PutUint64(member[1:], uint64(c.first.Origin))
+	var room [1 + binary.MaxVarintLen64 + originSize]byte
+	room[0] = stringTag
+	member := c.runMember(room[:1], nil)
 	var dot, payload []byte
-	lone := k.isLone() && string(k.loneMember()) == string(member[:])
+	lone := k.isLone() && bytes.Equal(k.loneMember(), member)
 	if lone {
 		dot, payload = k.loneDot(), k.lonePayload()
 	} else if !k.unset() {
 		sum, ok = k.plainSum()
 		if ok {
-			dot, payload, ok = k.cell(member[:]).soleEntry()
+			dot, payload, ok = k.cell(member).soleEntry()
 		}
 		if !ok {
 			return sum, false
@@ -140,7 +141,7 @@ func (c *Change) stepLone(k *Key, n int128, narrow bool) (sum int128, ok bool) {
 	if dot != nil {
 		c.scratch = number{whole: n}.append(c.scratch)
 	}
-	c.replaceLone(dot, member[:], c.scratch, nil)
+	c.replaceLone(dot, member, c.scratch, nil)
 	return sum.plus(n), true
 }
 

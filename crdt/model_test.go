@@ -122,7 +122,7 @@ func runModel(t *testing.T, typ Type, model typeModel, seed uint64) {
 				r.join(member)
 				stable = stable.Meet(member.vector)
 			}
-			r.write(t, func(k *Key, c *Change) { Sweep(k, c, stable, 0) })
+			r.write(t, func(k *Key, c *Change) { Sweep(k, c, Settled{Stable: stable}) })
 		case n < 17: // some frames, in any order
 			for _, j := range rng.Perm(len(other.log)) {
 				r.receive(t, other.log[j])

@@ -99,7 +99,7 @@ func TestRedisKeysReadAlikePackedAndAsTreesAndConverge(t *testing.T) {
 			case choice < 6 && seed%2 == 0:
 				r.origin = Origin(rng.Uint64() | 4)
 			case choice == 19 && r.key.Standing().HasLapsed(now):
-				r.write(t, func(k *Key, c *Change) { Sweep(k, c, nil, now) })
+				r.write(t, func(k *Key, c *Change) { Sweep(k, c, Settled{Time: now}) })
 			default:
 				r.write(t, func(k *Key, c *Change) {
 					randomWrite(rng, new(Open(k, now)), c, String+Kind((seed/2+uint64(rng.IntN(9)/8))%4))
@@ -134,7 +134,7 @@ func checkSweep(t *testing.T, r *replica) {
 			t.Fatalf("%q: %v", item, err)
 		}
 	}
-	sweep := func(k *Key, c *Change) { Sweep(k, c, r.vector, 0) }
+	sweep := func(k *Key, c *Change) { Sweep(k, c, Settled{Stable: r.vector}) }
 	r.write(t, sweep)
 	if r.key.Standing().Litter || fmt.Sprint(value()) != before {
 		t.Fatalf("a sweep turned %s into %v, standing %+v", before, value(), r.key.Standing())

@@ -114,7 +114,7 @@ func TestADeleteWinsOverAConcurrentAppendAndItsPiecesAreSwept(t *testing.T) {
 		if a.text() != then || a.key.Exists() != (then != "") || !a.key.Standing().Litter {
 			t.Fatalf("the string is %.20q, and stands as %+v", a.text(), a.key.Standing())
 		}
-		a.write(t, func(k *Key, c *Change) { Sweep(k, c, a.vector, 1) })
+		a.write(t, func(k *Key, c *Change) { Sweep(k, c, Settled{Stable: a.vector, Time: 1}) })
 		if left := len(slices.Collect(a.key.Entries)); left != count(then != "") || a.key.Standing().Litter {
 			t.Errorf("the sweep left %d entries", left)
 		}

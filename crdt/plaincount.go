@@ -44,7 +44,7 @@ func findPlainCount(packed []byte) plainCount {
 	return found
 }
 
-func isStringRun(member []byte) bool { return len(member) == 1+originSize && member[0] == stringTag }
+func isStringRun(member []byte) bool { return len(member) > originSize && member[0] == stringTag }
 
 // soleEntry returns the encoded dot and the payload of a short cell with one entry.
 func (c cell) soleEntry() (dot, payload []byte, ok bool) {

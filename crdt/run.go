@@ -180,10 +180,21 @@ func (v *view) runs(s slot, visit func(cell)) {
 	})
 }
 
+// runMember appends the member of the run that c's steps extend in a slot. A wipe leaves no baselines, so a
+// step must never extend a run that a wipe removes. A writer that cannot rule that out moves on to another
+// generation, and its steps then begin runs beside the earlier ones.
+func (c *Change) runMember(dst, slot []byte) []byte {
+	dst = append(dst, slot...)
+	if c.Generation > 0 {
+		dst = binary.AppendUvarint(dst, c.Generation)
+	}
+	return binary.BigEndian.AppendUint64(dst, uint64(c.first.Origin))
+}
+
 // step adds next.total to this origin's run in a slot. It begins a new run if
 // there is none, or if fresh says that an earlier mutation of c has ended it.
 func (c *Change) step(k *Key, slot []byte, fresh bool, next run) {
-	c.member = binary.BigEndian.AppendUint64(append(c.member[:0], slot...), uint64(c.first.Origin))
+	c.member = c.runMember(c.member[:0], slot)
 	var own cell
 	if !fresh {
 		own = k.cell(c.member)
@@ -204,7 +215,7 @@ func (c *Change) step(k *Key, slot []byte, fresh bool, next run) {
 // only once its last is gone, so one baseline for each is enough.
 func (c *Change) cap(v *view, runCell cell) {
 	member, seen := runCell.member(), runIn(runCell)
-	if old := v.baselines(member); bytes.HasSuffix(member, binary.BigEndian.AppendUint64(nil, uint64(c.first.Origin))) {
+	if old := v.baselines(member); runOrigin(member) == c.first.Origin {
 		c.remove(old) // our own run ends here, so nothing can need its baselines
 	} else {
 		c.doom(old)

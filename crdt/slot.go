@@ -12,7 +12,7 @@ import (
 // a hash's field, or a member of a set or a sorted set. Its cells have these members:
 //
 //	values:   stringTag, or another kind's tag, CRC-32C of the name (4), name with its length
-//	a run:    the values' member, origin (8)
+//	a run:    the values' member, the generation unless it is zero, origin (8)
 //	baseline: baselineTag, the run's member
 //
 // The checksum puts a collection in an order that a numeric cursor can resume.

@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/sluicedb/sluice/internal/codec"
 )
@@ -167,13 +168,30 @@ const (
 	SweptLastFields       // all had, so the hash is gone
 )
 
-// Sweep removes a key that had expired at a time, or else fields that had, or else its spent bookkeeping
-// that stable covers. The members must have applied stable, and this replica all
-// that they had written by then and by that time. So none of them can still send a write
-// that would have kept the key alive, or that the bookkeeping guards against. To a
+// Settled is what the members of a cluster have reported to a sweep.
+type Settled struct {
+	Stable Vector // all of them have applied this
+	Time   Time   // when their clocks had all passed this
+	// Writers is nil if every member has reported. Otherwise it is the origins that those which did are
+	// writing with. Of any other origin, an absent member may have steps that nobody else has seen.
+	Writers []Origin
+}
+
+// frees reports whether no write that a cell of bookkeeping guards against can still come from a member.
+func (s Settled) frees(books cell) bool {
+	if member := books.member(); member[0] == baselineTag && s.Writers != nil && !slices.Contains(s.Writers, runOrigin(member)) {
+		return false
+	}
+	_, unstable := books.tally(s.Stable.Has)
+	return unstable == 0
+}
+
+// Sweep removes a key that had expired at the settled time, or else fields that had, or else its spent
+// bookkeeping. This replica must have all that the members had written when they reported. So none of them
+// can still send a write that would have kept the key alive, or that the bookkeeping guards against. To a
 // write from any other node, the sweep is a concurrent delete; see Guard.
-func Sweep(k *Key, c *Change, stable Vector, at Time) Swept {
-	v, standing := k.view(), k.Standing()
+func Sweep(k *Key, c *Change, settled Settled) Swept {
+	v, standing, at := k.view(), k.Standing(), settled.Time
 	switch {
 	case standing.Exists && !standing.Live(at):
 		c.clear(&v, String)
@@ -198,10 +216,7 @@ func Sweep(k *Key, c *Change, stable Vector, at Time) Swept {
 	k.ascend(first, func(seen cell) bool {
 		member := seen.member()
 		done := !standing.Exists || v.strayFieldExpiry(seen) || member[0] == baselineTag && spent(seen, k.cell(member[1:]))
-		for e := range seen.entries {
-			done = done && stable.Has(e.Dot)
-		}
-		if done {
+		if done && settled.frees(seen) {
 			cells = append(cells, seen)
 		}
 		return true

@@ -106,3 +106,22 @@ func TestDeletedCountersAreSweptOnceEveryMemberHasTheDelete(t *testing.T) {
 	}
 	expectIdentical(t, c[0])
 }
+
+// The member never hears of the wipe while it holds its writes, and the flushing node never hears of the increment.
+func TestAnIncrementAfterALapsedHoldBringsNoFlushedCountBack(t *testing.T) {
+	t.Parallel()
+	c, meddlers := meddledCluster(t, 2, "--allow-flushdb")
+	flusher, member := c[0], c[1]
+	member.Expect("100", "INCRBY", "n", 100)
+	c.Sync()
+	starve(meddlers[0])
+	starve(meddlers[1])
+	flusher.Refuses(admin.Unconfirmed, "FLUSHDB")
+	member.Expect("101", "INCR", "n")
+
+	feed(meddlers[0])
+	member.Await("1", "GET", "n")
+	feed(meddlers[1])
+	c.Await("1", "GET", "n")
+	expectIdentical(t, flusher)
+}

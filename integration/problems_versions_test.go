@@ -41,8 +41,8 @@ func init() {
 }
 
 // meddledCluster starts a watched cluster with a Meddler in front of each node.
-func meddledCluster(t *testing.T, size int) (c harness.Cluster, meddlers []*harness.Meddler) {
-	c = harness.NewCluster(t, size, harness.Disk)
+func meddledCluster(t *testing.T, size int, flags ...string) (c harness.Cluster, meddlers []*harness.Meddler) {
+	c = harness.NewCluster(t, size, append(flags, harness.Disk)...)
 	for _, n := range c {
 		meddlers = append(meddlers, harness.Meddle(watched(t, n)))
 	}

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -157,4 +158,37 @@ func TestTheSweepKeepsPaceWithWritersOfShortLivedKeys(t *testing.T) {
 		return nil
 	})
 	awaitNothingLeft(t, n)
+}
+
+// Nothing but a state transfer brings the absent member's increments, and that does not say which of them the delete had seen.
+func TestASweepThatIsShortOfRoomLosesNoIncrementOfAnAbsentMember(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, harness.Disk, "--maxmemory=1MiB", "--log-retention=0")
+	present, absent := c[:2], c[2]
+	absent.Expect("100", "INCRBY", "n", 100)
+	c.Sync()
+	present.Stop()
+	absent.Expect("101", "INCR", "n")
+	absent.Expect("102", "INCR", "n")
+	absent.Stop()
+	for _, n := range present {
+		n.Start()
+	}
+	present[0].Await("1", "DEL", "n")
+	present[0].Expect("OK", "SET", "ballast", strings.Repeat("v", 850<<10))
+	for range 3 { // each sweep of such a key is a pass that had every present member's report
+		swept := infoNumber(t, present[0], "expired_keys") + infoNumber(t, present[1], "expired_keys")
+		present[0].Expect("OK", "SET", "brief", "v", "PX", 1)
+		harness.Eventually(t, func() error {
+			if infoNumber(t, present[0], "expired_keys")+infoNumber(t, present[1], "expired_keys") == swept {
+				return errors.New("nothing more has been swept")
+			}
+			return nil
+		})
+	}
+	if kept := infoNumber(t, present[0], "unswept_keys"); kept != 1 {
+		t.Errorf("%d deleted keys keep their bookkeeping, not 1", kept)
+	}
+	absent.Start()
+	c.Await("2", "GET", "n")
 }

@@ -114,7 +114,7 @@ func TestExpiredKeysAreSweptFromDiskWithWorkInProportion(t *testing.T) {
 		all := f.DB().Vector()
 		for cursor := uint64(0); steps == 0 || cursor != 0; steps++ {
 			var err error
-			cursor, err = f.session.Sweep(cursor, Horizon{0, all, all, crdt.TimeOf(at)})
+			cursor, err = f.session.Sweep(cursor, Horizon{Settled: crdt.Settled{Stable: all, Time: crdt.TimeOf(at)}, Known: all})
 			f.check(errors.Join(err, f.session.Commit()))
 		}
 		return steps

@@ -129,10 +129,10 @@ func TestSweepWaitsForEveryMember(t *testing.T) {
 		h    Horizon
 		left int64
 	}{
-		{"a member lacks the deletes", Horizon{0, before, now, 0}, keys - 1},
-		{"a member has writes that we lack", Horizon{0, now, ahead, 0}, keys - 1},
-		{"the reports are of another epoch", Horizon{1, now, now, 0}, keys - 1},
-		{"all have everything", Horizon{0, now, now, 0}, 0},
+		{"a member lacks the deletes", horizon(0, before, now), keys - 1},
+		{"a member has writes that we lack", horizon(0, now, ahead), keys - 1},
+		{"the reports are of another epoch", horizon(1, now, now), keys - 1},
+		{"all have everything", horizon(0, now, now), 0},
 	} {
 		for cursor, first := uint64(0), true; first || cursor != 0; first = false {
 			var err error
@@ -179,4 +179,8 @@ func TestKeysThatOutgrowTheirSizeLeaveNoMemoryBehind(t *testing.T) {
 	f.checkpoint()
 	f.restart() // which checks the sum over all rows
 	f.expectContents(f.contents(), want)
+}
+
+func horizon(epoch uint64, stable, known crdt.Vector) Horizon {
+	return Horizon{Settled: crdt.Settled{Stable: stable}, Epoch: epoch, Known: known}
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -18,13 +19,13 @@ type claims struct {
 	keys   map[keyHash]chan struct{} // each is closed when its draft ends
 	wanted map[keyHash]chan struct{} // claimed keys for which a peer's frame waits; each is closed when that stops waiting
 	holds  map[uint64]*hold          // by id
+	lapses atomic.Uint64             // of holds; it is the generation of local steps, and may be read without DB.mu
 	// laneFreed is closed when a lane is next free; nil if nobody waits.
 	laneFreed chan struct{}
 }
 
 type hold struct {
 	database int
-	expiry   *time.Timer
 	ended    chan struct{}
 }
 
@@ -105,27 +106,44 @@ func (db *DB) awaitClaim(err error) error {
 	}
 }
 
-// Hold has clients' writes to one database wait, until Release with the same id or for as long
-// as lease. A FLUSHDB holds every member, so that no write is concurrent with its wipe.
-func (db *DB) Hold(id uint64, database int, lease time.Duration) {
+// Hold has clients' writes to one database wait, until Release or Lapse with the same id. A FLUSHDB holds
+// every member, so that no write is concurrent with its wipe. Hold returns false if that hold is in force already.
+func (db *DB) Hold(id uint64, database int) (began bool) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.claims.holds[id] != nil {
-		return
+		return false
 	}
 	if db.claims.holds == nil {
 		db.claims.holds = map[uint64]*hold{}
 	}
-	db.claims.holds[id] = &hold{database, time.AfterFunc(lease, func() { db.Release(id) }), make(chan struct{})}
+	db.claims.holds[id] = &hold{database, make(chan struct{})}
+	return true
 }
 
-// Release ends a Hold, if it has not ended.
+// Release ends a Hold whose wipe has been applied, or called off.
 func (db *DB) Release(id uint64) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if h := db.claims.holds[id]; h != nil {
-		h.expiry.Stop()
-		close(h.ended)
-		delete(db.claims.holds, id)
+	db.claims.release(id)
+}
+
+// Lapse ends a Hold whose wipe may still come. That would remove the runs which this node's counters
+// have now, so later increments begin new ones.
+func (db *DB) Lapse(id uint64) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.claims.release(id) {
+		db.claims.lapses.Add(1)
+		db.upheavals++ // a draft may have extended one of them
 	}
+}
+
+func (c *claims) release(id uint64) (held bool) {
+	h := c.holds[id]
+	if h != nil {
+		close(h.ended)
+		delete(c.holds, id)
+	}
+	return h != nil
 }

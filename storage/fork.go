@@ -134,9 +134,21 @@ func (db *DB) closeOffstage() {
 // discard ends an offstage DB, and removes its folder. What is left of that goes at a purge or at the next start.
 func (db *DB) discard() {
 	db.closeOffstage()
-	if db.fs.RemoveAll(db.path(descriptionName)) != nil || db.fs.RemoveAll(db.dir) != nil {
+	if db.undescribe() != nil || db.fs.RemoveAll(db.dir) != nil {
 		db.store.throwAway(garbage{dir: db.dir, leftover: true})
 	}
+}
+
+// undescribe durably removes what marks a folder as a whole image. Otherwise a power loss could bring that back without the other files.
+func (db *DB) undescribe() error {
+	path := db.path(descriptionName)
+	if described, err := exists(db.fs, path); err != nil || !described {
+		return err
+	}
+	if err := db.fs.RemoveAll(path); err != nil {
+		return err
+	}
+	return db.fs.SyncDir(db.dir)
 }
 
 // enter makes an offstage DB that of an epoch. Its folder has been renamed to match, and nobody else uses it yet.

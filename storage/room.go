@@ -159,7 +159,7 @@ func (r *room) fullOfExpired() bool {
 	case !r.past(0):
 		return false
 	case db.evictor.hasCandidates():
-		return !db.opts.durable() && db.cache.Weight().Spent > db.opts.CacheSize/8 && r.sweepCanHelp()
+		return !db.opts.durable() && r.sweepCanHelp() && db.cache.Weight().Spent-db.store.demand.kept.Load() > db.opts.CacheSize/8
 	}
 	return r.sweepCanHelp()
 }

@@ -5,16 +5,28 @@ import (
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/cache"
+	"github.com/sluicedb/sluice/storage/internal/sequence"
 )
 
 const sweepBatch = 512
 
 // Horizon is what the members of a cluster have reported, in one epoch.
 type Horizon struct {
-	Epoch  uint64
-	Stable crdt.Vector // all of them have applied this
-	Known  crdt.Vector // and none had applied more than this
-	Time   crdt.Time   // when their clocks had all passed this
+	crdt.Settled
+	Epoch uint64
+	Known crdt.Vector // none of them had applied more than this
+}
+
+// Writers returns the origins with which this node makes writes now.
+func (db *DB) Writers() []crdt.Origin {
+	var writers []crdt.Origin
+	for lane := range crdt.Origin(1 + sequence.Lanes) {
+		writers = append(writers, db.Origin()+lane)
+	}
+	if tried := crdt.Origin(db.tried.Load()); tried != 0 {
+		writers = append(writers, tried)
+	}
+	return writers
 }
 
 // Expired returns how many expired keys Sweep has removed since the Store opened.
@@ -125,7 +137,7 @@ func (s *Session) sweepKey(id crdt.KeyID, h Horizon) (swept crdt.Swept, err erro
 	}
 	err = s.Atomically(Intent{Keys: []crdt.KeyID{id}, Writes: true, Check: reached}, func() error {
 		return s.Shrink(id, func(k *crdt.Key, c *crdt.Change) error {
-			swept = crdt.Sweep(k, c, h.Stable, h.Time)
+			swept = crdt.Sweep(k, c, h.Settled)
 			return nil
 		})
 	})

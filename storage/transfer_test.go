@@ -165,7 +165,7 @@ func TestARestartDuringATransferRevivesNoDeletedIncrement(t *testing.T) {
 		f.merge(toTheEnd)
 		f.remove(counter)
 		all := f.DB().Vector()
-		_, err := f.session.Sweep(0, Horizon{Stable: all, Known: all, Time: f.session.Now()})
+		_, err := f.session.Sweep(0, Horizon{Settled: crdt.Settled{Stable: all, Time: f.session.Now()}, Known: all})
 		f.check(errors.Join(err, f.session.Commit()))
 		if left := f.contents(); len(left) > 0 {
 			t.Fatalf("the sweep left %q", left)

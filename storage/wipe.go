@@ -225,19 +225,22 @@ func (s *Session) awaitCount(database int) error {
 	return nil
 }
 
-// Wipe removes from a database all that this node has, as one mutation, and returns how many keys that is, and its time.
-// It fails with ErrBehind unless the node has all that need covers. It needs cluster level 2, and no Hold stops it.
-func (s *Session) Wipe(database int, need crdt.Frontier) (keys int64, at crdt.Time, err error) {
+// Wipe removes from a database all that cut covers, as one mutation, and returns how many keys the database had, and the time of that.
+// It fails with ErrBehind unless the node has all of cut, in that epoch. It needs cluster level 2, and no Hold stops it.
+//
+// No increment may follow cut in a run that began within it. So every writer must have had a Hold
+// from before its own part of cut was read, until after the last part was.
+func (s *Session) Wipe(database int, cut crdt.Frontier) (keys int64, at crdt.Time, err error) {
 	if err := s.reach(s.awaitMerge, true, false); err != nil {
 		return 0, 0, err
 	}
 	db := s.db
 	db.seq.Seal()
-	if !(crdt.Frontier{Epoch: db.epoch, Vector: db.seq.Vector()}).Covers(db.Lift(need)) {
+	if db.Lift(cut).Epoch != db.epoch || !db.seq.Vector().Covers(cut.Vector) {
 		return 0, 0, ErrBehind
 	}
 	keys = db.cache.CountByDB()[database].Keys
-	if err := db.wipe(database, db.seq.Vector()); err != nil {
+	if err := db.wipe(database, cut.Vector); err != nil {
 		return 0, 0, err
 	}
 	s.restsOnAll()

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 )
@@ -15,7 +14,7 @@ var registers = crdt.NewSpace(0, crdt.MVReg)
 
 func (f *fixture) wipeDatabase() (keys int64) {
 	f.t.Helper()
-	keys, _, err := f.session.Wipe(0, crdt.Frontier{})
+	keys, _, err := f.session.Wipe(0, f.DB().Frontier())
 	f.check(errors.Join(err, f.session.Commit()))
 	return keys
 }
@@ -114,7 +113,7 @@ func TestAHoldStopsOnlyTheWritesOfItsDatabaseAndRunsOut(t *testing.T) {
 	increment := func(db int) error {
 		return f.try(crdt.KeyID{Space: crdt.NewSpace(db, crdt.GCount)}, func(k *crdt.Key, c *crdt.Change) { crdt.GCountInc(k, c, 1) })
 	}
-	f.DB().Hold(1, 0, time.Hour)
+	f.DB().Hold(1, 0)
 	f.session.SetNoWait(true)
 	if held, other := increment(0), increment(1); !errors.Is(held, ErrWouldWait) || other != nil {
 		t.Errorf("the held database gave %v, and another %v", held, other)
@@ -123,7 +122,8 @@ func TestAHoldStopsOnlyTheWritesOfItsDatabaseAndRunsOut(t *testing.T) {
 	f.DB().Release(1)
 	f.check(increment(0))
 	f.session.SetNoWait(false)
-	f.DB().Hold(2, 0, time.Millisecond)
+	f.DB().Hold(2, 0)
+	go f.DB().Lapse(2)
 	f.check(increment(0))
 }
 

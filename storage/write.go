@@ -92,6 +92,7 @@ func (s *Session) writeAt(p *cache.Place, describe func(*crdt.Key, *crdt.Change)
 func (s *Session) resetChange(first crdt.Dot) {
 	s.change.Level2 = s.change.Level2 || s.store.atLevel2()
 	s.change.Secluded = !s.db.exposed.Load()
+	s.change.Generation = s.db.claims.lapses.Load()
 	s.change.Reset(first)
 }
 

@@ -26,12 +26,13 @@ func (n *node) client() {
 		return
 	}
 	wrote := false
+	n.lapseHolds()
 	for range oneOf(n.run, 1, 1, 2, 5) {
 		switch key := pick(n.run, n.plan.keys); {
 		case n.chance(0.2) || n.full():
 			n.read(key)
 		case n.chance(n.plan.wipeRate):
-			wrote = n.flushDB() || wrote
+			n.beginFlushDB()
 		case n.chance(n.plan.transactionRate):
 			wrote = n.transact() || wrote
 		default:
@@ -40,6 +41,12 @@ func (n *node) client() {
 		if !n.up() {
 			return
 		}
+	}
+	if n.flushing != nil && !n.full() {
+		wrote = n.flushDB() || wrote
+	}
+	if !n.up() {
+		return
 	}
 	n.session.Unlock()
 	n.batch = (&batch{n.holding(), wrote})
@@ -115,7 +122,7 @@ func (n *node) attempt(key oracle.Key, command oracle.Command, source crdt.Objec
 		if key.Type != oracle.Redis {
 			err = perform(key.Type, command, k, change)
 		} else {
-			command.Clock, command.Writer, command.Level2 = clockAt(n.session.Now()), uint64(origin), change.Level2
+			command.Clock, command.Writer, command.Level2 = clockAt(n.session.Now()), uint64(origin)+change.Generation<<32, change.Level2
 			if command.Kind == oracle.Listed {
 				command.Elements = n.chooseElements(command, crdt.Open(k, n.session.Now()))
 			}
@@ -218,8 +225,8 @@ func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) 
 			n.tally[expiredReads]++
 		}
 	case got.Equal(want):
-	case n.revives(key, view):
-		n.fail(excused, "%s counts deleted increments of %v again", n.name, key)
+	case n.holdsLateOrphan(key, view):
+		n.fail(excused, "%s cannot count %v exactly", n.name, key)
 	default:
 		n.fail(Value, "%s shows %v as %v, not %v", n.name, key, got, want)
 	}

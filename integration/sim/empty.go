@@ -38,6 +38,7 @@ func (r *run) empty() {
 }
 
 func (n *node) deleteAll() {
+	n.lapseHolds()
 	for _, key := range n.plan.keys {
 		if !n.up() {
 			return

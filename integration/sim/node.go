@@ -47,10 +47,11 @@ type process struct {
 	state    raftfsm.State
 	entries  int // of the control log, fed to state
 
-	session *storage.Session
-	batch   *batch // done and not yet committed
-	stuck   bool   // a switch of epochs has failed, and until it is tried again clients would wait
-	pass    *pass  // of the sweep
+	session  *storage.Session
+	batch    *batch // done and not yet committed
+	stuck    bool   // a switch of epochs has failed, and until it is tried again clients would wait
+	pass     *pass  // of the sweep
+	flushing *flushing
 	sight
 }
 

@@ -27,7 +27,7 @@ func decimal(f float64) string { return strconv.FormatFloat(f, 'f', -1, 64) }
 func performOnObject(c oracle.Command, k *crdt.Key, change *crdt.Change, source crdt.Object) (err error) {
 	// Each command comes as if on a new connection, so only the node's clock says how late it is.
 	first := change.Edit(crdt.KeyID{}).First
-	*change = crdt.Change{Level2: change.Level2}
+	*change = crdt.Change{Level2: change.Level2, Generation: change.Generation}
 	change.Reset(first)
 
 	o, kind, field := crdt.Open(k, crdt.Time(c.Clock.Ticks)), kinds[c.Kind], []byte(c.Path)

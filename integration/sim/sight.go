@@ -34,6 +34,7 @@ type sight struct {
 	has    oracle.Writes
 	merge  *merge // nil unless a transfer is being applied
 
+	holds    []uint64          // of FLUSHDBs
 	snapshot *storage.Snapshot // open, and yet to be read
 }
 

@@ -65,9 +65,9 @@ type run struct {
 
 	transfers map[uint64]crdt.Vector // the sender's vector in each transfer sent, by id
 
-	history     oracle.History
-	writes      []write      // by their numbers in history
-	earlySweeps []earlySweep // see revives
+	history  oracle.History
+	writes   []write   // by their numbers in history
+	removals []removal // see holdsLateOrphan
 }
 
 // Run simulates one seed, and describes each step to trace unless that is nil.

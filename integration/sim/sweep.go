@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"slices"
-
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
 	"github.com/sluicedb/sluice/storage"
@@ -20,15 +18,9 @@ type pass struct {
 
 	stable, known oracle.Writes // the Horizon's, as the oracle names them
 	orphans       []int         // writes that their own node had lost when it reported
+	writers       []crdt.Origin // of the members that have reported
 	pressed       bool          // the sweeper is short of room, and waits for no absent member
 	absent        []int         // those members
-}
-
-// earlySweep is a sweep of bookkeeping that could not wait for some writes.
-type earlySweep struct {
-	write           int
-	orphans, absent []int // as in its pass
-	transfers       int   // that the run had seen by then
 }
 
 // sweep is the turn of a member's sweeper.
@@ -47,6 +39,9 @@ func (n *node) sweep() {
 		if n.chance(0.1) {
 			return
 		}
+	}
+	if len(n.pass.absent) > 0 {
+		n.pass.Writers = n.pass.writers
 	}
 	n.observe()
 	keys := n.stretchKeys()
@@ -85,11 +80,7 @@ func (n *node) hear(m *node) bool {
 	p.Known.Join(m.vector)
 	p.Stable, p.Time = p.Stable.Meet(m.vector), min(p.Time, now)
 	p.stable, p.known = p.stable.Common(m.has), p.known.Union(m.has)
-	for id := range n.writes {
-		if n.writes[id].node == m.index && !m.has.Has(id) {
-			p.orphans = append(p.orphans, id)
-		}
-	}
+	p.orphans, p.writers = append(p.orphans, m.orphans()...), append(p.writers, m.db.Writers()...)
 	return m.db.Epoch() == p.Epoch
 }
 
@@ -113,6 +104,7 @@ func (n *node) stretchKeys() map[uint64]oracle.Key {
 // sweepStretch takes one step, and reports whether the pass goes on.
 func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 	n.session.Unlock()
+	n.lapseHolds()
 	p, before := n.pass, n.db.Vector()
 	var err error
 	p.cursor, err = n.session.Sweep(p.cursor, p.Horizon)
@@ -129,7 +121,7 @@ func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 	}
 	if v := n.history.Value(key, n.has); v.Live(clockAt(p.Time)) || !v.Exists {
 		n.tally[sweptLitter]++
-		n.earlySweeps = append(n.earlySweeps, earlySweep{len(n.writes), p.orphans, p.absent, n.joins()})
+		n.removals = append(n.removals, removal{len(n.writes), n.has, p.orphans, n.joins()})
 	} else {
 		n.tally[sweptKeys]++
 	}
@@ -139,32 +131,4 @@ func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 	edit := crdt.Edit{First: written[0], Count: 1} // only its last dot matters
 	n.recordWrite(key, oracle.Command{Verb: oracle.Sweep, Clock: clockAt(p.Time), Stable: new(p.stable)}, n.has, edit)
 	return n.survived("a sweep", err) && n.read(key) != nil
-}
-
-// revives reports whether a view holds what a replica cannot count exactly: an increment that the sweep
-// did not wait for, if a state transfer has run since. The transfer may have skipped the
-// steps, or the baseline, that tell what had been deleted. The other case is outlivesWipe.
-func (r *run) revives(key oracle.Key, view oracle.Writes) bool {
-	for _, early := range r.earlySweeps {
-		sweep := &r.writes[early.write]
-		if sweep.key != key || early.transfers == r.joins() {
-			continue
-		}
-		for id := range r.writes {
-			unheard := !r.admits(sweep.epoch, id) || slices.Contains(early.orphans, id) || slices.Contains(early.absent, r.writes[id].node)
-			if r.countsConcurrently(id, key, early.write) && view.Has(id) && unheard {
-				return true
-			}
-		}
-	}
-	return r.outlivesWipe(key, view)
-}
-
-// joins counts the times that a node may have got writes by state transfer.
-func (r *run) joins() int { return r.tally[transfers] + r.tally[keptWrites] }
-
-// countsConcurrently reports whether a write is an increment of a key, and is concurrent with another write.
-func (r *run) countsConcurrently(id int, key oracle.Key, other int) bool {
-	w := &r.writes[id]
-	return w.key == key && (w.command.Verb == oracle.Inc || w.command.Verb == oracle.Dec) && !r.writes[other].past.Has(id) && !w.past.Has(other)
 }

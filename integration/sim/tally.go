@@ -80,7 +80,7 @@ var eventNames = [events]string{
 	markWrites: "writes of a bit or a register", fieldExpiries: "expiries of a field",
 	drafts: "writes on a draft", partialWrites: "writes to part of a string", flushedDatabases: "databases flushed", raisedFormats: "formats raised",
 	sweptKeys: "expired keys swept", sweptLitter: "sweeps of bookkeeping", pressedSweeps: "sweeps without an absent member",
-	emptied: "clusters emptied", excusedRuns: "runs ended by a late increment",
+	emptied: "clusters emptied", excusedRuns: "runs ended by a lost increment that came back",
 	messages: "messages", lostMessages: "lost", delayedMessages: "delayed", duplicates: "duplicated", echoes: "echoes",
 	cuts: "cut links", stalls: "stalled links", reconnects: "reconnects",
 	kills: "kills", powerLosses: "power losses", cleanStops: "clean stops", wipes: "wipes", rollbacks: "rollbacks",

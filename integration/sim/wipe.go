@@ -1,31 +1,106 @@
 package sim
 
 import (
+	"errors"
+
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
+	"github.com/sluicedb/sluice/storage"
 )
 
-// flushDB wipes a database with no member held, as if every hold had run out, so that any write can be concurrent.
+// flushing is a FLUSHDB under way. Any work or fault may come between two members' answers, and before the wipe.
+type flushing struct {
+	id       uint64
+	database int
+	answers  int           // in this round
+	began    bool          // one of them was of a member that had not been holding
+	reported crdt.Frontier // in this round
+	cut      crdt.Frontier // in the one before
+	agreed   bool          // every member has held its writes since before the cut
+	orphans  []int         // writes that their own node had lost when it answered
+}
+
+// beginFlushDB is a client's call.
+func (n *node) beginFlushDB() {
+	if n.flushing == nil && n.atLevel2() {
+		n.flushing = &flushing{id: n.random.Uint64(), database: pick(n.run, n.plan.keys).DB}
+	}
+}
+
+// flushDB takes the FLUSHDB further, and reports whether it has wiped the database.
 func (n *node) flushDB() bool {
-	if n.merge != nil || !n.atLevel2() { // it would wait for the transfer
+	n.session.Unlock()
+	for f := n.flushing; !f.agreed; {
+		m := n.nodes[f.answers]
+		if !m.up() || n.elapsed < m.links[n.index].cutUntil {
+			n.flushing = nil
+			return false
+		}
+		f.hold(m)
+		if n.chance(0.05) {
+			return false
+		}
+	}
+	if n.merge != nil || n.chance(0.3) { // it would wait for the transfer
 		return false
 	}
-	n.session.Unlock()
+	return n.wipe()
+}
+
+// hold asks the next member to hold its writes.
+func (f *flushing) hold(m *node) {
+	m.observe()
+	if m.db.Hold(f.id, f.database) {
+		m.holds, f.began = append(m.holds, f.id), true
+	}
+	f.reported.Join(m.db.Frontier())
+	f.orphans = append(f.orphans, m.orphans()...)
+	if f.answers++; f.answers < len(m.nodes) {
+		return
+	}
+	if f.agreed = !f.began; f.began {
+		f.answers, f.began, f.cut, f.reported = 0, false, f.reported, crdt.Frontier{}
+	}
+}
+
+// lapseHolds comes before any local write. So every hold runs out, and any write can be concurrent with a wipe.
+func (n *node) lapseHolds() {
+	for _, id := range n.holds {
+		n.db.Lapse(id)
+	}
+	n.holds = nil
+}
+
+func (n *node) wipe() bool {
 	n.observe()
-	database := pick(n.run, n.plan.keys).DB
-	_, _, err := n.session.Wipe(database, crdt.Frontier{})
+	f := n.flushing
+	_, _, err := n.session.Wipe(f.database, f.cut)
+	if errors.Is(err, storage.ErrBehind) && n.chance(0.8) {
+		return false
+	}
+	n.flushing = nil
+	if errors.Is(err, storage.ErrBehind) {
+		return false
+	}
 	last := crdt.Dot{Origin: n.db.Origin(), Seq: n.session.Written().Vector.Get(n.db.Origin())}
-	if err != nil || len(n.vector) == 0 {
+	if err != nil || len(f.cut.Vector) == 0 {
 		n.survived("a wipe", err)
 		return false
 	}
-	id := n.history.RecordWipe(database, n.has)
+	var wiped oracle.Writes
+	for id := range n.writes {
+		if n.has.Has(id) && f.cut.Vector.Has(n.writes[id].last) {
+			wiped.Add(id)
+		}
+	}
+	id := n.history.RecordWipe(f.database, wiped)
 	n.writes = append(n.writes, write{
-		node: n.index, key: oracle.Key{DB: database}, command: oracle.Command{Verb: oracle.Wipe}, epoch: n.db.Epoch(), last: last, past: n.has,
+		node: n.index, key: oracle.Key{DB: f.database}, command: oracle.Command{Verb: oracle.Wipe}, epoch: n.db.Epoch(), last: last, past: n.has,
 	})
 	n.has.Add(id)
 	n.tally[flushedDatabases]++
-	n.logf("makes %s, up to dot %x", n.describeWrite(id), last)
+	n.removals = append(n.removals, removal{id, wiped, f.orphans, n.joins()})
+	n.logf("makes %s of %x, up to dot %x", n.describeWrite(id), f.cut.Vector, last)
 	return true
 }
 
@@ -35,20 +110,4 @@ func (n *node) purge() {
 		_, err := n.db.StepWipe()
 		n.survived("a purge", err)
 	}
-}
-
-// outlivesWipe reports whether a view holds an increment that was concurrent with a wipe. The total
-// that it carries includes wiped steps, until a replica that had seen their run end writes a baseline.
-func (r *run) outlivesWipe(key oracle.Key, view oracle.Writes) bool {
-	for wipe := range r.writes {
-		if w := &r.writes[wipe]; w.command.Verb != oracle.Wipe || w.key.DB != key.DB || !view.Has(wipe) {
-			continue
-		}
-		for id := range r.writes {
-			if r.countsConcurrently(id, key, wipe) && view.Has(id) {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -36,7 +36,8 @@ const (
 // still arrive, and the baselines that deleted counters leave, once no increment can.
 //
 // Expired keys must never be the cause of a refused write. So a node that is short of room
-// waits for no absent member, and a sweep that writers outrun makes them wait for it.
+// waits for no absent member, and a sweep that writers outrun makes them wait for it. It still keeps the baselines
+// of the runs that an absent member may have extended. No more of those come while that member is away.
 type sweeper struct {
 	demand     *storage.SweepDemand
 	stopSweeps func()
@@ -111,19 +112,26 @@ func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 		return h, false
 	}
 	all := union(reports)
-	h = storage.Horizon{Epoch: all.Epoch, Stable: all.Vector.Clone(), Time: crdt.TimeOf(time.Now())}
+	h = storage.Horizon{Epoch: all.Epoch, Settled: crdt.Settled{Stable: all.Vector.Clone(), Time: crdt.TimeOf(time.Now())}}
+	complete := len(reports) == len(view.Peers)+1
+	writers := []crdt.Origin{}
 	for _, a := range reports {
 		heard := a.Err == nil && a.Reply.Epoch == h.Epoch
-		if !pressed && (!heard || len(reports) != len(view.Peers)+1 || namesStranger(a.Reply, members(view))) {
-			return h, false
-		}
+		complete = complete && heard && !namesStranger(a.Reply, members(view))
 		if heard {
 			h.Stable, h.Time = h.Stable.Meet(a.Reply.Vector), min(h.Time, a.Reply.Clock)
+			writers = append(writers, a.Reply.Writers...)
 		}
+	}
+	if !complete && !pressed {
+		return h, false
 	}
 	decided, err := r.decided(asking) // one of them may have prolonged a key
 	if err != nil && !pressed {
 		return h, false
+	}
+	if !complete || err != nil {
+		h.Writers = writers
 	}
 	all.Join(decided)
 	h.Known = all.Vector
@@ -154,7 +162,11 @@ func (r *Replicas) sweep(ctx context.Context, h storage.Horizon) error {
 	if err := pass.run(ctx, start, math.MaxUint64); err != nil {
 		return err
 	}
-	return pass.run(ctx, 0, start)
+	if err := pass.run(ctx, 0, start); err != nil {
+		return err
+	}
+	r.store.DB().NoteSwept(h)
+	return nil
 }
 
 // sweepPass goes once through the keys that are due, and decides how fast.

@@ -26,8 +26,9 @@ const (
 // Report is how far a member's data has come.
 type Report struct {
 	crdt.Frontier
-	Clock    crdt.Time       `json:"clock"`   // its wall clock, read before Vector
-	Members  []string        `json:"members"` // ids, as it knows them
+	Clock    crdt.Time       `json:"clock"`             // its wall clock, read before Vector
+	Members  []string        `json:"members"`           // ids, as it knows them
+	Writers  []crdt.Origin   `json:"writers,omitempty"` // the origins of its own writes
 	Fill     FillStatus      `json:"fill,omitzero"`
 	Problems []admin.Problem `json:"problems,omitempty"`
 
@@ -49,7 +50,7 @@ type none struct{}
 
 func (r *Replicas) report(context.Context, raftfsm.Member, none) (Report, error) {
 	fill, db := r.fill.Status(), r.store.DB()
-	report := Report{Clock: crdt.TimeOf(time.Now()), Frontier: db.Frontier(), Problems: r.problems(), SweepBehind: r.behind.Load(), LostData: db.StreamsOutdated()}
+	report := Report{Clock: crdt.TimeOf(time.Now()), Frontier: db.Frontier(), Writers: db.Writers(), Problems: r.problems(), SweepBehind: r.behind.Load(), LostData: db.StreamsOutdated()}
 	// A fill can begin or end while the vector is read, and either way that vector is not to be relied on.
 	report.Fill = r.fill.Status()
 	if fill.Filling {

@@ -3,6 +3,7 @@ package replicas
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -24,11 +25,42 @@ type holdRequest struct {
 	Database int    `json:"database"`
 }
 
+type holdReply struct {
+	crdt.Frontier
+	Began bool `json:"began,omitempty"` // the member was not holding until now
+}
+
 // hold has the clients' writes to a database wait, and then reports.
-func (r *Replicas) hold(_ context.Context, _ raftfsm.Member, req holdRequest) (crdt.Frontier, error) {
+func (r *Replicas) hold(_ context.Context, _ raftfsm.Member, req holdRequest) (holdReply, error) {
 	db := r.store.DB()
-	db.Hold(req.ID, req.Database, holdLease)
-	return db.Frontier(), r.refusal()
+	began := db.Hold(req.ID, req.Database)
+	if began {
+		time.AfterFunc(holdLease, func() { db.Lapse(req.ID) })
+	}
+	return holdReply{db.Frontier(), began}, r.refusal()
+}
+
+// holdAll returns all that had been written at an instant when every member held its writes. It asks
+// them again once it has their reports, because one may have restarted, or its hold may have lapsed.
+func (r *Replicas) holdAll(ctx context.Context, to []raftfsm.Member, request holdRequest) (crdt.Frontier, error) {
+	var cut crdt.Frontier
+	for asked := false; ; asked = true {
+		held := cluster.Poll[holdRequest, holdReply](ctx, r.cluster, to, holdLease, methodHold, request)
+		if err := unanswered("nothing was deleted, because not every member answered", held); err != nil {
+			return cut, err
+		}
+		if asked && !slices.ContainsFunc(held, func(a cluster.Answer[holdReply]) bool { return a.Reply.Began }) {
+			return cut, nil
+		}
+		decided, err := r.decided(ctx)
+		if err != nil {
+			return cut, err
+		}
+		cut = decided.Clone()
+		for _, a := range held {
+			cut.Join(a.Reply.Frontier)
+		}
+	}
 }
 
 // Wipe empties one database on every member, as one step. It needs cluster level 2, and follows
@@ -36,39 +68,34 @@ func (r *Replicas) hold(_ context.Context, _ raftfsm.Member, req holdRequest) (c
 // and an error means only that some have not confirmed that.
 //
 // The members hold their writes to the database from before the wipe until they have it. A wipe removes
-// only what its writer had seen, so it is safe without that. But a concurrent APPEND or INCR would
+// only what they had by then, so it is safe if a hold lapses. But a concurrent APPEND would
 // carry old data past it, and each member would have to look at every key to count them.
 func (r *Replicas) Wipe(ctx context.Context, database int) (keys int64, wiped crdt.Time, err error) {
-	to, need := members(r.cluster.View()), awaitRequest{Frontier: r.store.DB().Frontier()}
-	request := holdRequest{ID: max(r.store.DB().NewID(), 1), Database: database}
+	to, request := members(r.cluster.View()), holdRequest{ID: max(r.store.DB().NewID(), 1), Database: database}
 	defer func() {
 		if wiped == 0 { // a request that names no write ends the hold at once
-			release := awaitRequest{Frontier: crdt.Frontier{Epoch: need.Epoch}, Release: request.ID}
+			release := awaitRequest{Frontier: crdt.Frontier{Epoch: r.store.DB().Epoch()}, Release: request.ID}
 			cluster.Poll[awaitRequest, none](context.WithoutCancel(ctx), r.cluster, to, reportTimeout, methodAwait, release)
 		}
 	}()
-	held := cluster.Poll[holdRequest, crdt.Frontier](ctx, r.cluster, to, holdLease, methodHold, request)
-	if err := unanswered("nothing was deleted, because not every member answered", held); err != nil {
-		return 0, 0, err
-	}
-	for _, a := range held.Answered() {
-		need.Join(a.Reply)
-	}
-	decided, err := r.decided(ctx)
-	if err != nil {
-		return 0, 0, err
-	}
-	need.Join(decided)
-	if _, err := r.await(ctx, raftfsm.Member{}, need); err != nil {
-		return 0, 0, err
-	}
 	session := r.store.NewSession()
-	keys, wiped, err = session.Wipe(database, need.Frontier)
-	if errors.Is(err, storage.ErrBehind) { // it has dropped its memory meanwhile
-		err = admin.Errorf(admin.Unavailable, "nothing was deleted, because %v; try again", err)
+	// It is behind if a flush has come between, or if it has dropped its memory.
+	for err = storage.ErrBehind; errors.Is(err, storage.ErrBehind) && ctx.Err() == nil; {
+		var cut crdt.Frontier
+		if cut, err = r.holdAll(ctx, to, request); err != nil {
+			return 0, 0, err
+		}
+		if _, err := r.await(ctx, raftfsm.Member{}, awaitRequest{Frontier: cut}); err != nil {
+			return 0, 0, err
+		}
+		keys, wiped, err = session.Wipe(database, cut)
+		err = errors.Join(err, session.Commit())
 	}
-	if commitErr := session.Commit(); err != nil || commitErr != nil {
-		return keys, wiped, errors.Join(err, commitErr)
+	if errors.Is(err, storage.ErrBehind) {
+		err = admin.Errorf(admin.Unavailable, "nothing was deleted, because %v; try again", storage.ErrBehind)
+	}
+	if err != nil {
+		return keys, wiped, err
 	}
 	done := awaitRequest{Frontier: session.Written(), Durable: true, Serving: true, Release: request.ID}
 	return keys, wiped, unanswered("not every member has caught up", cluster.PollUntilAnswered[awaitRequest, none](ctx, r.cluster, to, methodAwait, done))
