@@ -99,6 +99,7 @@ func (b *bench) takeTurns(ctx context.Context, title string, contestants []conte
 			}
 			s.stop()
 			if err != nil {
+				b.print(title+"; up to its failure", found.text())
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
 		}

@@ -130,10 +130,13 @@ func anonymousMemory(pid int) (megabytes float64) {
 }
 
 // disk is the megabytes in the server's folder.
-func (s *server) disk() (megabytes float64) {
+func (s *server) disk() float64 { return s.diskOf(func(string) bool { return true }) }
+
+// diskOf is disk for some of the files.
+func (s *server) diskOf(counts func(path string) bool) (megabytes float64) {
 	_ = filepath.WalkDir(s.dir, func(path string, _ fs.DirEntry, _ error) error {
 		var st syscall.Stat_t
-		if syscall.Stat(path, &st) == nil { // files go meanwhile
+		if counts(path) && syscall.Stat(path, &st) == nil { // files go meanwhile
 			megabytes += float64(st.Blocks) * 512 / 1e6
 		}
 		return nil

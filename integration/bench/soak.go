@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -31,8 +32,21 @@ type gauge struct {
 
 var gauges = []gauge{
 	{"memory, MB", 8, (*server).memory},
-	{"disk, MB", 8, (*server).disk},
+	// The log goes a segment of 16 MiB at a time, so its peak depends on where in a segment each checkpoint falls.
+	{"log, MB", 17, (*server).log},
+	{"other files, MB", 4, (*server).filesBesideLog},
 	{"descriptors", 4, (*server).descriptors},
+}
+
+func inLog(path string) bool {
+	matched, _ := filepath.Match("epoch-*", filepath.Base(filepath.Dir(filepath.Dir(path)))) // the pattern is sound
+	return matched && filepath.Base(filepath.Dir(path)) == "log"
+}
+
+func (s *server) log() float64 { return s.diskOf(inLog) }
+
+func (s *server) filesBesideLog() float64 {
+	return s.diskOf(func(path string) bool { return !inLog(path) })
 }
 
 func (s *server) descriptors() float64 {
