@@ -82,6 +82,7 @@ func describeDR(w io.Writer, s admin.DRStatus) {
 	}
 	if s.Next != "" {
 		printf(w, "   Next: %s\n", s.Next)
+		printCommands(w, s.Commands)
 	}
 	for _, warning := range s.Warnings {
 		printf(w, "Warning: %s\n", warning)

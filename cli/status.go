@@ -46,10 +46,15 @@ func printProblems(w io.Writer, paint palette, status admin.Status) {
 			kind = fmt.Sprintf(" (%s, %s)", problem.Severity, problem.Code)
 		}
 		printf(w, "%s %s%s\n   %s %s\n", paint.bad("Problem:"), problem.What, kind, paint.strong("Next:"), problem.Next)
-		for _, command := range problem.Commands {
-			printf(w, "         To %s:\n           %s\n", command.To, command.Run)
-		}
+		printCommands(w, problem.Commands)
 		printf(w, "\n")
+	}
+}
+
+// printCommands follows a line that begins with "Next:".
+func printCommands(w io.Writer, commands []admin.Command) {
+	for _, command := range commands {
+		printf(w, "         To %s:\n           %s\n", command.To, command.Run)
 	}
 }
 

@@ -212,7 +212,7 @@ func TestDRMergeGoesOnAfterKills(t *testing.T) {
 	wantExit(t, command.Wait(), 1, "safe to run again")
 	east.Flags = []string{harness.Disk}
 	east.Start()
-	expectMentions(t, drAwait(t, east, "failed", "cut short").Next, "dr start --merge")
+	expectMentions(t, waysOn(drAwait(t, east, "failed", "cut short")), "dr start --merge")
 	drExpectReadOnly(t, east)
 	status := east.AwaitStatus("the problem", func(s admin.Status) bool { return len(s.Problems) == 1 })
 	follow(t, east, status.Problems[0], "dr start", "--yes")

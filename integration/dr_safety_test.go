@@ -64,7 +64,7 @@ func TestDRAdviceAfterASourceFlushWorks(t *testing.T) {
 	src.Must("SET", "old", "v")
 	drStart(t, src, dst)
 	src.Must("FLUSHALL")
-	expectMentions(t, drAwait(t, dst, "aborted_source_flushed", "").Next, "restart a with --allow-flush", "dr start --flush")
+	expectMentions(t, waysOn(drAwait(t, dst, "aborted_source_flushed", "")), "restart a with --allow-flush", "dr start --flush")
 	dst.RestartWith(harness.Disk, "--allow-flush")
 	drExpectReadOnly(t, dst)
 	status := dst.AwaitStatus("the problem", func(s admin.Status) bool { return len(s.Problems) == 1 })
@@ -111,4 +111,9 @@ func TestDRCopiesCountAgainstMaxTransfers(t *testing.T) {
 	}
 	drRun(t, first, "abort")
 	second.AwaitOutput("copying the source")
+}
+
+// waysOn is what a status advises, with its commands.
+func waysOn(s admin.DRStatus) string {
+	return admin.Problem{Next: s.Next, Commands: s.Commands}.Advice()
 }

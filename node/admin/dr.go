@@ -36,8 +36,9 @@ type DRStatus struct {
 	LagSeconds float64 `json:"lag_seconds"` // how old the destination's picture of the source is
 	LastError  string  `json:"last_error"`  // why it is stalled, or why it ended
 
-	Next    string `json:"next,omitempty"`    // the ways on from a job that has ended, and left the cluster read-only or failed over
-	Merging bool   `json:"merging,omitempty"` // the source has yet to get this cluster's own writes
+	Next     string    `json:"next,omitempty"`     // the ways on from a job that has ended, and left the cluster read-only or failed over
+	Commands []Command `json:"commands,omitempty"` // that take those ways
+	Merging  bool      `json:"merging,omitempty"`  // the source has yet to get this cluster's own writes
 
 	Stream        string    `json:"stream"` // its id on the source
 	Source        []string  `json:"source"` // host:port

@@ -63,7 +63,10 @@ func (d DR) problems() []admin.Problem {
 }
 
 // WayOn says what can be done about a job that has ended.
-func (d DR) WayOn() string { return d.ended().Advice() }
+func (d DR) WayOn() (next string, commands []admin.Command) {
+	ended := d.ended()
+	return ended.Next, ended.Commands
+}
 
 func (d DR) ended() admin.Problem {
 	source, scheme := d.Tag.DR.Source, "redis://"

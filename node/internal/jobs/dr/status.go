@@ -183,7 +183,7 @@ func (d *DR) describe(tag raftfsm.Tag) admin.DRStatus {
 		Merging: tag.DR.Merging && tag.State.Active(),
 	}
 	if tag.Locks && !tag.State.Active() {
-		status.Next = health.DR{Tag: tag, Vetoes: vetoes(state.Members), Level: state.Level()}.WayOn()
+		status.Next, status.Commands = health.DR{Tag: tag, Vetoes: vetoes(state.Members), Level: state.Level()}.WayOn()
 	} else if failedOver(state, tag) {
 		status.Next = "when the source works again, run `sluice dr start --merge` there, with this cluster as its --source; " +
 			"that keeps the writes of both, and ends the stream"
