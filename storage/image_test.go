@@ -209,47 +209,53 @@ func TestAScanGoesOnAcrossAnUnflush(t *testing.T) {
 	}
 }
 
-// Whichever operation fails as a dropped image is removed in the background, Erase does not take it for gone.
-func TestEraseSucceedsOnlyIfTheFilesAreGone(t *testing.T) {
-	for failing, hit := 1, true; hit; failing++ {
+// eachFailure calls test again and again, with a new Store that holds some writes. In the work that test
+// gives to failing, the first file operation fails, and in the next call the second, until there is no other.
+func eachFailure(t *testing.T, test func(r *faultRun, failing func(work func()))) {
+	t.Helper()
+	for call, hit := 1, true; hit; call++ {
 		r := newFaultRun(t, new(faultFS))
 		r.check(r.open())
 		r.writeBatch(0, 0)
+		test(r, func(work func()) {
+			r.fs.from, r.fs.upTo, r.fs.cause = r.fs.calls+call, r.fs.calls+call, syscall.EIO
+			work()
+			r.fs.upTo = 0
+		})
+		hit = r.fs.hit != ""
+		r.check(r.Close())
+	}
+}
+
+// Whichever operation fails as a dropped image is removed in the background, Erase does not take it for gone.
+func TestEraseSucceedsOnlyIfTheFilesAreGone(t *testing.T) {
+	eachFailure(t, func(r *faultRun, failing func(func())) {
 		_, err := r.SaveImage("fixture-1")
 		r.check(err)
 		r.DropImages(func(Image) bool { return true })
-		r.fs.from, r.fs.upTo, r.fs.cause = r.fs.calls+failing, r.fs.calls+failing, syscall.EIO
-		_ = r.collect()
-		hit, r.fs.upTo = r.fs.hit != "", 0
+		failing(func() { _ = r.collect() })
 
 		err = r.Erase()
 		if left, _ := filepath.Glob(r.imageDir("*")); (err == nil) != (left == nil) {
 			t.Errorf("after a failure of %q, Erase returned %v and left %v", r.fs.hit, err, left)
 		}
-		r.check(r.Close())
-	}
+	})
 }
 
 // Whichever operation fails as an unused stage is dropped, Erase does not take its copy of the data for gone.
 func TestEraseSucceedsOnlyIfAStageIsGone(t *testing.T) {
-	for failing, hit := 1, true; hit; failing++ {
-		r := newFaultRun(t, new(faultFS))
-		r.check(r.open())
-		r.writeBatch(0, 0)
+	eachFailure(t, func(r *faultRun, failing func(func())) {
 		_, err := r.SaveImage("fixture-1")
 		r.check(err)
 		_, err = r.Prepare(t.Context(), Start{Image: "fixture-1"})
 		r.check(err)
-		r.fs.from, r.fs.upTo, r.fs.cause = r.fs.calls+failing, r.fs.calls+failing, syscall.EIO
-		r.Unstage("fixture-1")
-		hit, r.fs.upTo = r.fs.hit != "", 0
+		failing(func() { r.Unstage("fixture-1") })
 
 		err = r.Erase()
 		if left, _ := filepath.Glob(filepath.Join(dataDir(r.opts.Dir), stagePrefix+"*")); (err == nil) != (left == nil) {
 			t.Errorf("after a failure of %q, Erase returned %v and left %v", r.fs.hit, err, left)
 		}
-		r.check(r.Close())
-	}
+	})
 }
 
 func TestAnUnflushThatWasPreparedBeforeItsEpochWasKeptBringsThatBack(t *testing.T) {
@@ -282,18 +288,12 @@ func TestEraseLeavesASwitchThatHasBegun(t *testing.T) {
 	f.expect("since", "v")
 }
 
-// A stage catches up with the live DB, syncs, and only then ends it. The writes in between must come along too.
 func TestEraseRemovesASwitchThatALaterFlushHasOvertaken(t *testing.T) {
-	for failing, hit := 1, true; hit; failing++ {
-		r := newFaultRun(t, new(faultFS))
-		r.check(r.open())
-		r.writeBatch(0, 0)
+	eachFailure(t, func(r *faultRun, failing func(func())) {
 		start := Start{Image: "lacking", Merges: true}
 		_, err := r.Prepare(t.Context(), start)
 		r.check(err)
-		r.fs.from, r.fs.upTo, r.fs.cause = r.fs.calls+failing, r.fs.calls+failing, syscall.EIO
-		_, _ = r.AdvanceFrom(1, start, false)
-		hit, r.fs.upTo = r.fs.hit != "", 0
+		failing(func() { _, _ = r.AdvanceFrom(1, start, false) })
 
 		_, err = r.Advance(2, false)
 		r.check(err)
@@ -303,8 +303,7 @@ func TestEraseRemovesASwitchThatALaterFlushHasOvertaken(t *testing.T) {
 		if err == nil && left != nil {
 			t.Errorf("after a failure of %q, Erase left %v", r.fs.hit, left)
 		}
-		r.check(r.Close())
-	}
+	})
 }
 
 // outrunning is a context that runs a function whenever it is asked whether it has ended, which a stage does for each frame.
@@ -347,6 +346,7 @@ func TestAStageThatWritersOutrunStopsChasingThem(t *testing.T) {
 	f.expect("last", "v")
 }
 
+// A stage catches up with the live DB, syncs, and only then ends it. The writes in between must come along too.
 // Each unflush has to copy all that was written during those before it, so a long series could outgrow any machine.
 func TestAnUnflushKeepsTheWritesOfItsLastMoment(t *testing.T) {
 	for range 3 {

@@ -3,17 +3,16 @@
 # Builds a small Debian box for vagrant-libvirt, with the lab's packages in it, so that
 # the machines download nothing. It mounts no disk image. It needs root on amd64.
 set -euo pipefail
+# shellcheck source=integration/checks.sh
+source "$(dirname "$0")/../checks.sh"
 box=$(realpath "${1:?usage: box.sh FILE}")
 
 if [[ $(uname -sm) != "Linux x86_64" ]] || ((EUID != 0)); then
 	echo "building the box needs Linux on amd64, and root" >&2
 	exit 2
 fi
-for tool in debootstrap mke2fs mkfs.fat mcopy syslinux sfdisk qemu-img vagrant; do
-	command -v "$tool" >/dev/null && continue
-	echo "$tool is missing; on Debian: apt-get install debootstrap e2fsprogs dosfstools mtools syslinux syslinux-common fdisk qemu-utils vagrant" >&2
-	exit 2
-done
+need "on Debian: apt-get install debootstrap e2fsprogs dosfstools mtools syslinux syslinux-common fdisk qemu-utils vagrant" \
+	debootstrap mke2fs mkfs.fat mcopy syslinux sfdisk qemu-img vagrant
 
 scratch=$(mktemp -d -t sluice-box.XXXXXX)
 trap 'rm -rf --one-file-system "$scratch"' EXIT

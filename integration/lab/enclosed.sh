@@ -4,16 +4,15 @@
 # libvirt of its own, in namespaces with no route out. So the machines reach only each other,
 # the host gets no bridge or rule, and all is gone when COMMAND ends. It needs Linux and root.
 set -euo pipefail
+# shellcheck source=integration/checks.sh
+source "$(dirname "$0")/../checks.sh"
 here=$(cd "$(dirname "$0")" && pwd)
 
 # The script calls itself in the new namespaces, where it is the first process. Nothing below may run outside them.
 if (($$ != 1)) || [[ ${1:-} != --inside ]]; then
 	box=$(realpath -e "${1:?usage: enclosed.sh BOX [COMMAND...]}")
-	for tool in vagrant libvirtd qemu-system-x86_64 dnsmasq iptables ssh; do
-		command -v "$tool" >/dev/null && continue
-		echo "$tool is missing; on Debian: apt-get install vagrant vagrant-libvirt libvirt-daemon-system qemu-system-x86 qemu-utils dnsmasq-base iptables openssh-client" >&2
-		exit 2
-	done
+	need "on Debian: apt-get install vagrant vagrant-libvirt libvirt-daemon-system qemu-system-x86 qemu-utils dnsmasq-base iptables openssh-client" \
+		vagrant libvirtd qemu-system-x86_64 dnsmasq iptables ssh
 	scratch=$(mktemp -d -t sluice-lab.XXXXXX)
 	trap 'rm -rf "$scratch"' EXIT
 	export SLUICE_BIN=${SLUICE_BIN:-$scratch/sluice}

@@ -48,7 +48,7 @@ everywhere() {
 echo "# Start from an empty, whole cluster"
 lab heal
 whole
-expect OK redis node1 FLUSHALL
+expect '.*Flushed\. .*' sluice node1 node admin flush --yes # unlike FLUSHALL, it asks again if an election hides the outcome
 if ((dr_size)); then
 	lab sluice dr1 node wait --members "$dr_size" --timeout 90s
 	expect OK redis dr1 TREG SET site dr 1

@@ -5,6 +5,8 @@
 # The namespaces have no names and the host gets no interface, rule or user, so
 # nothing outlasts the processes.
 set -euo pipefail
+# shellcheck source=integration/checks.sh
+source "$(dirname "$0")/../checks.sh"
 here=$(cd "$(dirname "$0")" && pwd)
 machines=$("$here/nodes.sh")
 
@@ -12,11 +14,8 @@ if [[ $(uname) != Linux ]] || ((EUID != 0)); then
 	echo "the namespace lab needs Linux and root" >&2
 	exit 2
 fi
-for tool in ip nft redis-cli unshare nsenter setpriv useradd; do
-	command -v "$tool" >/dev/null && continue
-	echo "$tool is missing; on Debian: apt-get install iproute2 nftables redis-tools util-linux passwd" >&2
-	exit 2
-done
+need "on Debian: apt-get install iproute2 nftables redis-tools util-linux passwd" \
+	ip nft redis-cli unshare nsenter setpriv useradd
 
 LAB_NETNS=$(mktemp -d -t sluice-lab.XXXXXX)
 export LAB_NETNS

@@ -2,15 +2,14 @@
 # Builds the Dockerfile with Podman, and runs the image and compose.yaml. It pulls nothing: the base image is
 # made from this machine's Go. All that happens in namespaces with no route out. It needs Linux and root.
 set -euo pipefail
+# shellcheck source=integration/checks.sh
+source "$(dirname "$0")/../checks.sh"
 cd "$(dirname "$0")/../.."
 
 # The script calls itself in the new namespaces, where it is the first process. Nothing below may run outside them.
 if (($$ != 1)) || [[ ${1:-} != --inside ]]; then
-	for tool in podman docker-compose iptables redis-cli curl openssl; do
-		command -v "$tool" >/dev/null && continue
-		echo "$tool is missing; Debian has podman, crun, netavark, aardvark-dns and iptables, and conda-forge has docker-compose" >&2
-		exit 2
-	done
+	need "Debian has podman, crun, netavark, aardvark-dns and iptables, and conda-forge has docker-compose" \
+		podman docker-compose iptables redis-cli curl openssl
 	go mod download
 	scratch=$(mktemp -d)
 	trap 'rm -rf --one-file-system "$scratch"' EXIT
@@ -45,12 +44,6 @@ network_backend = "netavark"
 network_config_dir = "$scratch/networks"
 CONFIG
 
-expect() {
-	local got
-	got=$("${@:2}" 2>&1) || true # the text judges it
-	[[ $got == *"$1"* ]] || { echo "${*:2}: got '$got', want '$1'" >&2 && exit 1; }
-}
-
 # The base has what the Dockerfile uses of the golang image: a shell, git, the certificates and Go.
 make_base() {
 	local programs=(/bin/sh /bin/mkdir /usr/bin/git)
@@ -69,7 +62,8 @@ commit=$(git describe --tags --exact-match --match 'v*' 2>/dev/null || git rev-p
 expect "${commit#v}" podman run --rm sluice version
 
 echo "one container"
-expect --password-file podman run --rm sluice
+refusal() { ! "$@" 2>&1; }
+expect --password-file refusal podman run --rm sluice
 podman run --detach --name one --read-only --read-only-tmpfs=false --cap-drop all --publish 127.0.0.1:6379:6379 --volume sluice:/data --volume scratch:/tmp \
 	--env SLUICE_INSECURE=true --env SLUICE_DISK_DIR=/data/node --env SLUICE_BACKUP_ROOT=/data/backups sluice
 podman exec one /sluice node wait --timeout 1m

@@ -3,6 +3,8 @@
 # Installs the package, puts it to work with the unit's user and command, installs it again and purges it.
 # All that happens in namespaces, on layers over the host's files that go with them. It needs Debian and root.
 set -euo pipefail
+# shellcheck source=integration/checks.sh
+source "$(dirname "$0")/../checks.sh"
 
 # The script calls itself in the new namespaces, where it is the first process. Nothing below may run outside them.
 if (($$ != 1)) || [[ ${1:-} != --inside ]]; then
@@ -22,12 +24,6 @@ for path in /etc /usr /var; do
 	mount -t overlay overlay -o "lowerdir=$path,upperdir=$layers$path/upper,workdir=$layers$path/work" "$path"
 done
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
-
-expect() {
-	local got
-	got=$("${@:2}")
-	[[ $got == *"$1"* ]] || { echo "${*:2}: got '$got', want '$1'" >&2 && exit 1; }
-}
 
 setting() { sed -n "s/^$1=//p" /lib/systemd/system/sluice.service; }
 
