@@ -88,7 +88,7 @@ func (d *Decider) choose(now time.Time) (calls []*decided, all storage.Intent) {
 			d.refuse(q, "the decider cannot read the command: "+err.Error())
 			return true
 		}
-		if intent := job.Intent(); !d.term.db.Holds(intent.Keys) {
+		if intent := job.Intent(); !d.term.db.Holds(intent) {
 			calls = append(calls, &decided{queued: q, job: job})
 			all.Keys, all.OpenEnded = append(all.Keys, intent.Keys...), all.OpenEnded || intent.OpenEnded
 			all.Writes, all.Growth = all.Writes || intent.Writes, all.Growth+intent.Growth

@@ -347,3 +347,43 @@ func TestTheSweepDoesNotDisturbAWatch(t *testing.T) {
 		wantText(t, "EXEC on "+n.Name, conn.Do("EXEC"), "*0")
 	}
 }
+
+func TestWritesThatReadTakeTurns(t *testing.T) {
+	t.Parallel()
+	c, keys := harness.StartCluster(t, 3, patient), harness.Rounds(50)
+	for _, contest := range []struct{ before, script, read, want string }{
+		{"DEL $k", "APPEND $k x", "STRLEN $k", "6"},
+		{"SET $k x;SETRANGE $k 5000 x", "APPEND $k x;APPEND $k x", "STRLEN $k", "5013"},
+		{"DEL $k;ZADD $k 1 a 2 b 3 c 4 d 5 e 6 f 7 g", "ZREMRANGEBYRANK $k 0 0", "ZCARD $k", "1"},
+		{"DEL $k;ZADD $k 1 m;ZADD $k-one 1 m", "ZUNIONSTORE $k 2 $k $k-one", "ZSCORE $k m", "7"},
+		{"DEL $k", "MULTI;DEL $k;RPUSH $k x;EXEC", "LLEN $k", "1"},
+	} {
+		race(t, c[:1], 1, repeating(t, keys, contest.before))
+		race(t, c, 2, repeating(t, keys, contest.script))
+		if got := race(t, c[:1], 1, repeating(t, keys, contest.read)); !slices.Equal(got, slices.Repeat([]string{contest.want}, keys)) {
+			t.Errorf("after six clients sent %s, %s gives %v, not %s", contest.script, contest.read, got, contest.want)
+		}
+	}
+	for _, claim := range []struct{ before, script, wins string }{
+		{"SET $k v", "MULTI;RENAME $k $k-mine;EXEC", "[OK]"},
+		{"DEL $k;RPUSH $k job", "MULTI;LRANGE $k 0 -1;LTRIM $k 0 0;DEL $k;EXEC", "[[job] OK 1]"},
+		{"DEL $k", "MULTI;SADD $k m;EXISTS $k-taken;SET $k-taken v;EXEC", "[1 0 OK]"},
+	} {
+		race(t, c[:1], 1, repeating(t, keys, claim.before))
+		replies := race(t, c, 2, repeating(t, keys, claim.script))
+		if wins := len(slices.DeleteFunc(replies, func(reply string) bool { return reply != claim.wins })); wins != keys {
+			t.Errorf("%s: %d keys had %d winners", claim.script, keys, wins)
+		}
+	}
+	expectIdentical(t, c[0])
+}
+
+func TestAWriteThatTakesATurnNeedsNoPeer(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3)
+	c[0].Expect("1", "APPEND", "k", "a")
+	c[1].Kill()
+	c[2].Freeze()
+	expectPlay(t, "2 3 OK abc", "APPEND k b;APPEND k c;RENAME k other;GET other", c[0])
+	c[2].Kill()
+}

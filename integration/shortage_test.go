@@ -192,3 +192,16 @@ func TestASweepThatIsShortOfRoomLosesNoIncrementOfAnAbsentMember(t *testing.T) {
 	absent.Start()
 	c.Await("2", "GET", "n")
 }
+
+func TestADeadMembersExpiredCountersNeverStopWrites(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, "--cache-size=1MiB")
+	pipelined(t, c[2], 6000, func(i int) string { return fmt.Sprintf("INCR limit:%d", i) })
+	c.Sync()
+	c[2].Kill()
+	pipelined(t, c[0], 6000, func(i int) string { return fmt.Sprintf("PEXPIRE limit:%d 1", i) })
+	for i := range 70 { // which leaves no room for what the counters have left
+		c[0].Expect("OK", "SET", i, strings.Repeat("v", 10<<10))
+	}
+	c[0].AwaitOutput("out of room while a member is away")
+}

@@ -119,7 +119,7 @@ func Start(config Config) (*Node, error) {
 	n.announce("server listener ready on port %d", n.Port())
 	n.announce("cluster listener ready with address %s", n.Addr())
 	n.links.Start()
-	n.replicas.Start(n.commands.Hub)
+	n.replicas.Start(n.commands.Hub, n.log)
 	n.evictor.Start()
 	n.repair.Start()
 	n.epochs.Start()

@@ -30,6 +30,10 @@ func reference() string {
 				summary += " **Decided, if it has a condition.**"
 			case r.Agreement == engine.OneWinner:
 				summary += " **Decided.**"
+			case r.Agreement == engine.InTurn && r.Options != nil:
+				summary += " **Takes a turn, if it stores.**"
+			case r.Agreement == engine.InTurn:
+				summary += " **Takes a turn.**"
 			case r.Agreement != engine.Plain:
 				summary += " **Counted by the decider.**"
 			}

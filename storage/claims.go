@@ -26,6 +26,7 @@ type claims struct {
 
 type hold struct {
 	database int
+	renewals int
 	ended    chan struct{}
 }
 
@@ -88,6 +89,11 @@ func (c *claims) held(ids ...crdt.KeyID) error {
 	return nil
 }
 
+// holdsBack reports whether a Trial must wait for a hold. One that is open-ended may turn to any database.
+func (c *claims) holdsBack(intent *Intent) bool {
+	return c.held(intent.Keys...) != nil || intent.OpenEnded && intent.Writes && len(c.holds) > 0
+}
+
 // awaitClaim waits out a blocked error, and returns any other. It lets go of DB.mu meanwhile.
 func (db *DB) awaitClaim(err error) error {
 	ended, ok := err.(blocked) //nolint:errorlint // one that has been wrapped is no longer for waiting
@@ -106,19 +112,39 @@ func (db *DB) awaitClaim(err error) error {
 	}
 }
 
-// Hold has clients' writes to one database wait, until Release or Lapse with the same id. A FLUSHDB holds
-// every member, so that no write is concurrent with its wipe. Hold returns false if that hold is in force already.
-func (db *DB) Hold(id uint64, database int) (began bool) {
+// Tenure names a stretch of time in which none of a node's holds has lapsed, and it has not restarted.
+type Tenure struct {
+	Origin     crdt.Origin `json:"origin"`
+	Generation uint64      `json:"generation"`
+}
+
+// Hold has clients' writes to one database wait, or renews the hold with that id. A FLUSHDB holds every
+// member, so that no write is concurrent with its wipe.
+//
+// Unless the hold has been renewed or released by then, lapse ends it although its wipe may still come. That would
+// remove the runs which this node's counters have now, so later increments begin new ones.
+func (db *DB) Hold(id uint64, database int) (_ Tenure, lapse func()) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.claims.holds[id] != nil {
-		return false
+	c := &db.claims
+	if c.holds == nil {
+		c.holds = map[uint64]*hold{}
 	}
-	if db.claims.holds == nil {
-		db.claims.holds = map[uint64]*hold{}
+	if c.holds[id] == nil {
+		c.holds[id] = &hold{database: database, ended: make(chan struct{})}
 	}
-	db.claims.holds[id] = &hold{database, make(chan struct{})}
-	return true
+	h := c.holds[id]
+	h.renewals++
+	renewal := h.renewals
+	return Tenure{db.Origin(), c.lapses.Load()}, func() {
+		db.mu.Lock()
+		defer db.mu.Unlock()
+		if c.holds[id] == h && h.renewals == renewal {
+			c.release(id)
+			c.lapses.Add(1)
+			db.upheavals++ // a draft may have extended one of those runs
+		}
+	}
 }
 
 // Release ends a Hold whose wipe has been applied, or called off.
@@ -128,22 +154,9 @@ func (db *DB) Release(id uint64) {
 	db.claims.release(id)
 }
 
-// Lapse ends a Hold whose wipe may still come. That would remove the runs which this node's counters
-// have now, so later increments begin new ones.
-func (db *DB) Lapse(id uint64) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.claims.release(id) {
-		db.claims.lapses.Add(1)
-		db.upheavals++ // a draft may have extended one of them
-	}
-}
-
-func (c *claims) release(id uint64) (held bool) {
-	h := c.holds[id]
-	if h != nil {
+func (c *claims) release(id uint64) {
+	if h := c.holds[id]; h != nil {
 		close(h.ended)
 		delete(c.holds, id)
 	}
-	return h != nil
 }

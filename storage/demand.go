@@ -15,7 +15,6 @@ const sweepPatience = 3 * time.Second
 type SweepDemand struct {
 	Wanted  concurrent.Signal // raised by a writer that waits
 	holding atomic.Bool
-	kept    atomic.Int64 // see DB.NoteSwept
 	swept   atomic.Pointer[chan struct{}]
 }
 
@@ -31,17 +30,6 @@ func (d *SweepDemand) Hold(hold bool) { d.holding.Store(hold) }
 
 // Swept has the waiting writers look for room again.
 func (d *SweepDemand) Swept() { close(*d.swept.Swap(new(make(chan struct{})))) }
-
-// NoteSwept follows a whole pass of the sweep. No writer waits for the bookkeeping that it has had to keep for an absent member.
-func (db *DB) NoteSwept(h Horizon) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	var kept int64
-	if h.Writers != nil {
-		kept = db.cache.Weight().Spent
-	}
-	db.store.demand.kept.Store(kept)
-}
 
 // awaitSweep returns, locked, once the sweep has made what room it can.
 func (s *Session) awaitSweep() error {

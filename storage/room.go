@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
@@ -122,6 +123,13 @@ func (db *DB) ShortOfRoom() bool {
 	return db.cache.Over(int(db.opts.CacheSize / 4))
 }
 
+// OutOfRoom reports whether writes wait for the sweep to free memory, or are refused for want of disk.
+func (db *DB) OutOfRoom() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.room.fullOfExpired() || errors.Is(db.room.admit(ordinaryWrite), ErrDiskFull)
+}
+
 // check says whether a write of size bytes can be logged and, if it grows the data, held.
 func (r *room) check(size int, grows bool) error {
 	db := r.db
@@ -159,7 +167,7 @@ func (r *room) fullOfExpired() bool {
 	case !r.past(0):
 		return false
 	case db.evictor.hasCandidates():
-		return !db.opts.durable() && r.sweepCanHelp() && db.cache.Weight().Spent-db.store.demand.kept.Load() > db.opts.CacheSize/8
+		return !db.opts.durable() && db.cache.Weight().Spent > db.opts.CacheSize/8 && r.sweepCanHelp()
 	}
 	return r.sweepCanHelp()
 }

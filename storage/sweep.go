@@ -17,14 +17,11 @@ type Horizon struct {
 	Known crdt.Vector // none of them had applied more than this
 }
 
-// Writers returns the origins with which this node makes writes now.
+// Writers returns the origins with which this node makes writes now, other than its Trials'.
 func (db *DB) Writers() []crdt.Origin {
 	var writers []crdt.Origin
 	for lane := range crdt.Origin(1 + sequence.Lanes) {
 		writers = append(writers, db.Origin()+lane)
-	}
-	if tried := crdt.Origin(db.tried.Load()); tried != 0 {
-		writers = append(writers, tried)
 	}
 	return writers
 }

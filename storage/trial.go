@@ -46,7 +46,7 @@ func (db *DB) Try(origin crdt.Origin, intent Intent) (*Trial, error) {
 	if s.db != db {
 		return nil, ErrEnded
 	}
-	if db.merge != nil || db.claims.held(keys...) != nil || db.store.resumed.Load() != nil {
+	if db.merge != nil || db.claims.holdsBack(&intent) || db.store.resumed.Load() != nil {
 		return nil, ErrWouldWait
 	}
 	d, err := db.newDraft(keys)
@@ -65,8 +65,11 @@ func (db *DB) Try(origin crdt.Origin, intent Intent) (*Trial, error) {
 	return t, nil
 }
 
+// Tried returns the origin of the DB's last Trial, or zero.
+func (db *DB) Tried() crdt.Origin { return crdt.Origin(db.tried.Load()) }
+
 // triedBy reports whether an origin's frames come from this DB's Trials.
-func (db *DB) triedBy(origin crdt.Origin) bool { return db.tried.Load() == uint64(origin) }
+func (db *DB) triedBy(origin crdt.Origin) bool { return db.Tried() == origin }
 
 // Session returns the Session on which the steps run. Each must be a call of Atomically that uses
 // only the Trial's keys, unless both are open-ended. It is run once, and if it fails the Trial goes on without it.
@@ -194,11 +197,11 @@ func (s *Session) held(ids ...crdt.KeyID) error {
 	return s.db.claims.held(ids...)
 }
 
-// Holds reports whether clients' writes to one of the keys are held back; see Hold.
-func (db *DB) Holds(keys []crdt.KeyID) bool {
+// Holds reports whether a Hold keeps a Trial from beginning.
+func (db *DB) Holds(intent Intent) bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	return db.claims.held(keys...) != nil
+	return db.claims.holdsBack(&intent)
 }
 
 // TrialObstacle returns why no Trial can begin for what may be a long time, or nil.

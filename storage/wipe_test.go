@@ -122,9 +122,18 @@ func TestAHoldStopsOnlyTheWritesOfItsDatabaseAndRunsOut(t *testing.T) {
 	f.DB().Release(1)
 	f.check(increment(0))
 	f.session.SetNoWait(false)
-	f.DB().Hold(2, 0)
-	go f.DB().Lapse(2)
+	before, outdated := f.DB().Hold(2, 0)
+	_, lapse := f.DB().Hold(2, 0)
+	outdated()
+	script := Intent{OpenEnded: true, Writes: true}
+	if _, err := f.DB().Try(99, script); !f.DB().Holds(script) || !errors.Is(err, ErrWouldWait) {
+		t.Errorf("under a hold that was renewed, a script that names no key gave %v", err)
+	}
+	go lapse()
 	f.check(increment(0))
+	if after, _ := f.DB().Hold(2, 0); after == before {
+		t.Errorf("the tenure is %v as before the lapse", after)
+	}
 }
 
 func TestARepairBringsBackNothingThatAWipeOrATrimRemoved(t *testing.T) {

@@ -103,6 +103,9 @@ var mutants = []mutant{
 	{"a move into pages leaves the old rows", goTest{"./storage", "TestLargeKeysMoveIntoPagesThroughAKillAtAnyStep"}, []edit{
 		{"storage/internal/rows/largewrite.go", "w.deleteRows(kept)", ""},
 	}},
+	{"a node yields its turn before that has ended", goTest{"./integration", "TestWritesThatReadTakeTurns"}, []edit{
+		{"decision/turns.go", "if !ahead {", "if true {"},
+	}},
 	{"the sweep overlooks Raft's log", goTest{"./integration", "TestTheSweepSparesAKeyThatOnlyRaftsLogProlongs"}, []edit{
 		{"node/internal/peers/replicas/sweep.go", "r.decided(asking)", "crdt.Frontier{}, error(nil)"},
 	}},
@@ -142,7 +145,7 @@ var mutants = []mutant{
 	simulated("redis: a baseline goes while its run's writer is absent",
 		edit{"crdt/standing.go", "s.Writers != nil &&", "false &&"}),
 	simulated("an increment after a lapsed hold extends a run that the FLUSHDB removes",
-		edit{"storage/claims.go", "db.claims.lapses.Add(1)", ""}),
+		edit{"storage/claims.go", "c.lapses.Add(1)", ""}),
 	simulated("redis: the sweep forgets a key that is not yet due",
 		edit{"storage/sweep.go", "s.db.cache.Schedule(space, key.Position, due)", "_ = due"}),
 	simulated("redis: a write does not remove an expired value",

@@ -34,7 +34,7 @@ type sight struct {
 	has    oracle.Writes
 	merge  *merge // nil unless a transfer is being applied
 
-	holds    []uint64          // of FLUSHDBs
+	holds    []func()          // each lets the hold of a FLUSHDB lapse
 	snapshot *storage.Snapshot // open, and yet to be read
 }
 

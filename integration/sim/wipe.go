@@ -12,18 +12,19 @@ import (
 type flushing struct {
 	id       uint64
 	database int
-	answers  int           // in this round
-	began    bool          // one of them was of a member that had not been holding
-	reported crdt.Frontier // in this round
-	cut      crdt.Frontier // in the one before
-	agreed   bool          // every member has held its writes since before the cut
-	orphans  []int         // writes that their own node had lost when it answered
+	tenures  []storage.Tenure // by member, as last answered
+	answers  int              // in this round
+	began    bool             // one of them named another tenure than in the last
+	reported crdt.Frontier    // in this round
+	cut      crdt.Frontier    // in the one before
+	agreed   bool             // every member has held its writes since before the cut
+	orphans  []int            // writes that their own node had lost when it answered
 }
 
 // beginFlushDB is a client's call.
 func (n *node) beginFlushDB() {
 	if n.flushing == nil && n.atLevel2() {
-		n.flushing = &flushing{id: n.random.Uint64(), database: pick(n.run, n.plan.keys).DB}
+		n.flushing = &flushing{id: n.random.Uint64(), database: pick(n.run, n.plan.keys).DB, tenures: make([]storage.Tenure, len(n.nodes))}
 	}
 }
 
@@ -50,9 +51,9 @@ func (n *node) flushDB() bool {
 // hold asks the next member to hold its writes.
 func (f *flushing) hold(m *node) {
 	m.observe()
-	if m.db.Hold(f.id, f.database) {
-		m.holds, f.began = append(m.holds, f.id), true
-	}
+	tenure, lapse := m.db.Hold(f.id, f.database)
+	m.holds = append(m.holds, lapse)
+	f.began, f.tenures[m.index] = f.began || tenure != f.tenures[m.index], tenure
 	f.reported.Join(m.db.Frontier())
 	f.orphans = append(f.orphans, m.orphans()...)
 	if f.answers++; f.answers < len(m.nodes) {
@@ -65,8 +66,8 @@ func (f *flushing) hold(m *node) {
 
 // lapseHolds comes before any local write. So every hold runs out, and any write can be concurrent with a wipe.
 func (n *node) lapseHolds() {
-	for _, id := range n.holds {
-		n.db.Lapse(id)
+	for _, lapse := range n.holds {
+		lapse()
 	}
 	n.holds = nil
 }

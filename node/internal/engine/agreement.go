@@ -15,6 +15,7 @@ type Agreement uint8
 // reply is a number that callers tell each other apart by. The decider reckons that number again.
 const (
 	Plain        Agreement = iota
+	InTurn                 // what it writes depends on what it reads, so the nodes of a site take turns with such writes
 	OneWinner              // it is run by the decider
 	SumInt                 // the reply is the value that a counter has reached
 	SumText                // the same, as a string
@@ -43,6 +44,9 @@ type Peers interface {
 	Decide(ctx context.Context, q decision.Question) (decision.Result, error)
 	// SharesSite reports whether any peer is at this node's site.
 	SharesSite() bool
+	// TakeTurn returns once no peer of this site runs a write that is InTurn, and this node has those that they
+	// have run, or once they have been waited for long enough. Call end after Await.
+	TakeTurn(ctx context.Context) (end func())
 	// Expect says that Await will follow. It is best called before the writes are logged.
 	Expect(written crdt.Frontier)
 	// Await returns once the peers of this site have applied some writes, or have been waited for long
@@ -59,6 +63,7 @@ type Way uint8
 const (
 	ByItself     Way = iota // this node runs it, and answers
 	WithSite                // this node runs it, and answers once its site has applied it
+	OnItsTurn               // the same, once it is this node's turn
 	AfterDecider            // this node runs it, once it has applied every decision so far
 	ByDecider
 )
@@ -96,8 +101,10 @@ func (r *Runner) wayIn(db int, call Call) Way {
 		return ByItself
 	case call.agreement() == OneWinner:
 		return ByDecider
-	case r.peers.SharesSite():
-		return WithSite
+	case !r.peers.SharesSite():
+		return ByItself
+	case call.agreement() == InTurn:
+		return OnItsTurn
 	}
-	return ByItself
+	return WithSite
 }

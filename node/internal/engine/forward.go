@@ -118,6 +118,9 @@ func (r *Runner) wayOfAll(calls []Call) (way Way, all []placed, err error) {
 		all = append(all, placed{call, plan.DB})
 		way = max(way, r.wayOf(&plan, call))
 	}
+	if way == WithSite && len(calls) > 1 && slices.ContainsFunc(calls, Call.looksBeforeWriting) {
+		way = OnItsTurn
+	}
 	for _, key := range r.ctx.Session.Watched() {
 		if r.modes[key.Space.DB()] != raftfsm.Local {
 			way = ByDecider
@@ -133,6 +136,12 @@ func (r *Runner) wayOfAll(calls []Call) (way Way, all []placed, err error) {
 	}
 	return way, nil, AbortedBy(admin.Errorf(admin.Failed,
 		"%s does not name its keys, so it cannot be part of a transaction that writes and is decided on one node; send it by itself", calls[unnamed].cmd.Name))
+}
+
+// looksBeforeWriting reports whether a call makes the outcome of a transaction that writes depend on what the keys
+// held. One that reads can hand the same value to two callers, and one that deletes can leave what both of them wrote.
+func (call Call) looksBeforeWriting() bool {
+	return call.cmd.Has(Reads) && !call.cmd.Has(Writes|Jylis) || call.agreement() == CountDeleted
 }
 
 // decideAll is RunAll for a transaction whose Way is ByDecider. The commands that use no key are run here, once the others have been.

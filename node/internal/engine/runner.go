@@ -64,6 +64,7 @@ func (call Call) Kept() Call {
 //
 // A batch is Begin or BeginQuick, then Admit and Run or Defer for each command, then Resolve and Commit. The commands
 // share one hold of the database's lock. No reply may be shown to anyone before Commit, nor before Settle if the Runner Owes.
+// Settle must also follow if it HasTurn.
 type Runner struct {
 	ctx      Context
 	table    *Table
@@ -83,7 +84,8 @@ type Runner struct {
 	deferred  []placed
 	undecided error // why the decider has refused in this batch, if it has
 	owed      owed
-	judges    bool // it runs other nodes' calls, which count there
+	endTurn   func() // nil unless it is this node's turn; see takeTurn
+	judges    bool   // it runs other nodes' calls, which count there
 }
 
 // NewRunner returns a Runner whose commands are cut short when lifetime ends. Until Attach,
@@ -221,6 +223,9 @@ func (r *Runner) Run(call Call, out Reply) error {
 	if way == AfterDecider && !c.Session.InStep() { // RunAll has seen to a step's
 		err = r.catchUp()
 	}
+	if way == OnItsTurn && !c.Session.InStep() {
+		r.takeTurn()
+	}
 	switch {
 	case err != nil:
 	case start.replied > MaxReply && !cmd.Has(Writes):
@@ -231,7 +236,7 @@ func (r *Runner) Run(call Call, out Reply) error {
 		err = r.runOnKeys(call, &start)
 	}
 	if err == nil {
-		if way == WithSite {
+		if way == WithSite || way == OnItsTurn {
 			r.oweSite(call, &start)
 		}
 		r.tally.of(cmd).calls++

@@ -110,6 +110,9 @@ func (r *Runner) RunAll(calls []Call, out Reply, undo func()) (writes bool, err 
 		if err != nil {
 			return false, err
 		}
+		if way == OnItsTurn {
+			r.takeTurn()
+		}
 	}
 	c := &r.ctx
 	db := c.DB

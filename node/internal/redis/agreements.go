@@ -1,6 +1,11 @@
 package redis
 
-import "github.com/sluicedb/sluice/node/internal/engine"
+import (
+	"bytes"
+	"slices"
+
+	"github.com/sluicedb/sluice/node/internal/engine"
+)
 
 // These say what the commands with options need of the other nodes. A call whose options are
 // wrong is plain, so that it gets its error at once, in any partition.
@@ -25,7 +30,15 @@ func expireAgreement(args [][]byte) engine.Agreement {
 // copyAgreement goes by REPLACE, without which a copy is made only if the destination is unset.
 func copyAgreement(args [][]byte) engine.Agreement {
 	_, replace, err := parseCopyOptions(0, args[2:])
-	return oneWinnerIf(err == nil && !replace)
+	return either(err == nil && !replace, engine.OneWinner, engine.InTurn)
+}
+
+// storeAgreement is for a command that writes only if it has a STORE option. A key or a pattern of that name costs a needless turn.
+func storeAgreement(args [][]byte) engine.Agreement {
+	stores := slices.ContainsFunc(args[1:], func(arg []byte) bool {
+		return bytes.EqualFold(arg, []byte("STORE")) || bytes.EqualFold(arg, []byte("STOREDIST"))
+	})
+	return either(stores, engine.InTurn, engine.Plain)
 }
 
 // trimAgreement tells a cap on a list's length, which does no harm if it is done twice, from a pop of many elements.

@@ -32,7 +32,7 @@ func bitmapGroup() engine.Group {
 				Summary: "Counts the bits that are set."},
 			{Name: "BITPOS", Form: "key bit [start [end [BYTE|BIT]]]", Keys: engine.OneKey, Traits: reads, Run: bitPos,
 				Summary: "Returns the place of the first bit that is set, or clear."},
-			{Name: "BITOP", Form: "AND|OR|XOR|NOT destination key [key ...]", Keys: engine.AllButFirst, Traits: adds | compound, Event: "set", Run: bitOp,
+			{Name: "BITOP", Form: "AND|OR|XOR|NOT destination key [key ...]", Keys: engine.AllButFirst, Traits: adds | compound, Agreement: engine.InTurn, Event: "set", Run: bitOp,
 				Summary: "Stores a combination of strings, as SET would, and returns its length."},
 			{Name: "BITFIELD", Form: "key " + fieldReads + " [OVERFLOW WRAP|SAT|FAIL] [SET encoding offset value ...] [INCRBY encoding offset increment ...]",
 				Keys: engine.OneKey, Traits: adds | compound, Agreement: engine.OneWinner, Options: bitFieldAgreement, Event: "setbit", Run: bitField(true),

@@ -36,7 +36,7 @@ func zalgebraGroup() engine.Group {
 	row := func(name, form string, operation zoperation, result zresult, summary string) engine.Row {
 		run := zcombination{command: strings.ToLower(name), operation: operation, result: result}.run
 		if result == stored {
-			return engine.Row{Name: name, Form: "destination " + many + form, Keys: engine.StoredCountedKeys, Traits: adds | compound, Run: run, Summary: summary}
+			return engine.Row{Name: name, Form: "destination " + many + form, Keys: engine.StoredCountedKeys, Traits: adds | compound, Agreement: engine.InTurn, Run: run, Summary: summary}
 		}
 		return engine.Row{Name: name, Form: many + form, Keys: engine.CountedKeys, Traits: reads | compound, Run: run, Summary: summary}
 	}

@@ -51,6 +51,7 @@ type Ordering struct {
 	judge  engine.Judge
 	docket decision.Docket
 	seat   seat
+	turns  decision.Turns
 	counts counts
 
 	mu       sync.Mutex
@@ -77,6 +78,7 @@ func New(config Config) *Ordering {
 	o.seat.init(o)
 	o.Cluster.SetOrdering(observer{o})
 	o.Cluster.HandleStream(streamKind, o.seat.serve)
+	cluster.Handle(o.Cluster, methodTurn, o.yieldTurn)
 	return o
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -30,26 +31,29 @@ const (
 	pressedReportTimeout = 250 * time.Millisecond
 	// Status names who holds back a sweep that has been due for this long.
 	sweepPatience = 3 * time.Second
+	warnEvery     = 10 * time.Minute
 )
 
 // sweeper removes expired keys, once no write that would have kept them alive can
 // still arrive, and the baselines that deleted counters leave, once no increment can.
 //
 // Expired keys must never be the cause of a refused write. So a node that is short of room
-// waits for no absent member, and a sweep that writers outrun makes them wait for it. It still keeps the baselines
-// of the runs that an absent member may have extended. No more of those come while that member is away.
+// waits for no absent member, and a sweep that writers outrun makes them wait for it. The baselines that guard
+// an absent member's increments go last, once the node has no room at all.
 type sweeper struct {
 	demand     *storage.SweepDemand
 	stopSweeps func()
 	hub        *pubsub.Hub
+	log        *slog.Logger
+	warned     time.Time                 // by mustFreeAll; only its goroutine uses this
 	dueSince   atomic.Pointer[time.Time] // nil while there is nothing to sweep
 	behind     atomic.Bool               // the other members should sweep too
 	ceiling    int64                     // the perishable keys when it fell behind, or zero; only its goroutine uses this
 }
 
 // Start begins to sweep in the background. The keyspace notifications of expired keys go to a Hub.
-func (r *Replicas) Start(hub *pubsub.Hub) {
-	r.hub = hub
+func (r *Replicas) Start(hub *pubsub.Hub, log *slog.Logger) {
+	r.hub, r.log = hub, log
 	r.stopSweeps = concurrent.Start(r.keepSweeping)
 }
 
@@ -114,13 +118,13 @@ func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 	all := union(reports)
 	h = storage.Horizon{Epoch: all.Epoch, Settled: crdt.Settled{Stable: all.Vector.Clone(), Time: crdt.TimeOf(time.Now())}}
 	complete := len(reports) == len(view.Peers)+1
-	writers := []crdt.Origin{}
+	writers, deciders := []crdt.Origin{}, []crdt.Origin{}
 	for _, a := range reports {
 		heard := a.Err == nil && a.Reply.Epoch == h.Epoch
 		complete = complete && heard && !namesStranger(a.Reply, members(view))
 		if heard {
 			h.Stable, h.Time = h.Stable.Meet(a.Reply.Vector), min(h.Time, a.Reply.Clock)
-			writers = append(writers, a.Reply.Writers...)
+			writers, deciders = append(writers, a.Reply.Writers...), append(deciders, a.Reply.Decider)
 		}
 	}
 	if !complete && !pressed {
@@ -130,13 +134,27 @@ func (r *Replicas) horizon(ctx context.Context) (h storage.Horizon, ok bool) {
 	if err != nil && !pressed {
 		return h, false
 	}
-	if !complete || err != nil {
+	if err == nil { // otherwise some of their steps may be only in Raft's log
+		writers = append(writers, deciders...)
+	}
+	if (!complete || err != nil) && !r.mustFreeAll() {
 		h.Writers = writers
 	}
 	all.Join(decided)
 	h.Known = all.Vector
 	_, err = r.await(ctx, view.Self, all)
 	return h, err == nil && all.Epoch == h.Epoch
+}
+
+// mustFreeAll reports whether a sweep that lacks a member's report cannot afford to keep baselines for it.
+func (r *Replicas) mustFreeAll() bool {
+	full := r.store.DB().OutOfRoom()
+	if full && time.Since(r.warned) > warnEvery {
+		r.warned = time.Now()
+		r.log.Warn("the node is out of room while a member is away, so it forgets what that member's deleted counters had reached; " +
+			"increments that only that member has may be miscounted when it returns")
+	}
+	return full
 }
 
 // sweep makes one pass, from a random place on, so that members that sweep at once seldom meet.
@@ -162,11 +180,7 @@ func (r *Replicas) sweep(ctx context.Context, h storage.Horizon) error {
 	if err := pass.run(ctx, start, math.MaxUint64); err != nil {
 		return err
 	}
-	if err := pass.run(ctx, 0, start); err != nil {
-		return err
-	}
-	r.store.DB().NoteSwept(h)
-	return nil
+	return pass.run(ctx, 0, start)
 }
 
 // sweepPass goes once through the keys that are due, and decides how fast.

@@ -29,6 +29,7 @@ type Report struct {
 	Clock    crdt.Time       `json:"clock"`             // its wall clock, read before Vector
 	Members  []string        `json:"members"`           // ids, as it knows them
 	Writers  []crdt.Origin   `json:"writers,omitempty"` // the origins of its own writes
+	Decider  crdt.Origin     `json:"decider,omitempty"` // and that of its last decisions
 	Fill     FillStatus      `json:"fill,omitzero"`
 	Problems []admin.Problem `json:"problems,omitempty"`
 
@@ -50,7 +51,8 @@ type none struct{}
 
 func (r *Replicas) report(context.Context, raftfsm.Member, none) (Report, error) {
 	fill, db := r.fill.Status(), r.store.DB()
-	report := Report{Clock: crdt.TimeOf(time.Now()), Frontier: db.Frontier(), Writers: db.Writers(), Problems: r.problems(), SweepBehind: r.behind.Load(), LostData: db.StreamsOutdated()}
+	report := Report{Clock: crdt.TimeOf(time.Now()), Frontier: db.Frontier(), Problems: r.problems(), SweepBehind: r.behind.Load(), LostData: db.StreamsOutdated()}
+	report.Writers, report.Decider = db.Writers(), db.Tried()
 	// A fill can begin or end while the vector is read, and either way that vector is not to be relied on.
 	report.Fill = r.fill.Status()
 	if fill.Filling {

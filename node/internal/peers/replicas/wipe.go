@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -27,36 +28,46 @@ type holdRequest struct {
 
 type holdReply struct {
 	crdt.Frontier
-	Began bool `json:"began,omitempty"` // the member was not holding until now
+	Tenure storage.Tenure `json:"tenure"`
 }
 
 // hold has the clients' writes to a database wait, and then reports.
 func (r *Replicas) hold(_ context.Context, _ raftfsm.Member, req holdRequest) (holdReply, error) {
 	db := r.store.DB()
-	began := db.Hold(req.ID, req.Database)
-	if began {
-		time.AfterFunc(holdLease, func() { db.Lapse(req.ID) })
-	}
-	return holdReply{db.Frontier(), began}, r.refusal()
+	tenure, lapse := db.Hold(req.ID, req.Database)
+	time.AfterFunc(holdLease, lapse)
+	return holdReply{db.Frontier(), tenure}, r.refusal()
 }
 
 // holdAll returns all that had been written at an instant when every member held its writes. It asks
 // them again once it has their reports, because one may have restarted, or its hold may have lapsed.
 func (r *Replicas) holdAll(ctx context.Context, to []raftfsm.Member, request holdRequest) (crdt.Frontier, error) {
+	holdEach := func(ctx context.Context) cluster.Answers[holdReply] {
+		return cluster.Poll[holdRequest, holdReply](ctx, r.cluster, to, holdLease, methodHold, request)
+	}
+	renew := func(ctx context.Context) {
+		for concurrent.Sleep(ctx, holdLease/4) {
+			holdEach(ctx)
+		}
+	}
+	sameTenure := func(a, b cluster.Answer[holdReply]) bool { return a.Reply.Tenure == b.Reply.Tenure }
 	var cut crdt.Frontier
-	for asked := false; ; asked = true {
-		held := cluster.Poll[holdRequest, holdReply](ctx, r.cluster, to, holdLease, methodHold, request)
+	var before cluster.Answers[holdReply]
+	for {
+		held := holdEach(ctx)
 		if err := unanswered("nothing was deleted, because not every member answered", held); err != nil {
 			return cut, err
 		}
-		if asked && !slices.ContainsFunc(held, func(a cluster.Answer[holdReply]) bool { return a.Reply.Began }) {
+		if slices.EqualFunc(before, held, sameTenure) {
 			return cut, nil
 		}
+		stopRenewing := concurrent.Start(renew) // the decider may be busy with a long script
 		decided, err := r.decided(ctx)
+		stopRenewing()
 		if err != nil {
 			return cut, err
 		}
-		cut = decided.Clone()
+		before, cut = held, decided.Clone()
 		for _, a := range held {
 			cut.Join(a.Reply.Frontier)
 		}

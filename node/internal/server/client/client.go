@@ -119,7 +119,7 @@ func (c *Client) Run(batch *resp.Batch, from int, more bool) (next int, held boo
 	}
 	c.endObserving()
 	c.commit()
-	held = more && c.runner.Owes() && next == batch.Len() && c.out.Len() < batchOutput && !c.quitting
+	held = more && c.runner.Owes() && !c.runner.HasTurn() && next == batch.Len() && c.out.Len() < batchOutput && !c.quitting
 	if held {
 		c.publish(nil, false)
 	} else {
