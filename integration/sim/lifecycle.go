@@ -115,6 +115,7 @@ func (n *node) restart() {
 		n.fail(Recovery, "%s cannot start: %v", n.name, err)
 		return
 	}
+	n.stores = append(n.stores, store)
 	store.FollowLevel(n.atLevel2)
 	store.Continue(store.DB().Epoch(), startOf(n.beginnings[store.DB().Epoch()]))
 	n.process = process{store: store, session: store.NewSession(), senders: make([]*replication.Sender, len(n.nodes))}

@@ -15,6 +15,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/integration/internal/oracle"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
 )
 
 // settleWithin is how long a healed cluster may take to converge.
@@ -60,6 +61,7 @@ type run struct {
 
 	elapsed time.Duration
 	nodes   []*node
+	stores  []*storage.Store // of every process so far
 	control control
 	images
 
@@ -81,6 +83,9 @@ func Run(seed uint64, trace io.Writer) (tally Tally, failed *Violation) {
 		if failed != nil && failed.Check == excused {
 			tally[excusedRuns], failed = 1, nil
 		}
+		if r.failed == nil {
+			r.closeStores()
+		}
 	}()
 	r.images = images{beginnings: map[uint64]raftfsm.Beginning{}, made: map[string]oracle.Writes{}}
 	r.plan = r.newPlan()
@@ -91,6 +96,19 @@ func Run(seed uint64, trace io.Writer) (tally Tally, failed *Violation) {
 	r.settle()
 	r.finish()
 	return r.tally, r.failed
+}
+
+// closeStores follows a run. The Store of a process that was killed in a checkpoint has a coroutine, which would keep all the run in memory.
+func (r *run) closeStores() {
+	r.trace = nil
+	for _, n := range r.nodes {
+		if n.disk != nil {
+			n.disk.HaltAfter(0)
+		}
+	}
+	for _, store := range r.stores {
+		_ = store.Close() // its disk has halted
+	}
 }
 
 // round moves the clock, and gives each node a turn.

@@ -23,7 +23,7 @@ var (
 func TestMain(m *testing.M) {
 	// A run keeps little and allocates much, so by default the collector would take most of the time.
 	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(384 << 20)
+	debug.SetMemoryLimit(128 << 20)
 	os.Exit(m.Run())
 }
 
