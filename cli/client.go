@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluicedb/sluice/internal/dial"
 	"github.com/sluicedb/sluice/node/admin"
+	"github.com/sluicedb/sluice/node/admin/words"
 )
 
 const dialTimeout = 5 * time.Second
@@ -121,7 +122,22 @@ func operate[Resp, Req any](ctx context.Context, c *client, subject, operation s
 }
 
 func (c *client) status(ctx context.Context) (admin.Status, error) {
-	return report[admin.Status](ctx, c, "STATUS")
+	status, err := report[admin.Status](ctx, c, "STATUS")
+	for _, problem := range status.Problems {
+		c.aim(problem.Commands)
+	}
+	return status, err
+}
+
+// aim gives the commands that a node suggests the --url that this one had, without its password.
+// If they were pasted without it, they could reach another cluster.
+func (s clientSettings) aim(commands []admin.Command) {
+	url := either(s.tls, "rediss://", "redis://") + s.addr
+	for i, command := range commands {
+		if s.repeatsURL && !strings.Contains(command.Run, " --disk-dir ") { // that one is for a node which has stopped
+			commands[i].Run += " --url " + words.Shell(url)
+		}
+	}
 }
 
 // database returns a client of one database. The library would select it before the login.

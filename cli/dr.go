@@ -42,6 +42,7 @@ func operateDR(c *cli.Context, member *client, operation string, request admin.D
 	if refusal := new(admin.Error); errors.As(err, &refusal) && strings.HasPrefix(refusal.Message, "this cluster has no dr tag") {
 		refusal.Message += ". --url must name the destination; on a source, see `sluice node admin streams`"
 	}
+	member.aim(status.Commands)
 	return status, err
 }
 

@@ -293,7 +293,7 @@ func describeImport(w io.Writer, r importer.Result) {
 	const shown = 20
 	printf(w, "%s %s", either(r.DryRun, "Would import", "Imported"), words.Count(r.Keys, "key"))
 	for i, kind := range slices.Sorted(maps.Keys(r.ByType)) {
-		printf(w, "%s%d %s", either(i == 0, ": ", ", "), r.ByType[kind], kind)
+		printf(w, "%s%s %d", either(i == 0, ", by type: ", ", "), kind, r.ByType[kind])
 	}
 	printf(w, "%s.\n", either(r.Expiring > 0, fmt.Sprintf("; %d with an expiry", r.Expiring), ""))
 	if r.Libraries > 0 {

@@ -46,7 +46,7 @@ func (p Process) remote(r remoteCommand) *cli.Command {
 func (p Process) clientSettings(c *cli.Context) (s clientSettings, err error) {
 	raw := cmp.Or(p.Getenv(variableOf("url")), defaultURL)
 	if c.IsSet("url") { // an empty one, from an unset shell variable, must not mean another node
-		raw = c.String("url")
+		raw, s.repeatsURL = c.String("url"), !c.Bool("json")
 	} else if err := p.checkURLVariable(); err != nil && p.variable("url") == "" {
 		return s, usagef(c, "%v", err)
 	}
@@ -107,7 +107,8 @@ func readCA(c *cli.Context, flag string, tls bool) ([]byte, error) {
 // clientSettings is everything the flags say about reaching a node.
 type clientSettings struct {
 	target
-	ca      []byte // PEM; nil means the system's
-	admin   bool
-	timeout time.Duration
+	ca         []byte // PEM; nil means the system's
+	admin      bool
+	repeatsURL bool // see aim
+	timeout    time.Duration
 }

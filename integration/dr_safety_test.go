@@ -65,6 +65,9 @@ func TestDRAdviceAfterASourceFlushWorks(t *testing.T) {
 	drStart(t, src, dst)
 	src.Must("FLUSHALL")
 	expectMentions(t, waysOn(drAwait(t, dst, "aborted_source_flushed", "")), "restart a with --allow-flush", "dr start --flush")
+	for _, command := range []string{"dr", "node"} {
+		wantText(t, command+" status", dst.CLI(command, "status").Stdout, "sluice dr abort --tag default --url redis://"+dst.ClientAddr()+"\n")
+	}
 	dst.RestartWith(harness.Disk, "--allow-flush")
 	drExpectReadOnly(t, dst)
 	status := dst.AwaitStatus("the problem", func(s admin.Status) bool { return len(s.Problems) == 1 })

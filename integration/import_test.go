@@ -119,7 +119,7 @@ func TestImportCopiesWhatItCanAndListsTheRest(t *testing.T) {
 	wantExit(t, importing("--dry-run"), 1, "Would import 710 keys", "Skipped 2 keys", "--partial")
 	c[0].Expect("0", "DBSIZE")
 	result := importing()
-	wantExit(t, result, 1, "2 keys cannot be copied", "Imported 710 keys: 1 hash, 1 list, 2 set, 2 stream, 702 string, 2 zset; 468 with an expiry", "1 library", "0 to 15", `far\x1b`)
+	wantExit(t, result, 1, "2 keys cannot be copied", "Imported 710 keys, by type: hash 1, list 1, set 2, stream 2, string 702, zset 2; 468 with an expiry", "1 library", "0 to 15", `far\x1b`)
 	c[1].Expect("1", "FCALL", "one", 0)
 	if strings.Contains(result.Stdout, "\x1b") {
 		t.Error("a key's name reaches the terminal raw")

@@ -72,7 +72,7 @@ func (t *Tags) Start(ctx context.Context, by admin.Caller, tag raftfsm.Tag, stre
 	case err != nil:
 		return err
 	case rejection == raftfsm.TagInUse:
-		return admin.Errorf(admin.Failed, "the %s tag %q is in use; abort it first, or choose another --tag", tag.Kind, tag.Name)
+		return admin.Errorf(admin.Failed, "the %s tag %q is in use; choose another --tag, or end that job first", tag.Kind, tag.Name)
 	case rejection != "":
 		return t.refusal(rejection)
 	}
