@@ -44,8 +44,8 @@ func runOrigin(runMember []byte) Origin {
 }
 
 // GuardsFor returns the baselines that k must be given, if another replica's edit is
-// not to bring deleted increments back. It comes before the edit is applied.
-func (k *Key) GuardsFor(e *Edit) (guards []Guard) {
+// not to bring deleted increments back. It comes before the edit is applied. frame is the dot at which its frame begins.
+func (k *Key) GuardsFor(e *Edit, frame Dot) (guards []Guard) {
 	for r := codec.NewReader(e.body); r.More(); {
 		m := readMutation(&r)
 		switch {
@@ -53,9 +53,9 @@ func (k *Key) GuardsFor(e *Edit) (guards []Guard) {
 		case m.flags == adds && isRun(m.member):
 			guards = k.guardStep(guards, m, e.First)
 		case m.flags == anywhere:
-			k.baselineCells(func(baselines cell) { guards = k.guardSweep(guards, baselines, m, e.First.Origin) })
+			k.baselineCells(func(baselines cell) { guards = k.guardSweep(guards, baselines, m, frame) })
 		case m.flags == 0 && len(m.member) > 0 && m.member[0] == baselineTag:
-			guards = k.guardSweep(guards, k.cell(m.member), m, e.First.Origin)
+			guards = k.guardSweep(guards, k.cell(m.member), m, frame)
 		}
 	}
 	return guards
@@ -75,18 +75,22 @@ func (k *Key) guardStep(guards []Guard, m mutation, first Dot) []Guard {
 }
 
 // guardSweep looks at a removal that may take a cell of baselines. A run's own writer may do that.
-func (k *Key) guardSweep(guards []Guard, baselines cell, m mutation, writer Origin) []Guard {
+//
+// So may the frame that has added them, which is a transaction that deletes twice, and writes them again. A guard
+// goes ahead of the frame, so a copy of such a baseline would show other replicas a part of that transaction.
+func (k *Key) guardSweep(guards []Guard, baselines cell, m mutation, frame Dot) []Guard {
 	if baselines == nil {
 		return guards
 	}
 	runMember := baselines.member()[1:]
 	runCell := k.cell(runMember)
-	if runCell == nil || runOrigin(runMember) == writer {
+	if runCell == nil || runOrigin(runMember) == frame.Origin {
 		return guards
 	}
 	seen, removes := deleted(baselines, runIn(runCell).id), readDotSet(nil, m.removes)
 	for e := range baselines.entries {
-		if seen.id != 0 && removes.has(e.Dot) {
+		ofFrame := e.Dot.Origin == frame.Origin && e.Dot.Seq >= frame.Seq
+		if seen.id != 0 && removes.has(e.Dot) && !ofFrame {
 			return append(guards, Guard{bytes.Clone(runMember), seen})
 		}
 	}

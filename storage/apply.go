@@ -178,7 +178,7 @@ func (db *DB) applyByDraft(f arrival, slow []crdt.KeyID) error {
 	err = d.work(func() (err error) {
 		for e := range f.Edits {
 			if k := d.key(e.Key); k != nil {
-				k.guards = append(k.guards, k.key.GuardsFor(&e)...)
+				k.guards = append(k.guards, k.key.GuardsFor(&e, f.First)...)
 				d.apply(k, &e)
 			}
 		}
@@ -227,11 +227,11 @@ func (db *DB) applyFrame(f arrival, d *draft, parts wal.Long) {
 			edits[n], n = e, n+1
 		}
 		if n == len(edits) {
-			db.applyEdits(edits[:])
+			db.applyEdits(edits[:], f.First)
 			n = 0
 		}
 	}
-	db.applyEdits(edits[:n])
+	db.applyEdits(edits[:n], f.First)
 	if d != nil {
 		d.install()
 	}
@@ -244,7 +244,8 @@ func (db *DB) applyFrame(f arrival, d *draft, parts wal.Long) {
 	db.advanced()
 }
 
-func (db *DB) applyEdits(edits []crdt.Edit) {
+// applyEdits takes some of the edits of the frame that begins at a dot.
+func (db *DB) applyEdits(edits []crdt.Edit, frame crdt.Dot) {
 	if len(edits) > 1 {
 		var names [WarmBatch][]byte
 		for i := range edits {
@@ -255,7 +256,7 @@ func (db *DB) applyEdits(edits []crdt.Edit) {
 	for i := range edits {
 		p := db.cache.Find(edits[i].Key)
 		k := db.cache.Key(&p)
-		if guards := k.GuardsFor(&edits[i]); guards != nil {
+		if guards := k.GuardsFor(&edits[i], frame); guards != nil {
 			db.addGuards(&p, guards)
 			k = db.cache.Key(&p)
 		}
