@@ -19,7 +19,8 @@ import (
 const (
 	soakNodes = 3
 	soakBeat  = 20 * time.Millisecond // between two rounds of one client
-	// A gauge is flat if its peak in the last third of the run is within this share of its peak in the second, or within its own slack.
+	// A gauge is flat if its mean in the last third of the run is within this share of its mean in the second, or within its own slack.
+	// A peak would depend on whether a sample happened to fall in a compaction.
 	soakGrowth = 0.1
 )
 
@@ -32,7 +33,7 @@ type gauge struct {
 
 var gauges = []gauge{
 	{"memory, MB", 8, (*server).memory},
-	// The log goes a segment of 16 MiB at a time, so its peak depends on where in a segment each checkpoint falls.
+	// The log goes a segment of 16 MiB at a time, so its size depends on where in a segment each checkpoint falls.
 	{"log, MB", 17, (*server).log},
 	{"other files, MB", 4, (*server).filesBesideLog},
 	{"descriptors", 4, (*server).descriptors},
@@ -66,12 +67,12 @@ func (b *bench) soak(ctx context.Context) error {
 		}
 		var clients sync.WaitGroup
 		traffic.start(timed, &clients)
-		peaks := watchGauges(timed, all, b.soakTime)
+		means := watchGauges(timed, all, b.soakTime)
 		clients.Wait()
 
 		note("commands, a second", float64(traffic.answered.Load())/b.soakTime.Seconds())
 		note("rounds that met an error", float64(traffic.failed.Load()))
-		return errors.Join(judgeGrowth(peaks, note), traffic.verdict(), b.checkSoaked(ctx, all))
+		return errors.Join(judgeGrowth(means, note), traffic.verdict(), b.checkSoaked(ctx, all))
 	}})
 }
 
@@ -97,37 +98,40 @@ func (b *bench) checkSoaked(ctx context.Context, all servers) error {
 	return errors.Join(lagErr, backupErr, b.command(ctx, "node", "admin", "verify", "--url", all[0].url()).Run())
 }
 
-// thirds is the peak of one gauge of one node, in each third of a run.
+// thirds is the mean of one gauge of one node, in each third of a run.
 type thirds [3]float64
 
-// watchGauges returns the peaks by node and by gauge, once ctx has ended.
+// watchGauges returns the means by node and by gauge, once ctx has ended.
 func watchGauges(ctx context.Context, all servers, length time.Duration) [][]thirds {
-	peaks := make([][]thirds, len(all))
-	for n := range peaks {
-		peaks[n] = make([]thirds, len(gauges))
+	means := make([][]thirds, len(all))
+	for n := range means {
+		means[n] = make([]thirds, len(gauges))
 	}
+	var samples thirds
 	for began := time.Now(); ctx.Err() == nil; time.Sleep(time.Second) {
 		third := min(3*time.Since(began)/length, 2)
+		samples[third]++
 		for n, s := range all {
 			for g, gauge := range gauges {
-				peaks[n][g][third] = max(peaks[n][g][third], gauge.read(s))
+				mean := &means[n][g][third]
+				*mean += (gauge.read(s) - *mean) / samples[third]
 			}
 		}
 	}
-	return peaks
+	return means
 }
 
 // judgeGrowth leaves out the first third, in which the cache and the backup fill.
-func judgeGrowth(peaks [][]thirds, note note) (err error) {
-	for n, ofNode := range peaks {
-		for g, peak := range ofNode {
+func judgeGrowth(means [][]thirds, note note) (err error) {
+	for n, ofNode := range means {
+		for g, mean := range ofNode {
 			name := fmt.Sprintf("node %d, %s", n+1, gauges[g].name)
-			note(name+", second third", peak[1])
-			note(name+", last third", peak[2])
-			if peak[1] == 0 {
+			note(name+", second third", mean[1])
+			note(name+", last third", mean[2])
+			if mean[1] == 0 {
 				err = errors.Join(err, fmt.Errorf("%s could not be read; a soak needs Linux", name))
-			} else if peak[2] > peak[1]+max(peak[1]*soakGrowth, gauges[g].slack) {
-				err = errors.Join(err, fmt.Errorf("%s has grown from %.0f to %.0f", name, peak[1], peak[2]))
+			} else if mean[2] > mean[1]+max(mean[1]*soakGrowth, gauges[g].slack) {
+				err = errors.Join(err, fmt.Errorf("%s has grown from %.0f to %.0f", name, mean[1], mean[2]))
 			}
 		}
 	}
