@@ -75,7 +75,8 @@ func (t *Turns) Take(ctx context.Context, self string, now time.Time, ask func(T
 func (t *Turns) leave(ours *turn) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if ours.clients--; ours.clients == 0 {
+	ours.clients--
+	if ours.clients == 0 {
 		t.current = nil
 		close(ours.ends)
 	}

@@ -260,6 +260,7 @@ func (db *DB) shut() (err error) {
 	db.end(func() {
 		if db.opts.durable() {
 			err = db.writer.close()
+			db.writer.closeErr = err
 		}
 	})
 	return errors.Join(err, db.release(false))

@@ -57,7 +57,7 @@ type census struct {
 // Without a disk, an image is always an open DB.
 type image struct {
 	store *Store
-	Image // only Bytes changes, under shelf.mu
+	Image // only Bytes and Vector change, under mu and shelf.mu
 
 	flushed atomic.Pointer[DB] // in state 1
 
@@ -122,6 +122,7 @@ func (img *image) leaveEpochFolder() error {
 			return err
 		}
 		defer source.closeOffstage()
+		img.store.shelf.narrow(img, source.Vector())
 	}
 	if err := img.makeFrom(source); err != nil {
 		return err

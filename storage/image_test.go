@@ -384,3 +384,27 @@ func unflushTwiceBesideAWriter(t *testing.T) {
 		f.expect(fmt.Sprint("new", i), "v")
 	}
 }
+
+// A write has yet to be logged when a flush comes, and any one of the flush's file operations fails.
+func TestAnEpochWhoseLastWriteCouldNotBeLoggedIsStillKept(t *testing.T) {
+	eachFailure(t, func(r *faultRun, failing func(func())) {
+		r.opts.FlushRetention = time.Hour
+		r.restart()
+		r.set("acknowledged", "v")
+		r.check(r.session.Write(key(crdt.MVReg, "in doubt"), func(k *crdt.Key, c *crdt.Change) error {
+			crdt.MVRegSet(k, c, []byte("v"))
+			return nil
+		}))
+		r.session.Unlock()
+		failing(func() { _, _ = r.Advance(1, false) })
+		_ = r.session.Commit() // either answer is right
+		_, err := r.Advance(1, false)
+		r.check(err)
+
+		for range 2 { // the second time it is opened from its own folder
+			_, err := r.AdvanceFrom(r.DB().Epoch()+1, Start{Image: KeptName(0)}, false)
+			r.check(err)
+			r.expect("acknowledged", "v")
+		}
+	})
+}

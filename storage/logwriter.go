@@ -31,10 +31,11 @@ type logWriter struct {
 	ownWrite chan struct{} // closed at the next logged local frame; nil if nobody waits
 	ownEnd   uint64        // the position past the last logged local frame
 
-	mu      sync.Mutex
-	spare   wal.Batch
-	retired bool // the log may be closed
-	dropped bool // and what it lacks no longer matters
+	mu       sync.Mutex
+	spare    wal.Batch
+	retired  bool  // the log may be closed
+	dropped  bool  // and what it lacks no longer matters
+	closeErr error // why the last writes before that may not have been synced
 
 	rounds syncRounds
 
@@ -162,7 +163,7 @@ func (w *logWriter) sync() error {
 		if w.dropped {
 			return nil
 		}
-		err = fmt.Errorf("cannot sync the log: %w", err)
+		err = fmt.Errorf("cannot sync the log: %w", cmp.Or(w.closeErr, err))
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()

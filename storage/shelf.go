@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluicedb/sluice/crdt"
 )
 
 const (
@@ -78,6 +80,13 @@ func (sh *shelf) resize(img *image, bytes int64) {
 	defer sh.mu.Unlock()
 	img.Bytes = bytes
 	sh.recount()
+}
+
+// narrow follows the recovery of a kept epoch from its files. They lack the last writes if those could not be logged, and so were never acknowledged.
+func (sh *shelf) narrow(img *image, recovered crdt.Vector) {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	img.Vector = img.Vector.Meet(recovered)
 }
 
 // recount follows each change, under mu.

@@ -203,7 +203,7 @@ func (n *node) advanceFrom(b raftfsm.Beginning) (owed oracle.Writes, err error) 
 	}
 	for _, image := range n.store.Images() {
 		if image.Name == b.Source.Image() {
-			owed = owed.Union(n.writesIn(image.Vector))
+			owed = owed.Union(n.writesIn(image.Vector).Without(n.unlogged))
 			n.tally[imagesUsed]++
 		}
 	}
@@ -224,6 +224,9 @@ func (r *run) writesIn(vector crdt.Vector) (in oracle.Writes) {
 
 // checkFlushed holds a node to keeping all of the epoch that it has just left.
 func (n *node) checkFlushed(old holding) {
+	if n.faulty {
+		n.unlogged = n.unlogged.Union(old.writes.Without(n.saved.logged.writes))
+	}
 	for _, image := range n.store.Images() {
 		if kept := n.writesIn(image.Vector); image.Name == storage.KeptName(old.epoch) {
 			if id, lost := kept.Lacks(old.writes); lost {

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sluicedb/sluice/integration/internal/oracle"
 	"github.com/sluicedb/sluice/integration/internal/simdisk"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/replication"
@@ -28,6 +29,8 @@ type node struct {
 	saved  durable
 	blank  backup // of the new disk
 	backup backup
+
+	unlogged oracle.Writes // that it had not acknowledged when it left an epoch on a faulty disk
 
 	fate        ending // what happens when the disk halts
 	downUntil   time.Duration
@@ -158,7 +161,8 @@ func (n *node) tick() {
 
 func (n *node) tidy() {
 	n.logf("tidies")
-	if n.faulty && n.diskIsSound() { // a real node also syncs each second, which ends a failure of the last sync
+	// A real node also syncs each second, which ends a failure of the last sync. An open batch may yet hear of that failure.
+	if n.faulty && n.diskIsSound() && n.batch == nil {
 		n.faulty = false
 		if !n.sync() {
 			return

@@ -18,8 +18,13 @@ import (
 	"github.com/sluicedb/sluice/storage"
 )
 
-// settleWithin is how long a healed cluster may take to converge.
-const settleWithin = time.Minute
+const (
+	// settleWithin is how long a healed cluster may take to converge.
+	settleWithin = time.Minute
+	// A transfer of a key with thousands of entries, in the smallest steps, takes longer. So that
+	// time counts from the last chunk that is sent within longestTransfer of the last fault.
+	longestTransfer = 5 * time.Minute
+)
 
 // Check names a promise that a run can find broken.
 type Check string
@@ -66,6 +71,7 @@ type run struct {
 	images
 
 	transfers map[uint64]crdt.Vector // the sender's vector in each transfer sent, by id
+	lastChunk time.Duration          // when one of them last sent a chunk
 
 	history  oracle.History
 	writes   []write   // by their numbers in history
@@ -135,13 +141,13 @@ func (r *run) settle() {
 	for _, n := range r.nodes {
 		n.heal()
 	}
-	for deadline := r.elapsed + settleWithin; r.failed == nil; r.round(false) {
+	for healed := r.elapsed; r.failed == nil; r.round(false) {
 		i := slices.IndexFunc(r.nodes, func(n *node) bool { return !n.agrees(r.nodes[0]) })
 		if i < 0 {
 			return
 		}
-		if r.elapsed > deadline {
-			r.fail(Convergence, "%s after the last fault, %s, and %s", settleWithin, r.nodes[0].describe(), r.nodes[i].describe())
+		if r.elapsed > max(healed, min(r.lastChunk, healed+longestTransfer))+settleWithin {
+			r.fail(Convergence, "%s after the last fault, %s, and %s", r.elapsed-healed, r.nodes[0].describe(), r.nodes[i].describe())
 		}
 	}
 }

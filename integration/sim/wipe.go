@@ -56,7 +56,8 @@ func (f *flushing) hold(m *node) {
 	f.began, f.tenures[m.index] = f.began || tenure != f.tenures[m.index], tenure
 	f.reported.Join(m.db.Frontier())
 	f.orphans = append(f.orphans, m.orphans()...)
-	if f.answers++; f.answers < len(m.nodes) {
+	f.answers++
+	if f.answers < len(m.nodes) {
 		return
 	}
 	if f.agreed = !f.began; f.began {

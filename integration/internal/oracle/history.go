@@ -35,6 +35,14 @@ func (w Writes) Common(other Writes) Writes {
 	return w
 }
 
+// Without returns the writes that are not in other.
+func (w Writes) Without(other Writes) Writes {
+	for i := range w {
+		w[i] &^= other[i]
+	}
+	return w
+}
+
 // Lacks returns the first write of wanted that is not in w, if there is one.
 func (w Writes) Lacks(wanted Writes) (id int, ok bool) {
 	for i := range w {
