@@ -96,7 +96,7 @@ func (r *run) record(l *link, m replication.Message) {
 		body := codec.NewReader(m.Body)
 		r.transfers[m.ID], l.transfer = storage.ReadTransfer(&body).Vector, []replication.Message{m}
 	case replication.TransferChunk, replication.TransferEnd:
-		l.transfer, r.lastChunk = append(l.transfer, m), r.elapsed
+		l.transfer, r.transferMoved = append(l.transfer, m), r.elapsed
 	case replication.Fetched:
 		r.tally[relays]++
 	default:

@@ -175,6 +175,7 @@ func (n *node) tidy() {
 
 func (n *node) stepMerge() {
 	done, err := n.db.StepMerge()
+	n.transferMoved = n.elapsed
 	n.logf("merges: done=%t", done)
 	if !n.survived("a merge", err) || !done {
 		return

@@ -22,7 +22,7 @@ const (
 	// settleWithin is how long a healed cluster may take to converge.
 	settleWithin = time.Minute
 	// A transfer of a key with thousands of entries, in the smallest steps, takes longer. So that
-	// time counts from the last chunk that is sent within longestTransfer of the last fault.
+	// time counts from the last chunk that is sent or applied within longestTransfer of the last fault.
 	longestTransfer = 5 * time.Minute
 )
 
@@ -70,8 +70,8 @@ type run struct {
 	control control
 	images
 
-	transfers map[uint64]crdt.Vector // the sender's vector in each transfer sent, by id
-	lastChunk time.Duration          // when one of them last sent a chunk
+	transfers     map[uint64]crdt.Vector // the sender's vector in each transfer sent, by id
+	transferMoved time.Duration          // when a chunk of one was last sent or applied
 
 	history  oracle.History
 	writes   []write   // by their numbers in history
@@ -146,7 +146,7 @@ func (r *run) settle() {
 		if i < 0 {
 			return
 		}
-		if r.elapsed > max(healed, min(r.lastChunk, healed+longestTransfer))+settleWithin {
+		if r.elapsed > max(healed, min(r.transferMoved, healed+longestTransfer))+settleWithin {
 			r.fail(Convergence, "%s after the last fault, %s, and %s", r.elapsed-healed, r.nodes[0].describe(), r.nodes[i].describe())
 		}
 	}
