@@ -118,12 +118,18 @@ type Tenure struct {
 	Generation uint64      `json:"generation"`
 }
 
+// Held is what a node reports once it holds its writes.
+type Held struct {
+	crdt.Frontier        // all that its clients can see, a transfer that it is applying included
+	Tenure        Tenure `json:"tenure"`
+}
+
 // Hold has clients' writes to one database wait, or renews the hold with that id. A FLUSHDB holds every
 // member, so that no write is concurrent with its wipe.
 //
 // Unless the hold has been renewed or released by then, lapse ends it although its wipe may still come. That would
 // remove the runs which this node's counters have now, so later increments begin new ones.
-func (db *DB) Hold(id uint64, database int) (_ Tenure, lapse func()) {
+func (db *DB) Hold(id uint64, database int) (_ Held, lapse func()) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	c := &db.claims
@@ -136,7 +142,12 @@ func (db *DB) Hold(id uint64, database int) (_ Tenure, lapse func()) {
 	h := c.holds[id]
 	h.renewals++
 	renewal := h.renewals
-	return Tenure{db.Origin(), c.lapses.Load()}, func() {
+	db.seq.Seal()
+	held := Held{crdt.Frontier{Epoch: db.epoch, Vector: db.seq.Vector().Clone()}, Tenure{db.Origin(), c.lapses.Load()}}
+	if db.merge != nil {
+		held.Vector.Join(db.merge.vector)
+	}
+	return held, func() {
 		db.mu.Lock()
 		defer db.mu.Unlock()
 		if c.holds[id] == h && h.renewals == renewal {

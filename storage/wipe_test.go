@@ -131,8 +131,8 @@ func TestAHoldStopsOnlyTheWritesOfItsDatabaseAndRunsOut(t *testing.T) {
 	}
 	go lapse()
 	f.check(increment(0))
-	if after, _ := f.DB().Hold(2, 0); after == before {
-		t.Errorf("the tenure is %v as before the lapse", after)
+	if after, _ := f.DB().Hold(2, 0); after.Tenure == before.Tenure {
+		t.Errorf("the tenure is %v as before the lapse", after.Tenure)
 	}
 }
 

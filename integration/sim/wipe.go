@@ -51,10 +51,13 @@ func (n *node) flushDB() bool {
 // hold asks the next member to hold its writes.
 func (f *flushing) hold(m *node) {
 	m.observe()
-	tenure, lapse := m.db.Hold(f.id, f.database)
+	held, lapse := m.db.Hold(f.id, f.database)
 	m.holds = append(m.holds, lapse)
-	f.began, f.tenures[m.index] = f.began || tenure != f.tenures[m.index], tenure
-	f.reported.Join(m.db.Frontier())
+	f.began, f.tenures[m.index] = f.began || held.Tenure != f.tenures[m.index], held.Tenure
+	if shown := m.holding().writes; m.writesIn(held.Vector).Common(shown) != shown {
+		m.fail(Flush, "%s holds its writes at %x, and shows more", m.name, held.Vector)
+	}
+	f.reported.Join(held.Frontier)
 	f.orphans = append(f.orphans, m.orphans()...)
 	f.answers++
 	if f.answers < len(m.nodes) {

@@ -26,33 +26,28 @@ type holdRequest struct {
 	Database int    `json:"database"`
 }
 
-type holdReply struct {
-	crdt.Frontier
-	Tenure storage.Tenure `json:"tenure"`
-}
-
 // hold has the clients' writes to a database wait, and then reports.
-func (r *Replicas) hold(_ context.Context, _ raftfsm.Member, req holdRequest) (holdReply, error) {
+func (r *Replicas) hold(_ context.Context, _ raftfsm.Member, req holdRequest) (storage.Held, error) {
 	db := r.store.DB()
-	tenure, lapse := db.Hold(req.ID, req.Database)
+	held, lapse := db.Hold(req.ID, req.Database)
 	time.AfterFunc(holdLease, lapse)
-	return holdReply{db.Frontier(), tenure}, r.refusal()
+	return held, r.refusal()
 }
 
 // holdAll returns all that had been written at an instant when every member held its writes. It asks
 // them again once it has their reports, because one may have restarted, or its hold may have lapsed.
 func (r *Replicas) holdAll(ctx context.Context, to []raftfsm.Member, request holdRequest) (crdt.Frontier, error) {
-	holdEach := func(ctx context.Context) cluster.Answers[holdReply] {
-		return cluster.Poll[holdRequest, holdReply](ctx, r.cluster, to, holdLease, methodHold, request)
+	holdEach := func(ctx context.Context) cluster.Answers[storage.Held] {
+		return cluster.Poll[holdRequest, storage.Held](ctx, r.cluster, to, holdLease, methodHold, request)
 	}
 	renew := func(ctx context.Context) {
 		for concurrent.Sleep(ctx, holdLease/4) {
 			holdEach(ctx)
 		}
 	}
-	sameTenure := func(a, b cluster.Answer[holdReply]) bool { return a.Reply.Tenure == b.Reply.Tenure }
+	sameTenure := func(a, b cluster.Answer[storage.Held]) bool { return a.Reply.Tenure == b.Reply.Tenure }
 	var cut crdt.Frontier
-	var before cluster.Answers[holdReply]
+	var before cluster.Answers[storage.Held]
 	for {
 		held := holdEach(ctx)
 		if err := unanswered("nothing was deleted, because not every member answered", held); err != nil {
