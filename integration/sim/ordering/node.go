@@ -21,6 +21,7 @@ type node struct {
 	disk     *simdisk.Disk
 	skew     time.Duration
 	snapshot int // the index that its Raft snapshot has reached
+	logged   int // the entries that its Raft log has been sent, which outlast a crash
 
 	downUntil, cutUntil, pausedUntil, mutedUntil time.Duration
 

@@ -146,7 +146,7 @@ func (n *node) follow() {
 	if !hears {
 		return
 	}
-	if snapshot := l.leader.snapshot; n.applied < snapshot {
+	if snapshot := l.leader.snapshot; n.logged < snapshot { // a leader sends its snapshot only for entries that the follower's log lacks
 		n.tally["jumps"]++
 		n.jump(snapshot)
 	}
@@ -159,6 +159,7 @@ func (n *node) follow() {
 			n.caller.Follow(n.now(), e.after.Decisions, e.batch)
 		}
 	}
+	n.logged = len(l.log)
 	// As ordering's Secure does, a snapshot waits for the Docket and syncs the data.
 	if n.docket.Empty() && n.chance(0.02) {
 		n.check(n.db().Sync())
