@@ -120,6 +120,15 @@ func (p *proposal) tell(accepted bool) {
 func (l *raft) accept(r *run, p *proposal) {
 	p.entry = l.commit(p.entry)
 	p.index = len(l.log)
+	holders := r.majority()
+	if !slices.Contains(holders, p.from) { // the entry was inherited, so it had reached the others before the fault
+		holders = r.nodes
+	}
+	for _, n := range holders {
+		if n.logged == p.index-1 {
+			n.logged = p.index
+		}
+	}
 	r.logf("entry %d of %s is committed: batch=%t results=%v %s", p.index, p.from.id, p.batch != nil, p.results, p.outcome.Rejection)
 	switch {
 	case p.batch == nil && p.after.Decisions.AbandonedAt != 0:
@@ -148,6 +157,7 @@ func (n *node) follow() {
 	}
 	if snapshot := l.leader.snapshot; n.logged < snapshot { // a leader sends its snapshot only for entries that the follower's log lacks
 		n.tally["jumps"]++
+		n.logf("%s is sent the snapshot of entry %d, with %d logged and %d applied", n.id, snapshot, n.logged, n.applied)
 		n.jump(snapshot)
 	}
 	for n.applied < len(l.log) && n.chance(0.7) {
