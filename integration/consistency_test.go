@@ -106,7 +106,7 @@ func writesShowEverywhere(_ *testing.T, c harness.Cluster, turns int) {
 }
 
 func conditionsHaveOneWinner(t *testing.T, c harness.Cluster, turns int) {
-	for _, contest := range []struct{ before, script, wins string }{
+	for _, contest := range []claim{
 		{"DEL $k", "SET $k v NX PX 100000", "OK"},
 		{"DEL $k", "SETNX $k v", "1"},
 		{"DEL $k", "MSETNX $k v $k-twin v", "1"},
@@ -128,11 +128,19 @@ func conditionsHaveOneWinner(t *testing.T, c harness.Cluster, turns int) {
 		{"SET $k v;DEL $k-twin", "COPY $k $k-twin", "1"},
 		{"DEL $k", "MULTI;SETNX $k v;PEXPIRE $k 100000;EXEC", "[1 1]"},
 	} {
-		race(t, c[:1], 1, repeating(t, turns/4, contest.before))
-		replies := race(t, c, 1, repeating(t, turns/4, contest.script))
-		if wins := len(slices.DeleteFunc(replies, func(reply string) bool { return reply != contest.wins })); wins != turns/4 {
-			t.Errorf("%s: %d keys had %d winners", contest.script, turns/4, wins)
-		}
+		contest.expectOneWinner(t, c, 1, turns/4)
+	}
+}
+
+// claim is a script that clients race with on a key, after another has set that up. Only the winner gets the reply wins.
+type claim struct{ before, script, wins string }
+
+func (contest claim) expectOneWinner(t *testing.T, c harness.Cluster, clients, keys int) {
+	t.Helper()
+	race(t, c[:1], 1, repeating(t, keys, contest.before))
+	replies := race(t, c, clients, repeating(t, keys, contest.script))
+	if wins := len(slices.DeleteFunc(replies, func(reply string) bool { return reply != contest.wins })); wins != keys {
+		t.Errorf("%s: %d keys had %d winners", contest.script, keys, wins)
 	}
 }
 
@@ -364,16 +372,12 @@ func TestWritesThatReadTakeTurns(t *testing.T) {
 			t.Errorf("after six clients sent %s, %s gives %v, not %s", contest.script, contest.read, got, contest.want)
 		}
 	}
-	for _, claim := range []struct{ before, script, wins string }{
+	for _, contest := range []claim{
 		{"SET $k v", "MULTI;RENAME $k $k-mine;EXEC", "[OK]"},
 		{"DEL $k;RPUSH $k job", "MULTI;LRANGE $k 0 -1;LTRIM $k 0 0;DEL $k;EXEC", "[[job] OK 1]"},
 		{"DEL $k", "MULTI;SADD $k m;EXISTS $k-taken;SET $k-taken v;EXEC", "[1 0 OK]"},
 	} {
-		race(t, c[:1], 1, repeating(t, keys, claim.before))
-		replies := race(t, c, 2, repeating(t, keys, claim.script))
-		if wins := len(slices.DeleteFunc(replies, func(reply string) bool { return reply != claim.wins })); wins != keys {
-			t.Errorf("%s: %d keys had %d winners", claim.script, keys, wins)
-		}
+		contest.expectOneWinner(t, c, 2, keys)
 	}
 	expectIdentical(t, c[0])
 }

@@ -143,10 +143,7 @@ func (db *DB) Hold(id uint64, database int) (_ Held, lapse func()) {
 	h.renewals++
 	renewal := h.renewals
 	db.seq.Seal()
-	held := Held{crdt.Frontier{Epoch: db.epoch, Vector: db.seq.Vector().Clone()}, Tenure{db.Origin(), c.lapses.Load()}}
-	if db.merge != nil {
-		held.Vector.Join(db.merge.vector)
-	}
+	held := Held{crdt.Frontier{Epoch: db.epoch, Vector: db.shown()}, Tenure{db.Origin(), c.lapses.Load()}}
 	return held, func() {
 		db.mu.Lock()
 		defer db.mu.Unlock()

@@ -75,11 +75,7 @@ func (s *Store) imageDir(name string) string {
 func (db *DB) describe(name string, made time.Time) Image {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	about := Image{Name: name, Made: made.UTC(), Keys: db.ClientKeys(), Bytes: db.size(), Vector: db.seq.Vector().Clone(), Seed: db.cache.Seed()}
-	if db.merge != nil {
-		about.Vector.Join(db.merge.vector)
-	}
-	return about
+	return Image{Name: name, Made: made.UTC(), Keys: db.ClientKeys(), Bytes: db.size(), Vector: db.shown(), Seed: db.cache.Seed()}
 }
 
 // size needs DB.mu.

@@ -59,6 +59,15 @@ func (db *DB) beginMerge(t Transfer, spool *spool, live chunk.Dots, index *spool
 	db.seq.BeginTransfer(t.Vector, t.Clock)
 }
 
+// shown returns a new vector of all that clients can see but the open frame. That includes a transfer which is being applied. It needs DB.mu.
+func (db *DB) shown() crdt.Vector {
+	v := db.seq.Vector().Clone()
+	if db.merge != nil {
+		v.Join(db.merge.vector)
+	}
+	return v
+}
+
 // Merging reports whether a transfer has been accepted and not yet applied in full.
 func (db *DB) Merging() bool {
 	db.mu.Lock()

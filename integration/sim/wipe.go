@@ -92,12 +92,7 @@ func (n *node) wipe() bool {
 		n.survived("a wipe", err)
 		return false
 	}
-	var wiped oracle.Writes
-	for id := range n.writes {
-		if n.has.Has(id) && f.cut.Vector.Has(n.writes[id].last) {
-			wiped.Add(id)
-		}
-	}
+	wiped := n.writesIn(f.cut.Vector).Common(n.has)
 	id := n.history.RecordWipe(f.database, wiped)
 	n.writes = append(n.writes, write{
 		node: n.index, key: oracle.Key{DB: f.database}, command: oracle.Command{Verb: oracle.Wipe}, epoch: n.db.Epoch(), last: last, past: n.has,
