@@ -168,7 +168,12 @@ func (b *batch) finish(d *Decider) {
 		after = Frontier(b.entry.Last)
 		d.term.declared.Join(b.basis.Vector)
 		d.term.declared.Join(after.Vector)
-		d.term.holders.safe.Join(after) // a majority has it in Raft's log
+		d.term.ahead += len(b.entry.Frame)
+		if d.term.ahead <= d.lead {
+			d.term.holders.safe.Join(after) // a majority has it in Raft's log
+		} else {
+			d.term.ahead = 0 // the next batch rests on this one, and so waits until a majority has applied it
+		}
 	}
 	b.trial.Close()
 	for _, call := range b.calls {

@@ -53,6 +53,7 @@ type Decider struct {
 	store    *storage.Store
 	world    World
 	patience time.Duration
+	lead     int
 
 	queue  []*queued
 	queued int // bytes
@@ -79,6 +80,7 @@ type term struct {
 	origin   crdt.Origin // of its frames in that DB
 	declared crdt.Vector // what those depend on
 	holders  holders
+	ahead    int // bytes of its frames that it has not asked a majority to apply; see Lead
 
 	// Of the wait for a decision that this node has yet to apply.
 	stuckOn   raftfsm.Decided
@@ -87,9 +89,10 @@ type term struct {
 	gathered  int
 }
 
-// NewDecider returns the Decider of the member with the id self. It refuses a call that it cannot get on with for so long.
-func NewDecider(self string, store *storage.Store, patience time.Duration, world World) *Decider {
-	return &Decider{self: self, store: store, patience: patience, world: world}
+// NewDecider returns the Decider of the member with the id self. It refuses a call that it cannot get on with for
+// longer than patience. lead is Lead, except in tests.
+func NewDecider(self string, store *storage.Store, patience time.Duration, lead int, world World) *Decider {
+	return &Decider{self: self, store: store, patience: patience, lead: lead, world: world}
 }
 
 // Idle reports whether no entry and no batch is under way.

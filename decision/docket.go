@@ -3,57 +3,47 @@ package decision
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/raftfsm"
 	"github.com/sluicedb/sluice/storage"
 )
 
-// A node that is this far behind drops the frames, so that neither its memory nor its Raft log grows
-// without bound. It gets them from its peers, as it does any others.
-const (
-	maxDocket     = 128 << 20
-	maxDocketWait = 5 * time.Minute
-)
+// Lead is the bytes of decided frames, beside the last, that may be in Raft's log and not yet in the data of a majority
+// of the voters. The Decider goes no further ahead than that. So a Docket that holds more can drop its oldest
+// frames, and its node gets them from a peer, as it does any others.
+const Lead = 64 << 20
 
 // Docket holds the frames that Raft has committed, until this node has applied them. As a rule the
 // decider's push brings them sooner, but that decider may be dead. It is safe for concurrent use.
 type Docket struct {
+	lead int64
+
 	mu     sync.Mutex
 	frames []*docketed  // oldest first
 	bytes  atomic.Int64 // changed only under mu
 }
 
-type docketed struct {
-	encoded []byte
-	since   time.Time
-}
+type docketed struct{ encoded []byte }
+
+// NewDocket takes the lead that every Decider of the cluster keeps to.
+func NewDocket(lead int) *Docket { return &Docket{lead: int64(lead)} }
 
 // Follow is as for a Caller.
-func (d *Docket) Follow(now time.Time, decisions raftfsm.Decisions, batch *raftfsm.Batch) {
+func (d *Docket) Follow(decisions raftfsm.Decisions, batch *raftfsm.Batch) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if decisions.Last == (raftfsm.Decided{}) { // they have been given up, or are another cluster's
 		d.frames = nil
 		d.bytes.Store(0)
 	}
-	if batch != nil && len(batch.Frame) > 0 {
-		d.frames = append(d.frames, &docketed{batch.Frame, now})
-		d.bytes.Add(int64(len(batch.Frame)))
+	if batch == nil || len(batch.Frame) == 0 {
+		return
 	}
-	d.trim(now)
-}
-
-// Trim drops the frames that have waited too long.
-func (d *Docket) Trim(now time.Time) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.trim(now)
-}
-
-func (d *Docket) trim(now time.Time) {
-	for len(d.frames) > 1 && d.bytes.Load() > maxDocket || len(d.frames) > 0 && now.Sub(d.frames[0].since) > maxDocketWait {
+	last := int64(len(batch.Frame))
+	d.frames = append(d.frames, &docketed{batch.Frame})
+	d.bytes.Add(last)
+	for d.bytes.Load()-last > d.lead {
 		d.dropFirst()
 	}
 }

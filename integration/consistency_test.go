@@ -3,6 +3,9 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -252,6 +255,41 @@ func TestLargeDecisionsLeaveRaftsLogSmall(t *testing.T) {
 	c.Start()
 	c.Expect("0", "EXISTS", "k")
 	n.Await("1", "SETNX", "k", "v")
+}
+
+// The followers' data disks are full, so they hold the decisions only in Raft's log.
+func TestDecisionsOutliveTheOnlyNodeThatHasAppliedThem(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 3, harness.Disk)
+	leader, followers := c[0], c[1:]
+	for _, n := range followers {
+		n.Dir = smallDisk(t, "8m")
+		if err := os.Symlink(t.TempDir(), filepath.Join(n.Dir, "control")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.Start()
+	const beyondTheLead = 50
+	value, decided := strings.Repeat("v", 3<<20), 0
+	for ; decided < beyondTheLead; decided++ {
+		if _, err := leader.Try("SETNX", fmt.Sprint("k", decided), value); err != nil {
+			wantText(t, "the refusal", err.Error(), "no majority of the voters has confirmed")
+			break
+		}
+	}
+	if decided < 20 || decided == beyondTheLead {
+		t.Fatalf("%d values of 3 MiB were decided; want a refusal after 64 MiB", decided)
+	}
+	leader.Kill()
+	for _, n := range followers {
+		n.Kill()
+		if out, err := exec.Command("mount", "-o", "remount,size=2g", n.Dir).CombinedOutput(); err != nil {
+			t.Fatalf("mount: %v: %s", err, out)
+		}
+		n.Launch()
+	}
+	followers.Await(strconv.Itoa(decided), "DBSIZE")
+	followers[0].Await("0", "SETNX", "k0", "again")
 }
 
 func TestModesAreListedSetAndKept(t *testing.T) {

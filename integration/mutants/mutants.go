@@ -185,6 +185,11 @@ var mutants = []mutant{
 		edit{"decision/decider.go", "return q.Term != d.term.number", "return false"}),
 	ordered("a decision rests on what only the decider has",
 		edit{"decision/holders.go", "if votes > len(voters)/2 {", "if votes >= 0 {"}),
+	ordered("the decider runs ahead of a majority's data without bound",
+		edit{"decision/batch.go", "if d.term.ahead <= d.lead {", "if true {"}),
+	{"ordering: a snapshot replaces decisions that no majority has applied", goTest{"./integration", "TestDecisionsOutliveTheOnlyNodeThatHasAppliedThem"}, []edit{
+		{"node/internal/peers/ordering/ordering.go", "if holders > len(voters)/2 {", "if holders > 0 {"},
+	}},
 	ordered("a decision does not depend on a write to its keys",
 		edit{"storage/trial.go", "&& t.touchedBy(encoded) {", "&& t.touchedBy(encoded) && false {"}),
 	ordered("a caller does not read its receipts",

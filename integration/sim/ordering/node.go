@@ -40,7 +40,7 @@ type process struct {
 	state    *raftfsm.State
 	believes string // who leads
 
-	docket   decision.Docket
+	docket   *decision.Docket
 	decider  *decision.Decider
 	caller   *decision.Caller
 	linkTo   string
@@ -94,7 +94,7 @@ func (n *node) start() {
 	n.replica = &replication.Replica{Store: store, Heartbeat: 10 * n.pace, Log: quiet, Adopt: n.adopt, Limiter: replication.NewLimiter(2, 1<<30)}
 	n.replica.Rounds.Patience = 15 * n.pace
 	n.receiver = n.replica.NewReceiver(func(id string, m replication.Message) { n.replicate(n.node(id), m) })
-	n.decider = decision.NewDecider(n.id, store, patience/2, world{n})
+	n.docket, n.decider = decision.NewDocket(n.lead), decision.NewDecider(n.id, store, patience/2, n.lead, world{n})
 	n.caller = decision.NewCaller(n.random.Uint64()|1, patience, n.sendRequest)
 	n.history.changeLeaders()
 	n.jump(n.snapshot)

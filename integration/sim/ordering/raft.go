@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/raftfsm"
 )
 
@@ -165,16 +166,30 @@ func (n *node) follow() {
 		n.applied, n.state = n.applied+1, &e.after
 		n.adopt(e.after.Epoch)
 		if e.outcome.Rejection == "" && (e.batch != nil || e.command.Takeover != nil) {
-			n.docket.Follow(n.now(), e.after.Decisions, e.batch)
+			n.docket.Follow(e.after.Decisions, e.batch)
 			n.caller.Follow(n.now(), e.after.Decisions, e.batch)
 		}
 	}
 	n.logged = len(l.log)
-	// As ordering's Secure does, a snapshot waits for the Docket and syncs the data.
-	if n.docket.Empty() && n.chance(0.02) {
-		n.check(n.db().Sync())
+	if n.chance(0.02) && n.secureLog() {
 		n.snapshot = n.applied
 	}
+}
+
+// secureLog is ordering's Secure, which comes before a snapshot.
+func (n *node) secureLog() bool {
+	need := decision.Frontier(n.state.Decisions.Last)
+	if need.Epoch < n.db().Epoch() {
+		return true
+	}
+	holders := 0
+	for _, peer := range n.nodes {
+		if (world{n}).reaches(peer) && peer.db().Frontier().Covers(need) {
+			n.check(peer.db().Sync())
+			holders++
+		}
+	}
+	return holders > len(n.nodes)/2
 }
 
 func (n *node) believe(leader string) {
@@ -190,7 +205,7 @@ func (n *node) jump(index int) {
 	n.applied, n.snapshot, n.state = index, index, &n.raft.log[index-1].after
 	n.adopt(n.state.Epoch)
 	n.caller.Skipped()
-	n.docket.Follow(n.now(), n.state.Decisions, nil)
+	n.docket.Follow(n.state.Decisions, nil)
 	n.caller.Follow(n.now(), n.state.Decisions, nil)
 }
 

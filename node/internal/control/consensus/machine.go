@@ -120,7 +120,7 @@ type frozen struct {
 func (f frozen) Persist(sink raft.SnapshotSink) error {
 	data, err := raftfsm.Encode(f.state)
 	if err == nil {
-		err = f.observer.Secure(f.state.Decisions.Last)
+		err = f.observer.Secure(f.state.Decisions.Last, f.state.Voters)
 	}
 	if err == nil {
 		_, err = sink.Write(data)

@@ -10,8 +10,8 @@ type Observer interface {
 	Follow(after raftfsm.Decisions, batch *raftfsm.Batch)
 	// Jump says that the server goes on from a snapshot, or from the start of its log.
 	Jump(to raftfsm.Decisions)
-	// Secure fails unless the log may lose the batches up to last. A snapshot holds no keys, so the data must.
-	Secure(last raftfsm.Decided) error
+	// Secure fails unless the log may lose the batches up to last. A snapshot holds no keys, so the voters' data must.
+	Secure(last raftfsm.Decided, voters []string) error
 }
 
 // unobserved is the Observer of a server that has no data beside it.
@@ -20,4 +20,4 @@ type unobserved struct{}
 func (unobserved) Elected()                                 {}
 func (unobserved) Follow(raftfsm.Decisions, *raftfsm.Batch) {}
 func (unobserved) Jump(raftfsm.Decisions)                   {}
-func (unobserved) Secure(raftfsm.Decided) error             { return nil }
+func (unobserved) Secure(raftfsm.Decided, []string) error   { return nil }

@@ -5,6 +5,8 @@ package ordering
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -49,7 +51,7 @@ type Ordering struct {
 	running sync.WaitGroup
 
 	judge  engine.Judge
-	docket decision.Docket
+	docket *decision.Docket
 	seat   seat
 	turns  decision.Turns
 	counts counts
@@ -71,7 +73,7 @@ type counts struct{ decided, refused, unconfirmed, lateWaits atomic.Int64 }
 
 // New registers an Ordering with a cluster that has yet to start.
 func New(config Config) *Ordering {
-	o := &Ordering{Config: config, termNews: concurrent.NewSignal()}
+	o := &Ordering{Config: config, docket: decision.NewDocket(decision.Lead), termNews: concurrent.NewSignal()}
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	o.caller = decision.NewCaller(max(rand.Uint64(), 1), config.Patience, o.send)
 	o.judge = config.Commands.NewJudge(o.ctx, config.Node)
@@ -157,7 +159,7 @@ func (v observer) Skipped() []string { return v.o.Rounds.Skipped() }
 
 func (v observer) Follow(after raftfsm.Decisions, batch *raftfsm.Batch) {
 	o, now := v.o, time.Now()
-	o.docket.Follow(now, after, batch)
+	o.docket.Follow(after, batch)
 	if batch == nil || len(batch.Frame) > 0 {
 		o.seat.wake.Raise()
 	}
@@ -173,13 +175,41 @@ func (v observer) Jump(to raftfsm.Decisions) {
 }
 
 // Secure lets the log go once the data has what the Docket was given, safe from a power loss.
-func (v observer) Secure(last raftfsm.Decided) error {
-	o := v.o
-	if last == (raftfsm.Decided{}) || o.Store.DB().Lift(decision.Frontier(last)).Epoch < o.Store.DB().Epoch() {
+var errNoMajorityHolds = errors.New("no majority of the voters has applied the decisions that Raft's log would lose")
+
+// Secure lets the log go once a majority of the voters has the frames in its data, safe from a power loss. This
+// node's own data would not do: a follower that is sent the snapshot gives up its log for it.
+func (v observer) Secure(last raftfsm.Decided, voters []string) error {
+	o, need := v.o, decision.Frontier(last)
+	if db := o.Store.DB(); last == (raftfsm.Decided{}) || db.Lift(need).Epoch < db.Epoch() {
 		return nil
 	}
-	if !o.docket.Empty() && !o.Cover(o.ctx, decision.Frontier(last), time.Second) {
-		return errDocketWaits
+	answers := make(chan error, len(voters))
+	for _, id := range voters {
+		go func() { answers <- o.secure(id, need) }()
 	}
-	return o.Store.DB().Sync()
+	holders := 0
+	for range voters {
+		if <-answers == nil {
+			holders++
+		}
+		if holders > len(voters)/2 {
+			return nil
+		}
+	}
+	return errNoMajorityHolds
+}
+
+// secure has a member, which may be this one, apply some writes and sync its log. Callers let it run
+// on after a majority has answered, since to end it would cost the connection.
+func (o *Ordering) secure(id string, need crdt.Frontier) error {
+	view := o.Cluster.View()
+	members := append([]raftfsm.Member{view.Self}, view.Peers...)
+	i := slices.IndexFunc(members, func(m raftfsm.Member) bool { return m.ID == id })
+	if i < 0 {
+		return fmt.Errorf("%s is not a member", id)
+	}
+	ctx, cancel := context.WithTimeout(o.ctx, o.Patience)
+	defer cancel()
+	return o.Replicas.Secure(ctx, members[i], need)
 }

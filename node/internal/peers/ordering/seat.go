@@ -3,7 +3,6 @@ package ordering
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net"
 	"sync"
 	"time"
@@ -19,8 +18,6 @@ const (
 	// recheckEvery is how often the seat looks again while something waits.
 	recheckEvery = 5 * time.Millisecond
 )
-
-var errDocketWaits = errors.New("this node has yet to apply the decisions that the snapshot would replace")
 
 // seat is the one goroutine that applies the Docket and runs the Decider. Others send it events.
 type seat struct {
@@ -127,9 +124,8 @@ func (s *seat) step() (waiting bool) {
 	o, view := s.o, s.o.Cluster.View()
 	if s.world == nil || s.world.self != view.Self.ID && s.decider.Idle() { // a node that rejoins has a new id
 		s.world = &world{seat: s, self: view.Self.ID, securing: map[string]bool{}}
-		s.decider = decision.NewDecider(view.Self.ID, o.Store, o.Patience/2, s.world)
+		s.decider = decision.NewDecider(view.Self.ID, o.Store, o.Patience/2, decision.Lead, s.world)
 	}
-	o.docket.Trim(time.Now())
 	facts := decision.Facts{State: &raftfsm.State{}, Unfit: o.Refusal()}
 	if facts.Unfit == nil {
 		facts.Unfit = cmp.Or(o.docket.Drain(o.Store.DB()), o.Stall(), o.Store.DB().TrialObstacle())

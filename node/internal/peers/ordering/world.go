@@ -2,7 +2,6 @@ package ordering
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -75,16 +74,13 @@ func (w *world) Propose(batch *raftfsm.Batch) {
 	w.propose(func(ctx context.Context, log cluster.Log) bool { return log.Decide(ctx, batch) })
 }
 
-// Secure asks a member one thing at a time. It lets a call run on after a majority has answered, since to end it would cost the connection.
+// Secure asks a member one thing at a time.
 func (w *world) Secure(id string, need crdt.Frontier) {
-	view := w.o.Cluster.View()
-	members := append([]raftfsm.Member{view.Self}, view.Peers...)
-	i := slices.IndexFunc(members, func(m raftfsm.Member) bool { return m.ID == id })
-	if w.securing[id] || i < 0 {
+	if w.securing[id] {
 		return
 	}
 	w.securing[id] = true
-	w.inBackground(w.o.Patience, func(ctx context.Context) bool { return w.o.Replicas.Secure(ctx, members[i], need) == nil }, func(d *decision.Decider, ok bool) {
+	w.inBackground(w.o.Patience, func(context.Context) bool { return w.o.secure(id, need) == nil }, func(d *decision.Decider, ok bool) {
 		delete(w.securing, id)
 		if ok {
 			d.Secured(id, need)
