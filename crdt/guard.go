@@ -9,12 +9,18 @@ import (
 // The sweep removes a baseline once no member can still extend its run, and a wipe leaves none.
 // But a step can come that no member knew of: one that its own node had lost, or that of a member
 // which was removed. The step's total includes the deleted steps before it, so without the baseline
-// they would count again.
+// they would count again. Keeping the baselines for ever would prevent that, but each node that crashed
+// would then leave a tombstone for each counter that it had touched.
 //
-// Either the step extends a run that the replica has seen and no longer holds, or the sweep takes
-// a baseline whose run is alive here. In both cases the replica writes the baseline again, as an
-// ordinary mutation of its own, before anybody reads the key. Keeping the baselines for ever would be
-// simpler, but each node that crashed would then leave a tombstone for each counter that it had touched.
+// So the replica on which the late step and the removal meet writes a baseline again, as an ordinary
+// mutation of its own, before anybody reads the key. That is exact where it gets the step in a frame,
+// or still has the baseline that the sweep takes. Otherwise it has only the run's total and last step, and
+// nobody knows any more how much of the rest was deleted. All of the rest then counts as deleted, by a rough baseline.
+//
+// A baseline's step is its rank among those of its run. It covers at least the run's steps up to that number.
+//
+// A delete can be late too. Its baseline then outlasts the removal of a later one, and would pass for the
+// whole truth. So the replica on which those two meet writes a doubt beside it, which is a baseline of rank zero.
 
 // Guard is a baseline that a key lacks.
 type Guard struct {
@@ -38,6 +44,8 @@ func isRun(member []byte) bool {
 	return len(slot) < len(member)
 }
 
+func isBaseline(member []byte) bool { return len(member) > 0 && member[0] == baselineTag }
+
 func runOrigin(runMember []byte) Origin {
 	r := codec.NewReader(runMember[max(len(runMember)-originSize, 0):])
 	return Origin(r.Uint64())
@@ -49,12 +57,14 @@ func (k *Key) GuardsFor(e *Edit, frame Dot) (guards []Guard) {
 	for r := codec.NewReader(e.body); r.More(); {
 		m := readMutation(&r)
 		switch {
+		case m.flags == adds && isBaseline(m.member):
+			guards = k.doubtIfLate(guards, m.member[1:], readBaseline(m.payload))
 		case len(m.removes) == 0:
 		case m.flags == adds && isRun(m.member):
 			guards = k.guardStep(guards, m, e.First)
 		case m.flags == anywhere:
 			k.baselineCells(func(baselines cell) { guards = k.guardSweep(guards, baselines, m, frame) })
-		case m.flags == 0 && len(m.member) > 0 && m.member[0] == baselineTag:
+		case m.flags == 0 && isBaseline(m.member):
 			guards = k.guardSweep(guards, k.cell(m.member), m, frame)
 		}
 	}
@@ -70,8 +80,11 @@ func (k *Key) guardStep(guards []Guard, m mutation, first Dot) []Guard {
 	if len(previous) != 1 || previous[0].last >= first.Seq { // this very edit adds the step before
 		return guards
 	}
-	seen := run{id: next.id, step: previous[0].last, total: next.total.minus(lastStep(m.payload))}
-	return k.guardIfLacking(guards, Guard{m.member, seen})
+	if deleted(k.cell(baselineMember(m.member)), next.id).step >= previous[0].last {
+		return guards
+	}
+	// It is exact, so it takes the highest rank that it can.
+	return append(guards, Guard{m.member, run{id: next.id, step: first.Seq - 1, total: next.total.minus(lastStep(m.payload))}})
 }
 
 // guardSweep looks at a removal that may take a cell of baselines. A run's own writer may do that.
@@ -83,25 +96,59 @@ func (k *Key) guardSweep(guards []Guard, baselines cell, m mutation, frame Dot) 
 		return guards
 	}
 	runMember := baselines.member()[1:]
-	runCell := k.cell(runMember)
-	if runCell == nil || runOrigin(runMember) == frame.Origin {
+	if runOrigin(runMember) == frame.Origin {
 		return guards
 	}
-	seen, removes := deleted(baselines, runIn(runCell).id), readDotSet(nil, m.removes)
+	removes, alive := readDotSet(nil, m.removes), runIn(k.cell(runMember)).id
 	for e := range baselines.entries {
 		ofFrame := e.Dot.Origin == frame.Origin && e.Dot.Seq >= frame.Seq
-		if seen.id != 0 && removes.has(e.Dot) && !ofFrame {
-			return append(guards, Guard{bytes.Clone(runMember), seen})
+		if !removes.has(e.Dot) || ofFrame {
+			continue
+		}
+		seen := readBaseline(e.Payload)
+		outlasted := seen.id == alive
+		for other := range baselines.entries {
+			outlasted = outlasted || !removes.has(other.Dot) && readBaseline(other.Payload).id == seen.id
+		}
+		if outlasted && (seen.step == 0 || seen.step == deleted(baselines, seen.id).step) {
+			guards = append(guards, Guard{bytes.Clone(runMember), seen})
 		}
 	}
 	return guards
 }
 
-func (k *Key) guardIfLacking(guards []Guard, g Guard) []Guard {
-	if deleted(k.cell(baselineMember(g.runMember)), g.seen.id).step >= g.seen.step {
+// doubtIfLate looks at a baseline that another replica has written, before it is added.
+func (k *Key) doubtIfLate(guards []Guard, runMember []byte, seen run) []Guard {
+	baselines := k.cell(baselineMember(runMember))
+	if seen.step == 0 || runIn(k.cell(runMember)).id == seen.id || deleted(baselines, seen.id).id != 0 || doubted(baselines, seen.id) {
 		return guards
 	}
-	return append(guards, g)
+	return append(guards, Guard{bytes.Clone(runMember), run{id: seen.id}})
+}
+
+// doubted reports whether some baselines hold a doubt for a run.
+func doubted(baselines cell, id uint64) bool {
+	for e := range baselines.entries {
+		if seen := readBaseline(e.Payload); seen.id == id && seen.step == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// vouchesFor reports whether k's baselines tell all that has been deleted of a run.
+func (k *Key) vouchesFor(runMember []byte, id uint64) bool {
+	baselines := k.cell(baselineMember(runMember))
+	return deleted(baselines, id).id != 0 && !doubted(baselines, id)
+}
+
+// lacks reports whether k needs a guard. A run needs a baseline of that rank, and a baseline without its run needs a doubt.
+func (k *Key) lacks(g Guard) bool {
+	alive := runIn(k.cell(g.runMember)).id == g.seen.id
+	if g.seen.step == 0 {
+		return !alive && k.vouchesFor(g.runMember, g.seen.id)
+	}
+	return alive && deleted(k.cell(baselineMember(g.runMember)), g.seen.id).step < g.seen.step
 }
 
 func (k *Key) baselineCells(visit func(cell)) {
@@ -117,49 +164,11 @@ func (k *Key) baselineCells(visit func(cell)) {
 	})
 }
 
-// Join adds the encoded entries of a state transfer that are new to a replica at the vector had.
-// It returns the baselines that k must be given, because an entry extends a run that had been deleted.
-//
-// A transfer brings only the last step of a run, so it does not show how many of those
-// before it the delete had seen. They all count as deleted, as if the delete had come
-// just before the last. That guess names the lowest step, so any true baseline overrides it.
-func (k *Key) Join(entries []byte, had Vector) []Guard {
-	var guessed []Guard
-	for r := codec.NewReader(entries); r.More(); {
-		e := ReadEntry(&r)
-		if had.Has(e.Dot) { // it is here already, or was deleted
-			continue
-		}
-		if isRun(e.Member) {
-			if next := readRun(e.Payload); had.Has(Dot{e.Dot.Origin, next.id}) && k.cell(e.Member) == nil {
-				guessed = append(guessed, Guard{bytes.Clone(e.Member), run{id: next.id, step: 1, total: next.total.minus(lastStep(e.Payload))}})
-			}
-		}
-		k.editCell(cellEdit{entry: e, adds: true})
-	}
-	k.settle()
-	return k.StillLacks(guessed)
-}
-
-// DropPart removes what a state transfer has doomed from about size bytes of cells, from a member on. It
-// returns the member at which to go on, or nil, and the baselines that it has taken from runs which are alive.
-func (k *Key) DropPart(from []byte, size int, doomed func(Dot) bool) (next []byte, guards []Guard) {
-	next = k.dropSome(from, nil, size, doomed, func(c cell) {
-		if member := c.member(); len(member) > 0 && member[0] == baselineTag {
-			for e := range c.entries {
-				guards = append(guards, Guard{bytes.Clone(member[1:]), readBaseline(e.Payload)})
-			}
-		}
-	})
-	k.settle()
-	return next, k.StillLacks(guards)
-}
-
 // StillLacks returns those of some guards that k needs now.
 func (k *Key) StillLacks(guards []Guard) (lacking []Guard) {
 	for _, g := range guards {
-		if runIn(k.cell(g.runMember)).id == g.seen.id {
-			lacking = k.guardIfLacking(lacking, g)
+		if k.lacks(g) {
+			lacking = append(lacking, g)
 		}
 	}
 	return lacking

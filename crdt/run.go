@@ -13,13 +13,14 @@ import (
 // leaves a baseline, and a run counts only beyond its latest.
 //
 //	run:      id, total, deadline, born, and unless it is the first, what the latest step added
-//	baseline: id, step, total
+//	baseline: id, step, total, and one more byte if it is rough
 type run struct {
 	id       uint64 // the sequence number of its first step
 	step     uint64 // and of its latest
 	total    number
 	deadline int64 // of the string, as its writer saw it
 	born     Time  // of a hash's field
+	rough    bool  // of a baseline: its total may include steps beyond its own; see Guard
 }
 
 func (r run) append(dst []byte) []byte {
@@ -36,7 +37,7 @@ func runIn(c cell) (latest run) {
 	for r.More() {
 		step := readDot(&r).Seq
 		payload := codec.NewReader(r.Bytes())
-		next := run{payload.Uvarint(), step, readNumber(&payload), int64(payload.Uvarint()), Time(payload.Uvarint())}
+		next := run{id: payload.Uvarint(), step: step, total: readNumber(&payload), deadline: int64(payload.Uvarint()), born: Time(payload.Uvarint())}
 		if next.step > latest.step {
 			latest = next
 		}
@@ -81,20 +82,23 @@ func lastStep(payload []byte) number {
 }
 
 func (r run) appendBaseline(dst []byte) []byte {
-	return r.total.append(binary.AppendUvarint(binary.AppendUvarint(dst, r.id), r.step))
+	dst = r.total.append(binary.AppendUvarint(binary.AppendUvarint(dst, r.id), r.step))
+	if r.rough {
+		dst = append(dst, 1)
+	}
+	return dst
 }
 
 func readBaseline(payload []byte) run {
 	r := codec.NewReader(payload)
-	return run{id: r.Uvarint(), step: r.Uvarint(), total: readNumber(&r)}
+	return run{id: r.Uvarint(), step: r.Uvarint(), total: readNumber(&r), rough: r.More()}
 }
 
 // deleted returns the latest step of a run that the baselines have seen, or the zero run.
 func deleted(baselines cell, id uint64) (latest run) {
 	for e := range baselines.entries {
-		r := codec.NewReader(e.Payload)
-		if seen := (run{id: r.Uvarint(), step: r.Uvarint()}); seen.id == id && seen.step > latest.step {
-			latest, latest.total = seen, readNumber(&r)
+		if seen := readBaseline(e.Payload); seen.id == id && (seen.step > latest.step || seen.step == latest.step && latest.rough) {
+			latest = seen
 		}
 	}
 	return latest

@@ -113,6 +113,9 @@ func (db *DB) applyNext(f arrival) error {
 	if err := db.checkpoints.makeRoom(); err != nil && (!db.replaying || !errors.Is(err, ErrDiskFull)) {
 		return err
 	}
+	if err := db.guardAgainstWipe(f.Frame); err != nil {
+		return err
+	}
 	if err := db.loader.loadAll(f.keys); err != nil {
 		return err
 	}

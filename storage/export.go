@@ -51,7 +51,7 @@ func (db *DB) Export(base crdt.Vector) (*Export, error) {
 }
 
 func newExport(s *Snapshot, base crdt.Vector) *Export {
-	return &Export{Transfer: Transfer{s.db.epoch, base.Clone(), s.Vector, s.clock}, snapshot: s, live: chunk.Dots{}}
+	return &Export{Transfer: Transfer{s.db.epoch, base.Clone(), s.Vector, s.clock}, snapshot: s, live: chunk.NewLive()}
 }
 
 // Next returns the next chunk, or nil after the last, and how many bytes of keys
@@ -104,7 +104,7 @@ func (x *Export) addPiece(step int) error {
 func (x *Export) split(id crdt.KeyID, k *crdt.Key, step int, yield func(chunk.Piece) bool) {
 	x.entries, x.read = x.entries[:0], x.read+len(id.Name)
 	for e := range k.Entries {
-		x.live.Add(e.Dot)
+		x.live.AddEntry(k, e)
 		x.read += len(e.Member) + len(e.Payload) + 16
 		if x.Base.Has(e.Dot) {
 			continue

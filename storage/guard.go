@@ -7,7 +7,7 @@ import (
 	"github.com/sluicedb/sluice/storage/internal/cache"
 )
 
-// owedGuards is what a key needed when a transfer was replayed into it.
+// owedGuards is what a key was found to need, at a time when it could not be written.
 type owedGuards struct {
 	id     crdt.KeyID
 	guards []crdt.Guard
@@ -63,12 +63,62 @@ func (db *DB) WriteOwedGuards() error {
 }
 
 func (db *DB) writeOwed(owed owedGuards) error {
-	p, err := db.loader.findToChange(owed.id)
+	return db.guardKey(owed.id, func(k *crdt.Key) []crdt.Guard { return k.StillLacks(owed.guards) })
+}
+
+// guardKey gives a key the guards that needed returns for it. It may let go of DB.mu before that.
+func (db *DB) guardKey(id crdt.KeyID, needed func(*crdt.Key) []crdt.Guard) error {
+	p, err := db.loader.findToChange(id)
 	if err != nil {
 		return err
 	}
 	return db.pageFailure(catching(func() error {
-		db.guard(&p, db.cache.Key(&p).StillLacks(owed.guards))
+		db.guard(&p, needed(db.cache.Key(&p)))
 		return nil
 	}))
+}
+
+// guardAgainstWipe comes before a peer's frame is applied, and lets go of DB.mu if that is a wipe which leaves some
+// writes. A run that began within its vector and has gone on would keep the steps that it removes. The guards
+// go ahead of it, so that no crash keeps the wipe without them.
+func (db *DB) guardAgainstWipe(f *crdt.Frame) error {
+	if f.Count != 1 || db.replaying {
+		return nil
+	}
+	for e := range f.Edits {
+		if e.IsWipe() && !db.within(e.Key.Space.DB(), e.Wiped()) && db.store.guarded() == nil {
+			return db.guardSurvivors(e.Key.Space.DB(), e.Wiped())
+		}
+	}
+	return nil
+}
+
+func (db *DB) guardSurvivors(database int, seen crdt.Vector) error {
+	var found []owedGuards
+	everyRun := crdt.Ending{Seen: seen, Ended: func(crdt.Dot) bool { return true }}
+	err := db.unlocked(func() error {
+		s, err := db.snapshot()
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		s.wiped[database] = s.wiped[database].Clone()
+		s.wiped[database].Join(seen) // a baseline that the wipe takes is no guard
+		return s.Each(func(id crdt.KeyID, k *crdt.Key) error {
+			if id.Space.DB() != database {
+				return nil
+			}
+			if guards := k.GuardsAgainst(everyRun); guards != nil {
+				found = append(found, owedGuards{crdt.KeyID{Space: id.Space, Name: bytes.Clone(id.Name)}, guards})
+			}
+			return nil
+		})
+	})
+	for i := 0; i < len(found) && err == nil; i++ {
+		if db.merge != nil { // the frame now has to wait for that, which may be bringing the wipe
+			return errOvertaken
+		}
+		err = db.guardKey(found[i].id, func(*crdt.Key) []crdt.Guard { return found[i].guards })
+	}
+	return err
 }

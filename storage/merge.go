@@ -21,6 +21,7 @@ type merge struct {
 	vector crdt.Vector // the sender's
 	common crdt.Vector // what both cover
 	live   chunk.Dots
+	ending crdt.Ending
 	spool  *spool
 	index  *spoolIndex
 	ended  chan struct{}
@@ -29,7 +30,7 @@ type merge struct {
 	joinedKeys uint64             // the transfer's keys before this number are all joined
 	joining    map[uint64]joining // later keys that are joined in part or in whole
 	clearing   map[string][]byte  // large keys, by watchKey, and the member that dropDoomed has reached
-	cleared    map[string]bool    // those that it has been through
+	cleared    map[string]bool    // those that it has been through, and small keys that it has found guards for
 	stalled    error              // the full disk that stopped the last step, if one did
 
 	// For StepMerge alone.
@@ -47,11 +48,20 @@ type joining struct {
 // doomed says whether both sides had seen d, and the sender no longer holds it.
 func (m *merge) doomed(d crdt.Dot) bool { return m.common.Has(d) && !m.live.Has(d) }
 
+// mayChange reports whether a key may hold a doomed entry, or a run that needs a guard. It reads no page.
+func (m *merge) mayChange(k *crdt.Key) bool {
+	if k.Large() {
+		return len(m.common) > 0 && k.MayHold(m.old)
+	}
+	return k.Holds(m.doomed) || k.GuardsAgainst(m.ending) != nil
+}
+
 func (db *DB) beginMerge(t Transfer, spool *spool, live chunk.Dots, index *spoolIndex) {
 	old := db.seq.Vector().Clone()
 	db.merge = &merge{
 		db: db, old: old, vector: t.Vector, common: old.Meet(t.Vector), live: live, spool: spool, index: index,
-		ended: make(chan struct{}), joining: map[uint64]joining{}, clearing: map[string][]byte{}, cleared: map[string]bool{},
+		ending: crdt.Ending{Seen: t.Vector, Ended: live.LacksRun},
+		ended:  make(chan struct{}), joining: map[uint64]joining{}, clearing: map[string][]byte{}, cleared: map[string]bool{},
 		pieces: spool.piecesFrom(chunkStart{}),
 	}
 	db.upheavals++
@@ -171,7 +181,7 @@ func (m *merge) dropOwn() (done bool, err error) {
 		ended := true
 		err := m.own.step(func(id crdt.KeyID, k *crdt.Key) error {
 			ended, read = false, read+k.Size()
-			if k.MayHold(m.common) && (k.Large() || k.Holds(m.doomed)) {
+			if m.mayChange(k) {
 				m.stale = &crdt.KeyID{Space: id.Space, Name: id.Name}
 			}
 			return nil
@@ -240,7 +250,7 @@ func (m *merge) joinPiece(p *cache.Place, n pieceNumber, piece chunk.Piece) erro
 		if piece.More || k.Large() || len(m.common) == 0 {
 			return guards
 		}
-		_, more := k.DropPart(nil, k.Size(), m.doomed)
+		_, more := k.DropPart(nil, k.Size(), m.doomed, m.ending)
 		return append(guards, more...)
 	})
 	if err != nil {
@@ -264,13 +274,13 @@ func (m *merge) dropDoomed(p *cache.Place) error {
 		return nil
 	}
 	name, large := watchKey(p.ID), m.db.cache.Key(p).Large()
-	from, next := m.clearing[name], []byte(nil)
-	err := m.db.revise(p, 0, func(k *crdt.Key) (guards []crdt.Guard) {
-		next, guards = k.DropPart(from, m.db.opts.World.StepBytes/4, m.doomed)
+	from, next, guards := m.clearing[name], []byte(nil), []crdt.Guard(nil)
+	err := m.db.revise(p, 0, func(k *crdt.Key) []crdt.Guard {
+		next, guards = k.DropPart(from, m.db.opts.World.StepBytes/4, m.doomed, m.ending)
 		return guards
 	})
 	switch {
-	case err != nil || !large:
+	case err != nil || !large && guards == nil: // a replay or a DR copy does not write the guards, and would find them again
 	case next != nil:
 		m.clearing[name] = next
 	default:

@@ -35,11 +35,7 @@ func (m *merge) unjoined(p *cache.Place) []uint64 {
 
 // holdsDoomed reads no page. A large key counts until dropDoomed has been through it.
 func (m *merge) holdsDoomed(p *cache.Place) bool {
-	k := m.db.cache.Key(p)
-	if !k.Large() {
-		return k.Holds(m.doomed)
-	}
-	return k.MayHold(m.common) && !m.cleared[watchKey(p.ID)]
+	return m.mayChange(m.db.cache.Key(p)) && !m.cleared[watchKey(p.ID)]
 }
 
 // noteWritten follows a write in an atomic step, for which the key was joined. If that has made it

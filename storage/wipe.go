@@ -19,8 +19,8 @@ const wipeBatch = 512
 
 var errStillWiping error = loadingError("the node is still counting the keys that a FLUSHDB has left; try again shortly")
 
-// ErrBehind refuses a wipe by a node that lacks some of the writes that it is meant to remove.
-var ErrBehind = errors.New("this node lacks some of the writes that were to be deleted")
+// ErrBehind refuses a wipe whose vector is not what the node has of that database.
+var ErrBehind = errors.New("this node's writes differ from those that were to be deleted")
 
 // wipes is what a DB knows of the wipes that are not yet applied to every key. It is under DB.mu.
 type wipes struct {
@@ -84,14 +84,18 @@ func (all *wipes) vectors() (wiped rows.Wiped) {
 	return wiped
 }
 
+// within reports whether a vector is known to cover every entry of a database.
+func (db *DB) within(database int, v crdt.Vector) bool {
+	return v.Covers(db.wipes.written[database].Meet(db.seq.Vector())) // a transaction that was rolled back has written nothing
+}
+
 // beginWipe applies a wipe, in constant time.
 func (db *DB) beginWipe(e *crdt.Edit) {
 	database := e.Key.Space.DB()
 	w := db.wipes.add(database, e.Wiped())
 	db.upheavals++
 	db.wiped.Add(1)
-	// In a replay, the rows may hold later writes. A transaction that was rolled back has written nothing.
-	if !db.replaying && w.seen.Covers(db.wipes.written[database].Meet(db.seq.Vector())) {
+	if !db.replaying && db.within(database, w.seen) { // in a replay, the rows may hold later writes
 		db.cache.Dismiss(database)
 		w.dismissed = w.seen
 	}
@@ -226,7 +230,8 @@ func (s *Session) awaitCount(database int) error {
 }
 
 // Wipe removes from a database all that cut covers, as one mutation, and returns how many keys the database had, and the time of that.
-// It fails with ErrBehind unless the node has all of cut, in that epoch. It needs cluster level 2, and no Hold stops it.
+// It fails with ErrBehind unless the node has all of cut, in that epoch, and no later write to that database.
+// It needs cluster level 2, and no Hold stops it.
 //
 // No increment may follow cut in a run that began within it. So every writer must have had a Hold
 // from before its own part of cut was read, until after the last part was.
@@ -236,7 +241,7 @@ func (s *Session) Wipe(database int, cut crdt.Frontier) (keys int64, at crdt.Tim
 	}
 	db := s.db
 	db.seq.Seal()
-	if db.Lift(cut).Epoch != db.epoch || !db.seq.Vector().Covers(cut.Vector) {
+	if db.Lift(cut).Epoch != db.epoch || !db.seq.Vector().Covers(cut.Vector) || !db.within(database, cut.Vector) {
 		return 0, 0, ErrBehind
 	}
 	keys = db.cache.CountByDB()[database].Keys

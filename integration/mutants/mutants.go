@@ -23,6 +23,12 @@ func inRaftStore(name, test, file, old, replacement string) mutant {
 	return mutant{"raft: " + name, goTest{"./" + pkg, test}, []edit{{pkg + "/" + file, old, replacement}}}
 }
 
+func unguarded(name, test, file, old, replacement string) mutant {
+	return mutant{"late increments: " + name, goTest{"./storage", test}, []edit{{file, old, replacement}}}
+}
+
+const staysDeleted = "TestADeletedIncrementStaysDeletedWhenLateStepsMeetItsRemoval"
+
 const tailAgainstTwin = "TestATailedLogMatchesAPlainOneThroughFailuresAndPowerLosses"
 
 var mutants = []mutant{
@@ -74,7 +80,7 @@ var mutants = []mutant{
 	simulated("a dirty key is evicted",
 		edit{"storage/internal/cache/evict.go", "slot.Ref == 0 || changedAfter(slot, c.clean)", "slot.Ref == 0"}),
 	simulated("a transfer brings deleted entries back",
-		edit{"crdt/guard.go", "if had.Has(e.Dot) {", "if false {"}),
+		edit{"crdt/join.go", "if had.Has(e.Dot) {", "if false {"}),
 	simulated("a client does not see what a transfer has yet to add",
 		edit{"storage/mergeahead.go", "m.unjoined(p) != nil || ", ""}),
 	simulated("a client sees what a transfer has yet to take away",
@@ -123,7 +129,7 @@ var mutants = []mutant{
 	simulated("a snapshot shows flushed keys",
 		edit{"storage/snapshot.go", "s.wiped = s.db.wipes.vectors()", ""}),
 	simulated("a FLUSHDB stops counting the keys that survive it",
-		edit{"storage/wipe.go", " && w.seen.Covers(db.wipes.written[database].Meet(db.seq.Vector()))", ""}),
+		edit{"storage/wipe.go", " && db.within(database, w.seen)", ""}),
 	simulated("concurrent appends are mixed",
 		edit{"crdt/pieces.go", "if x.blocks.Has(e.Dot) {", "if false {"}),
 	simulated("an append builds on a conflict",
@@ -144,6 +150,12 @@ var mutants = []mutant{
 		edit{"crdt/standing.go", "return unstable == 0", "return unstable >= 0"}),
 	simulated("redis: a baseline goes while its run's writer is absent",
 		edit{"crdt/standing.go", "s.Writers != nil &&", "false &&"}),
+	unguarded("a transfer does not say which runs its sender has", staysDeleted,
+		"storage/internal/chunk/runs.go", "s.Add(namesRuns)", ""),
+	unguarded("a wipe leaves a run the steps that it removes", staysDeleted,
+		"storage/guard.go", "if f.Count != 1 || db.replaying {", "if true {"),
+	unguarded("a late delete's baseline is trusted", "TestTheBaselineOfALateDeleteDoesNotPassForTheOneThatWasSwept",
+		"crdt/guard.go", " && !doubted(baselines, id)", ""),
 	simulated("an increment after a lapsed hold extends a run that the FLUSHDB removes",
 		edit{"storage/claims.go", "c.lapses.Add(1)", ""}),
 	simulated("redis: the sweep forgets a key that is not yet due",

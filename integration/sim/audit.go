@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -54,6 +55,24 @@ func (n *node) audit() {
 		}
 	}
 	n.endAudit()
+}
+
+// compareReplicas holds nodes that have the same writes to the same values, where the oracle would allow each its own.
+func (r *run) compareReplicas() {
+	for _, key := range r.plan.keys {
+		var first *oracle.Value
+		for _, n := range r.nodes {
+			if r.failed != nil || !n.agrees(r.nodes[0]) {
+				continue
+			}
+			value := n.read(key)
+			n.session.Unlock()
+			first = cmp.Or(first, value)
+			if value != nil && !value.Equal(*first) {
+				r.fail(Convergence, "%s shows %v as %v, and a node with the same writes as %v", n.name, key, value, first)
+			}
+		}
+	}
 }
 
 // checkCount is DBSIZE for the keyspace of a key.

@@ -33,6 +33,7 @@ func (n *node) client() {
 			n.read(key)
 		case n.chance(n.plan.wipeRate):
 			n.beginFlushDB()
+			n.read(key) // a batch that had not looked at the data would promise nothing about it
 		case n.chance(n.plan.transactionRate):
 			wrote = n.transact() || wrote
 		default:
@@ -210,7 +211,7 @@ func (n *node) read(key oracle.Key) *oracle.Value {
 func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) {
 	n.tally[reads]++
 	got, view := valueOf(key.Type, k), n.holding().writes
-	want := n.history.Value(key, view)
+	want := n.expected(key, view, got)
 	switch {
 	case got.Equal(want) && key.Type == oracle.Redis:
 		n.seeOrder(elementNames(crdt.Open(k, 0)))
@@ -224,10 +225,7 @@ func (n *node) check(key oracle.Key, k *crdt.Key) (oracle.Writes, oracle.Value) 
 		} else if want.Exists && !shown {
 			n.tally[expiredReads]++
 		}
-	case got.Equal(want):
-	case n.holdsLateOrphan(key, view):
-		n.fail(excused, "%s cannot count %v exactly", n.name, key)
-	default:
+	case !got.Equal(want):
 		n.fail(Value, "%s shows %v as %v, not %v", n.name, key, got, want)
 	}
 	return view, got

@@ -17,9 +17,6 @@ const (
 	rollback  ending = rollbacks
 )
 
-// backupRate is the chance in each round that a disk is copied, for a rollback to return to.
-const backupRate = 0.03
-
 // backup is a disk as it once was.
 type backup struct {
 	image simdisk.Image

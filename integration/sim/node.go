@@ -142,7 +142,7 @@ func (n *node) turn(busy bool) {
 			n.tendImages()
 		case job == 6 && n.chance(p.snapshotRate):
 			n.useSnapshot()
-		case job == 6 && n.disk != nil && n.chance(backupRate):
+		case job == 6 && n.disk != nil && n.chance(p.backupRate):
 			n.takeBackup()
 		case job == 7 && n.disk != nil && n.chance(p.syncRate):
 			n.sync()

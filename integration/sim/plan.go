@@ -33,6 +33,7 @@ type plan struct {
 
 	// Chances in each round.
 	clientRate, syncRate, tidyRate, imageRate, checkpointRate, mergeRate, controlRate, snapshotRate, sweepRate, faultRate float64
+	backupRate                                                                                                            float64 // of a disk being copied, for a rollback to return to
 
 	faults         []fault // to draw from
 	outage         time.Duration
@@ -57,7 +58,7 @@ func (r *run) newPlan() plan {
 
 		clientRate: oneOf(r, 0.1, 0.2, 0.3), syncRate: oneOf(r, 0.005, 0.03, 0.2), tidyRate: oneOf(r, 0.05, 0.3), imageRate: oneOf(r, 0.05, 0.3),
 		checkpointRate: oneOf(r, 0.01, 0.1, 0.4), mergeRate: oneOf(r, 0.1, 0.3, 0.9), controlRate: oneOf(r, 0.01, 0.1, 0.5),
-		snapshotRate: oneOf(r, 0, 0.03), faultRate: oneOf(r, 0.03, 0.08, 0.15),
+		backupRate: 0.03, snapshotRate: oneOf(r, 0, 0.03), faultRate: oneOf(r, 0.03, 0.08, 0.15),
 
 		relapseRate: oneOf(r, 0, 0.3), echoRate: oneOf(r, 0, 0.5),
 		imageCrashRate: oneOf(r, 0, 0.2, 0.5),
@@ -75,7 +76,21 @@ func (r *run) newPlan() plan {
 			p.faults = append(p.faults, slices.Repeat([]fault{f}, oneOf(r, 0, 0, 1, 1, 3))...)
 		}
 	}
+	if r.chance(0.05) {
+		p.favourOrphans(r)
+	}
 	return p
+}
+
+// favourOrphans has a few counters deleted, swept and flushed all the time, on nodes that lose writes which later come back.
+func (p *plan) favourOrphans(r *run) {
+	keyType := oneOf(r, oracle.PNCount, oracle.Redis)
+	p.keys = []oracle.Key{{Type: keyType, Name: "a"}, {Type: keyType, Name: "b"}}[:oneOf(r, 1, 2)]
+	p.kinds, p.countRate, p.conflictRate, p.markRate, p.pieceRate = []oracle.Kind{oneOf(r, oracle.String, oracle.Hash, oracle.Ranked)}, 0.7, 0, 0, 0
+	p.sweepRate, p.wipeRate, p.format = 0.5, oneOf(r, 0, 0.1), storage.Format2
+	p.clientRate, p.faultRate, p.backupRate, p.outage = 0.15, 0.08, 0, 3*p.pace
+	p.faults = slices.Repeat([]fault{(*node).strandWrites, (*node).strandWrites, func(n *node) { n.stop(rollback) }}, 3)
+	p.faults = append(p.faults, pick(r, faults), pick(r, faults), (*node).stallLink)
 }
 
 // calm ends the faults that strike by chance.

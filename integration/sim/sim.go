@@ -42,8 +42,6 @@ const (
 	Recovery    Check = "recovery"    // a node cannot start from what a fault left
 	Health      Check = "health"      // a call failed or an error was logged, with no fault to explain it
 	Panic       Check = "panic"
-
-	excused Check = "excused" // ends a run that has met an anomaly which the docs allow
 )
 
 // Violation is the first broken promise of a run.
@@ -75,7 +73,7 @@ type run struct {
 
 	history  oracle.History
 	writes   []write   // by their numbers in history
-	removals []removal // see holdsLateOrphan
+	removals []removal // see losses
 }
 
 // Run simulates one seed, and describes each step to trace unless that is nil.
@@ -86,9 +84,6 @@ func Run(seed uint64, trace io.Writer) (tally Tally, failed *Violation) {
 			r.fail(Panic, "%v\n%s", cause, debug.Stack())
 		}
 		tally, failed = r.tally, r.failed
-		if failed != nil && failed.Check == excused {
-			tally[excusedRuns], failed = 1, nil
-		}
 		if r.failed == nil {
 			r.closeStores()
 		}
@@ -160,6 +155,7 @@ func (r *run) finish() {
 		}
 		n.audit()
 	}
+	r.compareReplicas()
 	if n := pick(r, r.nodes); r.failed == nil && n.disk != nil && n.sync() {
 		n.stop(powerLoss)
 		n.restart()

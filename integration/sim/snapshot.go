@@ -48,7 +48,7 @@ func (n *node) readSnapshot() {
 	n.tally[snapshots]++
 	for _, key := range n.plan.keys {
 		got, visited := found[string(keyID(key).Append(nil))]
-		if want := n.history.Value(key, n.has); (visited && !got.Equal(want) || !visited && want.Exists) && !n.holdsLateOrphan(key, n.has) {
+		if want := n.expected(key, n.has, got); visited && !got.Equal(want) || !visited && want.Exists {
 			n.fail(Value, "a snapshot of %s shows %v as %v, not %v", n.name, key, got, want)
 		}
 	}

@@ -21,6 +21,7 @@ type pass struct {
 	writers       []crdt.Origin // of the members that have reported
 	pressed       bool          // the sweeper is short of room, and waits for no absent member
 	absent        []int         // those members
+	full          bool          // it has no room at all, and keeps no baseline for them
 }
 
 // sweep is the turn of a member's sweeper.
@@ -29,7 +30,7 @@ func (n *node) sweep() {
 		return
 	}
 	if n.pass == nil {
-		n.pass = &pass{pressed: n.chance(0.3)}
+		n.pass = &pass{pressed: n.chance(0.3), full: n.chance(0.2)}
 	}
 	for n.pass.reports+len(n.pass.absent) < len(n.nodes) {
 		if !n.hear(n.nodes[(n.index+n.pass.reports+len(n.pass.absent))%len(n.nodes)]) {
@@ -40,7 +41,7 @@ func (n *node) sweep() {
 			return
 		}
 	}
-	if len(n.pass.absent) > 0 {
+	if len(n.pass.absent) > 0 && !n.pass.full {
 		n.pass.Writers = n.pass.writers
 	}
 	n.observe()
@@ -121,7 +122,7 @@ func (n *node) sweepStretch(keys map[uint64]oracle.Key) bool {
 	}
 	if v := n.history.Value(key, n.has); v.Live(clockAt(p.Time)) || !v.Exists {
 		n.tally[sweptLitter]++
-		n.removals = append(n.removals, removal{len(n.writes), n.has, p.orphans, n.joins()})
+		n.removals = append(n.removals, removal{len(n.writes), n.has, p.orphans, n.joins(), p.full && len(p.absent) > 0})
 	} else {
 		n.tally[sweptKeys]++
 	}

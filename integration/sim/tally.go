@@ -69,7 +69,7 @@ const (
 	checkpoints
 	trims
 	cacheMisses
-	excusedRuns // too rare to be required
+	runsWithLostOrphans // too rare to be required
 	events
 )
 
@@ -80,7 +80,7 @@ var eventNames = [events]string{
 	markWrites: "writes of a bit or a register", fieldExpiries: "expiries of a field",
 	drafts: "writes on a draft", partialWrites: "writes to part of a string", flushedDatabases: "databases flushed", raisedFormats: "formats raised",
 	sweptKeys: "expired keys swept", sweptLitter: "sweeps of bookkeeping", pressedSweeps: "sweeps without an absent member",
-	emptied: "clusters emptied", excusedRuns: "runs ended by a lost increment that came back",
+	emptied: "clusters emptied", runsWithLostOrphans: "runs in which an orphaned increment stayed lost",
 	messages: "messages", lostMessages: "lost", delayedMessages: "delayed", duplicates: "duplicated", echoes: "echoes",
 	cuts: "cut links", stalls: "stalled links", reconnects: "reconnects",
 	kills: "kills", powerLosses: "power losses", cleanStops: "clean stops", wipes: "wipes", rollbacks: "rollbacks",
@@ -105,7 +105,7 @@ func (t *Tally) Add(other Tally) {
 
 // Unreached names what never happened.
 func (t *Tally) Unreached() (names []string) {
-	for e, n := range t[:excusedRuns] {
+	for e, n := range t[:runsWithLostOrphans] {
 		if n == 0 {
 			names = append(names, eventNames[e])
 		}

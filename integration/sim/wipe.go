@@ -99,7 +99,7 @@ func (n *node) wipe() bool {
 	})
 	n.has.Add(id)
 	n.tally[flushedDatabases]++
-	n.removals = append(n.removals, removal{id, wiped, f.orphans, n.joins()})
+	n.removals = append(n.removals, removal{id, wiped, f.orphans, n.joins(), false})
 	n.logf("makes %s of %x, up to dot %x", n.describeWrite(id), f.cut.Vector, last)
 	return true
 }

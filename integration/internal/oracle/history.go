@@ -61,6 +61,7 @@ type fact struct {
 	cutoff   bool
 	path     string
 	value    string
+	muted    bool   // an increment that adds nothing; see Mute
 	undoneBy Writes // the writes that saw it and took it away
 
 	// In a Redis key, where number is its time and path its field.
@@ -158,6 +159,13 @@ func (h *History) RecordWipe(db int, seen Writes) (id int) {
 		}
 	}
 	return id
+}
+
+// Mute has some increments of a key count as zero, and the others in full, until the next call for that key.
+func (h *History) Mute(key Key, steps Writes) {
+	for _, f := range h.facts[key] {
+		f.muted = steps.Has(f.write)
+	}
 }
 
 // Withdraw forgets the commands from a number on, as if they had never been given.

@@ -79,7 +79,9 @@ func (o object) text(field string) string {
 		return latest.value
 	}
 	for _, step := range steps {
-		sum += step.amount
+		if !step.muted {
+			sum += step.amount
+		}
 	}
 	return strconv.FormatFloat(sum, 'f', -1, 64)
 }

@@ -51,6 +51,9 @@ func (v Value) String() string {
 func (h *History) Value(key Key, view Writes) Value {
 	facts := h.standing(key, view)
 	v := Value{Exists: len(facts) > 0}
+	if key.Type != Redis {
+		facts = slices.DeleteFunc(facts, func(f *fact) bool { return f.muted })
+	}
 	switch key.Type {
 	case Redis:
 		return newObject(facts).value()

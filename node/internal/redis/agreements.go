@@ -30,7 +30,10 @@ func expireAgreement(args [][]byte) engine.Agreement {
 // copyAgreement goes by REPLACE, without which a copy is made only if the destination is unset.
 func copyAgreement(args [][]byte) engine.Agreement {
 	_, replace, err := parseCopyOptions(0, args[2:])
-	return either(err == nil && !replace, engine.OneWinner, engine.InTurn)
+	if err != nil {
+		return engine.Plain
+	}
+	return either(replace, engine.InTurn, engine.OneWinner)
 }
 
 // storeAgreement is for a command that writes only if it has a STORE option. A key or a pattern of that name costs a needless turn.

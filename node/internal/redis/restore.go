@@ -60,7 +60,10 @@ func parseRestoreOptions(options [][]byte) (o restoreOptions, err error) {
 // one winner in any case, as all of its writes do.
 func restoreAgreement(args [][]byte) engine.Agreement {
 	o, err := parseRestoreOptions(args[3:])
-	return either(err == nil && (!o.replace || rdb.KindOfPayload(args[2]) == rdb.Stream), engine.OneWinner, engine.InTurn)
+	if err != nil {
+		return engine.Plain
+	}
+	return either(!o.replace || rdb.KindOfPayload(args[2]) == rdb.Stream, engine.OneWinner, engine.InTurn)
 }
 
 func restore(c *engine.Context, args [][]byte) error {

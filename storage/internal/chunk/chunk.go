@@ -2,7 +2,7 @@
 // a spool. It may import crdt and internal/codec.
 //
 // A transfer is Keys chunks, with the entries that the receiver lacks, and then
-// Live chunks, with the dot of every entry that the sender holds.
+// Live chunks, with the dot of every entry that the sender holds, and its runs.
 package chunk
 
 import (

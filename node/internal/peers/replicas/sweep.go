@@ -152,7 +152,7 @@ func (r *Replicas) mustFreeAll() bool {
 	if full && time.Since(r.warned) > warnEvery {
 		r.warned = time.Now()
 		r.log.Warn("the node is out of room while a member is away, so it forgets what that member's deleted counters had reached; " +
-			"increments that only that member has may be miscounted when it returns")
+			"some increments of those counters that only that member has may be deleted with them")
 	}
 	return full
 }
