@@ -16,9 +16,10 @@ import (
 // But any one replica applies the steps one after the other. If both answer with that replica's
 // readings, their callers get different numbers, and the steps themselves need no agreement.
 type Reading struct {
-	Dot    Dot
-	Effect Effect
-	Sum    string // after a step of a counter, a field or a score, as text; otherwise empty
+	Dot          Dot
+	Effect       Effect
+	Size, Growth int    // the elements of a collection after it, and how many more those are than before
+	Sum          string // after a step of a counter, a field or a score, as text; otherwise empty
 }
 
 // Effect is what a mutation did to its key.
@@ -26,24 +27,22 @@ type Effect uint8
 
 // The effects. A mutation can have several, or none.
 const (
-	Gained  Effect = 1 << iota // an element
-	Lost                       // one or more elements
-	Emptied                    // the key existed, and no longer does
+	Emptied Effect = 1 << iota // the key existed, and no longer does
 	Altered                    // it is a mark, and has changed a bit or a register
-	Hidden                     // it is a mark that does not show, since a concurrent write has replaced its string
+	Hidden                     // it adds what does not show, since a concurrent write has replaced the string or is of another type
 )
 
 // maxRead is the most mutations of one edit that get readings. Each costs a look at the key.
 const maxRead = 4096
 
-// WorthReading reports whether a reply can depend on the readings of e: it counts, adds to a set, marks a string, or removes.
+// WorthReading reports whether a reply can depend on the readings of e: it counts, adds to a collection, marks a string, or removes.
 func (e *Edit) WorthReading() bool {
 	if e.Key.Space.Type() != Redis || e.Count > maxRead {
 		return false
 	}
 	for r := codec.NewReader(e.body); r.More(); {
 		m := readMutation(&r)
-		if m.flags&adds == 0 || kindOf(m.member) == Set || isRun(m.member) || isMark(m.member) {
+		if m.flags&adds == 0 || kindOf(m.member) > String || isRun(m.member) || isMark(m.member) {
 			return true
 		}
 	}
@@ -66,15 +65,12 @@ func (k *Key) ApplyAndRead(readings []Reading, e Edit, journal Journal, now Time
 		}
 		k.Apply(one, journal)
 		o.Reset(k, now)
-		reading, newSize := Reading{Dot: one.First}, o.Len()
-		switch {
-		case newSize > size:
-			reading.Effect = Gained
-		case newSize < size:
-			reading.Effect = Lost
-		}
+		reading := Reading{Dot: one.First, Size: o.Len()}
+		reading.Growth = reading.Size - size
 		if marks {
 			reading.Effect = o.markEffect(m.member, &before)
+		} else if added := kindOf(m.member); m.flags&adds != 0 && added != None && added != o.Kind {
+			reading.Effect = Hidden
 		}
 		if kind != None && o.Kind == None {
 			reading.Effect |= Emptied
@@ -82,7 +78,7 @@ func (k *Key) ApplyAndRead(readings []Reading, e Edit, journal Journal, now Time
 		if m.flags&adds != 0 && isRun(m.member) {
 			reading.Sum = o.sum(m.member)
 		}
-		readings, kind, size = append(readings, reading), o.Kind, newSize
+		readings, kind, size = append(readings, reading), o.Kind, reading.Size
 	}
 	return readings
 }
@@ -123,6 +119,7 @@ func AppendReadings(dst []byte, readings []Reading) []byte {
 		if !follows {
 			dst = reading.Dot.append(dst)
 		}
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(reading.Size)), uint64(reading.Size-reading.Growth))
 		dst = append(binary.AppendUvarint(dst, uint64(len(reading.Sum))), reading.Sum...)
 		previous = reading.Dot
 	}
@@ -137,7 +134,8 @@ func ReadReadings(r *codec.Reader) (readings []Reading) {
 		if head&1 == 0 {
 			dot = readDot(r)
 		}
-		readings = append(readings, Reading{dot, Effect(head >> 1), string(r.Bytes())})
+		size, before := int(r.Uvarint()), int(r.Uvarint())
+		readings = append(readings, Reading{dot, Effect(head >> 1), size, size - before, string(r.Bytes())})
 	}
 	return readings
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestReadingsSurviveTheWire(t *testing.T) {
-	readings := []Reading{{Dot{1, 5}, Gained, "7"}, {Dot{1, 6}, Lost | Emptied, ""}, {Dot{2, 1}, 0, "-0.5"}}
+	readings := []Reading{{Dot{1, 5}, Hidden, 300, 1, "7"}, {Dot{1, 6}, Emptied, 0, -300, ""}, {Dot{2, 1}, 0, 0, 0, "-0.5"}}
 	r := codec.NewReader(AppendReadings(nil, readings))
 	if got := ReadReadings(&r); r.Err() != nil || !reflect.DeepEqual(got, readings) {
 		t.Fatalf("read %v, %v", got, r.Err())

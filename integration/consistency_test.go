@@ -179,7 +179,7 @@ func watchLosesNoUpdate(t *testing.T, c harness.Cluster, turns int) {
 
 func countersGiveEachNumberOnce(t *testing.T, c harness.Cluster, turns int) {
 	for _, script := range []string{
-		"INCR a", "DECRBY b 3", "INCRBYFLOAT c 0.5", "HINCRBY d f 1", "HINCRBYFLOAT e f 0.25", "ZINCRBY f 1 m", "ZADD g INCR 1 m",
+		"INCR a", "DECRBY b 3", "INCRBYFLOAT c 0.5", "HINCRBY d f 1", "HINCRBYFLOAT e f 0.25", "ZINCRBY f 1 m", "ZADD g INCR 1 m", "RPUSH j x", "LPUSH k x y",
 		"MULTI;INCR h;EXPIRE h 1000;INCR h;EXEC", "INCR i;SET other v;GET i;INCR i",
 	} {
 		expectDistinct(t, script, race(t, c, 2, repeating(t, turns/2, script)), 6*(turns/2))
@@ -190,6 +190,8 @@ func countersGiveEachNumberOnce(t *testing.T, c harness.Cluster, turns int) {
 func countsAreClaims(t *testing.T, c harness.Cluster, turns int) {
 	for _, claim := range []struct{ before, script string }{
 		{"DEL $k", "SADD $k m"}, {"SADD $k other", "SREM $k m"}, {"DEL $k;ZADD $k 1 m", "ZREM $k m"}, {"HSET $k f v g v", "HDEL $k f"}, {"PING", "DEL $k"},
+		{"PING", "HSET $k f v"}, {"HINCRBY $k counted 1", "HSET $k counted v g v"}, {"DEL $k", "ZADD $k 1 m"}, {"PING", "ZADD $k CH 2 m"}, {"PING", "GEOADD $k 1 1 place"},
+		{"ZADD $k 1 a 1 b 1 c", "ZREMRANGEBYSCORE $k 1 1"}, {"DEL $k;ZADD $k 1 a 1 b", "ZREMRANGEBYLEX $k - +"},
 	} {
 		race(t, c[:1], 1, repeating(t, turns/2, claim.before))
 		replies := race(t, c, 1, repeating(t, turns/2, claim.script))
@@ -417,6 +419,16 @@ func TestWritesThatReadTakeTurns(t *testing.T) {
 	} {
 		contest.expectOneWinner(t, c, 2, keys)
 	}
+	race(t, c[:1], 1, repeating(t, keys, "SET $k v"))
+	renamed := race(t, c, 2, func(client *redis.Client) (won []string, _ error) {
+		for i := range keys {
+			if name := fmt.Sprint("key", i); client.Rename(t.Context(), name, name+"-mine").Err() == nil {
+				won = append(won, name)
+			}
+		}
+		return won, nil
+	})
+	expectDistinct(t, "RENAME", renamed, keys)
 	expectIdentical(t, c[0])
 }
 

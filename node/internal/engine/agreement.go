@@ -22,6 +22,7 @@ const (
 	SumScore               // the same, as a score
 	CountAdded             // the reply is how many elements were new
 	CountRemoved           // how many were there
+	Length                 // how many a list has come to
 	CountDeleted           // how many keys were there
 	Altered                // 1 if a bit or a register has changed, and otherwise 0
 	Unaltered              // the reverse

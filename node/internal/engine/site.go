@@ -92,7 +92,7 @@ func (a *Amendment) usable() bool {
 		return err == nil
 	case SumText, SumScore:
 		return a.sum != ""
-	case Altered, Unaltered:
+	case CountAdded, Length, Altered, Unaltered:
 		return a.count(crdt.Hidden) == 0
 	default:
 		return true
@@ -111,9 +111,11 @@ func (a *Amendment) Write(out Reply) {
 		sum, _ := strconv.ParseFloat(a.sum, 64)
 		out.Double(sum)
 	case CountAdded:
-		out.Int(a.count(crdt.Gained))
+		out.Int(max(a.growth(), 0))
 	case CountRemoved:
-		out.Int(a.count(crdt.Lost))
+		out.Int(max(-a.growth(), 0))
+	case Length:
+		out.Int(int64(a.readings[len(a.readings)-1].Size))
 	case Altered:
 		out.Int(min(a.count(crdt.Altered), 1))
 	case Unaltered:
@@ -121,6 +123,13 @@ func (a *Amendment) Write(out Reply) {
 	default:
 		out.Int(a.count(crdt.Emptied))
 	}
+}
+
+func (a *Amendment) growth() (n int64) {
+	for _, reading := range a.readings {
+		n += int64(reading.Growth)
+	}
+	return n
 }
 
 func (a *Amendment) count(effect crdt.Effect) (n int64) {

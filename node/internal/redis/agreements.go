@@ -55,8 +55,19 @@ func zaddAgreement(args [][]byte) engine.Agreement {
 	var z zaddition
 	z.takeOptions(args[1:])
 	if z.conditions == (conditions{}) {
-		return either(z.increment, engine.SumScore, engine.Plain)
+		return z.unconditional()
 	}
 	_, err := z.parse(args[1:])
 	return oneWinnerIf(err == nil)
+}
+
+// unconditional is what an addition needs that has no condition. Whether it changed a score, only its own node can tell.
+func (z *zaddition) unconditional() engine.Agreement {
+	switch {
+	case z.increment:
+		return engine.SumScore
+	case z.countChanged:
+		return engine.InTurn
+	}
+	return engine.CountAdded
 }

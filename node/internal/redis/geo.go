@@ -89,7 +89,10 @@ func parseGeoAdd(args [][]byte) (z zaddition, triples [][]byte, err error) {
 
 func geoAddAgreement(args [][]byte) engine.Agreement {
 	z, _, err := parseGeoAdd(args[1:])
-	return oneWinnerIf(err == nil && (z.nx || z.xx))
+	if err != nil {
+		return engine.Plain
+	}
+	return either(z.nx || z.xx, engine.OneWinner, z.unconditional())
 }
 
 // geoAddElement reads the plainest form of GEOADD.

@@ -11,7 +11,7 @@ import (
 func hashGroup() engine.Group {
 	const h = crdt.Hash
 	return engine.Group{Name: "hash", Summary: "Each field merges by itself, as a string does.", Route: engine.ToKeys, Events: pubsub.Hashes, Rows: []engine.Row{
-		{Name: "HSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | forEach, Run: hset,
+		{Name: "HSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | forEach, Agreement: engine.CountAdded, Run: hset,
 			Summary: "Stores fields, and returns how many were new."},
 		{Name: "HMSET", Form: "key field value [field value ...]", Keys: engine.OneKey, Traits: adds | forEach, Event: "hset", Run: hmset,
 			Summary: "Is HSET, and answers OK."},

@@ -15,9 +15,9 @@ func listGroup() engine.Group {
 	const decided, moves = engine.OneWinner, adds | compound
 	const pushed, sides, several = "key element [element ...]", "source destination LEFT|RIGHT LEFT|RIGHT", "numkeys key [key ...] LEFT|RIGHT [COUNT count]"
 	return engine.Group{Name: "list", Summary: "Concurrent pushes all stay, and each writer's keep their order.", Route: engine.ToKeys, Level: raftfsm.Level2, Events: pubsub.Lists, Rows: []engine.Row{
-		{Name: "LPUSH", Form: pushed, Keys: engine.OneKey, Traits: adds, Run: push(crdt.Left, false),
+		{Name: "LPUSH", Form: pushed, Keys: engine.OneKey, Traits: adds, Agreement: engine.Length, Run: push(crdt.Left, false),
 			Summary: "Adds elements at the head, and returns the length."},
-		{Name: "RPUSH", Form: pushed, Keys: engine.OneKey, Traits: adds, Run: push(crdt.Right, false),
+		{Name: "RPUSH", Form: pushed, Keys: engine.OneKey, Traits: adds, Agreement: engine.Length, Run: push(crdt.Right, false),
 			Summary: "Adds elements at the tail, and returns the length."},
 		{Name: "LPUSHX", Form: pushed, Keys: engine.OneKey, Traits: adds, Agreement: decided, Event: "lpush", Run: push(crdt.Left, true),
 			Summary: "Is LPUSH if the list exists."},
