@@ -96,16 +96,18 @@ func (k *Key) deleteRanks(from, to int) {
 
 func (k *Key) dropRange(from, to []byte, doomed func(Dot) bool) {
 	for more := true; more; more = from != nil {
-		from = k.dropSome(from, to, dropBatch, doomed)
+		from = k.dropSome(from, to, dropBatch, doomed, func(cell) {})
 	}
 }
 
-// dropSome looks at about size bytes of the cells in [from, to), and returns the member at which to go on, or nil.
-func (k *Key) dropSome(from, to []byte, size int, doomed func(Dot) bool) (next []byte) {
+// dropSome looks at about size bytes of the cells in [from, to), and returns the member at which to go on,
+// or nil. It shows hit at least the baselines that lose an entry.
+func (k *Key) dropSome(from, to []byte, size int, doomed func(Dot) bool, hit func(cell)) (next []byte) {
 	if k.tree == nil {
 		size = math.MaxInt
 	} else if from == nil && to == nil {
 		if survivors, few := k.survivors(doomed); few {
+			k.baselineCells(hit)
 			k.cutTo(survivors)
 			return nil
 		}
@@ -120,6 +122,7 @@ func (k *Key) dropSome(from, to []byte, size int, doomed func(Dot) bool) (next [
 			return false
 		}
 		if gone, _ := c.tally(doomed); gone > 0 {
+			hit(c)
 			cells = append(cells, c)
 		}
 		size -= len(c)

@@ -94,7 +94,16 @@ func (k *Key) guardsAgainst(ending Ending, from, to []byte) (guards []Guard) {
 // DropPart removes what a state transfer has doomed from about size bytes of cells, from a member on. It
 // returns the member at which to go on, or nil, and the guards that those cells call for.
 func (k *Key) DropPart(from []byte, size int, doomed func(Dot) bool, ending Ending) (next []byte, guards []Guard) {
-	next = k.dropSome(from, nil, size, doomed)
+	// A baseline that goes is written again if its run is alive, since an earlier part may have relied on it.
+	next = k.dropSome(from, nil, size, doomed, func(c cell) {
+		if member := c.member(); isBaseline(member) {
+			for e := range c.entries {
+				if seen := readBaseline(e.Payload); seen.step > 0 {
+					guards = append(guards, Guard{bytes.Clone(member[1:]), seen})
+				}
+			}
+		}
+	})
 	k.settle()
-	return next, k.guardsAgainst(ending, from, next)
+	return next, append(k.StillLacks(guards), k.guardsAgainst(ending, from, next)...)
 }

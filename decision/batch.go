@@ -15,6 +15,8 @@ const (
 	FullBatch = 4 << 20
 	// maxBatchCalls bounds the keys that are copied at one instant.
 	maxBatchCalls = 1024
+	// entryWeight is about what an entry takes in Raft's log beside its frame.
+	entryWeight = 128
 	// A request waits this long for the caller's writes to arrive by themselves.
 	pushTime = 2 * time.Millisecond
 )
@@ -138,7 +140,7 @@ func (b *batch) seal(t *term, previous raftfsm.Decided) {
 func (d *Decider) advanceBatch(now time.Time, f Facts) {
 	b, holders := d.batch, &d.term.holders
 	var lacking crdt.Vector
-	if b.entry.Frame != nil {
+	if b.entry.Frame != nil || d.term.ahead > d.lead {
 		lacking = holders.unsafe(b.basis, f.State.Voters)
 	}
 	switch {
@@ -168,17 +170,25 @@ func (b *batch) finish(d *Decider) {
 		after = Frontier(b.entry.Last)
 		d.term.declared.Join(b.basis.Vector)
 		d.term.declared.Join(after.Vector)
-		d.term.ahead += len(b.entry.Frame)
-		if d.term.ahead <= d.lead {
-			d.term.holders.safe.Join(after) // a majority has it in Raft's log
-		} else {
-			d.term.ahead = 0 // the next batch rests on this one, and so waits until a majority has applied it
-		}
+		d.term.holders.safe.Join(after) // a majority has it in Raft's log
 	}
+	d.term.advance(len(b.entry.Frame)+entryWeight, d.lead)
 	b.trial.Close()
 	for _, call := range b.calls {
 		call.After = after
 		d.world.Answer(call.from, &Answer{ID: call.ID, Term: call.Term, Result: call.Result})
+	}
+}
+
+// advance counts the bytes of an entry that has been committed. Once they pass the lead, Raft's log no longer
+// makes a decision safe, so the next batch waits until a majority has applied them all.
+func (t *term) advance(size, lead int) {
+	if t.ahead > lead { // this entry has so waited
+		t.ahead = 0
+	}
+	t.ahead += size
+	if t.ahead > lead {
+		t.holders.safe = crdt.Frontier{}
 	}
 }
 

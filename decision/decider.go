@@ -80,7 +80,7 @@ type term struct {
 	origin   crdt.Origin // of its frames in that DB
 	declared crdt.Vector // what those depend on
 	holders  holders
-	ahead    int // bytes of its frames that it has not asked a majority to apply; see Lead
+	ahead    int // bytes of its entries since a majority was last known to have applied them all; see Lead
 
 	// Of the wait for a decision that this node has yet to apply.
 	stuckOn   raftfsm.Decided

@@ -441,3 +441,17 @@ func TestAWriteThatTakesATurnNeedsNoPeer(t *testing.T) {
 	expectPlay(t, "2 3 OK abc", "APPEND k b;APPEND k c;RENAME k other;GET other", c[0])
 	c[2].Kill()
 }
+
+func TestATurnEndsBeforeItsPipelineWaitsForTheDecider(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, patient, "--script-time=20")
+	for i, slow := range []string{"EVAL 'while true do end' 0", "MULTI\r\nEVAL 'while true do end' 0\r\nEXEC"} {
+		key, conn := fmt.Sprint("key", i), c[1].Dial()
+		conn.Send("APPEND " + key + " a\r\n" + slow + "\r\n")
+		if reply := conn.Reply(); reply != ":1\r\n" {
+			t.Fatalf("the APPEND got %q", reply)
+		}
+		c[2].Expect("2", "APPEND", key, "b")
+		c[0].Await("OK", "SCRIPT", "KILL")
+	}
+}

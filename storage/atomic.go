@@ -132,6 +132,7 @@ func (t *step) rollBack(s *Session) {
 	db := s.db
 	db.seq.RollBack(t.began)
 	db.cache.Rollback(db.seq.NextDot())
+	db.wipes.rewind(db.seq.NextDot())
 	s.wrote, s.written, t.written = t.wrote, t.written, s.written
 	s.change.Reset(db.seq.NextDot()) // lets go of a large buffer
 }

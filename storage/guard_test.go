@@ -30,6 +30,14 @@ func (f *fixture) expectCount(when, want string) {
 	})
 }
 
+func (f *fixture) addFields(n int) {
+	f.t.Helper()
+	for i := range n {
+		f.check(f.object("hash", func(o *crdt.Object, c *crdt.Change) { o.SetField(c, fmt.Append(nil, i), []byte("v")) }))
+	}
+	f.check(f.session.Commit())
+}
+
 func (f *fixture) deleteAndSweep() {
 	f.t.Helper()
 	f.check(errors.Join(f.deleteObject("hash"), f.session.Commit()))
@@ -51,10 +59,7 @@ func newLateSteps(t *testing.T, fields int, remove func(*fixture)) lateSteps {
 	}
 	writer.count(1)
 	writer.count(2)
-	for i := range fields {
-		writer.check(writer.object("hash", func(o *crdt.Object, c *crdt.Change) { o.SetField(c, fmt.Append(nil, i), []byte("v")) }))
-	}
-	writer.check(writer.session.Commit())
+	writer.addFields(fields)
 	l.holder.relay(toHolder)
 	return l
 }
@@ -137,6 +142,24 @@ func TestTheBaselineOfALateDeleteDoesNotPassForTheOneThatWasSwept(t *testing.T) 
 		sweeper.expectCount("on the sweeper", "2")
 		holder.expectCount("on the holder", "2")
 	}
+}
+
+func TestATransferThatTakesTheBaselineOfALargeKeyInPartsLeavesAGuard(t *testing.T) {
+	t.Parallel()
+	writer, holder, sweeper := start(t, false, 1<<30), start(t, false, 1<<30), start(t, false, 1<<30)
+	holder.opts.World.StepBytes = 4000
+	toHolder, fromSweeper := writer.DB().Tail(), sweeper.DB().Tail()
+	writer.count(100)
+	sweeper.transferFrom(writer)
+	sweeper.check(errors.Join(sweeper.deleteObject("hash"), sweeper.session.Commit()))
+	writer.count(1)
+	writer.count(2)
+	writer.addFields(1000)
+	holder.relay(toHolder)
+	holder.relay(fromSweeper)
+	sweeper.deleteAndSweep()
+	holder.transferFrom(sweeper)
+	holder.expectCount("after the transfer", "3")
 }
 
 func TestAnExactGuardWinsOverOneThatKeepsOnlyTheLastStep(t *testing.T) {

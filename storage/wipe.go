@@ -44,6 +44,17 @@ func (w *wipe) counted() bool { return w == nil || w.dismissed.Covers(w.seen) }
 // wrote notes a mutation of a key.
 func (all *wipes) wrote(space crdt.Space, d crdt.Dot) { all.written[space.DB()].Advance(d) }
 
+// rewind says that an origin's mutations from a dot on have been undone, so that their dots may be used in another database.
+func (all *wipes) rewind(to crdt.Dot) {
+	for _, written := range &all.written {
+		for i := range written {
+			if written[i].Origin == to.Origin {
+				written[i].Seq = min(written[i].Seq, to.Seq-1)
+			}
+		}
+	}
+}
+
 // mayHold notes that any database may have the entries that a vector covers.
 func (all *wipes) mayHold(v crdt.Vector) {
 	for i := range all.written {
@@ -86,7 +97,7 @@ func (all *wipes) vectors() (wiped rows.Wiped) {
 
 // within reports whether a vector is known to cover every entry of a database.
 func (db *DB) within(database int, v crdt.Vector) bool {
-	return v.Covers(db.wipes.written[database].Meet(db.seq.Vector())) // a transaction that was rolled back has written nothing
+	return v.Covers(db.wipes.written[database].Meet(db.seq.Vector()))
 }
 
 // beginWipe applies a wipe, in constant time.

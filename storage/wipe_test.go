@@ -153,3 +153,22 @@ func TestARepairBringsBackNothingThatAWipeOrATrimRemoved(t *testing.T) {
 	f.check(errors.Join(err, f.open()))
 	f.expectContents(f.contents(), want)
 }
+
+// The dots of the transaction are used again, in another database.
+func TestATransactionThatWasRolledBackDoesNotHoldUpAWipe(t *testing.T) {
+	t.Parallel()
+	f, failure := start(t, false, 1<<30), errors.New("it fails")
+	f.set("key", "value")
+	err := f.session.Atomically(Intent{Keys: []crdt.KeyID{key(crdt.Redis, "undone")}, Writes: true, Growth: 1}, func() error {
+		return errors.Join(f.putString("undone", "v"), failure)
+	})
+	if !errors.Is(err, failure) {
+		t.Fatalf("the transaction gave %v", err)
+	}
+	f.check(f.session.Commit())
+	cut := f.DB().Frontier()
+	f.write(crdt.KeyID{Space: crdt.NewSpace(1, crdt.GCount)}, func(k *crdt.Key, c *crdt.Change) { crdt.GCountInc(k, c, 1) })
+	_, _, err = f.session.Wipe(0, cut)
+	f.check(errors.Join(err, f.session.Commit()))
+	f.expectRegisters()
+}

@@ -198,7 +198,7 @@ var mutants = []mutant{
 	ordered("a decision rests on what only the decider has",
 		edit{"decision/holders.go", "if votes > len(voters)/2 {", "if votes >= 0 {"}),
 	ordered("the decider runs ahead of a majority's data without bound",
-		edit{"decision/batch.go", "if d.term.ahead <= d.lead {", "if true {"}),
+		edit{"decision/batch.go", "t.ahead += size", ""}),
 	{"ordering: a snapshot replaces decisions that no majority has applied", goTest{"./integration", "TestDecisionsOutliveTheOnlyNodeThatHasAppliedThem"}, []edit{
 		{"node/internal/peers/ordering/ordering.go", "if holders > len(voters)/2 {", "if holders > 0 {"},
 	}},
@@ -214,6 +214,9 @@ var mutants = []mutant{
 		edit{"replication/asks.go", "if ours.Has(dot) {", "if true {"}),
 	ordered("the decider does not count an increment again",
 		edit{"crdt/reading.go", "reading.Sum = o.sum(m.member)", "reading.Sum = string(readRun(m.payload).total.text())"}),
+	{"ordering: a turn lasts while its pipeline waits for the decider", goTest{"./integration", "TestATurnEndsBeforeItsPipelineWaitsForTheDecider"}, []edit{
+		{"node/internal/server/client/client.go", "case c.runner.HasTurn() && (", "case false && ("},
+	}},
 	{"ordering: a strict read is answered where it is asked", faults{"decider"}, []edit{
 		{"node/internal/engine/agreement.go", "case mode == raftfsm.Strict && cmd.Route == ToKeys:",
 			"case mode == raftfsm.Strict && !cmd.Has(Writes):\nreturn ByItself\ncase mode == raftfsm.Strict && cmd.Route == ToKeys:"},

@@ -61,7 +61,7 @@ func Run(seed uint64, trace io.Writer) (tally Tally, failure string) {
 	}()
 	r.pace = oneOf(r, 5*time.Millisecond, 20*time.Millisecond, 60*time.Millisecond)
 	r.callRate, r.faultRate, r.lossRate = oneOf(r, 0.05, 0.3), oneOf(r, 0.005, 0.03, 0.1), oneOf(r, 0, 0, 0.05)
-	r.latency, r.lead = oneOf(r, 0, r.pace, 3*r.pace), oneOf(r, 0, 300, decision.Lead)
+	r.latency, r.lead = oneOf(r, 0, r.pace, 3*r.pace), oneOf(r, 0, 600, decision.Lead)
 	r.found(oneOf(r, 3, 3, 5), oneOf(r, 1, 1, 3))
 	for range rounds {
 		r.round(true)

@@ -111,6 +111,12 @@ func (r *Runner) catchUp() error {
 	return err
 }
 
+// NeedsDecider reports whether RunAll would wait for the decider. The Runner has peers.
+func (r *Runner) NeedsDecider(calls []Call) bool {
+	way, _, _ := r.wayOfAll(calls) // RunAll reports the error
+	return way >= AfterDecider
+}
+
 // wayOfAll returns the Way of a transaction, and its calls with their databases.
 func (r *Runner) wayOfAll(calls []Call) (way Way, all []placed, err error) {
 	plan := Plan{DB: r.ctx.DB}

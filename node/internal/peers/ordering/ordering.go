@@ -174,7 +174,6 @@ func (v observer) Jump(to raftfsm.Decisions) {
 	v.Follow(to, nil)
 }
 
-// Secure lets the log go once the data has what the Docket was given, safe from a power loss.
 var errNoMajorityHolds = errors.New("no majority of the voters has applied the decisions that Raft's log would lose")
 
 // Secure lets the log go once a majority of the voters has the frames in its data, safe from a power loss. This

@@ -234,6 +234,8 @@ func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) boo
 		switch way := c.runner.Way(call); {
 		case way != engine.ByItself && quickOnly:
 			return false
+		case c.runner.HasTurn() && (way >= engine.AfterDecider || c.execsByDecider(cmd)): // the peers would give up waiting for the turn
+			return false
 		case way == engine.ByDecider:
 			c.runner.Defer(call)
 			c.observed.deferred = append(c.observed.deferred, sighting{cmd: cmd, words: c.observed.words, db: c.ctx.DB})
@@ -271,6 +273,10 @@ func (c *Client) execute(cmd *engine.Command, args [][]byte, quickOnly bool) boo
 		c.acks = append(c.acks, engine.Extent{From: start, To: c.out.Len()})
 	}
 	return true
+}
+
+func (c *Client) execsByDecider(cmd *engine.Command) bool {
+	return c.multi != nil && cmd.Has(engine.RunsOthers) && c.runner.NeedsDecider(c.multi.calls)
 }
 
 // await is execute for a command that may wait for a key.
