@@ -2,6 +2,8 @@ package crdt
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/sluicedb/sluice/internal/codec"
 )
@@ -28,9 +30,13 @@ type Guard struct {
 	seen      run
 }
 
-// AddGuards writes the baselines. Clients see no change.
+// AddGuards writes the baselines: for each run only the best, and one doubt.
 func (c *Change) AddGuards(guards []Guard) {
-	for _, g := range guards {
+	byPurpose := func(a, b Guard) int {
+		return cmp.Or(bytes.Compare(a.runMember, b.runMember), cmp.Compare(a.seen.id, b.seen.id), count(a.seen.isDoubt())-count(b.seen.isDoubt()))
+	}
+	guards = slices.SortedStableFunc(slices.Values(guards), func(a, b Guard) int { return cmp.Or(byPurpose(a, b), b.seen.compareRank(a.seen)) })
+	for _, g := range slices.CompactFunc(guards, func(a, b Guard) bool { return byPurpose(a, b) == 0 }) {
 		c.mutate(adds, baselineMember(g.runMember), g.seen.appendBaseline(nil))
 	}
 	c.quiet = true
@@ -99,18 +105,23 @@ func (k *Key) guardSweep(guards []Guard, baselines cell, m mutation, frame Dot) 
 	if runOrigin(runMember) == frame.Origin {
 		return guards
 	}
-	removes, alive := readDotSet(nil, m.removes), runIn(k.cell(runMember)).id
+	var taken, left []run
+	removes := readDotSet(nil, m.removes)
 	for e := range baselines.entries {
-		ofFrame := e.Dot.Origin == frame.Origin && e.Dot.Seq >= frame.Seq
-		if !removes.has(e.Dot) || ofFrame {
-			continue
+		if ofFrame := e.Dot.Origin == frame.Origin && e.Dot.Seq >= frame.Seq; !removes.has(e.Dot) {
+			left = append(left, readBaseline(e.Payload))
+		} else if !ofFrame {
+			taken = append(taken, readBaseline(e.Payload))
 		}
-		seen := readBaseline(e.Payload)
-		outlasted := seen.id == alive
-		for other := range baselines.entries {
-			outlasted = outlasted || !removes.has(other.Dot) && readBaseline(other.Payload).id == seen.id
+	}
+	alive := runIn(k.cell(runMember)).id
+	for _, seen := range taken {
+		outlasted, replaced := seen.id == alive, false
+		for _, other := range left {
+			outlasted = outlasted || other.id == seen.id
+			replaced = replaced || other.id == seen.id && other.isDoubt() == seen.isDoubt() && other.compareRank(seen) >= 0
 		}
-		if outlasted && (seen.step == 0 || seen.step == deleted(baselines, seen.id).step) {
+		if outlasted && !replaced {
 			guards = append(guards, Guard{bytes.Clone(runMember), seen})
 		}
 	}
@@ -120,7 +131,7 @@ func (k *Key) guardSweep(guards []Guard, baselines cell, m mutation, frame Dot) 
 // doubtIfLate looks at a baseline that another replica has written, before it is added.
 func (k *Key) doubtIfLate(guards []Guard, runMember []byte, seen run) []Guard {
 	baselines := k.cell(baselineMember(runMember))
-	if seen.step == 0 || runIn(k.cell(runMember)).id == seen.id || deleted(baselines, seen.id).id != 0 || doubted(baselines, seen.id) {
+	if seen.isDoubt() || runIn(k.cell(runMember)).id == seen.id || deleted(baselines, seen.id).id != 0 || doubted(baselines, seen.id) {
 		return guards
 	}
 	return append(guards, Guard{bytes.Clone(runMember), run{id: seen.id}})
@@ -129,7 +140,7 @@ func (k *Key) doubtIfLate(guards []Guard, runMember []byte, seen run) []Guard {
 // doubted reports whether some baselines hold a doubt for a run.
 func doubted(baselines cell, id uint64) bool {
 	for e := range baselines.entries {
-		if seen := readBaseline(e.Payload); seen.id == id && seen.step == 0 {
+		if seen := readBaseline(e.Payload); seen.id == id && seen.isDoubt() {
 			return true
 		}
 	}
@@ -145,7 +156,7 @@ func (k *Key) vouchesFor(runMember []byte, id uint64) bool {
 // lacks reports whether k needs a guard. A run needs a baseline of that rank, and a baseline without its run needs a doubt.
 func (k *Key) lacks(g Guard) bool {
 	alive := runIn(k.cell(g.runMember)).id == g.seen.id
-	if g.seen.step == 0 {
+	if g.seen.isDoubt() {
 		return !alive && k.vouchesFor(g.runMember, g.seen.id)
 	}
 	return alive && deleted(k.cell(baselineMember(g.runMember)), g.seen.id).step < g.seen.step

@@ -1,6 +1,9 @@
 package crdt
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 // A guard goes ahead of the frame that called for it. So it may copy only a baseline that the replica had before that frame.
 func TestOnlyTheRemovalOfAnEarlierFramesBaselineIsGuarded(t *testing.T) {
@@ -22,5 +25,23 @@ func TestOnlyTheRemovalOfAnEarlierFramesBaselineIsGuarded(t *testing.T) {
 	}
 	if guards := counter.key.GuardsFor(&removal, Dot{deleter.origin, 1}); guards != nil {
 		t.Errorf("in the frame that added the baseline it needs the guards %v", guards)
+	}
+}
+
+// Every replica writes its own guards, and each may be guarded in turn. Copies of them would multiply.
+func TestARunGetsOneGuardAndOneDoubtAtATime(t *testing.T) {
+	member := new(Change).runMember(nil, stringMember)
+	rough, exact, doubt := run{id: 1, step: 5, rough: true}, run{id: 1, step: 5}, run{id: 1}
+	var c Change
+	c.Reset(Dot{2, 1})
+	c.AddGuards([]Guard{{member, run{id: 1, step: 3}}, {member, doubt}, {member, rough}, {member, exact}, {member, doubt}})
+	var k Key
+	k.Apply(c.Edit(KeyID{}), nil)
+	var got []run
+	for e := range k.Entries {
+		got = append(got, readBaseline(e.Payload))
+	}
+	if !slices.Equal(got, []run{exact, doubt}) {
+		t.Errorf("the key holds %+v", got)
 	}
 }

@@ -98,7 +98,7 @@ func (k *Key) DropPart(from []byte, size int, doomed func(Dot) bool, ending Endi
 	next = k.dropSome(from, nil, size, doomed, func(c cell) {
 		if member := c.member(); isBaseline(member) {
 			for e := range c.entries {
-				if seen := readBaseline(e.Payload); seen.step > 0 {
+				if seen := readBaseline(e.Payload); !seen.isDoubt() {
 					guards = append(guards, Guard{bytes.Clone(member[1:]), seen})
 				}
 			}

@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 
 	"github.com/sluicedb/sluice/internal/codec"
@@ -94,10 +95,18 @@ func readBaseline(payload []byte) run {
 	return run{id: r.Uvarint(), step: r.Uvarint(), total: readNumber(&r), rough: r.More()}
 }
 
+// isDoubt reports whether a baseline only says that the others of its run may be out of date.
+func (r run) isDoubt() bool { return r.step == 0 }
+
+// compareRank orders the baselines of one run. The highest counts.
+func (r run) compareRank(other run) int {
+	return cmp.Or(cmp.Compare(r.step, other.step), count(other.rough)-count(r.rough))
+}
+
 // deleted returns the latest step of a run that the baselines have seen, or the zero run.
 func deleted(baselines cell, id uint64) (latest run) {
 	for e := range baselines.entries {
-		if seen := readBaseline(e.Payload); seen.id == id && (seen.step > latest.step || seen.step == latest.step && latest.rough) {
+		if seen := readBaseline(e.Payload); seen.id == id && seen.compareRank(latest) > 0 {
 			latest = seen
 		}
 	}
