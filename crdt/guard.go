@@ -30,8 +30,15 @@ type Guard struct {
 	seen      run
 }
 
-// AddGuards writes the baselines: for each run only the best, and one doubt.
+// AddGuards writes the baselines. Clients see no change.
 func (c *Change) AddGuards(guards []Guard) {
+	c.addBest(guards)
+	c.quiet = true
+}
+
+// addBest writes for each run only the best of some baselines, and one doubt. Replicas
+// copy each other's baselines, so more than that would multiply.
+func (c *Change) addBest(guards []Guard) {
 	byPurpose := func(a, b Guard) int {
 		return cmp.Or(bytes.Compare(a.runMember, b.runMember), cmp.Compare(a.seen.id, b.seen.id), count(a.seen.isDoubt())-count(b.seen.isDoubt()))
 	}
@@ -39,7 +46,6 @@ func (c *Change) AddGuards(guards []Guard) {
 	for _, g := range slices.CompactFunc(guards, func(a, b Guard) bool { return byPurpose(a, b) == 0 }) {
 		c.mutate(adds, baselineMember(g.runMember), g.seen.appendBaseline(nil))
 	}
-	c.quiet = true
 }
 
 func isRun(member []byte) bool {

@@ -45,3 +45,25 @@ func TestARunGetsOneGuardAndOneDoubtAtATime(t *testing.T) {
 		t.Errorf("the key holds %+v", got)
 	}
 }
+
+// The delete of a large key takes its baselines too, and writes them again.
+func TestConcurrentDeletesOfALargeKeyDoNotMultiplyItsBaselines(t *testing.T) {
+	counter, a, b := newReplica(1, true), newReplica(2, true), newReplica(3, true)
+	counter.at(t, 1, func(o *Object, c *Change) { _, _ = o.IncrBy(c, Hash, []byte("f"), 5) })
+	for range 5 {
+		for _, r := range []*replica{a, b} {
+			r.pull(t, counter)
+			r.at(t, 2, func(o *Object, c *Change) { o.SetField(c, []byte("g"), []byte("v")) })
+			r.at(t, 3, (*Object).Delete)
+		}
+		a.pull(t, b)
+		b.pull(t, a)
+	}
+	baselines := 0
+	for range a.key.Entries {
+		baselines++
+	}
+	if baselines != 2 {
+		t.Errorf("two replicas have left %d baselines", baselines)
+	}
+}

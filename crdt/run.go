@@ -288,9 +288,11 @@ func (c *Change) clearTree(v *view) {
 		case isRun(member) && runOrigin(member) != c.first.Origin:
 			c.mutate(adds, baselineMember(member), runIn(seen).appendBaseline(nil))
 		case member[0] == baselineTag && k.cell(member[1:]) == nil:
+			var kept []Guard
 			for e := range seen.entries {
-				c.mutate(adds, member, e.Payload)
+				kept = append(kept, Guard{member[1:], readBaseline(e.Payload)})
 			}
+			c.addBest(kept)
 		}
 		return true
 	})
