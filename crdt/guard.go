@@ -56,8 +56,6 @@ func isRun(member []byte) bool {
 	return len(slot) < len(member)
 }
 
-func isBaseline(member []byte) bool { return len(member) > 0 && member[0] == baselineTag }
-
 func runOrigin(runMember []byte) Origin {
 	r := codec.NewReader(runMember[max(len(runMember)-originSize, 0):])
 	return Origin(r.Uint64())
@@ -88,15 +86,15 @@ func (k *Key) guardStep(guards []Guard, m mutation, first Dot) []Guard {
 	if k.cell(m.member) != nil {
 		return guards
 	}
-	previous, next := readDotSet(nil, m.removes), readRun(m.payload)
+	previous, before := readDotSet(nil, m.removes), beforeLastStep(m.payload)
 	if len(previous) != 1 || previous[0].last >= first.Seq { // this very edit adds the step before
 		return guards
 	}
-	if deleted(k.cell(baselineMember(m.member)), next.id).step >= previous[0].last {
+	if deleted(k.cell(baselineMember(m.member)), before.id).step >= previous[0].last {
 		return guards
 	}
-	// It is exact, so it takes the highest rank that it can.
-	return append(guards, Guard{m.member, run{id: next.id, step: first.Seq - 1, total: next.total.minus(lastStep(m.payload))}})
+	before.step = first.Seq - 1 // it is exact, so it takes the highest rank that it can
+	return append(guards, Guard{m.member, before})
 }
 
 // guardSweep looks at a removal that may take a cell of baselines. A run's own writer may do that.
@@ -173,7 +171,7 @@ func (k *Key) baselineCells(visit func(cell)) {
 		return
 	}
 	k.ascend([]byte{baselineTag}, func(c cell) bool {
-		if c.member()[0] != baselineTag {
+		if !isBaseline(c.member()) {
 			return false
 		}
 		visit(c)

@@ -61,7 +61,7 @@ func (k *Key) replace(old, edited cell) {
 		member = old.member()
 	}
 	switch {
-	case len(member) > 1 && member[0] == baselineTag && kindOf(member[1:]) != None:
+	case isBaseline(member) && kindOf(member[1:]) != None:
 		k.replaceInSlot(member[1:], old, edited)
 	case kindOf(member).isSequence():
 		k.index.cells[kindOf(member)] += count(edited != nil) - count(old != nil)
@@ -100,7 +100,7 @@ func (k *Key) replaceInSlot(member []byte, old, edited cell) {
 		if kind == String {
 			x.base = baseOf(edited)
 		}
-	case old != nil && old.member()[0] == baselineTag || edited != nil && edited.member()[0] == baselineTag:
+	case old != nil && isBaseline(old.member()) || edited != nil && isBaseline(edited.member()):
 		x.baselines += grew
 		runCell := k.cell(member)
 		x.spent += count(spent(edited, runCell)) - count(spent(old, runCell))

@@ -30,8 +30,9 @@ func straddles(e Entry, cut Vector) bool {
 
 // allButLast returns the guard for a run that straddles a vector, and was deleted up to that.
 func allButLast(e Entry, cut Vector) Guard {
-	r := readRun(e.Payload)
-	return Guard{bytes.Clone(e.Member), run{id: r.id, step: cut.Get(e.Dot.Origin), total: r.total.minus(lastStep(e.Payload)), rough: true}}
+	before := beforeLastStep(e.Payload)
+	before.step, before.rough = cut.Get(e.Dot.Origin), true
+	return Guard{bytes.Clone(e.Member), before}
 }
 
 // Join adds the encoded entries of a state transfer that are new to a replica at the vector had.

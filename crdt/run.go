@@ -62,24 +62,17 @@ func plainRun(c cell) (total int128, deadline uint64, ok bool) {
 	return unzigzag(lo, hi), deadline, true
 }
 
-// readRun decodes the payload of a run, which does not say what its latest step is.
-func readRun(payload []byte) run {
+// beforeLastStep decodes the payload of a run, and returns its id and the total without what the latest
+// step added. The first release did not write that, and its step then counts as zero.
+func beforeLastStep(payload []byte) run {
 	r := codec.NewReader(payload)
-	return run{id: r.Uvarint(), total: readNumber(&r)}
-}
-
-// lastStep returns what the latest step of a run added, given its payload. The first
-// release did not write that, and its step then counts as zero.
-func lastStep(payload []byte) number {
-	r := codec.NewReader(payload)
-	r.Uvarint()    // the id
-	readNumber(&r) // the total
-	r.Uvarint()    // the deadline
-	r.Uvarint()    // born
-	if !r.More() {
-		return number{}
+	before := run{id: r.Uvarint(), total: readNumber(&r)}
+	r.Uvarint() // the deadline
+	r.Uvarint() // born
+	if r.More() {
+		before.total = before.total.minus(readNumber(&r))
 	}
-	return readNumber(&r)
+	return before
 }
 
 func (r run) appendBaseline(dst []byte) []byte {
@@ -160,6 +153,8 @@ func share(c, baselines cell) (t tally) {
 	}
 	return t
 }
+
+func isBaseline(member []byte) bool { return len(member) > 0 && member[0] == baselineTag }
 
 func baselineMember(runMember []byte) []byte { return append([]byte{baselineTag}, runMember...) }
 
@@ -264,7 +259,7 @@ func (c *Change) clear(v *view, from Kind) {
 	})
 	if from == String && (v.expiry != nil || v.extents != nil || v.marked || v.expiring) {
 		v.key.ascend(extentMember, func(seen cell) bool {
-			if seen.member()[0] != baselineTag {
+			if !isBaseline(seen.member()) {
 				cells = append(cells, seen)
 			}
 			return true
@@ -287,7 +282,7 @@ func (c *Change) clearTree(v *view) {
 		switch member := seen.member(); {
 		case isRun(member) && runOrigin(member) != c.first.Origin:
 			c.mutate(adds, baselineMember(member), runIn(seen).appendBaseline(nil))
-		case member[0] == baselineTag && k.cell(member[1:]) == nil:
+		case isBaseline(member) && k.cell(member[1:]) == nil:
 			var kept []Guard
 			for e := range seen.entries {
 				kept = append(kept, Guard{member[1:], readBaseline(e.Payload)})

@@ -143,7 +143,7 @@ func (k *Key) view() view {
 			if !v.expiring {
 				v.expiring, v.fieldExpiries = true, rest
 			}
-		case len(member) > 0 && member[0] == baselineTag:
+		case isBaseline(member):
 			v.books = rest
 			return v
 		default: // it is of another type

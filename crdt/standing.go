@@ -179,7 +179,7 @@ type Settled struct {
 
 // frees reports whether no write that a cell of bookkeeping guards against can still come from a member.
 func (s Settled) frees(books cell) bool {
-	if member := books.member(); member[0] == baselineTag && s.Writers != nil && !slices.Contains(s.Writers, runOrigin(member)) {
+	if member := books.member(); isBaseline(member) && s.Writers != nil && !slices.Contains(s.Writers, runOrigin(member)) {
 		return false
 	}
 	_, unstable := books.tally(s.Stable.Has)
@@ -215,7 +215,7 @@ func Sweep(k *Key, c *Change, settled Settled) Swept {
 	var cells []cell
 	k.ascend(first, func(seen cell) bool {
 		member := seen.member()
-		done := !standing.Exists || v.strayFieldExpiry(seen) || member[0] == baselineTag && spent(seen, k.cell(member[1:]))
+		done := !standing.Exists || v.strayFieldExpiry(seen) || isBaseline(member) && spent(seen, k.cell(member[1:]))
 		if done && settled.frees(seen) {
 			cells = append(cells, seen)
 		}

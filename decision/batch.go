@@ -28,6 +28,8 @@ type batch struct {
 	began     time.Time
 	basis     crdt.Frontier // the writes that the results rest on
 	entry     raftfsm.Batch
+	first     crdt.Dot // of the entry's frame
+	reserved  reservation
 	committed bool
 }
 
@@ -37,9 +39,9 @@ type decided struct {
 	Result
 }
 
-// beginBatch runs the requests whose callers' writes the node has applied.
-func (d *Decider) beginBatch(now time.Time, f Facts) {
-	calls, intent := d.choose(now)
+// beginBatch runs up to limit requests whose callers' writes the node has applied. reserved is zero unless they have been run before.
+func (d *Decider) beginBatch(now time.Time, f Facts, limit int, reserved reservation) {
+	calls, intent := d.choose(now, limit)
 	if len(calls) == 0 {
 		return
 	}
@@ -50,7 +52,7 @@ func (d *Decider) beginBatch(now time.Time, f Facts) {
 		})
 		return
 	}
-	b, replies, ran := &batch{trial: trial, began: now}, 0, map[*queued]bool{}
+	b, replies, ran := &batch{trial: trial, began: now, reserved: reserved}, 0, map[*queued]bool{}
 	for _, call := range calls {
 		if trial.Size() > FullBatch || replies > FullBatch || trial.Long() {
 			break
@@ -66,16 +68,17 @@ func (d *Decider) beginBatch(now time.Time, f Facts) {
 		b.began = time.Time{}
 	}
 	d.batch = b
+	d.reserve(f)
 }
 
 // choose returns the requests for the next batch, with their keys, and leaves them in the queue.
-func (d *Decider) choose(now time.Time) (calls []*decided, all storage.Intent) {
+func (d *Decider) choose(now time.Time, limit int) (calls []*decided, all storage.Intent) {
 	if len(d.queue) == 0 {
 		return nil, all
 	}
 	ours, hurry := d.term.db.Frontier(), false
 	d.take(func(q *queued) bool {
-		if len(calls) == maxBatchCalls {
+		if len(calls) == limit {
 			return false
 		}
 		if waited := now.Sub(q.since); !ours.Covers(d.term.db.Lift(q.Have)) {
@@ -127,7 +130,7 @@ func (b *batch) seal(t *term, previous raftfsm.Decided) {
 		return
 	}
 	frame.Deps = b.basis.Vector.Beyond(t.declared)
-	b.entry.Frame = frame.Append(nil)
+	b.entry.Frame, b.first = frame.Append(nil), frame.First
 	b.entry.Last.Origin, b.entry.Last.Seq = uint64(frame.Last().Origin), frame.Last().Seq
 	for _, call := range b.calls {
 		if call.Wrote {
@@ -136,7 +139,7 @@ func (b *batch) seal(t *term, previous raftfsm.Decided) {
 	}
 }
 
-// advanceBatch proposes the batch once a majority has the writes that its frame depends on.
+// advanceBatch proposes the batch once its keys are reserved, and a majority has the writes that its frame depends on.
 func (d *Decider) advanceBatch(now time.Time, f Facts) {
 	b, holders := d.batch, &d.term.holders
 	var lacking crdt.Vector
@@ -147,6 +150,7 @@ func (d *Decider) advanceBatch(now time.Time, f Facts) {
 	case d.store.DB() != d.term.db:
 		b.callOff(d, "the decider's data was flushed or reloaded", true)
 		d.batch = nil
+	case len(lacking) == 0 && b.reserved.stage != settled: // World.Reserve bounds its own wait
 	case len(lacking) == 0:
 		d.proposing = true
 		d.world.Propose(&b.entry)
@@ -196,6 +200,7 @@ func (t *term) advance(size, lead int) {
 // the calls that have written get no answer: Raft's log tells their callers.
 func (b *batch) callOff(d *Decider, why string, certain bool) {
 	b.trial.Close()
+	d.unreserve(&b.reserved)
 	for _, call := range b.calls {
 		if certain || !call.Wrote {
 			d.refuse(call.queued, why)

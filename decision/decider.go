@@ -22,6 +22,11 @@ type World interface {
 	Propose(*raftfsm.Batch)
 	// Secure has a member, which may be this one, apply some writes and sync its log. Decider.Secured may follow.
 	Secure(member string, need crdt.Frontier)
+	// Reserve has each member of this node's site, itself included, grant a reservation, and then has this node apply
+	// the writes that they had made. It passes over one that is down or late. Decider.Reserved follows.
+	Reserve(storage.Reservation)
+	// Unreserve ends one early.
+	Unreserve(id uint64)
 	// Gather has every member apply all that any has. Decider.Gathered follows.
 	Gather()
 	// Hurry says that the node waits for writes which its peers have.
@@ -191,13 +196,16 @@ func (d *Decider) Step(now time.Time, f Facts) (waiting bool) {
 		d.endTerm(f, raftfsm.Decided{})
 		return false
 	}
-	if d.batch == nil {
+	switch {
+	case d.batch == nil:
 		d.refuseQueued("the decider changed", func(q *queued) bool { return q.Term != d.term.number })
 		if !d.ready(now, f) {
 			return !d.proposing
 		}
-		d.beginBatch(now, f)
-	} else if d.batch.began.IsZero() {
+		d.beginBatch(now, f, maxBatchCalls, reservation{})
+	case d.batch.reserved.stage == granted:
+		d.checkRun(now, f)
+	case d.batch.began.IsZero():
 		d.batch.began = now
 	}
 	if d.batch != nil {

@@ -82,6 +82,7 @@ func (db *DB) nextArrival() <-chan struct{} {
 }
 
 func (db *DB) advanced() {
+	db.reviewReservation()
 	if db.arrival != nil {
 		close(db.arrival)
 		db.arrival = nil
@@ -283,6 +284,9 @@ func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
 		db.keepReadings(db.lastRead)
 	}
 	db.wipes.wrote(p.ID.Space, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1})
+	if db.trial != nil && !e.Quiet && !e.OnlyPushes() {
+		db.trial.noteChange(p.ID)
+	}
 	if db.watched() && !e.Quiet && !e.OnlyDropsBaselines() {
 		db.touch(p.ID, db.cache.Key(p), e.AddsData())
 	}

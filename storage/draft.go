@@ -193,6 +193,9 @@ func (d *draft) install() {
 		p := db.cache.Find(k.id)
 		db.preserve(&p, db.cache.Key(&p))
 		db.cache.Replace(&p, k.key)
+		if k.visibly && db.trial != nil {
+			db.trial.noteChange(k.id)
+		}
 		if k.visibly && db.watched() {
 			db.touch(k.id, k.key, k.gained)
 		}

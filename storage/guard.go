@@ -80,7 +80,8 @@ func (db *DB) guardKey(id crdt.KeyID, needed func(*crdt.Key) []crdt.Guard) error
 
 // guardAgainstWipe comes before a peer's frame is applied, and lets go of DB.mu if that is a wipe which leaves some
 // writes. A run that began within its vector and has gone on would keep the steps that it removes. The guards
-// go ahead of it, so that no crash keeps the wipe without them.
+// go ahead of it, so that no crash keeps the wipe without them. No such step comes during the search, since
+// one goroutine applies all the peers' frames.
 func (db *DB) guardAgainstWipe(f *crdt.Frame) error {
 	if f.Count != 1 || db.replaying {
 		return nil

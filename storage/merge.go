@@ -202,7 +202,7 @@ func (m *merge) dropOwn() (done bool, err error) {
 
 func (m *merge) dropStale(p *cache.Place) error {
 	err := m.dropDoomed(p)
-	if err == nil && !m.holdsDoomed(p) {
+	if err == nil && !m.awaitsDrop(p) {
 		m.stale = nil
 	}
 	return err
@@ -270,7 +270,7 @@ func (m *merge) joinPiece(p *cache.Place, n pieceNumber, piece chunk.Piece) erro
 // dropDoomed takes the doomed entries from a key that has been given its new ones: from
 // a large key only some, so that the pages which this changes can be stored in between.
 func (m *merge) dropDoomed(p *cache.Place) error {
-	if !m.holdsDoomed(p) {
+	if !m.awaitsDrop(p) {
 		return nil
 	}
 	name, large := watchKey(p.ID), m.db.cache.Key(p).Large()

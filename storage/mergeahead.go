@@ -21,7 +21,7 @@ const maxCleared = 1 << 16
 
 // behind reports whether the transfer may have something left to do to a cached key. It needs DB.mu.
 func (m *merge) behind(p *cache.Place) bool {
-	return m.index.gaveUp || m.unjoined(p) != nil || m.holdsDoomed(p)
+	return m.index.gaveUp || m.unjoined(p) != nil || m.awaitsDrop(p)
 }
 
 // unjoined returns the numbers of the transfer's keys that may be this one, and are not yet joined.
@@ -33,8 +33,9 @@ func (m *merge) unjoined(p *cache.Place) []uint64 {
 	return keys
 }
 
-// holdsDoomed reads no page. A large key counts until dropDoomed has been through it.
-func (m *merge) holdsDoomed(p *cache.Place) bool {
+// awaitsDrop reports whether dropDoomed may have entries to take from a key, or guards to give it. It reads
+// no page, so a large key counts until dropDoomed has been through it.
+func (m *merge) awaitsDrop(p *cache.Place) bool {
 	return m.mayChange(m.db.cache.Key(p)) && !m.cleared[watchKey(p.ID)]
 }
 
@@ -168,7 +169,7 @@ func (s *Session) prepare(intent *Intent) error {
 		}
 		err := s.db.loader.loadAll(func() []crdt.KeyID { return intent.Keys })
 		if err == nil && intent.Writes {
-			err = cmp.Or(s.db.claimed(intent.Keys...), s.held(intent.Keys...))
+			err = cmp.Or(s.db.claimed(intent.Keys...), s.held(intent.Keys...), s.reservedFor(intent))
 		}
 		if err != nil || !s.anyBehind(intent) {
 			return err

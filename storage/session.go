@@ -22,6 +22,7 @@ type Session struct {
 	locked  bool   // it has DB.mu to itself
 	noWait  bool   // see SetNoWait
 	alone   bool   // see SetAlone
+	inLine  bool   // see reserved
 	inStep  bool   // see Atomically
 	seen    uint64 // the DB's count of changes when the lock was last released
 	wrote   bool   // since the last Commit
@@ -132,6 +133,9 @@ func (s *Session) Now() crdt.Time {
 // Unlock lets other clients in. It ends the life of any Key that Read returned.
 func (s *Session) Unlock() {
 	if s.locked && !s.inStep {
+		if s.inLine {
+			s.leaveLine()
+		}
 		s.seen, s.locked = s.db.seq.Changes(), false
 		s.db.mu.Unlock()
 	} else if s.sharing.holds {

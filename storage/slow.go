@@ -190,7 +190,7 @@ func (s *Session) commitDraft(step *drafting, intent *Intent) error {
 	}
 	// The sweep may have been told that a deadline has passed, so the step must not prolong that key.
 	expired := step.expiry != 0 && s.Now().UnixMilli() > step.expiry
-	if expired || s.store.resumed.Load() != nil || s.held(ids...) != nil {
+	if expired || s.store.resumed.Load() != nil || s.held(ids...) != nil || s.reservedFor(intent) != nil {
 		return errOvertaken
 	}
 	if err := cmp.Or(s.store.guarded(), intent.check()); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/storage/internal/sequence"
@@ -16,6 +17,8 @@ const (
 	maxBasisLog = 16 << 20
 	// longTrial is how many budgets of work make a Trial long.
 	longTrial = 16
+	// A Trial that has seen so many changes takes it that one of them was of its own keys.
+	maxChanges = 1 << 20
 )
 
 // Trial runs steps on copies of some keys, and gathers their writes in a frame that it does not
@@ -29,6 +32,7 @@ type Trial struct {
 	written   []*draftKey // by the running step
 	work      int         // see Session.Spend
 	openEnded bool
+	changes   []uint32 // the keySum of each key that others have changed since it began; under DB.mu
 }
 
 // Try begins a Trial whose writes are the next of an origin that nothing else writes to. It fails
@@ -169,6 +173,30 @@ func (t *Trial) Frame() crdt.Frame {
 	f := t.session.drafting.lane.Frame()
 	f.Epoch, f.Time = t.session.db.epoch, t.time
 	return f
+}
+
+// Keys follows the last step, and returns the Redis keys that the Trial has used in some databases.
+func (t *Trial) Keys(in func(database int) bool) (keys KeySet) {
+	for _, k := range t.session.drafting.ordered {
+		if space := k.id.Space; space.Type() == crdt.Redis && in(space.DB()) {
+			keys = append(keys, keySum(k.id))
+		}
+	}
+	return keys.Union(nil)
+}
+
+func (t *Trial) noteChange(id crdt.KeyID) {
+	if len(t.changes) < maxChanges {
+		t.changes = append(t.changes, keySum(id))
+	}
+}
+
+// Overtaken reports whether one of some keys may have been changed since the Trial began, other than by a push.
+func (t *Trial) Overtaken(keys KeySet) bool {
+	db := t.session.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.upheavals != t.session.drafting.upheavals || len(t.changes) == maxChanges || slices.ContainsFunc(t.changes, keys.has)
 }
 
 // Close ends the Trial, once its frame has been applied or called off.

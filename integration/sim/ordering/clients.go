@@ -63,6 +63,7 @@ func (j *job) Intent() storage.Intent { return storage.Intent{Keys: []crdt.KeyID
 func (j *job) Run(trial *storage.Trial, have crdt.Vector) []byte {
 	n, s, r := j.on, trial.Session(), result{Call: j.Call, Saw: j.Saw}
 	if n.trial != trial {
+		n.tally["calls that were run again"] += count(len(n.results) > 0 && n.results[0].Call == j.Call)
 		n.trial, n.results = trial, nil
 	}
 	n.check(s.Atomically(storage.Intent{Keys: j.Intent().Keys, Writes: j.Verb != read}, func() error {
@@ -117,11 +118,15 @@ func (n *node) act() {
 	switch choice := n.random.IntN(6); choice {
 	case 3, 4:
 		name := fmt.Sprint("job", n.history.newID())
-		n.write(jobsKey, func(o *crdt.Object, c *crdt.Change) { o.AddMember(c, []byte(name)) })
+		seen := n.db().Frontier()
+		if w := n.write(jobsKey, func(o *crdt.Object, c *crdt.Change) { o.AddMember(c, []byte(name)) }); w != nil {
+			n.history.writes[n.process] = append(n.history.writes[n.process], plainWrite{n.id, w.last, seen})
+		}
 	case 5:
 		var id int64
-		w := n.write(idsKey, func(o *crdt.Object, c *crdt.Change) { id, _ = o.IncrBy(c, crdt.String, nil, 1) })
-		w.id = id
+		if w := n.write(idsKey, func(o *crdt.Object, c *crdt.Change) { id, _ = o.IncrBy(c, crdt.String, nil, 1) }); w != nil {
+			w.id = id
+		}
 	default:
 		n.call(verb(choice))
 	}
@@ -182,10 +187,17 @@ type wait struct {
 	leaders int     // the history's, at the start
 }
 
+// write returns nil if the client would have to wait.
 func (n *node) write(id crdt.KeyID, describe func(*crdt.Object, *crdt.Change)) *wait {
 	s, rounds := n.store.NewSession(), &n.replica.Rounds
-	n.check(edit(s, id, describe))
+	s.SetNoWait(n.granted != nil)
+	err := edit(s, id, describe)
 	s.Unlock()
+	if errors.Is(err, storage.ErrWouldWait) {
+		n.tally["held writes"]++
+		return nil
+	}
+	n.check(err)
 	w := &wait{need: s.Written(), last: s.Made().Last, began: n.elapsed, leaders: n.history.leaders}
 	rounds.Want(w.need)
 	n.check(s.Commit())

@@ -14,6 +14,8 @@ import (
 type history struct {
 	ids       int
 	committed []result
+	batches   []reservedBatch
+	writes    map[*process][]plainWrite
 	refused   map[int]bool // calls that were told that they will never take effect
 
 	// Since the last flush.
@@ -121,6 +123,7 @@ func (h *history) concludeWait(n *node, w *wait) {
 
 // checkEnd holds every node's data to the decisions.
 func (h *history) checkEnd(r *run) {
+	h.checkOverlaps(r)
 	for _, n := range r.nodes {
 		if r.failure != "" {
 			return

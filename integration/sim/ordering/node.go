@@ -49,6 +49,9 @@ type process struct {
 	results  []result       // of the jobs that have run in it
 	errands  []func() (done bool)
 	securing map[string]bool
+	asked    uint64   // the id of the latest reservation that it has asked for
+	grants   []*grant // of that one
+	granted  *grant   // by this node, until it has ended
 
 	calls     []*call
 	waits     []*wait
@@ -167,6 +170,7 @@ func (n *node) turn(busy bool) {
 	if n.chance(0.8) {
 		n.decide()
 	}
+	n.tendGrant()
 	if busy && n.chance(n.callRate) {
 		n.act()
 	}
@@ -218,16 +222,18 @@ func (n *node) decide() {
 type world struct{ *node }
 
 func (w world) TakeOver(takeover raftfsm.Takeover) {
-	w.raft.propose(w.node, entry{command: &raftfsm.Command{Takeover: &takeover}}, nil)
+	w.raft.propose(w.node, entry{command: &raftfsm.Command{Takeover: &takeover}}, nil, nil)
 }
 
 func (w world) Propose(batch *raftfsm.Batch) {
 	sent, err := raftfsm.DecodeBatch(batch.Encode())
 	w.check(err)
-	if f, err := crdt.PeekFrame(sent.Frame); err == nil && f.First.Seq == 1 && !f.Deps.Covers(w.trial.Seen()) {
-		w.tally["narrowed batches"]++
+	var reserved *reservedBatch
+	if f, err := crdt.PeekFrame(sent.Frame); err == nil {
+		w.tally["narrowed batches"] += count(f.First.Seq == 1 && !f.Deps.Covers(w.trial.Seen()))
+		reserved = &reservedBatch{f.First, crdt.Frontier{Epoch: f.Epoch, Vector: w.trial.Seen()}, w.grants}
 	}
-	w.raft.propose(w.node, entry{batch: sent}, w.results)
+	w.raft.propose(w.node, entry{batch: sent}, w.results, reserved)
 }
 
 func (w world) Hurry() {

@@ -30,7 +30,8 @@ type proposal struct {
 	entry
 	by       *process
 	from     *node
-	results  []result // of a batch
+	results  []result       // of a batch
+	reserved *reservedBatch // nil unless it is a batch that has written
 	appendAt time.Duration
 	index    int  // once it is committed
 	told     bool // its Decider has heard of an outcome
@@ -76,8 +77,8 @@ func (l *raft) elect(r *run) {
 	}
 }
 
-func (l *raft) propose(n *node, e entry, results []result) {
-	p := &proposal{entry: e, by: n.process, from: n, results: results, appendAt: n.elapsed + n.duration(n.latency)}
+func (l *raft) propose(n *node, e entry, results []result, reserved *reservedBatch) {
+	p := &proposal{entry: e, by: n.process, from: n, results: results, reserved: reserved, appendAt: n.elapsed + n.duration(n.latency)}
 	if n.lossRate > 0 && n.chance(0.1) {
 		p.appendAt += n.duration(100 * n.pace)
 	}
@@ -140,6 +141,9 @@ func (l *raft) accept(r *run, p *proposal) {
 		r.tally["deposed batches"]++
 	default:
 		r.history.commit(r, p.results)
+		if p.reserved != nil {
+			r.history.batches = append(r.history.batches, *p.reserved)
+		}
 	}
 }
 

@@ -28,6 +28,7 @@ type Tally map[string]int
 var Events = []string{
 	"decided", "refused", "unknown", "reads", "pops", "lost watches", "terms", "deposed batches", "commits taken for failures",
 	"jumps", "secured writes", "narrowed batches", "flushes", "kills", "power losses", "site waits", "late peers", "recounts",
+	"kept reservations", "held writes", "calls that were run again",
 }
 
 // run is one simulated cluster.
@@ -52,7 +53,7 @@ type run struct {
 
 // Run simulates one seed, and describes each step to trace unless that is nil. failure is the first broken promise.
 func Run(seed uint64, trace io.Writer) (tally Tally, failure string) {
-	r := &run{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: Tally{}}
+	r := &run{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: Tally{}, history: history{writes: map[*process][]plainWrite{}}}
 	defer func() {
 		if cause := recover(); cause != nil {
 			r.fail("panic: %v\n%s", cause, debug.Stack())

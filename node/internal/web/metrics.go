@@ -106,7 +106,7 @@ func (s scrape) consistency(status admin.Status, counts ordering.Counts) {
 	for outcome, count := range map[string]int64{"decided": counts.Decided, "refused": counts.Refused, "unconfirmed": counts.Unconfirmed} {
 		s.counter("decisions_total", "Commands and transactions that this node has sent to the decider; those of a pipeline may count as one.", float64(count), "outcome", outcome)
 	}
-	s.counter("site_waits_missed_total", "Times that a peer has kept a write waiting for all of --site-wait.", float64(counts.LateWaits))
+	s.counter("site_waits_missed_total", "Times that a peer has kept a write or a decision waiting for all of --site-wait.", float64(counts.LateWaits))
 }
 
 func (s scrape) problems(problems []admin.Problem) {

@@ -3,7 +3,6 @@ package ordering
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
@@ -156,11 +155,8 @@ func (o *Ordering) receive(a decision.Answer) {
 func (o *Ordering) decider() (raftfsm.Member, bool) {
 	var id string
 	o.withCaller(func(c *decision.Caller) { id = c.Decisions().Decider })
-	peers := o.Cluster.View().Peers
-	if i := slices.IndexFunc(peers, func(m raftfsm.Member) bool { return m.ID == id }); i >= 0 {
-		return peers[i], true
-	}
-	return raftfsm.Member{}, false
+	decider, found := o.member(id)
+	return decider, found && id != o.Cluster.View().Self.ID
 }
 
 // keepLink keeps a connection to the decider, so that no command waits for a dial.

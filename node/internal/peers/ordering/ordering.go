@@ -50,11 +50,12 @@ type Ordering struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	judge  engine.Judge
-	docket *decision.Docket
-	seat   seat
-	turns  decision.Turns
-	counts counts
+	judge    engine.Judge
+	docket   *decision.Docket
+	seat     seat
+	turns    decision.Turns
+	reserver reserver
+	counts   counts
 
 	mu       sync.Mutex
 	caller   *decision.Caller
@@ -78,6 +79,7 @@ func New(config Config) *Ordering {
 	o.caller = decision.NewCaller(max(rand.Uint64(), 1), config.Patience, o.send)
 	o.judge = config.Commands.NewJudge(o.ctx, config.Node)
 	o.seat.init(o)
+	o.reserver.init(o)
 	o.Cluster.SetOrdering(observer{o})
 	o.Cluster.HandleStream(streamKind, o.seat.serve)
 	cluster.Handle(o.Cluster, methodTurn, o.yieldTurn)
@@ -202,13 +204,20 @@ func (v observer) Secure(last raftfsm.Decided, voters []string) error {
 // secure has a member, which may be this one, apply some writes and sync its log. Callers let it run
 // on after a majority has answered, since to end it would cost the connection.
 func (o *Ordering) secure(id string, need crdt.Frontier) error {
-	view := o.Cluster.View()
-	members := append([]raftfsm.Member{view.Self}, view.Peers...)
-	i := slices.IndexFunc(members, func(m raftfsm.Member) bool { return m.ID == id })
-	if i < 0 {
+	member, found := o.member(id)
+	if !found {
 		return fmt.Errorf("%s is not a member", id)
 	}
 	ctx, cancel := context.WithTimeout(o.ctx, o.Patience)
 	defer cancel()
-	return o.Replicas.Secure(ctx, members[i], need)
+	return o.Replicas.Secure(ctx, member, need)
+}
+
+// member finds a member, which may be this one.
+func (o *Ordering) member(id string) (m raftfsm.Member, found bool) {
+	view := o.Cluster.View()
+	if i := slices.IndexFunc(view.Peers, func(m raftfsm.Member) bool { return m.ID == id }); i >= 0 {
+		return view.Peers[i], true
+	}
+	return view.Self, view.Self.ID == id
 }

@@ -16,6 +16,14 @@ const ownStall = 20 * time.Millisecond
 // SharesSite implements engine.Peers.
 func (o *Ordering) SharesSite() bool { return o.Rounds.HasPeers() }
 
+// awaitedPeers returns the peers that writes wait for: those of this site that are not late.
+func (o *Ordering) awaitedPeers() []raftfsm.Member {
+	sites, late := o.Cluster.Sites(), o.Rounds.Skipped()
+	return slices.DeleteFunc(slices.Clone(o.Cluster.View().Peers), func(m raftfsm.Member) bool {
+		return !sites.Near(m.ID) || slices.Contains(late, m.ID)
+	})
+}
+
 // Expect implements engine.Peers.
 func (o *Ordering) Expect(written crdt.Frontier) { o.Rounds.Want(written) }
 
@@ -69,9 +77,8 @@ func (o *Ordering) awaitRound(ctx context.Context, round *replication.Round, dea
 
 func (o *Ordering) noteLate(ctx context.Context, id string) {
 	o.counts.lateWaits.Add(1)
-	peers := o.Cluster.View().Peers
-	if i := slices.IndexFunc(peers, func(m raftfsm.Member) bool { return m.ID == id }); i >= 0 && ctx.Err() == nil {
-		o.Log.Warn("a peer was late with a write, and writes do not wait for it until it has caught up", "peer", peers[i].Name, "waited", o.Rounds.Patience)
+	if peer, found := o.member(id); found && ctx.Err() == nil {
+		o.Log.Warn("a peer was late with a write, and writes do not wait for it until it has caught up", "peer", peer.Name, "waited", o.Rounds.Patience)
 	}
 }
 

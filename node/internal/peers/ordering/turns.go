@@ -22,11 +22,7 @@ func (o *Ordering) TakeTurn(ctx context.Context) (end func()) {
 
 // askForTurn asks the peers that writes wait for. As with those, one that is down or late stops nothing.
 func (o *Ordering) askForTurn(ctx context.Context, ticket decision.Ticket) {
-	sites, late := o.Cluster.Sites(), o.Rounds.Skipped()
-	peers := slices.DeleteFunc(slices.Clone(o.Cluster.View().Peers), func(m raftfsm.Member) bool {
-		return !sites.Near(m.ID) || slices.Contains(late, m.ID)
-	})
-	answers := cluster.Poll[decision.Ticket, struct{}](ctx, o.Cluster, peers, o.Rounds.Patience, methodTurn, ticket)
+	answers := cluster.Poll[decision.Ticket, struct{}](ctx, o.Cluster, o.awaitedPeers(), o.Rounds.Patience, methodTurn, ticket)
 	if slices.ContainsFunc(answers, func(a cluster.Answer[struct{}]) bool { return errors.Is(a.Err, context.DeadlineExceeded) }) {
 		o.counts.lateWaits.Add(1)
 	}

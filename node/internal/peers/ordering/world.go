@@ -9,6 +9,7 @@ import (
 	"github.com/sluicedb/sluice/internal/concurrent"
 	"github.com/sluicedb/sluice/node/internal/control/cluster"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
 )
 
 const (
@@ -42,11 +43,9 @@ func (w *world) Answer(to string, a *decision.Answer) {
 }
 
 // inBackground runs work, and then gives the event that it returns to the Decider, unless that has been replaced.
-func (w *world) inBackground(limit time.Duration, work func(context.Context) (ok bool), then func(d *decision.Decider, ok bool)) {
+func (w *world) inBackground(work func() (ok bool), then func(d *decision.Decider, ok bool)) {
 	w.o.running.Go(func() {
-		ctx, cancel := context.WithTimeout(w.o.ctx, limit)
-		defer cancel()
-		ok := work(ctx)
+		ok := work()
 		if !ok {
 			concurrent.Sleep(w.o.ctx, retryPause)
 		}
@@ -58,9 +57,18 @@ func (w *world) inBackground(limit time.Duration, work func(context.Context) (ok
 	})
 }
 
+// within gives some work a time limit.
+func (w *world) within(limit time.Duration, work func(context.Context) (ok bool)) func() bool {
+	return func() bool {
+		ctx, cancel := context.WithTimeout(w.o.ctx, limit)
+		defer cancel()
+		return work(ctx)
+	}
+}
+
 func (w *world) propose(commit func(context.Context, cluster.Log) bool) {
 	log, running := w.o.Cluster.Log()
-	w.inBackground(decision.LongestCall, func(ctx context.Context) bool { return running && commit(ctx, log) }, (*decision.Decider).Proposed)
+	w.inBackground(w.within(decision.LongestCall, func(ctx context.Context) bool { return running && commit(ctx, log) }), (*decision.Decider).Proposed)
 }
 
 func (w *world) TakeOver(takeover raftfsm.Takeover) {
@@ -80,7 +88,7 @@ func (w *world) Secure(id string, need crdt.Frontier) {
 		return
 	}
 	w.securing[id] = true
-	w.inBackground(w.o.Patience, func(context.Context) bool { return w.o.secure(id, need) == nil }, func(d *decision.Decider, ok bool) {
+	w.inBackground(func() bool { return w.o.secure(id, need) == nil }, func(d *decision.Decider, ok bool) {
 		delete(w.securing, id)
 		if ok {
 			d.Secured(id, need)
@@ -88,8 +96,14 @@ func (w *world) Secure(id string, need crdt.Frontier) {
 	})
 }
 
+func (w *world) Reserve(r storage.Reservation) {
+	w.inBackground(func() bool { w.o.reserver.reserve(r); return true }, func(d *decision.Decider, _ bool) { d.Reserved(r.ID) })
+}
+
+func (w *world) Unreserve(id uint64) { w.o.running.Go(func() { w.o.reserver.unreserve(id) }) }
+
 func (w *world) Gather() {
-	w.inBackground(gatherTimeout, func(ctx context.Context) bool { return w.o.Replicas.Sync(ctx) == nil }, func(d *decision.Decider, ok bool) {
+	w.inBackground(w.within(gatherTimeout, func(ctx context.Context) bool { return w.o.Replicas.Sync(ctx) == nil }), func(d *decision.Decider, ok bool) {
 		d.Gathered(time.Now(), ok)
 	})
 }
