@@ -234,7 +234,7 @@ func (n *Node) wire(filled replicas.FillRecord) {
 	n.replicas = replicas.New(n.cluster, n.store, n.links.Hurry, facts{n}.untypedProblems, decided)
 	n.fill = n.replicas.NewFill(filled, n.log)
 	n.repair = n.replicas.NewRepair(n.log)
-	n.evictor = replicas.NewEvictor(n.cluster, n.store, n.commands.Hub)
+	n.evictor = n.replicas.NewEvictor(n.commands.Hub)
 	n.ordering = ordering.New(ordering.Config{
 		Cluster: n.cluster, Store: n.store, Replicas: n.replicas, Rounds: &n.replica.Rounds, Commands: n.commands, Node: served{n}, Log: n.log,
 		Patience: electionsPerCall * c.ElectionTime, Hurry: n.links.Hurry, Refusal: n.refusesData, Stall: n.links.Stall,

@@ -22,7 +22,8 @@ const (
 	evictEvery  = 100 * time.Millisecond
 	usesTimeout = time.Second
 	// A member leaves an excess alone for this long for each member with a lower id, which may be evicting it already.
-	evictTurn = 300 * time.Millisecond
+	evictTurn      = 300 * time.Millisecond
+	collectTimeout = time.Second
 	// maxEvictedNews bounds the bytes of the notifications that wait to be published. Later ones are dropped.
 	maxEvictedNews = 16 << 20
 )
@@ -33,6 +34,7 @@ type Evictor struct {
 	cluster *cluster.Cluster
 	store   *storage.Store
 	hub     *pubsub.Hub
+	syncAll func(context.Context) error
 	stop    func()
 
 	mu      sync.Mutex
@@ -41,11 +43,11 @@ type Evictor struct {
 }
 
 // NewEvictor registers the calls with a cluster that has yet to start. Keyspace notifications go to a Hub.
-func NewEvictor(c *cluster.Cluster, store *storage.Store, hub *pubsub.Hub) *Evictor {
-	e := &Evictor{cluster: c, store: store, hub: hub, stop: func() {}, hasNews: concurrent.NewSignal()}
-	store.AllowEvictions(storage.Evictions{Databases: e.databases, Evicted: e.noteEvicted})
-	cluster.Handle(c, methodUses, func(_ context.Context, _ raftfsm.Member, uses []byte) (none, error) {
-		return none{}, store.DB().AddUses(uses)
+func (r *Replicas) NewEvictor(hub *pubsub.Hub) *Evictor {
+	e := &Evictor{cluster: r.cluster, store: r.store, hub: hub, syncAll: r.Sync, stop: func() {}, hasNews: concurrent.NewSignal()}
+	r.store.AllowEvictions(storage.Evictions{Databases: e.databases, Evicted: e.noteEvicted})
+	cluster.Handle(r.cluster, methodUses, func(_ context.Context, _ raftfsm.Member, uses []byte) (none, error) {
+		return none{}, r.store.DB().AddUses(uses)
 	})
 	return e
 }
@@ -100,6 +102,7 @@ func (e *Evictor) evictExcess(ctx context.Context) {
 		if time.Since(within) < e.turn() {
 			continue
 		}
+		e.collectEvictions(ctx)
 		session := e.store.NewSession()
 		for more := true; more; {
 			began := time.Now()
@@ -107,6 +110,16 @@ func (e *Evictor) evictExcess(ctx context.Context) {
 			// After a failure the next round tries again, and writes report their own.
 			more = errors.Join(err, session.Commit()) == nil && left && concurrent.Sleep(ctx, min(time.Since(began), evictEvery))
 		}
+	}
+}
+
+// collectEvictions gets the deletes that the peers have made for the same excess, as both sides do after a partition.
+// A peer evicts as it takes in this node's writes, so that takes two rounds. It goes without them if a member is away.
+func (e *Evictor) collectEvictions(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
+	defer cancel()
+	if e.syncAll(ctx) == nil {
+		_ = e.syncAll(ctx)
 	}
 }
 
