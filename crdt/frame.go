@@ -59,16 +59,6 @@ func (e *Edit) AddsData() bool {
 	return false
 }
 
-// OnlyPushes reports whether e does no more than add new elements to a list.
-func (e *Edit) OnlyPushes() bool {
-	for r := codec.NewReader(e.body); r.More(); {
-		if m := readMutation(&r); m.flags != adds || len(m.removes) > 0 || kindOf(m.member) != List {
-			return false
-		}
-	}
-	return true
-}
-
 // OnlyDropsBaselines reports whether e does no more than the sweep of a key that exists, which clients cannot see.
 func (e *Edit) OnlyDropsBaselines() bool {
 	for r := codec.NewReader(e.body); r.More(); {

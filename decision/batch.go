@@ -35,7 +35,6 @@ type batch struct {
 
 type decided struct {
 	*queued
-	job Job
 	Result
 }
 
@@ -88,13 +87,16 @@ func (d *Decider) choose(now time.Time, limit int) (calls []*decided, all storag
 			}
 			return waited > d.patience
 		}
-		job, err := d.world.Parse(q.Body)
-		if err != nil {
-			d.refuse(q, "the decider cannot read the command: "+err.Error())
-			return true
+		if q.job == nil {
+			job, err := d.world.Parse(q.Body)
+			if err != nil {
+				d.refuse(q, "the decider cannot read the command: "+err.Error())
+				return true
+			}
+			q.job = job
 		}
-		if intent := job.Intent(); !d.term.db.Holds(intent) {
-			calls = append(calls, &decided{queued: q, job: job})
+		if intent := q.job.Intent(); !d.term.db.Holds(intent) {
+			calls = append(calls, &decided{queued: q})
 			all.Keys, all.OpenEnded = append(all.Keys, intent.Keys...), all.OpenEnded || intent.OpenEnded
 			all.Writes, all.Growth = all.Writes || intent.Writes, all.Growth+intent.Growth
 			return false

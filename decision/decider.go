@@ -38,6 +38,7 @@ type Job interface {
 	// Intent says which keys the commands use.
 	Intent() storage.Intent
 	// Run returns the reply, which is never empty. have is that of the Request.
+	// It is called again, with another Trial, if the batch is overtaken.
 	Run(trial *storage.Trial, have crdt.Vector) []byte
 }
 
@@ -74,6 +75,7 @@ type queued struct {
 	Request
 	from  string
 	since time.Time
+	job   Job // nil until the body has been parsed
 }
 
 // term is all that a Decider knows only for as long as one term lasts. It is zero outside one.
@@ -113,7 +115,7 @@ func (d *Decider) Receive(now time.Time, from string, r Request) {
 		d.refuseQueued("it was withdrawn", func(q *queued) bool { return q.ID == r.ID && q.Term == r.Term })
 		return
 	}
-	q := &queued{r, from, now}
+	q := &queued{Request: r, from: from, since: now}
 	if d.queued > maxQueued {
 		d.refuse(q, "the decider has too many commands waiting")
 		return
@@ -196,9 +198,9 @@ func (d *Decider) Step(now time.Time, f Facts) (waiting bool) {
 		d.endTerm(f, raftfsm.Decided{})
 		return false
 	}
+	d.refuseQueued("the decider changed", func(q *queued) bool { return q.Term != d.term.number })
 	switch {
 	case d.batch == nil:
-		d.refuseQueued("the decider changed", func(q *queued) bool { return q.Term != d.term.number })
 		if !d.ready(now, f) {
 			return !d.proposing
 		}

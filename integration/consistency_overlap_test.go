@@ -11,7 +11,7 @@ import (
 	"github.com/sluicedb/sluice/integration/internal/harness"
 )
 
-// overlap is a plain write and a decision that two clients send at once, and a read of what they leave. Each is one pipeline.
+// overlap is a plain write, and a decision or a turn, that two clients send at once, and a read of what they leave. Each is one pipeline.
 type overlap struct{ before, plain, decided, read string }
 
 const (
@@ -29,8 +29,21 @@ var overlaps = []overlap{
 	{"DEL $k;ZADD $k 1 m", "ZREM $k m", "ZADD $k XX CH 2 m", "ZSCORE $k m"},
 	{"DEL $k;ZADD $k 1 m", "ZREM $k m", "ZPOPMIN $k", "ZCARD $k"},
 	{"DEL $k;RPUSH $k job", "MULTI;LRANGE $k 0 -1;DEL $k;EXEC", "LPOP $k", "LLEN $k"},
+	{"DEL $k;RPUSH $k first", "RPUSH $k second", "RPOP $k", "LRANGE $k 0 -1"},
+	{"DEL $k $k-new;RPUSH $k-new a", "RPUSH $k b", "RENAMENX $k-new $k", "LRANGE $k 0 -1"},
 	{"DEL $k;HSET $k user u", "DEL $k", renewIfThere, "HLEN $k"},
 	{"SET $k old;SET $k-pointer $k", "DEL $k", renewItsTarget, "GET $k"},
+}
+
+var overlapsWithTurns = []overlap{
+	{"SET $k a", "DEL $k", "APPEND $k b", "GET $k"},
+	{"SET $k a", "SET $k fresh", "APPEND $k b", "GET $k"},
+	{"SET $k 1", "INCR $k", "APPEND $k 0", "GET $k"},
+	{"SET $k a", "DEL $k", "APPEND $k-other x;APPEND $k b", "GET $k"},
+	{"DEL $k $k-new;RPUSH $k-new a", "RPUSH $k b", "RENAME $k-new $k", "LRANGE $k 0 -1"},
+	{"SET $k 1", "INCR $k", "RENAME $k $k-old", "MGET $k $k-old"},
+	{"DEL $k;SADD $k a", "SREM $k a", "SUNIONSTORE $k $k $k-none", "SMEMBERS $k"},
+	{"SET $k 1", "INCR $k", "MULTI;GET $k;SET $k 0;EXEC", "GET $k"},
 }
 
 // lastReply returns the last reply of a pipeline.
@@ -52,6 +65,15 @@ func (o overlap) outcome(t *testing.T, writer, caller *harness.Node, key string,
 
 func TestAPlainWriteAndADecisionThatOverlapComeOneAfterTheOther(t *testing.T) {
 	t.Parallel()
+	expectOneOrder(t, overlaps)
+}
+
+func TestAPlainWriteAndATurnThatOverlapComeOneAfterTheOther(t *testing.T) {
+	t.Parallel()
+	expectOneOrder(t, overlapsWithTurns)
+}
+
+func expectOneOrder(t *testing.T, overlaps []overlap) {
 	c := harness.StartCluster(t, 3, patient)
 	for _, o := range overlaps {
 		inOrder := []string{
@@ -91,6 +113,32 @@ func TestPlainWritesAndDecisionsShareABusyKey(t *testing.T) {
 	c.Expect(fmt.Sprint(12*turns), "GET", "n")
 }
 
+// Each write adds one to the score, whether it is plain, takes a turn or is decided.
+func TestPlainWritesTurnsAndDecisionsShareABusyKey(t *testing.T) {
+	t.Parallel()
+	c, turns := harness.StartCluster(t, 3, patient), harness.Rounds(100)
+	c[0].Must("ZADD", "one", 1, "m")
+	var all sync.WaitGroup
+	for _, script := range []string{"ZINCRBY z 1 m", "ZUNIONSTORE z 2 z one", "ZADD z GT INCR 1 m"} {
+		all.Go(func() { race(t, c, 2, repeating(t, turns, script)) })
+	}
+	all.Wait()
+	c.Expect(fmt.Sprint(18*turns), "ZSCORE", "z", "m")
+}
+
+func TestAKilledScriptDoesNotStartOverWhenItsBatchIsRunAgain(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, patient, "--script-time=20")
+	n := follower(c)
+	conn := n.Dial()
+	conn.Send(harness.Encode("SETNX", "k", "stale") + harness.Encode("EVAL", "redis.log(redis.LOG_WARNING, 'begun') while true do end", "0"))
+	c.Leader().AwaitOutput("begun")
+	n.Must("SET", "k", "fresh")
+	n.Await("OK", "SCRIPT", "KILL")
+	wantText(t, "the reply to SETNX", conn.Reply(), ":0\r\n")
+	wantText(t, "the script's reply", conn.Reply(), "SCRIPT KILL")
+}
+
 func TestAStalledMemberDelaysOnlyOneDecision(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 3)
@@ -107,5 +155,5 @@ func TestAStalledMemberDelaysOnlyOneDecision(t *testing.T) {
 		t.Errorf("the decider has waited in vain %d times", waits)
 	}
 	stalled.Signal(syscall.SIGCONT)
-	leader.AwaitOutput("reserves keys in time again")
+	leader.AwaitOutput("no longer delays reservations")
 }

@@ -284,7 +284,7 @@ func (db *DB) edit(p *cache.Place, k *crdt.Key, e *crdt.Edit) {
 		db.keepReadings(db.lastRead)
 	}
 	db.wipes.wrote(p.ID.Space, crdt.Dot{Origin: e.First.Origin, Seq: e.First.Seq + e.Count - 1})
-	if db.trial != nil && !e.Quiet && !e.OnlyPushes() {
+	if db.trial != nil && !e.Quiet {
 		db.trial.noteChange(p.ID)
 	}
 	if db.watched() && !e.Quiet && !e.OnlyDropsBaselines() {

@@ -11,9 +11,6 @@ import (
 // Intent is what an atomic step is going to do.
 type Intent struct {
 	Keys []crdt.KeyID // that it uses
-	// Pushed is the places in Keys, in order, at which it only pushes to a list. That need not wait
-	// for a Reservation, since it merges with any frame as if it had come second.
-	Pushed []int
 	// AnyKey says that it may use other keys too, or list them, or do something that must not be repeated.
 	// It then runs once, and other clients wait for all of it. It does not begin during a state transfer.
 	AnyKey bool

@@ -47,28 +47,28 @@ type DB struct {
 	// a peer, a stream, a stage or a Trial. Until then it is secluded; see crdt.Change.
 	exposed atomic.Bool
 
-	mu          sync.RWMutex // only Session.Share and Session.Warm share it
-	cache       *cache.Cache
-	seq         sequence.Sequencer
-	unlogged    crdt.Vector   // see rows.State
-	stopped     error         // why nothing more can be done: ErrEnded, or a failure to open
-	damage      error         // the first failed read
-	arrival     chan struct{} // see Missing; nil if nobody waits
-	now         crdt.Time     // zero until Session.Now is called under this hold of mu
-	merge       *merge        // the transfer being applied
-	replaying   bool          // the log is being applied, by a recovery
-	forked      bool          // another DB has taken its memory; see fork
-	flushedAt   crdt.Time     // if the log that it was recovered from ends with a flush
-	owed        []owedGuards
-	claims      claims
-	wipes       wipes
-	emptyKey    crdt.Key     // spares a wipe an allocation for each key
-	trial       *Trial       // under way, or nil
-	reservation *reservation // nil unless one is active, or has waiters
-	readings    crdt.Readings
-	lastRead    []crdt.Reading // of the last edit, for its memory
-	instants    []*instant     // of the open-ended drafts that keep one
-	upheavals   uint64         // counts the transfers and wipes that have begun, each of which voids all drafts
+	mu           sync.RWMutex // only Session.Share and Session.Warm share it
+	cache        *cache.Cache
+	seq          sequence.Sequencer
+	unlogged     crdt.Vector   // see rows.State
+	stopped      error         // why nothing more can be done: ErrEnded, or a failure to open
+	damage       error         // the first failed read
+	arrival      chan struct{} // see Missing; nil if nobody waits
+	now          crdt.Time     // zero until Session.Now is called under this hold of mu
+	merge        *merge        // the transfer being applied
+	replaying    bool          // the log is being applied, by a recovery
+	forked       bool          // another DB has taken its memory; see fork
+	flushedAt    crdt.Time     // if the log that it was recovered from ends with a flush
+	owed         []owedGuards
+	claims       claims
+	wipes        wipes
+	emptyKey     crdt.Key // spares a wipe an allocation for each key
+	trial        *Trial   // under way, or nil
+	reservations reservations
+	readings     crdt.Readings
+	lastRead     []crdt.Reading // of the last edit, for its memory
+	instants     []*instant     // of the open-ended drafts that keep one
+	upheavals    uint64         // counts the transfers and wipes that have begun, each of which voids all drafts
 
 	loader      loader
 	warming     warming

@@ -236,7 +236,7 @@ func (s *Session) evictNext() (evicted bool, err error) {
 	v := e.victims[last]
 	e.victims = slices.Delete(e.victims, last, last+1)
 	allowed := db.store.eviction.Databases()>>v.id.Space.DB()&1 != 0
-	if !allowed || db.cache.UseOf(v.id) != v.use || cmp.Or(db.claimed(v.id), s.held(v.id), s.reserved(v.id)) != nil {
+	if !allowed || db.cache.UseOf(v.id) != v.use || cmp.Or(db.claimed(v.id), s.held(v.id), db.reserved(v.id)) != nil {
 		return false, nil
 	}
 	var was crdt.Standing

@@ -169,7 +169,7 @@ func (s *Session) prepare(intent *Intent) error {
 		}
 		err := s.db.loader.loadAll(func() []crdt.KeyID { return intent.Keys })
 		if err == nil && intent.Writes {
-			err = cmp.Or(s.db.claimed(intent.Keys...), s.held(intent.Keys...), s.reservedFor(intent))
+			err = cmp.Or(s.db.claimed(intent.Keys...), s.held(intent.Keys...), s.db.reserved(intent.Keys...))
 		}
 		if err != nil || !s.anyBehind(intent) {
 			return err

@@ -1,39 +1,23 @@
 package storage
 
 import (
-	"hash/crc32"
 	"slices"
 
 	"github.com/sluicedb/sluice/crdt"
 )
 
-// KeySet is the checksums of some keys, in order. Another key may share one, which only costs its writers a wait.
-type KeySet []uint32
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func keySum(id crdt.KeyID) uint32 { return crc32.Update(uint32(id.Space), castagnoli, id.Name) }
-
-func (set KeySet) has(sum uint32) bool {
-	_, found := slices.BinarySearch(set, sum)
-	return found
-}
-
-// Union returns the keys of both sets.
-func (set KeySet) Union(other KeySet) KeySet {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(set, other))))
-}
-
-// Reservation asks a replica to make no write to the keys of a Trial, which as a rule is another
-// replica's, until it has applied that Trial's frame. Then none of its writes is concurrent with the frame.
+// Reservation asks a replica to make no write to some keys while another replica reads and writes them.
+// Then none of its writes is concurrent with those.
 type Reservation struct {
-	ID    uint64   `json:"id"` // asking again with the same one changes the keys
-	Epoch uint64   `json:"epoch"`
-	Until crdt.Dot `json:"until"` // the frame's first
-	Keys  KeySet   `json:"keys"`
+	ID    uint64 `json:"id"` // asking again with the same one changes the keys
+	Epoch uint64 `json:"epoch"`
+	Keys  KeySet `json:"keys"`
+	// One that is ForTurn lasts until Unreserve. Any other is for a Trial, and ends once the first dot of its frame, Until, is applied.
+	ForTurn bool     `json:"forTurn"`
+	Until   crdt.Dot `json:"until"`
 }
 
-// reservation is the latest that a DB has granted. It is under DB.mu.
+// reservation is one that a DB has granted. It is under DB.mu.
 type reservation struct {
 	Reservation
 	active  bool
@@ -42,15 +26,50 @@ type reservation struct {
 	served  chan struct{} // closed once it has no waiters either
 }
 
+// reservations is a DB's latest of each kind, or nil for one that has been served. The two kinds do not wait for
+// each other: a turn's writes wait for a Trial's reservation, so a Trial that waited for a turn's would deadlock.
+type reservations struct{ forTrial, forTurn *reservation }
+
+func (all *reservations) placeOf(r *Reservation) **reservation {
+	if r.ForTurn {
+		return &all.forTurn
+	}
+	return &all.forTrial
+}
+
+// find returns an active reservation that matches, or nil.
+func (all *reservations) find(match func(*reservation) bool) *reservation {
+	for _, r := range [...]*reservation{all.forTrial, all.forTurn} {
+		if r != nil && r.active && match(r) {
+			return r
+		}
+	}
+	return nil
+}
+
+func (all *reservations) end(r *reservation) {
+	r.active = false
+	close(r.ended)
+	all.dropIfServed(r)
+}
+
+func (all *reservations) dropIfServed(r *reservation) {
+	if !r.active && r.waiters == 0 {
+		close(r.served)
+		*all.placeOf(&r.Reservation) = nil
+	}
+}
+
 // Reserve grants a Reservation, and returns the writes that this replica has made until then. Call Unreserve
-// after a while, since the frame may never come. A DB of another epoch reserves nothing.
+// after a while, since the replica that has asked may be gone. A DB of another epoch reserves nothing.
 //
-// A DB grants one at a time, and between two it lets in the writers that have waited. Until then Reserve
+// A DB grants one of a kind at a time, and between two it lets in the writers that have waited. Until then Reserve
 // returns only busy, which is closed when it is worth calling again.
 func (db *DB) Reserve(r Reservation) (made crdt.Frontier, busy <-chan struct{}) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	switch last := db.reservation; {
+	place := db.reservations.placeOf(&r)
+	switch last := *place; {
 	case r.Epoch != db.epoch:
 		return crdt.Frontier{}, nil
 	case last != nil && last.active && last.ID == r.ID:
@@ -58,7 +77,7 @@ func (db *DB) Reserve(r Reservation) (made crdt.Frontier, busy <-chan struct{}) 
 	case last != nil:
 		return crdt.Frontier{}, last.served
 	default:
-		db.reservation = &reservation{Reservation: r, active: true, ended: make(chan struct{}), served: make(chan struct{})}
+		*place = &reservation{Reservation: r, active: true, ended: make(chan struct{}), served: make(chan struct{})}
 	}
 	db.seq.Seal()
 	db.reviewReservation()
@@ -70,64 +89,49 @@ func (db *DB) Reserve(r Reservation) (made crdt.Frontier, busy <-chan struct{}) 
 func (db *DB) Unreserve(id uint64) (lasted bool) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	r := db.reservation
-	if r == nil || !r.active || r.ID != id {
-		return false
+	r := db.reservations.find(func(r *reservation) bool { return r.ID == id })
+	if r != nil {
+		db.reservations.end(r)
 	}
-	db.endReservation()
-	return true
+	return r != nil
 }
 
-// reviewReservation ends the reservation if its frame has been applied.
+// reviewReservation ends that of a Trial, if its frame has been applied.
 func (db *DB) reviewReservation() {
-	if r := db.reservation; r != nil && r.active && db.seq.Vector().Has(r.Until) {
-		db.endReservation()
+	if r := db.reservations.forTrial; r != nil && r.active && db.seq.Vector().Has(r.Until) {
+		db.reservations.end(r)
 	}
 }
 
-func (db *DB) endReservation() {
-	db.reservation.active = false
-	close(db.reservation.ended)
-	db.dropServedReservation()
-}
-
-func (db *DB) dropServedReservation() {
-	if r := db.reservation; !r.active && r.waiters == 0 {
-		close(r.served)
-		db.reservation = nil
-	}
-}
-
-// reserved returns a blocked error if the Session must wait for a reservation before it writes a key.
-// It is then in line until it next unlocks.
-func (s *Session) reserved(id crdt.KeyID) error {
-	r := s.db.reservation
-	if r == nil || !r.active || !r.Keys.has(keySum(id)) {
+// reserved returns a blocked error if one of the keys may not be written until a reservation ends.
+func (db *DB) reserved(ids ...crdt.KeyID) error {
+	if db.reservations == (reservations{}) {
 		return nil
 	}
-	if !s.inLine {
-		s.inLine = true
-		r.waiters++
-	}
-	return blocked(r.ended)
-}
-
-// reservedFor is reserved for the keys of a step.
-func (s *Session) reservedFor(intent *Intent) error {
-	for i := 0; i < len(intent.Keys) && s.db.reservation != nil; i++ {
-		if _, pushed := slices.BinarySearch(intent.Pushed, i); pushed {
-			continue
-		}
-		if err := s.reserved(intent.Keys[i]); err != nil {
-			return err
+	for _, id := range ids {
+		sum := keySum(id)
+		if r := db.reservations.find(func(r *reservation) bool { return r.Keys.has(sum) }); r != nil {
+			return blocked(r.ended)
 		}
 	}
 	return nil
 }
 
+// lineUp comes before the Session waits for an obstacle, under DB.mu. If that is a reservation, the next of its kind is not
+// granted until the Session has had its go. It gives up that place if it is to wait for anything else, which may take long.
+func (s *Session) lineUp(obstacle blocked) {
+	s.leaveLine()
+	s.behind = s.db.reservations.find(func(r *reservation) bool { return obstacle == r.ended })
+	if s.behind != nil {
+		s.behind.waiters++
+	}
+}
+
 // leaveLine needs DB.mu.
 func (s *Session) leaveLine() {
-	s.inLine = false
-	s.db.reservation.waiters--
-	s.db.dropServedReservation()
+	if r := s.behind; r != nil {
+		s.behind = nil
+		r.waiters--
+		s.db.reservations.dropIfServed(r)
+	}
 }

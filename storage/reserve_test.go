@@ -49,17 +49,16 @@ func TestAReservationHoldsUpItsKeysUntilItsFrameIsApplied(t *testing.T) {
 	}
 
 	f.session.SetNoWait(true)
-	step := func(intent Intent, command func(*crdt.Key, *crdt.Change)) error {
+	step := func(command func(*crdt.Key, *crdt.Change)) error {
 		defer f.session.Unlock()
-		intent.Keys, intent.Writes = []crdt.KeyID{id}, true
-		return f.session.Atomically(intent, func() error { return runCommand(f.session, id, command) })
+		return f.session.Atomically(Intent{Keys: []crdt.KeyID{id}, Writes: true}, func() error { return runCommand(f.session, id, command) })
 	}
-	for what, err := range map[string]error{"a write": f.try(id, deleting), "a step": step(Intent{}, deleting)} {
+	for what, err := range map[string]error{"a write": f.try(id, deleting), "a step": step(pushing)} {
 		if !errors.Is(err, ErrWouldWait) {
 			t.Errorf("%s of a reserved key got %v", what, err)
 		}
 	}
-	f.check(errors.Join(f.try(key(crdt.Redis, "other"), pushing), step(Intent{Pushed: []int{0}}, pushing)))
+	f.check(f.try(key(crdt.Redis, "other"), pushing))
 
 	frame := trial.Frame()
 	frame.Deps = trial.Seen()
@@ -82,6 +81,39 @@ func TestAReservationOvertakesASlowWriteOfItsKey(t *testing.T) {
 	}
 }
 
+func (f *fixture) awaitWriterInLine() {
+	f.t.Helper()
+	db := f.DB()
+	for waiters, deadline := 0, time.Now().Add(time.Minute); waiters == 0; runtime.Gosched() {
+		if time.Now().After(deadline) {
+			f.t.Fatal("the writer does not wait")
+		}
+		db.mu.Lock()
+		waiters = db.reservations.forTrial.waiters
+		db.mu.Unlock()
+	}
+}
+
+func TestASlowWriterThatHasWaitedDoesNotHoldUpTheNextReservation(t *testing.T) {
+	f := start(t, false, 1<<20)
+	id := key(crdt.Redis, "k")
+	f.reserve(1, "k")
+	written := make(chan error, 1)
+	go func() {
+		s := f.NewSession()
+		err := s.Slowly(Intent{Keys: []crdt.KeyID{id}, Writes: true}, func() error {
+			if _, busy := f.reserve(2, "other"); busy != nil {
+				return errors.New("the next reservation waits for the step")
+			}
+			return runCommand(s, id, pushing)
+		})
+		written <- errors.Join(err, s.Commit())
+	}()
+	f.awaitWriterInLine()
+	f.DB().Unreserve(1)
+	f.check(<-written)
+}
+
 func TestAWriterThatHasWaitedGoesBeforeTheNextReservation(t *testing.T) {
 	f := start(t, false, 1<<20)
 	db, id := f.DB(), key(crdt.Redis, "k")
@@ -91,14 +123,7 @@ func TestAWriterThatHasWaitedGoesBeforeTheNextReservation(t *testing.T) {
 		s := f.NewSession()
 		written <- errors.Join(runCommand(s, id, pushing), s.Commit())
 	}()
-	for waiters, deadline := 0, time.Now().Add(time.Minute); waiters == 0; runtime.Gosched() {
-		if time.Now().After(deadline) {
-			t.Fatal("the writer does not wait")
-		}
-		db.mu.Lock()
-		waiters = db.reservation.waiters
-		db.mu.Unlock()
-	}
+	f.awaitWriterInLine()
 	_, busy := f.reserve(2, "k")
 	if busy == nil || isClosed(busy) || db.Unreserve(2) || !db.Unreserve(1) {
 		t.Fatal("the second reservation has displaced the first")
@@ -110,21 +135,36 @@ func TestAWriterThatHasWaitedGoesBeforeTheNextReservation(t *testing.T) {
 	f.check(<-written)
 }
 
-func TestATrialIsOvertakenByAnyChangeOfItsKeysButAPush(t *testing.T) {
+func TestATrialIsOvertakenOnlyByAChangeOfItsKeys(t *testing.T) {
 	f := start(t, false, 1<<20)
 	id := key(crdt.Redis, "k")
 	f.write(id, pushing)
 	trial := f.tryToPush("k")
 	defer trial.Close()
 	keys := trial.Keys(func(int) bool { return true })
-	f.write(id, pushing)
 	f.write(key(crdt.Redis, "other"), pushing)
 	f.write(key(crdt.Redis, "other"), deleting)
 	if trial.Overtaken(keys) {
-		t.Error("a push, or the delete of another key, has overtaken the Trial")
+		t.Error("a write to another key has overtaken the Trial")
 	}
-	f.write(id, deleting)
+	f.write(id, pushing)
 	if !trial.Overtaken(keys) {
-		t.Error("a delete has not overtaken the Trial")
+		t.Error("a push has not overtaken the Trial")
 	}
+}
+
+func TestATurnsReservationStandsBesideATrialsUntilItIsEnded(t *testing.T) {
+	f := start(t, false, 1<<20)
+	db, id := f.DB(), key(crdt.Redis, "k")
+	f.reserve(1, "k")
+	if _, busy := db.Reserve(Reservation{ID: 2, Epoch: db.Epoch(), Keys: KeySet{keySum(id)}, ForTurn: true}); busy != nil {
+		t.Fatal("it waits for the Trial's")
+	}
+	f.session.SetNoWait(true)
+	db.Unreserve(1)
+	if err := f.try(id, pushing); !errors.Is(err, ErrWouldWait) {
+		t.Errorf("a write of its key got %v", err)
+	}
+	db.Unreserve(2)
+	f.check(f.try(id, pushing))
 }

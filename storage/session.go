@@ -19,15 +19,15 @@ import (
 type Session struct {
 	store   *Store
 	db      *DB
-	locked  bool   // it has DB.mu to itself
-	noWait  bool   // see SetNoWait
-	alone   bool   // see SetAlone
-	inLine  bool   // see reserved
-	inStep  bool   // see Atomically
-	seen    uint64 // the DB's count of changes when the lock was last released
-	wrote   bool   // since the last Commit
-	busy    bool   // others have written since this Session last did anything
-	lost    error  // writes to an earlier DB of this batch did not reach its log
+	locked  bool         // it has DB.mu to itself
+	noWait  bool         // see SetNoWait
+	alone   bool         // see SetAlone
+	behind  *reservation // see lineUp
+	inStep  bool         // see Atomically
+	seen    uint64       // the DB's count of changes when the lock was last released
+	wrote   bool         // since the last Commit
+	busy    bool         // others have written since this Session last did anything
+	lost    error        // writes to an earlier DB of this batch did not reach its log
 	change  crdt.Change
 	step    step // of Atomically
 	written crdt.Frontier
@@ -133,9 +133,7 @@ func (s *Session) Now() crdt.Time {
 // Unlock lets other clients in. It ends the life of any Key that Read returned.
 func (s *Session) Unlock() {
 	if s.locked && !s.inStep {
-		if s.inLine {
-			s.leaveLine()
-		}
+		s.leaveLine()
 		s.seen, s.locked = s.db.seq.Changes(), false
 		s.db.mu.Unlock()
 	} else if s.sharing.holds {
@@ -205,10 +203,11 @@ func (s *Session) Seen() crdt.Frontier {
 
 // retry waits out a replaced database or a claim, and returns any other error.
 func (s *Session) retry(err error) error {
-	if errors.As(err, new(blocked)) && !s.inStep {
+	if obstacle, ok := errors.AsType[blocked](err); ok && !s.inStep {
 		if s.noWait {
 			return ErrWouldWait
 		}
+		s.lineUp(obstacle)
 		err = s.db.awaitClaim(err)
 	}
 	if s.inStep || !errors.Is(err, ErrEnded) {

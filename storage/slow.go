@@ -135,6 +135,7 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 	step := &drafting{draft: d, now: s.Now()}
 	if intent.Writes {
 		d.claim(intent.Keys)
+		s.leaveLine() // or the decisions on all keys would wait for this work
 		step.lane = db.seq.TakeLane()
 		defer db.freeLane(step.lane)
 	} else if intent.OpenEnded {
@@ -190,7 +191,7 @@ func (s *Session) commitDraft(step *drafting, intent *Intent) error {
 	}
 	// The sweep may have been told that a deadline has passed, so the step must not prolong that key.
 	expired := step.expiry != 0 && s.Now().UnixMilli() > step.expiry
-	if expired || s.store.resumed.Load() != nil || s.held(ids...) != nil || s.reservedFor(intent) != nil {
+	if expired || s.store.resumed.Load() != nil || cmp.Or(s.held(ids...), db.reserved(ids...)) != nil {
 		return errOvertaken
 	}
 	if err := cmp.Or(s.store.guarded(), intent.check()); err != nil {

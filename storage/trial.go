@@ -176,13 +176,8 @@ func (t *Trial) Frame() crdt.Frame {
 }
 
 // Keys follows the last step, and returns the Redis keys that the Trial has used in some databases.
-func (t *Trial) Keys(in func(database int) bool) (keys KeySet) {
-	for _, k := range t.session.drafting.ordered {
-		if space := k.id.Space; space.Type() == crdt.Redis && in(space.DB()) {
-			keys = append(keys, keySum(k.id))
-		}
-	}
-	return keys.Union(nil)
+func (t *Trial) Keys(in func(database int) bool) KeySet {
+	return RedisKeys(t.session.drafting.ids(), in)
 }
 
 func (t *Trial) noteChange(id crdt.KeyID) {
@@ -191,7 +186,7 @@ func (t *Trial) noteChange(id crdt.KeyID) {
 	}
 }
 
-// Overtaken reports whether one of some keys may have been changed since the Trial began, other than by a push.
+// Overtaken reports whether one of some keys may have been changed since the Trial began.
 func (t *Trial) Overtaken(keys KeySet) bool {
 	db := t.session.db
 	db.mu.Lock()

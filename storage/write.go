@@ -47,7 +47,7 @@ func (s *Session) locateToWrite(p *cache.Place, id crdt.KeyID) error {
 	if err := s.db.claimed(id); err != nil || s.inStep { // a step has looked at the holds before it began
 		return err
 	}
-	return cmp.Or(s.held(id), s.reserved(id))
+	return cmp.Or(s.held(id), s.db.reserved(id))
 }
 
 // writeCaught is writeAt for a caller that is not within Briefly or a step.

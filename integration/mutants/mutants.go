@@ -211,6 +211,12 @@ var mutants = []mutant{
 	{"ordering: the decider does not wait for the writes that came before a reservation", goTest{"./integration", "TestAPlainWriteAndADecisionThatOverlap|TestPlainWritesAndDecisionsShareABusyKey"}, []edit{
 		{"node/internal/peers/ordering/reserve.go", "o.Cover(ctx, made, limit)", "_ = made"},
 	}},
+	{"ordering: a turn does not reserve its keys", goTest{"./integration", "TestAPlainWriteAndATurnThatOverlap"}, []edit{
+		{"decision/turns.go", "t.site.Reserve(t.reserved)", ""},
+	}},
+	{"ordering: a killed script starts over with its batch", goTest{"./integration", "TestAKilledScriptDoesNotStartOver"}, []edit{
+		{"node/internal/engine/job.go", "j.limits[i] = err", "_ = i"},
+	}},
 	ordered("a caller does not read its receipts",
 		edit{"decision/caller.go", "c.readReceipts(batch)", ""}),
 	ordered("a caller trusts a log that it has skipped",

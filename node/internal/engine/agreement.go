@@ -6,6 +6,7 @@ import (
 	"github.com/sluicedb/sluice/crdt"
 	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/raftfsm"
+	"github.com/sluicedb/sluice/storage"
 )
 
 // Agreement is what a write needs of the other nodes in an ordered database, beyond that its site applies it.
@@ -45,9 +46,9 @@ type Peers interface {
 	Decide(ctx context.Context, q decision.Question) (decision.Result, error)
 	// SharesSite reports whether any peer is at this node's site.
 	SharesSite() bool
-	// TakeTurn returns once no peer of this site runs a write that is InTurn, and this node has those that they
-	// have run, or once they have been waited for long enough. Call end after Await.
-	TakeTurn(ctx context.Context) (end func())
+	// TakeTurn returns once no peer of this site runs a write that is InTurn, or any write to some keys, and this node has
+	// those that they have run; or once they have been waited for long enough. Leave the Turn after Await.
+	TakeTurn(ctx context.Context, keys storage.KeySet) *decision.Turn
 	// Expect says that Await will follow. It is best called before the writes are logged.
 	Expect(written crdt.Frontier)
 	// Await returns once the peers of this site have applied some writes, or have been waited for long

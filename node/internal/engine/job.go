@@ -28,6 +28,9 @@ type job struct {
 	watched     []storage.WatchedKey
 	calls       []placed
 	plan        Plan // of all of them
+	// limits is, by the index of a call, the limit that it has met. Such a call has had no effect, so it can
+	// fail in the same way when the job is run again. A script that was killed would otherwise start over.
+	limits map[int]error
 }
 
 // placed is a call with the database that it finds selected.
@@ -85,7 +88,7 @@ func (t *Table) NewJudge(lifetime context.Context, node Node) Judge {
 
 // Parse implements part of decision.World. An empty body has no command.
 func (judge Judge) Parse(body []byte) (decision.Job, error) {
-	j := &job{runner: judge.runner}
+	j := &job{runner: judge.runner, limits: map[int]error{}}
 	if len(body) == 0 {
 		return j, nil
 	}
@@ -150,7 +153,7 @@ func (j *job) Run(trial *storage.Trial, have crdt.Vector) []byte {
 		}
 		start, plan := out.Len(), Plan{DB: call.db}
 		plan.add(call.Call)
-		if err := trial.Session().Atomically(plan.Intent, func() error { return j.runOne(call, out) }); err != nil {
+		if err := trial.Session().Atomically(plan.Intent, func() error { return j.runOne(i, out) }); err != nil {
 			out.Truncate(start)
 			r.ctx.outgoing = nil
 			out.Error(call.cmd.Explain(err).Error())
@@ -160,10 +163,18 @@ func (j *job) Run(trial *storage.Trial, have crdt.Vector) []byte {
 	return out.bytes
 }
 
-func (j *job) runOne(call placed, out *tape) error {
+func (j *job) runOne(i int, out *tape) error {
+	defer j.endReply(out)
+	call := j.calls[i]
+	if err := j.limits[i]; err != nil {
+		out.Error(call.cmd.Explain(err).Error())
+		return err
+	}
 	j.runner.ctx.DB = call.db
 	err := j.runner.Run(call.Call, out)
-	j.endReply(out)
+	if errors.As(err, new(limitError)) {
+		j.limits[i] = err
+	}
 	return err
 }
 
@@ -186,7 +197,7 @@ func (j *job) runTogether(out *tape, have crdt.Vector) {
 			return errChanged
 		}
 		for i := 0; i < len(j.calls) && err == nil; i++ {
-			err = j.runner.dooms(j.calls[i].Call, j.runOne(j.calls[i], out), j.plan.Writes)
+			err = j.runner.dooms(j.calls[i].Call, j.runOne(i, out), j.plan.Writes)
 		}
 		return err
 	})

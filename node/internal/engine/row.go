@@ -103,9 +103,6 @@ func (r *Row) onlyReads() bool {
 	return r.Traits&(Reads|Writes|RunsScript|AdminOnly) == Reads && r.Route == ToKeys
 }
 
-// pushes reports whether the command does no more than add to an end of a list.
-func (r *Row) pushes() bool { return r.Agreement == Length }
-
 // Quick reports whether the command waits only where its session does. A Runner that may not wait can then try it.
 func (r *Row) Quick() bool { return r.Route == ToKeys }
 

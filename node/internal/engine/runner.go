@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicedb/sluice/crdt"
+	"github.com/sluicedb/sluice/decision"
 	"github.com/sluicedb/sluice/node/admin"
 	"github.com/sluicedb/sluice/node/internal/pubsub"
 	"github.com/sluicedb/sluice/raftfsm"
@@ -84,8 +85,9 @@ type Runner struct {
 	deferred  []placed
 	undecided error // why the decider has refused in this batch, if it has
 	owed      owed
-	endTurn   func() // nil unless it is this node's turn; see takeTurn
-	judges    bool   // it runs other nodes' calls, which count there
+	turn      *decision.Turn // nil unless it is this node's; see takeTurn
+	upcoming  upcoming
+	judges    bool // it runs other nodes' calls, which count there
 }
 
 // NewRunner returns a Runner whose commands are cut short when lifetime ends. Until Attach,
@@ -224,7 +226,7 @@ func (r *Runner) Run(call Call, out Reply) error {
 		err = r.catchUp()
 	}
 	if way == OnItsTurn && !c.Session.InStep() {
-		r.takeTurn()
+		r.takeTurn(call)
 	}
 	switch {
 	case err != nil:

@@ -23,17 +23,6 @@ type recount struct {
 // Extent is where one reply lies among those of a batch, as Reply.Len counts.
 type Extent struct{ From, To int }
 
-// takeTurn comes before a call whose Way is OnItsTurn. The turn lasts until Settle, so a pipeline waits for it once.
-func (r *Runner) takeTurn() {
-	if r.endTurn == nil {
-		r.ctx.Session.Unlock()
-		r.endTurn = r.peers.TakeTurn(r.ctx.Lifetime)
-	}
-}
-
-// HasTurn reports whether other nodes may be waiting for Settle.
-func (r *Runner) HasTurn() bool { return r.endTurn != nil }
-
 // oweSite follows a write in an ordered database.
 func (r *Runner) oweSite(call Call, start *mark) {
 	r.owed.peers = r.peers
@@ -64,9 +53,9 @@ type Amendment struct {
 // Settle waits until the site has applied the writes of the batches so far, which have been
 // committed. It returns the replies that must be changed, in order.
 func (r *Runner) Settle() (amendments []Amendment) {
-	if r.endTurn != nil {
-		defer r.endTurn()
-		r.endTurn = nil
+	if r.turn != nil {
+		defer r.turn.Leave()
+		r.turn = nil
 	}
 	peers, recounts := r.owed.peers, r.owed.recounts
 	if peers == nil {

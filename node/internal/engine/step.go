@@ -23,9 +23,6 @@ func (p *Plan) add(call Call) {
 	const perArgument = 32 // about what an entry takes beside its text
 	cmd := call.cmd
 	for name := range cmd.Keys.among(call.args) {
-		if cmd.pushes() {
-			p.Pushed = append(p.Pushed, len(p.Keys))
-		}
 		p.Keys = append(p.Keys, crdt.KeyID{Space: crdt.NewSpace(p.DB, cmd.keyType), Name: name})
 	}
 	if cmd.Plan != nil {
@@ -62,7 +59,7 @@ func (r *Runner) runOnKeys(call Call, start *mark) error {
 			return err
 		}
 	}
-	compound := call.isCompound() || call.cmd.pushes() && r.peers != nil // only a Plan can say that it pushes
+	compound := call.isCompound()
 	if !compound {
 		if err := c.makeWay(call); err != nil {
 			return err
@@ -72,7 +69,7 @@ func (r *Runner) runOnKeys(call Call, start *mark) error {
 		}
 	}
 	plan := &r.plan
-	*plan = Plan{Intent: storage.Intent{Keys: plan.Keys[:0], Pushed: plan.Pushed[:0]}, DB: c.DB}
+	*plan = Plan{Intent: storage.Intent{Keys: plan.Keys[:0]}, DB: c.DB}
 	plan.add(call)
 	if plan.OpenEnded && r.facts.ReadOnly != nil { // as on a replica, a script runs until it tries to write
 		plan.Writes = false
@@ -114,7 +111,7 @@ func (r *Runner) RunAll(calls []Call, out Reply, undo func()) (writes bool, err 
 			return false, err
 		}
 		if way == OnItsTurn {
-			r.takeTurn()
+			r.takeTurn(calls...)
 		}
 	}
 	c := &r.ctx

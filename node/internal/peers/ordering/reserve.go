@@ -27,7 +27,7 @@ type reserver struct {
 	late map[string]bool // the members that have missed --site-wait, and are not asked until they answer in time
 }
 
-// reserveRequest is a reservation, with the decision before it.
+// reserveRequest is a reservation. That of a decision comes with the decision before it.
 type reserveRequest struct {
 	storage.Reservation
 	After crdt.Frontier `json:"after"`
@@ -43,18 +43,20 @@ func (r *reserver) init(o *Ordering) {
 	})
 }
 
-// members returns those that are asked.
-func (r *reserver) members() []raftfsm.Member {
-	all := append(r.o.awaitedPeers(), r.o.Cluster.View().Self)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.DeleteFunc(all, func(m raftfsm.Member) bool { return r.late[m.ID] })
+// site returns the members that are asked to reserve the keys of a decision.
+func (r *reserver) site() []raftfsm.Member {
+	return append(r.o.awaitedPeers(), r.o.Cluster.View().Self)
 }
 
-// reserve is decision.World's Reserve, and returns when that is done.
-func (r *reserver) reserve(reservation storage.Reservation) {
-	request := r.request(reservation)
-	concurrent.Map(r.members(), func(m raftfsm.Member) bool {
+func (r *reserver) unlessLate(members []raftfsm.Member) []raftfsm.Member {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(members), func(m raftfsm.Member) bool { return r.late[m.ID] })
+}
+
+// reserve returns once each of some members has granted a reservation, or has been passed over.
+func (r *reserver) reserve(members []raftfsm.Member, request reserveRequest) {
+	concurrent.Map(r.unlessLate(members), func(m raftfsm.Member) bool {
 		inTime := r.ask(m, request, r.o.Rounds.Patience)
 		if !inTime {
 			r.passOver(m)
@@ -63,6 +65,7 @@ func (r *reserver) reserve(reservation storage.Reservation) {
 	})
 }
 
+// request makes that of a decision.
 func (r *reserver) request(reservation storage.Reservation) reserveRequest {
 	var after crdt.Frontier
 	r.o.withCaller(func(c *decision.Caller) { after = decision.Frontier(c.Decisions().Last) })
@@ -84,7 +87,7 @@ func (r *reserver) ask(m raftfsm.Member, request reserveRequest, limit time.Dura
 	return time.Now().Before(deadline)
 }
 
-// passOver leaves a member out until it has answered well in time, so that it delays only one batch.
+// passOver leaves a member out until it has answered well in time, so that it delays only one batch or turn.
 func (r *reserver) passOver(m raftfsm.Member) {
 	o := r.o
 	r.mu.Lock()
@@ -94,14 +97,14 @@ func (r *reserver) passOver(m raftfsm.Member) {
 	}
 	r.late[m.ID] = true
 	o.counts.lateWaits.Add(1)
-	o.Log.Warn("a member was late to reserve the keys of a decision, and its writes merge with decisions until it has caught up", "member", m.Name, "waited", o.Rounds.Patience)
+	o.Log.Warn("a member was late to reserve keys, and its writes merge with decisions and turns until it has caught up", "member", m.Name, "waited", o.Rounds.Patience)
 	o.running.Go(func() {
 		prompt := r.awaitPromptness(m.ID)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.late, m.ID)
 		if prompt {
-			o.Log.Info("a member reserves keys in time again", "member", m.Name)
+			o.Log.Info("a member no longer delays reservations", "member", m.Name)
 		}
 	})
 }
@@ -117,11 +120,11 @@ func (r *reserver) awaitPromptness(id string) bool {
 	return false
 }
 
-// unreserve is decision.World's Unreserve. Where it does not arrive, the reservation lapses.
-func (r *reserver) unreserve(id uint64) {
+// unreserve ends a reservation on some members. Where that does not arrive, it lapses.
+func (r *reserver) unreserve(members []raftfsm.Member, id uint64) {
 	o := r.o
 	o.Store.DB().Unreserve(id)
-	peers := slices.DeleteFunc(r.members(), func(m raftfsm.Member) bool { return m.ID == o.Cluster.View().Self.ID })
+	peers := slices.DeleteFunc(r.unlessLate(members), func(m raftfsm.Member) bool { return m.ID == o.Cluster.View().Self.ID })
 	cluster.Poll[uint64, bool](o.ctx, o.Cluster, peers, o.Rounds.Patience, methodUnreserve, id)
 }
 

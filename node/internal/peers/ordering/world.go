@@ -25,6 +25,7 @@ type world struct {
 	self     string
 	securing map[string]bool // the members that have been asked, and have yet to answer
 	hurried  time.Time
+	reserved chan struct{} // closed once the last Reserve is done
 }
 
 func (w *world) Parse(body []byte) (decision.Job, error) { return w.o.judge.Parse(body) }
@@ -97,10 +98,23 @@ func (w *world) Secure(id string, need crdt.Frontier) {
 }
 
 func (w *world) Reserve(r storage.Reservation) {
-	w.inBackground(func() bool { w.o.reserver.reserve(r); return true }, func(d *decision.Decider, _ bool) { d.Reserved(r.ID) })
+	done := make(chan struct{})
+	w.reserved = done
+	w.inBackground(func() bool {
+		defer close(done)
+		w.o.reserver.reserve(w.o.reserver.site(), w.o.reserver.request(r))
+		return true
+	}, func(d *decision.Decider, _ bool) { d.Reserved(r.ID) })
 }
 
-func (w *world) Unreserve(id uint64) { w.o.running.Go(func() { w.o.reserver.unreserve(id) }) }
+// Unreserve waits for the Reserve that it follows, or a member might grant that afterwards.
+func (w *world) Unreserve(id uint64) {
+	reserved := w.reserved
+	w.o.running.Go(func() {
+		<-reserved
+		w.o.reserver.unreserve(w.o.reserver.site(), id)
+	})
+}
 
 func (w *world) Gather() {
 	w.inBackground(w.within(gatherTimeout, func(ctx context.Context) bool { return w.o.Replicas.Sync(ctx) == nil }), func(d *decision.Decider, ok bool) {

@@ -114,6 +114,7 @@ func (c *Client) Close() {
 func (c *Client) Run(batch *resp.Batch, from int, more bool) (next int, held bool) {
 	c.runner.Begin()
 	next = c.run(batch, from, false)
+	c.runner.SetUpcoming(nil, 0)
 	if !c.resolve() {
 		next -= c.runner.Withdraw()
 	}
@@ -182,6 +183,9 @@ func (c *Client) run(batch *resp.Batch, from int, quickOnly bool) (next int) {
 		}
 		if cmd != nil && next >= warmed && c.multi == nil && !blocks && c.authenticated {
 			warmed = c.runner.Warm(cmd, batch, next)
+		}
+		if !quickOnly {
+			c.runner.SetUpcoming(batch, next+1)
 		}
 		c.last, c.observed.words = cmd, words
 		if cmd == nil && !c.resolve() {
