@@ -51,8 +51,8 @@ type Turn struct {
 
 	// Under Turns.mu.
 	clients int
-	begun   bool           // so no more clients join it, or the peers' writers might wait for ever
-	wanted  storage.KeySet // by the clients that have joined it
+	begun   bool     // so no more clients join it, or the peers' writers might wait for ever
+	wanted  []uint32 // the keys of the clients that have joined it, in no order
 
 	reserving sync.Mutex
 	reserved  storage.KeySet
@@ -79,15 +79,16 @@ func (t *Turns) Take(ctx context.Context, self string, now time.Time, keys stora
 	}
 	ours := t.current
 	ours.clients++
-	ours.wanted = ours.wanted.Union(keys)
+	ours.wanted = append(ours.wanted, keys...)
 	t.mu.Unlock()
 
 	if first {
 		site.Ask(ours.ticket)
 		t.mu.Lock()
-		ours.begun, keys = true, ours.wanted
+		ours.begun = true
+		wanted := ours.wanted
 		t.mu.Unlock()
-		ours.Reserve(keys)
+		ours.Reserve(keys.Union(wanted))
 		close(ours.begins)
 	}
 	<-ours.begins

@@ -26,7 +26,7 @@ type reservation struct {
 	served  chan struct{} // closed once it has no waiters either
 }
 
-// reservations is a DB's latest of each kind, or nil for one that has been served. The two kinds do not wait for
+// reservations is at most one of each kind. A DB keeps its latest until they have been served. The two kinds do not wait for
 // each other: a turn's writes wait for a Trial's reservation, so a Trial that waited for a turn's would deadlock.
 type reservations struct{ forTrial, forTurn *reservation }
 
@@ -119,18 +119,29 @@ func (db *DB) reserved(ids ...crdt.KeyID) error {
 
 // lineUp comes before the Session waits for an obstacle, under DB.mu. If that is a reservation, the next of its kind is not
 // granted until the Session has had its go. It gives up that place if it is to wait for anything else, which may take long.
+//
+// Only a place behind a turn's is kept while it waits for a Trial's, or the two kinds could hand it back and forth for ever.
 func (s *Session) lineUp(obstacle blocked) {
-	s.leaveLine()
-	s.behind = s.db.reservations.find(func(r *reservation) bool { return obstacle == r.ended })
-	if s.behind != nil {
-		s.behind.waiters++
+	r := s.db.reservations.find(func(r *reservation) bool { return obstacle == r.ended })
+	s.leaveLine(&s.behind.forTrial)
+	if r == nil || r.ForTurn {
+		s.leaveLine(&s.behind.forTurn)
+	}
+	if r != nil {
+		*s.behind.placeOf(&r.Reservation) = r
+		r.waiters++
 	}
 }
 
-// leaveLine needs DB.mu.
-func (s *Session) leaveLine() {
-	if r := s.behind; r != nil {
-		s.behind = nil
+// leaveLines needs DB.mu.
+func (s *Session) leaveLines() {
+	s.leaveLine(&s.behind.forTrial)
+	s.leaveLine(&s.behind.forTurn)
+}
+
+func (s *Session) leaveLine(place **reservation) {
+	if r := *place; r != nil {
+		*place = nil
 		r.waiters--
 		s.db.reservations.dropIfServed(r)
 	}

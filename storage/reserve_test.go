@@ -81,7 +81,7 @@ func TestAReservationOvertakesASlowWriteOfItsKey(t *testing.T) {
 	}
 }
 
-func (f *fixture) awaitWriterInLine() {
+func (f *fixture) awaitWriterBehind(place **reservation) {
 	f.t.Helper()
 	db := f.DB()
 	for waiters, deadline := 0, time.Now().Add(time.Minute); waiters == 0; runtime.Gosched() {
@@ -89,7 +89,7 @@ func (f *fixture) awaitWriterInLine() {
 			f.t.Fatal("the writer does not wait")
 		}
 		db.mu.Lock()
-		waiters = db.reservations.forTrial.waiters
+		waiters = (*place).waiters
 		db.mu.Unlock()
 	}
 }
@@ -109,7 +109,7 @@ func TestASlowWriterThatHasWaitedDoesNotHoldUpTheNextReservation(t *testing.T) {
 		})
 		written <- errors.Join(err, s.Commit())
 	}()
-	f.awaitWriterInLine()
+	f.awaitWriterBehind(&f.DB().reservations.forTrial)
 	f.DB().Unreserve(1)
 	f.check(<-written)
 }
@@ -123,7 +123,7 @@ func TestAWriterThatHasWaitedGoesBeforeTheNextReservation(t *testing.T) {
 		s := f.NewSession()
 		written <- errors.Join(runCommand(s, id, pushing), s.Commit())
 	}()
-	f.awaitWriterInLine()
+	f.awaitWriterBehind(&f.DB().reservations.forTrial)
 	_, busy := f.reserve(2, "k")
 	if busy == nil || isClosed(busy) || db.Unreserve(2) || !db.Unreserve(1) {
 		t.Fatal("the second reservation has displaced the first")
@@ -167,4 +167,28 @@ func TestATurnsReservationStandsBesideATrialsUntilItIsEnded(t *testing.T) {
 	}
 	db.Unreserve(2)
 	f.check(f.try(id, pushing))
+}
+
+func TestAWriterIsNotHandedBackAndForthBetweenTurnsAndTrials(t *testing.T) {
+	f := start(t, false, 1<<20)
+	db, id := f.DB(), key(crdt.Redis, "k")
+	reserveForTurn := func(turn uint64) (busy <-chan struct{}) {
+		_, busy = db.Reserve(Reservation{ID: turn, Epoch: db.Epoch(), Keys: KeySet{keySum(id)}, ForTurn: true})
+		return busy
+	}
+	reserveForTurn(1)
+	written := make(chan error, 1)
+	go func() {
+		s := f.NewSession()
+		written <- errors.Join(runCommand(s, id, pushing), s.Commit())
+	}()
+	f.awaitWriterBehind(&db.reservations.forTurn)
+	f.reserve(2, "k")
+	db.Unreserve(1)
+	f.awaitWriterBehind(&db.reservations.forTrial)
+	if reserveForTurn(3) == nil {
+		t.Fatal("the next turn has gone ahead of the writer")
+	}
+	db.Unreserve(2)
+	f.check(<-written)
 }

@@ -22,7 +22,7 @@ type Session struct {
 	locked  bool         // it has DB.mu to itself
 	noWait  bool         // see SetNoWait
 	alone   bool         // see SetAlone
-	behind  *reservation // see lineUp
+	behind  reservations // those that it has waited for; see lineUp
 	inStep  bool         // see Atomically
 	seen    uint64       // the DB's count of changes when the lock was last released
 	wrote   bool         // since the last Commit
@@ -133,7 +133,7 @@ func (s *Session) Now() crdt.Time {
 // Unlock lets other clients in. It ends the life of any Key that Read returned.
 func (s *Session) Unlock() {
 	if s.locked && !s.inStep {
-		s.leaveLine()
+		s.leaveLines()
 		s.seen, s.locked = s.db.seq.Changes(), false
 		s.db.mu.Unlock()
 	} else if s.sharing.holds {

@@ -33,6 +33,9 @@ var ErrSlow = cache.ErrSlow
 // errUnannounced abandons a draft whose step uses a key that its Intent left out.
 var errUnannounced = errors.New("the step uses a key that it did not announce")
 
+// errReserved ends a draft whose keys have been reserved meanwhile. They are in demand, so another draft would fare no better.
+var errReserved = errors.New("the step's keys have been reserved")
+
 // Briefly runs a command that reads any keys, and then makes at most one write. It may call run
 // several times; all calls but the last have written nothing. It fails with ErrSlow, having written
 // nothing, if the command would keep other clients waiting.
@@ -86,7 +89,7 @@ func (s *Session) Slowly(intent Intent, run func() error) error {
 			intent.Keys, err = append(slices.Clip(intent.Keys), taken.id), errOvertaken
 		}
 	}
-	if !errors.Is(err, errOvertaken) && !errors.Is(err, errUnannounced) {
+	if !errors.Is(err, errOvertaken) && !errors.Is(err, errUnannounced) && !errors.Is(err, errReserved) {
 		return err
 	}
 	for tries := 0; ; tries++ {
@@ -132,10 +135,10 @@ func (s *Session) runDraft(intent *Intent, run func() error) error {
 		return err
 	}
 	defer d.close()
+	s.leaveLines() // or the reservations of all keys would wait for this work
 	step := &drafting{draft: d, now: s.Now()}
 	if intent.Writes {
 		d.claim(intent.Keys)
-		s.leaveLine() // or the decisions on all keys would wait for this work
 		step.lane = db.seq.TakeLane()
 		defer db.freeLane(step.lane)
 	} else if intent.OpenEnded {
@@ -191,8 +194,11 @@ func (s *Session) commitDraft(step *drafting, intent *Intent) error {
 	}
 	// The sweep may have been told that a deadline has passed, so the step must not prolong that key.
 	expired := step.expiry != 0 && s.Now().UnixMilli() > step.expiry
-	if expired || s.store.resumed.Load() != nil || cmp.Or(s.held(ids...), db.reserved(ids...)) != nil {
+	if expired || s.store.resumed.Load() != nil || s.held(ids...) != nil {
 		return errOvertaken
+	}
+	if db.reserved(ids...) != nil {
+		return errReserved
 	}
 	if err := cmp.Or(s.store.guarded(), intent.check()); err != nil {
 		return err

@@ -40,14 +40,20 @@ func (r *Runner) orderedKeys(plan *Plan) storage.KeySet {
 	return storage.RedisKeys(plan.Keys, func(db int) bool { return r.modes[db] == raftfsm.Ordered })
 }
 
+// planUpcoming leaves out the reads outside transactions, which take no turn.
 func (r *Runner) planUpcoming(plan *Plan) {
 	next, finder := r.upcoming, Finder{Table: r.table}
 	if next.pipeline == nil {
 		return
 	}
+	inTransaction := false
 	for i := next.from; i < min(next.pipeline.Len(), next.from+maxAhead); i++ {
 		cmd, args := finder.Find(next.pipeline.Command(i))
-		if cmd != nil && len(args) >= cmd.minArgs && len(args) <= cmd.maxArgs {
+		if cmd == nil || len(args) < cmd.minArgs || len(args) > cmd.maxArgs {
+			continue
+		}
+		inTransaction = cmd.Name == "MULTI" || inTransaction && cmd.Name != "EXEC"
+		if inTransaction || !cmd.onlyReads() {
 			plan.add(Call{cmd, args})
 		}
 	}
