@@ -109,8 +109,8 @@ var mutants = []mutant{
 	{"a move into pages leaves the old rows", goTest{"./storage", "TestLargeKeysMoveIntoPagesThroughAKillAtAnyStep"}, []edit{
 		{"storage/internal/rows/largewrite.go", "w.deleteRows(kept)", ""},
 	}},
-	{"a node yields its turn before that has ended", goTest{"./integration", "TestWritesThatReadTakeTurns"}, []edit{
-		{"decision/turns.go", "if !ahead {", "if true {"},
+	{"a node yields its turn before that has ended", goTest{"./decision", "TestNoTwoNodesHaveTheTurnAndEveryClientGetsIt"}, []edit{
+		{"decision/turns.go", "if !ahead {", "if !ahead || true {"},
 	}},
 	{"the sweep overlooks Raft's log", goTest{"./integration", "TestTheSweepSparesAKeyThatOnlyRaftsLogProlongs"}, []edit{
 		{"node/internal/peers/replicas/sweep.go", "r.decided(asking)", "crdt.Frontier{}, error(nil)"},
@@ -208,13 +208,13 @@ var mutants = []mutant{
 		edit{"storage/reserve.go", "return blocked(r.ended)", "return nil"}),
 	ordered("a batch that a plain write has overtaken is not run again",
 		edit{"decision/reserve.go", "if !b.trial.Overtaken(b.reserved.Keys) {", "if true {"}),
-	{"ordering: the decider does not wait for the writes that came before a reservation", goTest{"./integration", "TestAPlainWriteAndADecisionThatOverlap|TestPlainWritesAndDecisionsShareABusyKey"}, []edit{
+	{"ordering: the decider does not wait for the writes that came before a reservation", goTest{"./integration", "(TestAPlainWriteAndADecisionThatOverlapComeOneAfterTheOther|TestPlainWritesAndDecisionsShareABusyKey)"}, []edit{
 		{"node/internal/peers/ordering/reserve.go", "o.Cover(ctx, made, limit)", "_ = made"},
 	}},
-	{"ordering: a turn does not reserve its keys", goTest{"./integration", "TestAPlainWriteAndATurnThatOverlap"}, []edit{
+	{"ordering: a turn does not reserve its keys", goTest{"./integration", "TestAPlainWriteAndATurnThatOverlapComeOneAfterTheOther"}, []edit{
 		{"decision/turns.go", "t.site.Reserve(t.reserved)", ""},
 	}},
-	{"ordering: a killed script starts over with its batch", goTest{"./integration", "TestAKilledScriptDoesNotStartOver"}, []edit{
+	{"ordering: a killed script starts over with its batch", goTest{"./integration", "TestAKilledScriptDoesNotStartOverWhenItsBatchIsRunAgain"}, []edit{
 		{"node/internal/engine/job.go", "j.limits[i] = err", "_ = i"},
 	}},
 	ordered("a caller does not read its receipts",

@@ -142,8 +142,30 @@ func (l *raft) accept(r *run, p *proposal) {
 	default:
 		r.history.commit(r, p.results)
 		if p.reserved != nil {
+			l.checkLead(r)
 			r.history.batches = append(r.history.batches, *p.reserved)
 		}
+	}
+}
+
+// checkLead follows the commit of a frame. It fails if the earlier ones that no majority has applied are more than a Docket keeps.
+func (l *raft) checkLead(r *run) {
+	ahead := 0
+	for _, e := range slices.Backward(l.log[:len(l.log)-1]) {
+		if e.batch == nil || len(e.batch.Frame) == 0 || e.outcome.Rejection != "" {
+			continue
+		}
+		frame, holders := decision.Frontier(e.batch.Last), 0
+		for _, n := range r.nodes {
+			holders += count(!n.up() || n.db().Epoch() > frame.Epoch || n.db().Frontier().Covers(frame)) // one that is down may have it
+		}
+		if frame.Epoch < l.state().Epoch || holders > len(r.nodes)/2 {
+			break
+		}
+		ahead += len(e.batch.Frame)
+	}
+	if ahead > r.lead {
+		r.fail("lead: the decider is %d bytes ahead of a majority's data, and may be %d", ahead, r.lead)
 	}
 }
 
