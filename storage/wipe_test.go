@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluicedb/sluice/crdt"
 )
@@ -30,6 +31,9 @@ func (f *fixture) finishWipe() {
 func (f *fixture) expectRegisters(names ...string) {
 	f.t.Helper()
 	count, err := f.session.Count(registers)
+	for deadline := time.Now().Add(time.Minute); errors.Is(err, errStillWiping) && time.Now().Before(deadline); { // each call counts on
+		count, err = f.session.Count(registers)
+	}
 	f.check(errors.Join(err, f.session.Commit()))
 	if got := f.scan(registers, 100, func() {}); count != int64(len(names)) || !slices.Equal(got, names) {
 		f.t.Fatalf("counted %d keys and scanned %d, want %q", count, len(got), names)
