@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluicedb/sluice/integration/faults/internal/cluster"
 	"github.com/sluicedb/sluice/integration/faults/internal/copies"
@@ -56,6 +57,11 @@ func run(ctx context.Context, o *options) (_ *history.History, err error) {
 	err = errors.Join(err, s.close())
 
 	h := recorder.Load().History()
+	if o.lab {
+		clocks := fmt.Sprintf("clocks: up to %v from this machine's, which the expiry checker allows", h.ClockError.Round(time.Millisecond))
+		fmt.Println(clocks)
+		settings = append(settings, clocks)
+	}
 	h.HideMerges()
 	h.FirstEpoch, h.Settings, h.Transfers = sownIn+1, settings, transfers
 	return h, err
@@ -95,6 +101,9 @@ func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *histo
 			return err
 		}
 	}
+	if err := noteClocks(ctx, o, c, recorder); err != nil {
+		return err
+	}
 	load := workload.Start(ctx, c, recorder, o.workloads, o.seed)
 	schedule := nemesis.Schedule{
 		Cluster: c, Recorder: recorder, Nemeses: o.nemeses, Seed: o.seed, SownIn: sownIn, Duration: o.duration,
@@ -114,9 +123,20 @@ func torment(ctx context.Context, o options, c *cluster.Cluster, recorder *histo
 	}
 	if recovered {
 		load.Finish(ctx)
+		err = errors.Join(err, noteClocks(ctx, o, c, recorder)) // they may have drifted
 	}
 	if recovered && keeper != nil {
 		keeper.Finish(ctx)
 	}
 	return errors.Join(err, ctx.Err())
+}
+
+// noteClocks records how wrong the clocks of a lab's machines are. Local processes use the rig's own.
+func noteClocks(ctx context.Context, o options, c *cluster.Cluster, recorder *history.Recorder) error {
+	if !o.lab {
+		return nil
+	}
+	bound, err := c.ClockError(ctx)
+	recorder.Edit(func(h *history.History) { h.ClockError = max(h.ClockError, bound) })
+	return err
 }

@@ -13,6 +13,7 @@ const clockSlack = 50 * time.Millisecond
 // expiry checks that a key shows until its deadline and no longer, and that one
 // whose life was extended is never lost.
 func expiry(h *history.History, r *Result) {
+	slack := clockSlack + h.ClockError
 	for _, k := range keysOf(h, history.Lease, history.Extend, history.ReadLease) {
 		i := slices.IndexFunc(k.writes, func(f fact) bool { return f.Kind == history.Lease })
 		if i < 0 {
@@ -23,8 +24,8 @@ func expiry(h *history.History, r *Result) {
 		safe := slices.DeleteFunc(slices.Clone(extensions), func(f fact) bool { return sweepMayMiss(h, f, deadline) })
 		for _, read := range k.reads {
 			extended, kept := read.Value != 0, anyBinds(safe, read)
-			over := read.Start > deadline+clockSlack && !skewed(h, read.Span)
-			due := read.End < deadline-clockSlack && lease.binds(read) && !skewed(h, history.Span{Start: lease.Start, End: read.End})
+			over := read.Start > deadline+slack && !skewed(h, read.Span)
+			due := read.End < deadline-slack && lease.binds(read) && !skewed(h, history.Span{Start: lease.Start, End: read.End})
 			if kept || over || due {
 				r.Checked++
 			}

@@ -154,6 +154,8 @@ type History struct {
 	FirstEpoch uint64        `json:"first_epoch"`
 	Transfers  int           `json:"transfers"` // state transfers applied
 	Loaded     time.Duration `json:"loaded"`    // when the clients stopped
+	// ClockError bounds how far a node's clock was from the rig's, unless a nemesis moved it. It is zero where they share a machine.
+	ClockError time.Duration `json:"clock_error"`
 
 	Ops         []Op         `json:"-"`
 	Calls       []Call       `json:"calls"`
