@@ -21,7 +21,7 @@ const (
 type Workload struct {
 	Name    string
 	Checker check.Checker
-	plain   bool          // it reads and writes with commands that every running node must answer
+	witness bool          // it has plain reads and writes, of keys that last until a flush
 	pace    time.Duration // mean time between steps
 	step    func(*worker) // nil if it needs no client
 }
@@ -36,7 +36,7 @@ func All() []Workload {
 		{"set", check.Sets, true, 60 * time.Millisecond, setStep},
 		{"causal", check.Causal, true, 100 * time.Millisecond, causalStep},
 		{"transaction", check.Transactions, true, 100 * time.Millisecond, transactionStep},
-		{"expiry", check.Expiry, true, 100 * time.Millisecond, expiryStep},
+		{"expiry", check.Expiry, false, 100 * time.Millisecond, expiryStep},
 		{"lock", check.Locks, false, 100 * time.Millisecond, lockStep},
 		{"queue", check.Queues, false, 100 * time.Millisecond, queueStep},
 		{"compare-and-set", check.Swaps, false, 100 * time.Millisecond, swapStep},
@@ -46,10 +46,10 @@ func All() []Workload {
 	}
 }
 
-// WithWitness adds the counters to a choice that has no plain workload. It takes one to show
-// that the nodes serve under a fault, which epoch they are in, and that they end up alike.
+// WithWitness adds the counters to a choice that has no witness. It takes one to show that the nodes
+// serve under a fault, which epoch they are in, that a flush has emptied them, and that they end up alike.
 func WithWitness(chosen []Workload) []Workload {
-	if slices.ContainsFunc(chosen, func(w Workload) bool { return w.plain }) {
+	if slices.ContainsFunc(chosen, func(w Workload) bool { return w.witness }) {
 		return chosen
 	}
 	return append(All()[:1], chosen...)
