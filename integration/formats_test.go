@@ -94,14 +94,17 @@ func runLines(n *harness.Node, lines []string) {
 	}
 }
 
-// makeFixture zips a data directory, with rows, a log to replay and the control
+// makeFixture zips a data directory, with rows, a log to replay, images and the control
 // state, and a backup of the same data, with a snapshot, log files and a flush.
 func makeFixture(t *testing.T, path string) {
 	t.Helper()
 	dir, v := t.TempDir(), newVault(t)
 	before, after, _ := fixtureData(topLevel)
 	n := harness.Start(t, "--disk-dir", filepath.Join(dir, "node"), "--allow-flush", shortLog, v.flag())
+	n.Must("SET", "kept", "epoch")
 	n.Expect("OK", "FLUSHALL")
+	setMode(t, n, 3, "strict")
+	n.Expect("OK", "CONFIG", "SET", "notify-keyspace-events", "Ex")
 	runLines(n, before)
 	harness.Eventually(t, func() error {
 		if infoNumber(t, n, "row_bytes") == 0 || infoNumber(t, n, "log_bytes") > 32<<10 {
@@ -115,6 +118,7 @@ func makeFixture(t *testing.T, path string) {
 	last := n.Dial()
 	last.Do("SELECT", "15")
 	last.Do("SET", "k", "fifteen")
+	n.Must("SYSTEM", "FIXTURE", "SAVE", "seed")
 	n.Stop()
 	err := os.CopyFS(filepath.Join(dir, "kept", "data"), os.DirFS(filepath.Join(dir, "node")))
 	n.Start()
@@ -149,11 +153,13 @@ func checkFixture(t *testing.T, path string, level int) {
 		}
 		wantText(t, "the keyspace", n.Must("INFO", "keyspace"), "db15:keys=1,")
 	}
-	n := harness.Start(t, "--disk-dir", filepath.Join(dir, "data"), "--allow-flush")
+	// The retention is a century, since the kept epoch is as old as the zip.
+	n := harness.Start(t, "--disk-dir", filepath.Join(dir, "data"), "--allow-flush", "--flush-retention", "36500d")
 	holdsAll(n)
 	n.AwaitStatus("the top level", func(s admin.Status) bool { return s.Level == topLevel })
 	n.Expect("OK", "FLUSHALL")
-	expectHistory(t, n, slices.Concat([]string{"flush"}, slices.Repeat([]string{"raise-level"}, topLevel-level), []string{"flush"})...)
+	stored := [][]string{{"flush"}, {"flush", "consistency", "fixture"}}[level-1]
+	expectHistory(t, n, slices.Concat(stored, slices.Repeat([]string{"raise-level"}, topLevel-level), []string{"flush"})...)
 
 	var a admin.Archive
 	url := "file://" + filepath.Join(dir, "backup")
@@ -165,6 +171,15 @@ func checkFixture(t *testing.T, path string, level int) {
 	holdsAll(n)
 	exits(t, n.CLI("restore", "--from", url, "--flush", "--yes"), 0, "Restored 1 key ", "after a flush")
 	n.Expect("flush", "GET", "after")
+
+	if level >= 2 {
+		wantText(t, "the modes", n.CLI("node", "admin", "consistency").Stdout, "strict")
+		n.Expect("map[notify-keyspace-events:xE]", "CONFIG", "GET", "notify-keyspace-events")
+		exits(t, n.CLI("node", "admin", "unflush", "--epoch", "0", "--yes"), 0)
+		n.Expect("epoch", "GET", "kept")
+		n.Expect("OK", "SYSTEM", "FIXTURE", "LOAD", "seed")
+		holdsAll(n)
+	}
 }
 
 // Never make a released fixture again: a new format gets a new one.
