@@ -7,7 +7,7 @@ import (
 )
 
 func FuzzTypedValues(f *testing.F) {
-	for _, text := range []string{"256MiB", "1.5GB", "0.5", "2m", "7d", "redis://admin:secret@[::1]:6380/2", "rediss://secret@host"} {
+	for _, text := range []string{"256MiB", "1.5GB", "0.5", "2m", "7d", "redis://admin:secret@[::1]:6380/2", "rediss://secret@host", "redis://]0", "redis://::1]:6379"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -36,6 +36,9 @@ func parseURL(raw string) (target, error) {
 		return target{}, errBadURL
 	}
 	t := target{addr: net.JoinHostPort(u.Hostname(), port), tls: u.Scheme == "rediss", user: u.User.Username(), db: strings.Trim(u.Path, "/")}
+	if _, _, err := net.SplitHostPort(t.addr); err != nil { // url.Parse lets a stray bracket through
+		return target{}, errBadURL
+	}
 	var hasPassword bool
 	t.password, hasPassword = u.User.Password()
 	if !hasPassword && t.user != dial.DefaultUser && t.user != dial.AdminUser {
